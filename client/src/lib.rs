@@ -1,0 +1,113 @@
+//! A typed client for Portbot's REST API, shared by the worker and the CLI.
+
+mod work;
+
+use std::time::Duration;
+
+use portbot_model::api::ErrorBody;
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Longer than any long poll.
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("`{0}` is not a server's address; write it as in http://127.0.0.1:8087")]
+    Address(String),
+    #[error("no answer from {server}; is `portbot serve` running there?")]
+    Unreachable { server: String, source: reqwest::Error },
+    #[error("{}", body.message)]
+    Refused { status: StatusCode, body: ErrorBody },
+    #[error("{server} gave an answer that this version cannot read; is it a Portbot server of the same version?")]
+    Unreadable { server: String, source: serde_json::Error },
+}
+
+impl Error {
+    /// Whether the same request may succeed later.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Unreachable { .. } => true,
+            Self::Refused { status, .. } => status.is_server_error() || *status == StatusCode::TOO_MANY_REQUESTS,
+            Self::Address(_) | Self::Unreadable { .. } => false,
+        }
+    }
+
+    /// Whether the job has passed to another worker, or was cancelled.
+    pub fn is_lease_lost(&self) -> bool {
+        matches!(self, Self::Refused { body, .. } if body.code == "lease_lost")
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// One server, and the token to show it. It makes each request once; callers choose what to retry.
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    base: Url,
+    token: Option<String>,
+}
+
+impl Client {
+    pub fn new(server: &str, token: Option<String>) -> Result<Self> {
+        let base = Url::parse(server).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let base = base.ok_or_else(|| Error::Address(server.to_owned()))?;
+        let mut http = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT);
+        if matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+            http = http.no_proxy();
+        }
+        if base.scheme() == "http" {
+            // Loading the system's certificates is most of a command's start-up time.
+            http = http.tls_certs_only([]);
+        }
+        let http = http.build().map_err(|source| Error::Unreachable { server: server.to_owned(), source })?;
+        Ok(Self { http, base, token })
+    }
+
+    /// The server's address, without a closing slash.
+    pub fn server(&self) -> &str {
+        self.base.as_str().trim_end_matches('/')
+    }
+
+    pub fn token(&self) -> Option<&str> {
+        self.token.as_deref()
+    }
+
+    fn url(&self, path: &[&str]) -> Url {
+        let mut url = self.base.clone();
+        url.path_segments_mut().expect("an HTTP address has a path").pop_if_empty().extend(["api", "v1"]).extend(path);
+        url
+    }
+
+    fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let request = self.http.request(method, self.url(path));
+        match &self.token {
+            Some(token) => request.bearer_auth(token),
+            None => request,
+        }
+    }
+
+    fn unreachable(&self, source: reqwest::Error) -> Error {
+        Error::Unreachable { server: self.server().to_owned(), source: source.without_url() }
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let response = request.send().await.map_err(|source| self.unreachable(source))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let foreign = |_| ErrorBody { code: "unknown".into(), message: format!("{} answered {status}", self.server()) };
+        Err(Error::Refused { status, body: response.json().await.unwrap_or_else(foreign) })
+    }
+
+    async fn bytes(&self, request: RequestBuilder) -> Result<bytes::Bytes> {
+        self.send(request).await?.bytes().await.map_err(|source| self.unreachable(source))
+    }
+
+    async fn json<T: serde::de::DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let body = self.bytes(request).await?;
+        serde_json::from_slice(&body).map_err(|source| Error::Unreadable { server: self.server().to_owned(), source })
+    }
+}

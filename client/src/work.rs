@@ -1,0 +1,42 @@
+//! A worker's calls. Each is safe to repeat.
+
+use bytes::Bytes;
+use portbot_model::api::{Lease, LeaseRequest, RunReport, WantedTarget};
+use reqwest::Method;
+
+use crate::{Client, Result};
+
+impl Client {
+    pub async fn wanted_targets(&self) -> Result<Vec<WantedTarget>> {
+        self.json(self.request(Method::GET, &["targets"])).await
+    }
+
+    /// Waits for a job, for as long as the request allows.
+    pub async fn lease(&self, request: &LeaseRequest) -> Result<Option<Lease>> {
+        self.json(self.request(Method::POST, &["leases"]).json(request)).await
+    }
+
+    pub async fn heartbeat(&self, lease: i64) -> Result<()> {
+        self.send(self.request(Method::POST, &["leases", &lease.to_string(), "heartbeat"])).await.map(drop)
+    }
+
+    /// Adds to a lease's log. `offset` is the count of bytes before these; bytes that the server has are ignored.
+    pub async fn append_log(&self, lease: i64, offset: u64, bytes: Bytes) -> Result<()> {
+        let request = self.request(Method::POST, &["leases", &lease.to_string(), "log"]);
+        self.send(request.query(&[("offset", offset)]).body(bytes)).await.map(drop)
+    }
+
+    pub async fn finish(&self, lease: i64, report: &RunReport) -> Result<()> {
+        self.send(self.request(Method::POST, &["leases", &lease.to_string(), "finish"]).json(report)).await.map(drop)
+    }
+
+    /// Gives a job back untried, without counting an attempt against it.
+    pub async fn release(&self, lease: i64) -> Result<()> {
+        self.send(self.request(Method::POST, &["leases", &lease.to_string(), "release"])).await.map(drop)
+    }
+
+    /// Where `git fetch` gets a project's commits, by hash, with the token as a bearer header.
+    pub fn source_url(&self, project: &str) -> String {
+        self.url(&["projects", project, "git"]).into()
+    }
+}

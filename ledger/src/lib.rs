@@ -1,0 +1,1 @@
+//! Reads a git history into a ledger of owed ports, and drafts them.

@@ -1,0 +1,138 @@
+//! What workers and the server say to each other.
+//!
+//! A worker asks which targets exist, says which it can serve, and then loops: take a lease, fetch the
+//! commit, append to the log and send heartbeats while it works, and finish with a report.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::config::{Interval, Plan, Target};
+use crate::{Outcome, Purpose, Sha, Status};
+
+/// Raised whenever a worker and a server of different versions could misunderstand each other.
+pub const WORKER_PROTOCOL: u32 = 1;
+/// The most that one log upload may hold.
+pub const MAX_LOG_CHUNK_BYTES: usize = 4 << 20;
+/// The most that one attempt's whole log may hold.
+pub const MAX_LOG_BYTES: u64 = 256 << 20;
+pub const MAX_TESTS_PER_RUN: usize = 1_000_000;
+/// Longer test names and details are cut.
+pub const MAX_NAME_CHARS: usize = 500;
+pub const MAX_DETAIL_CHARS: usize = 2000;
+
+/// A target that some project wants built.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct WantedTarget {
+    pub project: String,
+    pub target: Target,
+    /// Whether any of its steps runs in the sandbox.
+    pub sandbox: bool,
+    /// Folders that the sandbox shows read-only beside the system's own.
+    pub readable: Vec<String>,
+}
+
+/// What a worker found when it checked one target.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Offer {
+    pub project: String,
+    pub target: String,
+    /// Why it cannot serve the target, and the cure. It is handed jobs only where this is absent.
+    pub problem: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct LeaseRequest {
+    pub protocol: u32,
+    pub worker: String,
+    /// Random, and the same on every retry, so that a lost reply gives the same lease again.
+    pub key: String,
+    pub offers: Vec<Offer>,
+    /// How long the server may wait for a job before it answers that there is none.
+    pub wait_ms: u32,
+}
+
+/// One worker's right to attempt one job, until it stops sending heartbeats.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Lease {
+    pub id: i64,
+    pub job: i64,
+    pub project: String,
+    pub commit: Sha,
+    pub purpose: Purpose,
+    /// A patch for `git apply`, in base64, to put on top of the commit.
+    pub patch: Option<String>,
+    /// Build from nothing, in place of the tree that the last job left.
+    pub clean: bool,
+    /// If not empty, a suite with a list runs only these, each `suite/name`. A probe runs them though disabled.
+    pub only: Vec<String>,
+    /// Where the commit came from, for submodules with relative URLs.
+    pub upstream: String,
+    pub plan: Plan,
+    /// The lease expires this long after the last heartbeat.
+    pub ttl: Interval,
+}
+
+/// A stretch of a log, in bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct LogSpan {
+    pub start: u64,
+    pub end: u64,
+}
+
+/// One test under one variant. Its id is `suite/name`; a result for the suite as a whole has an empty name.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct TestResult {
+    pub suite: String,
+    pub name: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub variant: String,
+    pub outcome: Outcome,
+    /// Why it did not pass: the signal's name, the failing line, the reason for the skip.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+    /// A list skipped it or expects it to fail, as opposed to the test deciding so at run time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub listed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log: Option<LogSpan>,
+}
+
+impl TestResult {
+    pub fn id(&self) -> String {
+        test_id(&self.suite, &self.name)
+    }
+}
+
+/// `suite/name`, or the suite alone for its own result.
+pub fn test_id(suite: &str, name: &str) -> String {
+    if name.is_empty() { suite.to_owned() } else { format!("{suite}/{name}") }
+}
+
+/// How one step of a job went.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct StepResult {
+    /// `checkout`, `prepare`, `build`, or a suite's name and variant.
+    pub name: String,
+    pub ok: bool,
+    pub duration_ms: u64,
+    pub log: LogSpan,
+}
+
+/// A worker's last word on a lease. With the status `infra`, the job goes back to the queue.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct RunReport {
+    pub status: Status,
+    /// Why the build failed, the report is incomplete or the machinery broke. Empty otherwise.
+    pub reason: String,
+    /// The versions of the compiler and the emulator, on one line.
+    pub fingerprint: String,
+    /// Whether the build began from nothing.
+    pub clean: bool,
+    pub steps: Vec<StepResult>,
+    pub tests: Vec<TestResult>,
+    /// Suites whose report names failures only, so that an absent test may have passed.
+    #[serde(default)]
+    pub failures_only: Vec<String>,
+}

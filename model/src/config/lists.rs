@@ -1,0 +1,46 @@
+//! `[[lists]]` and `[probes]`: where a project disables tests, and how often they are tried again.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Config, Interval, Mistake};
+
+words! {
+    ListFormat { V8Status = "v8-status", ProblemList = "problemlist" }
+}
+
+/// A `[[lists]]` table.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListConfig {
+    /// Globs for the lists, from the repository's root.
+    pub files: Vec<String>,
+    pub format: ListFormat,
+}
+
+/// The `[probes]` table.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProbesConfig {
+    pub enabled: bool,
+    /// The pause between two probes of one target.
+    pub every: Interval,
+    /// How many passes in a row open a `re-enable` task.
+    pub passes: u32,
+}
+
+impl Default for ProbesConfig {
+    fn default() -> Self {
+        Self { enabled: true, every: Interval::seconds(6 * 3600), passes: 3 }
+    }
+}
+
+pub(super) fn check(config: &Config) -> Result<(), Mistake> {
+    for (index, list) in config.lists.iter().enumerate() {
+        Mistake::check_globs(["lists", &index.to_string(), "files"], &list.files)?;
+    }
+    if !(2..=100).contains(&config.probes.passes) {
+        return Err(Mistake::new(["probes", "passes"], "`passes` is out of range", "give a number from 2 to 100"));
+    }
+    Ok(())
+}

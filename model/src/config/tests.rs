@@ -1,0 +1,100 @@
+use super::*;
+
+const PROJECT: &str = "[project]\nname = \"myjit\"\nrepo = \"../myjit\"\n";
+const BODY: &str = r#"
+[ports.ia32]
+files = ["src/**/ia32/**"]
+
+[ports.x87]
+files = ["src/**/x87/**"]
+follows = ["ia32"]
+
+[targets.x87]
+timeout_scale = 2
+[targets.ia32]
+
+[build]
+run = """
+make
+"""
+
+[[tests]]
+name = "unit"
+run = "$EMULATOR ./suite"
+format = "tap"
+timeout = "60s"
+"#;
+
+fn parse(body: &str) -> Result<Config, ConfigError> {
+    Config::parse(format!("{PROJECT}{body}").as_bytes(), "portbot.toml")
+}
+
+#[track_caller]
+fn assert_refused(body: &str, line: u32, words: &str) {
+    let message = parse(body).unwrap_err().to_string();
+    assert!(message.contains(&format!("portbot.toml:{line}:")) && message.contains(words), "{message}");
+}
+
+#[test]
+fn a_built_in_target_brings_its_toolchain_and_joins_its_port() {
+    let plan = parse(BODY).unwrap().plan("x87").unwrap();
+    assert_eq!(plan.target.emulator, "qemu-i386 -cpu pentium2 -L /usr/i686-linux-gnu");
+    assert_eq!(plan.target.port.as_deref(), Some("x87"));
+    assert_eq!(plan.suites[0].step.timeout, Interval::seconds(120));
+    assert!(plan.build.is_some_and(|build| build.sandbox && !build.network));
+}
+
+#[test]
+fn every_part_of_a_target_can_be_overridden() {
+    let config = parse("[targets.power]\nbase = \"ppc64le\"\ncc = \"clang\"\nemulator = \"none\"").unwrap();
+    let target = config.target("power").unwrap();
+    assert_eq!((&*target.cc, &*target.cxx, &*target.emulator), ("clang", "powerpc64le-linux-gnu-g++", ""));
+}
+
+#[test]
+fn ordinary_files_read_like_clean_ones() {
+    let clean = format!("{PROJECT}{BODY}");
+    let utf16 = [0xfeff].into_iter().chain(clean.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    let shouted = clean.replace("[project]", "[Project]").replace("format = \"tap\"", "FORMAT = \"TAP\"");
+    for bytes in [format!("\u{feff}{clean}").into_bytes(), clean.replace('\n', "\r\n").into(), utf16, shouted.into()] {
+        assert_eq!(Config::parse(&bytes, "portbot.toml"), parse(BODY));
+    }
+}
+
+#[test]
+fn mistakes_name_the_line_and_the_cure() {
+    assert_refused("brnach = \"main\"", 4, "did you mean `branch`?");
+    assert_refused("preset = \"hotspt\"", 4, "did you mean `hotspot`?");
+    assert_refused("poll = 60", 4, "in quotes");
+    assert_refused("[targets.pcp64]", 4, "did you mean `ppc64`?");
+    assert_refused("[build]\ntimeout = \"1m\"", 4, "[build] needs `run`");
+    assert_refused(&BODY.replace("[\"ia32\"]", "[\"ia23\"]"), 10, "did you mean `ia32`?");
+    assert_refused("[[tests]]\nname = \"a\"\nrun = \"a\"\npatterns.fail = \"(\"", 7, "unclosed group");
+    assert_refused("[ports.\"../x\"]\nfiles = [\"a\"]", 4, "cannot be a name");
+}
+
+#[test]
+fn every_preset_reads_and_yields_to_the_user() {
+    for (name, _) in PRESETS {
+        let preset = Config::preset(name).unwrap();
+        let own = parse(&format!("preset = \"{name}\"\n[ports.ppc64]\nowners = [\"ppc-team\"]")).unwrap();
+        assert_eq!(own.ports["ppc64"].owners, ["ppc-team"]);
+        assert_eq!(own.ports["ppc64"].files, preset.ports["ppc64"].files);
+    }
+}
+
+#[test]
+fn rotating_variants_take_turns_and_can_skip_a_target() {
+    let config = parse(
+        "[targets.x87]\n[targets.ia32]\n[[tests]]\nname = \"t\"\nrun = \"t\"\nvariants = [\"c1\", \"gc\", \"deopt\"]\n\
+         [variants]\nc1.except = [\"x87\"]\ngc.rotate = 2\ndeopt.rotate = 2",
+    )
+    .unwrap();
+    let variants = |target, seed| {
+        let mut plan = config.plan(target).unwrap();
+        plan.rotate(seed);
+        plan.suites[0].variants.iter().map(|variant| variant.name.clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(variants("ia32", 0), ["c1", "deopt"]);
+    assert_eq!(variants("x87", 1), ["gc"]);
+}

@@ -1,0 +1,20 @@
+//! Portbot's vocabulary, configuration and API messages. Nothing here does I/O.
+
+#[macro_use]
+mod words;
+
+pub mod api;
+pub mod config;
+mod sha;
+pub mod text;
+
+pub use sha::{ParseShaError, Sha};
+pub use words::{LedgerState, Outcome, Purpose, Status, UnknownWord};
+
+/// Milliseconds since the Unix epoch.
+pub type Millis = i64;
+
+#[doc(hidden)]
+pub mod macro_support {
+    pub use {serde, utoipa};
+}

@@ -1,0 +1,77 @@
+//! Handling for text that comes from outside: files, commits, tests and people.
+
+use std::borrow::Cow;
+
+/// Reads a user's file as text: UTF-8, or UTF-16 where a byte-order mark says so.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// Replaces every control character, so that text can neither move a terminal's cursor nor span lines.
+pub fn one_line(text: &str) -> String {
+    text.chars().map(|c| if c.is_whitespace() { ' ' } else { visible(c) }).collect()
+}
+
+/// Like [`one_line`], but keeps line breaks and tabs.
+pub fn printable(text: &str) -> String {
+    text.chars().filter(|&c| c != '\r').map(|c| if matches!(c, '\n' | '\t') { c } else { visible(c) }).collect()
+}
+
+fn visible(c: char) -> char {
+    let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if c.is_control() || reorders_text { char::REPLACEMENT_CHARACTER } else { c }
+}
+
+/// Cuts text to at most `limit` characters, ending it with an ellipsis if any were lost.
+pub fn truncate(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.chars().nth(limit).is_none() {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(text.chars().take(limit.saturating_sub(1)).chain(['…']).collect())
+}
+
+/// "1 test", "2 tests".
+pub fn count(number: impl std::fmt::Display, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+/// The candidate that `word` is most likely a slip for, if any is near.
+pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let scored = candidates.into_iter().map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase()), name));
+    scored.filter(|(score, _)| *score >= 0.78).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
+/// The cure for an unknown name: the likely one, or else all of them.
+pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let candidates: Vec<&str> = candidates.into_iter().collect();
+    match closest(word, candidates.iter().copied()) {
+        Some(likely) => format!("did you mean `{likely}`?"),
+        None if candidates.is_empty() => "none is configured".to_owned(),
+        None => format!("use one of: {}", candidates.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn byte_order_marks_choose_the_encoding() {
+        assert_eq!(decode(b"\xef\xbb\xbfab"), "ab");
+        assert_eq!(decode(b"\xff\xfea\0b\0"), "ab");
+    }
+
+    #[test]
+    fn escapes_and_nul_become_visible() {
+        assert_eq!(one_line("a\x1b[2J\0\nb"), "a\u{fffd}[2J\u{fffd} b");
+        assert_eq!(printable("a\r\n\tb\x07"), "a\n\tb\u{fffd}");
+    }
+
+    #[test]
+    fn truncation_counts_characters() {
+        assert_eq!(truncate("ééé", 3), "ééé");
+        assert_eq!(truncate("éééé", 3), "éé…");
+    }
+}

@@ -1,0 +1,172 @@
+//! The closed vocabularies, each spelt one way in JSON, TOML, the database and the CLI.
+
+use crate::text::closest;
+
+/// Declares an enum of words that prints as its spelling and parses in any letter case.
+#[macro_export]
+macro_rules! words {
+    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $text:literal),+ $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $name { $($(#[$variant_meta])* $variant),+ }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $text),+ }
+            }
+        }
+
+        impl ::std::fmt::Display for $name {
+            fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl ::std::str::FromStr for $name {
+            type Err = $crate::UnknownWord;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                let found = Self::ALL.iter().find(|word| word.as_str().eq_ignore_ascii_case(text.trim()));
+                found.copied().ok_or_else(|| $crate::UnknownWord { found: text.to_owned(), known: &[$($text),+] })
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = $crate::UnknownWord;
+
+            fn try_from(text: String) -> Result<Self, $crate::UnknownWord> {
+                text.parse()
+            }
+        }
+
+        const _: () = {
+            use $crate::macro_support::{serde, utoipa};
+
+            impl serde::Serialize for $name {
+                fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                    serializer.serialize_str(self.as_str())
+                }
+            }
+
+            impl<'de> serde::Deserialize<'de> for $name {
+                fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                    <String as serde::Deserialize>::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+                }
+            }
+
+            impl utoipa::PartialSchema for $name {
+                fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+                    let string = utoipa::openapi::ObjectBuilder::new().schema_type(utoipa::openapi::Type::String);
+                    string.enum_values(Some([$($text),+])).into()
+                }
+            }
+
+            impl utoipa::ToSchema for $name {}
+        };
+    };
+}
+
+/// A word that is not in its vocabulary.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub struct UnknownWord {
+    pub found: String,
+    pub known: &'static [&'static str],
+}
+
+impl std::fmt::Display for UnknownWord {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match closest(&self.found, self.known.iter().copied()) {
+            Some(likely) => write!(f, "unknown value `{}`; did you mean `{likely}`?", self.found),
+            None => write!(f, "unknown value `{}`; use one of: {}", self.found, self.known.join(", ")),
+        }
+    }
+}
+
+words! {
+    /// What became of one test. A test that did not run has no outcome.
+    Outcome {
+        Pass = "pass",
+        Fail = "fail",
+        Crash = "crash",
+        Timeout = "timeout",
+        Skip = "skip",
+        /// Failed, as a list or the report said it would.
+        XFail = "xfail",
+        /// Passed, though expected to fail.
+        XPass = "xpass",
+        /// Failed and passed within one run.
+        Flaky = "flaky",
+    }
+}
+
+impl Outcome {
+    /// Whether this outcome turns a run red.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Fail | Self::Crash | Self::Timeout)
+    }
+
+    /// Orders outcomes so that, of two results for one test, the greater hides nothing.
+    pub fn severity(self) -> u8 {
+        match self {
+            Self::Skip => 0,
+            Self::Pass => 1,
+            Self::XFail => 2,
+            Self::XPass => 3,
+            Self::Flaky => 4,
+            Self::Fail => 5,
+            Self::Timeout => 6,
+            Self::Crash => 7,
+        }
+    }
+}
+
+words! {
+    /// What became of a whole run.
+    Status {
+        Pass = "pass",
+        Fail = "fail",
+        /// Nothing failed, but a report was cut short or empty.
+        Incomplete = "incomplete",
+        BuildError = "build_error",
+        /// The machinery failed, which says nothing about the commit.
+        Infra = "infra",
+    }
+}
+
+words! {
+    /// Why a job was queued.
+    Purpose {
+        History = "history",
+        /// Runs a result again, from a clean build, before it is believed.
+        Confirm = "confirm",
+        Bisect = "bisect",
+        /// Runs disabled tests to see whether they pass by now.
+        Probe = "probe",
+        /// Tests a patch. It never counts towards the history.
+        Try = "try",
+    }
+}
+
+words! {
+    /// What git alone says about an origin commit and a port.
+    LedgerState { Open = "open", Ported = "ported", Moot = "moot" }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_read_in_any_case_and_print_in_one() {
+        assert_eq!("Build_Error".parse(), Ok(Status::BuildError));
+        assert_eq!(serde_json::to_string(&Outcome::XFail).unwrap(), "\"xfail\"");
+    }
+
+    #[test]
+    fn a_misspelt_word_gets_the_likely_one() {
+        let error = "timeuot".parse::<Outcome>().unwrap_err();
+        assert_eq!(error.to_string(), "unknown value `timeuot`; did you mean `timeout`?");
+    }
+}

@@ -1,0 +1,60 @@
+//! Finds and reads the configuration that a command was given.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use portbot_model::config::{Config, MAX_CONFIG_BYTES};
+
+pub const DEFAULT_PATH: &str = "portbot.toml";
+
+/// Reads a configuration, and makes the local repositories in it absolute.
+pub fn load(path: &Path) -> Result<Config> {
+    let mut bytes = Vec::new();
+    File::open(path).and_then(|file| file.take(MAX_CONFIG_BYTES as u64 + 1).read_to_end(&mut bytes)).with_context(
+        || format!("cannot read {} (name a file with --config, or write one with `portbot init`)", path.display()),
+    )?;
+    let mut config = Config::parse(&bytes, &path.display().to_string())?;
+    let folder = std::path::absolute(path)?.with_file_name("");
+    let forks = config.ports.values_mut().filter_map(|port| port.repo.as_mut());
+    for repo in forks.chain([&mut config.project.repo]).chain(&mut config.drafts.push_repo) {
+        *repo = anchor(repo, &folder);
+    }
+    Ok(config)
+}
+
+fn anchor(repo: &str, folder: &Path) -> String {
+    if let Some(inner) = repo.strip_prefix("hg::") {
+        return format!("hg::{}", anchor(inner, folder));
+    }
+    // As git decides it: a colon before any slash makes a URL.
+    if repo.split('/').next().is_some_and(|head| head.contains(':')) {
+        return repo.to_owned();
+    }
+    let path = folder.join(repo);
+    path.canonicalize().unwrap_or(path).display().to_string()
+}
+
+/// `--preset` or `--config`, for commands that need no server.
+#[derive(Debug, Clone, clap::Args)]
+pub struct ConfigSource {
+    /// Use a built-in description of a known project: v8 or hotspot
+    #[arg(long, conflicts_with = "config")]
+    pub preset: Option<String>,
+    /// Read this configuration [default: portbot.toml]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+impl ConfigSource {
+    /// A preset names no repository, so it gets the current folder.
+    pub fn load(&self) -> Result<Config> {
+        let Some(preset) = &self.preset else {
+            return load(self.config.as_deref().unwrap_or(Path::new(DEFAULT_PATH)));
+        };
+        let mut config = Config::preset(preset)?;
+        config.project.repo = ".".to_owned();
+        Ok(config)
+    }
+}

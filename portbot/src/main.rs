@@ -1,0 +1,42 @@
+//! The `portbot` command: the server, the worker and the everyday verbs.
+
+mod config_file;
+mod draft;
+mod exit;
+mod ledger;
+mod output;
+mod results;
+mod worker;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Track ports and regressions for a JIT on less common CPUs
+#[derive(Parser)]
+#[command(name = "portbot", version, after_help = exit::HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Worker(worker::Command),
+    #[command(flatten)]
+    Ledger(ledger::Command),
+    #[command(flatten)]
+    Draft(draft::Command),
+    #[command(flatten)]
+    Results(results::Command),
+}
+
+fn main() -> ExitCode {
+    exit::report(match Cli::parse().command {
+        Command::Worker(command) => command.run(),
+        Command::Ledger(command) => command.run(),
+        Command::Draft(command) => command.run(),
+        Command::Results(command) => command.run(),
+    })
+}

@@ -1,0 +1,49 @@
+//! Printing for people and for programs. Outside text reaches the terminal only through here.
+
+use std::io::{self, BufWriter, Write};
+
+use comfy_table::{ContentArrangement, Table, presets};
+use portbot_model::text::{one_line, printable};
+use serde::Serialize;
+
+/// The `--json` flag.
+#[derive(Debug, Clone, Copy, clap::Args)]
+pub struct Format {
+    /// Print one JSON object a line
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+pub fn json_lines<T: Serialize>(items: impl IntoIterator<Item = T>) -> io::Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    for item in items {
+        serde_json::to_writer(&mut out, &item)?;
+        out.write_all(b"\n")?;
+    }
+    out.flush()
+}
+
+/// Prints a table that fits the terminal.
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> io::Result<()> {
+    wide_table(&header, rows.into_iter().map(Vec::from))
+}
+
+/// Like [`table`], for columns that are known only at run time.
+pub fn wide_table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> io::Result<()> {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).set_header(header);
+    for row in rows {
+        table.add_row(row.iter().map(|cell| one_line(cell)));
+    }
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    writeln!(io::stdout(), "{}", table.trim_fmt())
+}
+
+/// Prints text and a line break.
+pub fn line(text: impl AsRef<str>) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", printable(text.as_ref()))
+}
+
+pub fn warn(text: impl AsRef<str>) {
+    eprintln!("warning: {}", printable(text.as_ref()));
+}

@@ -1,0 +1,1 @@
+//! Test reports, disabled-test lists, regressions and bisection.

@@ -1,0 +1,1 @@
+//! Portbot's store, scheduler, REST API and dashboard.

@@ -1,0 +1,1 @@
+//! Builds and tests the commits that a Portbot server hands out.
