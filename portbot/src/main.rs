@@ -1,11 +1,14 @@
 //! The `portbot` command: the server, the worker and the everyday verbs.
 
 mod config_file;
+mod connection;
 mod draft;
 mod exit;
+mod home;
 mod ledger;
 mod output;
 mod results;
+mod runtime;
 mod worker;
 
 use std::process::ExitCode;

@@ -1,0 +1,79 @@
+//! What Portbot keeps in the user's home: the default data folder, logins, and which server ran last.
+
+use std::collections::BTreeMap;
+use std::io::{ErrorKind, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use portbot_model::text::decode;
+use serde::{Deserialize, Serialize};
+
+fn folder(variable: &str, fallback: &str) -> Result<PathBuf> {
+    let base = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = base.or_else(|| Some(std::env::home_dir()?.join(fallback)));
+    Ok(base.with_context(|| format!("there is no home folder; set HOME or {variable}"))?.join("portbot"))
+}
+
+pub fn default_data_folder() -> Result<PathBuf> {
+    folder("XDG_DATA_HOME", ".local/share")
+}
+
+/// Writes a file that only its owner can read, whole or not at all.
+fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> std::io::Result<()> {
+        let folder = path.with_file_name("");
+        std::fs::create_dir_all(&folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(bytes)?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn last_server_file() -> Result<PathBuf> {
+    Ok(folder("XDG_STATE_HOME", ".local/state")?.join("last-server"))
+}
+
+/// Lets this user's commands find a server whose data folder is not the default one.
+pub fn remember_data_folder(data: &Path) -> Result<()> {
+    write_private(&last_server_file()?, std::path::absolute(data)?.as_os_str().as_bytes())
+}
+
+/// The data folder of the server that this user started last.
+pub fn last_data_folder() -> Option<PathBuf> {
+    Some(std::ffi::OsString::from_vec(std::fs::read(last_server_file().ok()?).ok()?).into())
+}
+
+/// What `portbot login` saved.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Logins {
+    /// The server of the latest login.
+    pub server: Option<String>,
+    /// By server.
+    pub tokens: BTreeMap<String, String>,
+}
+
+impl Logins {
+    fn path() -> Result<PathBuf> {
+        Ok(folder("XDG_CONFIG_HOME", ".config")?.join("logins.toml"))
+    }
+
+    pub fn load() -> Result<Self> {
+        let Ok(path) = Self::path() else { return Ok(Self::default()) };
+        match std::fs::read(&path) {
+            // The parser's own message would quote the line, and so a token.
+            Ok(bytes) => toml::from_str(&decode(&bytes))
+                .ok()
+                .with_context(|| format!("{} is damaged; delete it and run `portbot login`", path.display())),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+        }
+    }
+
+    pub fn save(&self) -> Result<()> {
+        write_private(&Self::path()?, toml::to_string(self)?.as_bytes())
+    }
+}

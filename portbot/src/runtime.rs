@@ -1,0 +1,36 @@
+//! The async runtime, the log and the signals of the commands that need them.
+
+use std::io::IsTerminal;
+
+use anyhow::Result;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(work);
+    // A scan of a long history may be under way, and holds nothing worth waiting for.
+    runtime.shutdown_background();
+    result
+}
+
+/// Logs to stderr at `level`, unless `PORTBOT_LOG` says otherwise.
+pub fn init_logging(level: &str) {
+    let filter = EnvFilter::try_from_env("PORTBOT_LOG").unwrap_or_else(|_| format!("{level},sqlx=error").into());
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    log.with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).init();
+}
+
+/// A token that is cancelled by Ctrl-C, SIGTERM or SIGHUP. Call it inside the runtime.
+pub fn shutdown_token() -> Result<CancellationToken> {
+    let token = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let (mut signal, token) = (signal(kind)?, token.clone());
+        tokio::spawn(async move {
+            signal.recv().await;
+            token.cancel();
+        });
+    }
+    Ok(token)
+}
