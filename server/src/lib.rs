@@ -1,1 +1,2 @@
 //! Portbot's store, scheduler, REST API and dashboard.
+pub mod store;

@@ -1,0 +1,31 @@
+//! What the event stream and the webhooks tell.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::Millis;
+
+words! {
+    EventKind {
+        BranchMoved = "branch.moved",
+        JobsQueued = "jobs.queued",
+        JobStarted = "job.started",
+        JobFinished = "job.finished",
+        TaskOpened = "task.opened",
+        TaskChanged = "task.changed",
+        TaskClosed = "task.closed",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Event {
+    /// Grows with every event. Pass the last one seen as `after` to resume.
+    pub id: i64,
+    pub project: String,
+    pub kind: EventKind,
+    pub at: Millis,
+    /// One line for people.
+    pub text: String,
+    pub job: Option<i64>,
+    pub task: Option<i64>,
+}

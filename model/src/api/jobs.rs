@@ -1,0 +1,145 @@
+//! Jobs, their runs, and the workers.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{CommitInfo, Offer, StepResult};
+use crate::{Millis, Outcome, Purpose, Status};
+
+words! {
+    JobState { Queued = "queued", Running = "running", Done = "done", Cancelled = "cancelled" }
+}
+
+words! {
+    /// How a lease came to its end.
+    Ending {
+        Finished = "finished",
+        /// The worker reported trouble with the machinery.
+        Infra = "infra",
+        /// The worker went quiet.
+        Expired = "expired",
+        /// The worker gave the job back.
+        Released = "released",
+    }
+}
+
+/// How many results had each outcome. Outcomes that none had are left out.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Counts(pub BTreeMap<Outcome, u32>);
+
+impl Counts {
+    pub fn of(&self, outcome: Outcome) -> u32 {
+        self.0.get(&outcome).copied().unwrap_or(0)
+    }
+
+    pub fn failures(&self) -> u32 {
+        self.0.iter().filter(|(outcome, _)| outcome.is_failure()).map(|(_, count)| count).sum()
+    }
+}
+
+impl std::fmt::Display for Counts {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let parts: Vec<String> = self.0.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
+        f.pad(&parts.join(", "))
+    }
+}
+
+/// One commit on one target, summed up from its jobs.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Cell {
+    pub target: String,
+    /// The job that the verdict comes from.
+    pub job: i64,
+    pub state: JobState,
+    pub status: Option<Status>,
+    pub counts: Counts,
+    /// Runs of this commit disagree with one another.
+    pub unsteady: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Job {
+    pub id: i64,
+    pub project: String,
+    pub target: String,
+    pub commit: CommitInfo,
+    pub purpose: Purpose,
+    pub state: JobState,
+    /// The tests that it is limited to, if any.
+    pub only: Vec<String>,
+    /// Chose the rotating variants. Null where all of them run.
+    pub seed: Option<u64>,
+    pub created_at: Millis,
+    pub run: Option<Run>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Run {
+    pub status: Status,
+    pub reason: String,
+    pub fingerprint: String,
+    pub clean: bool,
+    pub counts: Counts,
+    pub steps: Vec<StepResult>,
+    pub finished_at: Millis,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct JobDetail {
+    #[serde(flatten)]
+    pub job: Job,
+    /// Oldest first. The job's log is the last one's.
+    pub attempts: Vec<Attempt>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Attempt {
+    pub lease: i64,
+    pub worker: String,
+    pub started_at: Millis,
+    pub ended_at: Option<Millis>,
+    pub ending: Option<Ending>,
+    pub reason: String,
+    pub log_bytes: u64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct JobFilter {
+    pub target: Option<String>,
+    pub state: Option<JobState>,
+    pub purpose: Option<Purpose>,
+    /// A position or a hash.
+    pub commit: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct TestFilter {
+    pub outcome: Option<Outcome>,
+    /// A part of the test's id.
+    pub q: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct LogRange {
+    /// The first byte to give.
+    pub start: Option<u64>,
+    /// The byte to stop before. One answer holds at most 8 MiB.
+    pub end: Option<u64>,
+    /// An earlier attempt's lease, in place of the latest.
+    pub lease: Option<i64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct WorkerInfo {
+    pub name: String,
+    pub seen_at: Millis,
+    pub online: bool,
+    pub offers: Vec<Offer>,
+    /// The jobs that it holds.
+    pub jobs: Vec<i64>,
+}

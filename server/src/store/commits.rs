@@ -1,0 +1,69 @@
+//! The commits that jobs and tasks name. The mirror is only a cache, and upstream may drop them.
+
+use portbot_model::api::CommitInfo;
+use portbot_model::{Millis, Sha};
+
+use super::query::{row, sql};
+use super::{Db, Result};
+
+#[derive(Debug, Clone, PartialEq, Eq, sqlx::FromRow)]
+pub struct StoredCommit {
+    #[sqlx(try_from = "String")]
+    pub sha: Sha,
+    #[sqlx(try_from = "i64")]
+    pub landing: u32,
+    pub position: Option<i64>,
+    pub title: String,
+    pub author: String,
+    pub committed_at: Millis,
+    pub identity: String,
+}
+
+impl StoredCommit {
+    pub fn info(&self, dropped: bool) -> CommitInfo {
+        CommitInfo {
+            hash: self.sha,
+            position: self.position.and_then(|position| position.try_into().ok()),
+            landing: self.landing,
+            title: self.title.clone(),
+            author: self.author.clone(),
+            time: self.committed_at,
+            dropped,
+        }
+    }
+}
+
+impl Db {
+    pub async fn remember_commits(&mut self, project: &str, mut commits: Vec<StoredCommit>) -> Result<()> {
+        // In one order everywhere, so that two servers cannot deadlock on the same rows.
+        commits.sort_by_key(|commit| commit.sha);
+        commits.dedup_by_key(|commit| commit.sha);
+        let row = |c: StoredCommit| row![project, c.sha, c.landing, c.position, c.title, c.author, c.committed_at, c.identity];
+        let head = "INSERT INTO commits (project, sha, landing, position, title, author, committed_at, identity)";
+        self.insert(head, commits.into_iter().map(row).collect(), "ON CONFLICT DO NOTHING").await.map(drop)
+    }
+
+    pub async fn commits(&mut self, project: &str, shas: &[Sha]) -> Result<Vec<StoredCommit>> {
+        let mut commits = Vec::new();
+        for shas in shas.chunks(500) {
+            let query = sql!("SELECT * FROM commits WHERE project = $1", project);
+            commits.extend(self.all(query.then_list(" AND sha IN ", shas.iter().copied())).await?);
+        }
+        Ok(commits)
+    }
+
+    /// Up to two commits whose hashes start with these lower-case hex digits.
+    pub async fn commits_starting(&mut self, project: &str, digits: &str) -> Result<Vec<StoredCommit>> {
+        let text = "SELECT * FROM commits WHERE project = $1 AND sha BETWEEN $2 AND $3 LIMIT 2";
+        self.all(sql!(text, project, format!("{digits:0<40}"), format!("{digits:f<40}"))).await
+    }
+
+    /// The landing where building began for a target. The first call settles it.
+    pub async fn first_landing(&mut self, project: &str, target: &str, tip: u32) -> Result<u32> {
+        let text = "INSERT INTO starts (project, target, landing) VALUES ($1, $2, $3)
+            ON CONFLICT (project, target)
+            DO UPDATE SET landing = CASE WHEN starts.landing > $3 THEN $3 ELSE starts.landing END
+            RETURNING landing";
+        Ok(self.one::<(i64,)>(sql!(text, project, target, tip)).await?.0 as u32)
+    }
+}

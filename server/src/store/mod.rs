@@ -1,0 +1,163 @@
+//! Everything that is kept: one schema and one set of queries, on SQLite or PostgreSQL.
+//!
+//! Queries are methods of [`Db`], which is either a plain connection or a transaction.
+
+mod commits;
+mod events;
+mod jobs;
+mod leases;
+mod logs;
+mod names;
+mod query;
+mod roster;
+mod runs;
+mod tasks;
+mod tokens;
+mod workers;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlx::migrate::{MigrateError, Migration, Migrator};
+use sqlx::postgres::PgPoolOptions;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{AssertSqlSafe, PgPool, SqlSafeStr, SqlitePool};
+
+pub use commits::StoredCommit;
+pub use events::{NewEvent, Signals};
+pub use jobs::{JobOptions, JobRow, JobSelection, NewJob, Priority, RunRow};
+pub use leases::{Claim, LeaseRow, MAX_ATTEMPTS};
+pub use logs::Appended;
+pub use names::{TestKey, TestNames};
+pub use query::Db;
+pub use roster::Roster;
+pub use runs::{Finding, PackedRun};
+pub use tasks::{NewVerdict, TaskKey, TaskRow, VerdictRow};
+pub use tokens::TokenRow;
+
+use query::Connection;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("database: {0}")]
+    Database(#[from] sqlx::Error),
+    #[error("a newer Portbot has used this database (schema {0}); upgrade, or restore a backup from this version")]
+    TooNew(i64),
+    #[error("cannot bring the database's schema up to date: {0}")]
+    Migration(MigrateError),
+    #[error("stored data is damaged: {0}")]
+    Damaged(String),
+}
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+#[derive(Clone)]
+enum Pools {
+    /// SQLite has one writer at a time. Queueing for it here is fair, where its own busy loop is not.
+    Sqlite { readers: SqlitePool, writer: SqlitePool },
+    Postgres(PgPool),
+}
+
+#[derive(Clone)]
+pub struct Store {
+    pools: Pools,
+    signals: Arc<Signals>,
+    names: Arc<names::Cache>,
+    rosters: Arc<roster::Cache>,
+}
+
+impl Store {
+    pub async fn sqlite(path: &Path) -> Result<Self> {
+        let options = SqliteConnectOptions::new()
+            .filename(path)
+            .create_if_missing(true)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full)
+            .busy_timeout(Duration::from_secs(30));
+        let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
+        let writer = pool(1).connect_with(options.clone()).await?;
+        migrator("INTEGER PRIMARY KEY").run(&writer).await.map_err(migration_error)?;
+        let readers = pool(4).connect_with(options).await?;
+        Ok(Self::new(Pools::Sqlite { readers, writer }))
+    }
+
+    pub async fn postgres(url: &str) -> Result<Self> {
+        let pool = PgPoolOptions::new().max_connections(16).connect(url).await?;
+        migrator("BIGSERIAL PRIMARY KEY").run(&pool).await.map_err(migration_error)?;
+        Ok(Self::new(Pools::Postgres(pool)))
+    }
+
+    fn new(pools: Pools) -> Self {
+        Self { pools, signals: Arc::default(), names: Arc::default(), rosters: Arc::default() }
+    }
+
+    /// Whether other servers may be writing to the same database.
+    pub fn is_shared(&self) -> bool {
+        matches!(self.pools, Pools::Postgres(_))
+    }
+
+    pub fn signals(&self) -> &Signals {
+        &self.signals
+    }
+
+    /// A connection for reading. Drop it before asking for another, or a busy pool can run dry.
+    pub async fn read(&self) -> Result<Db> {
+        let connection = match &self.pools {
+            Pools::Sqlite { readers, .. } => Connection::Sqlite(readers.acquire().await?),
+            Pools::Postgres(pool) => Connection::Postgres(pool.acquire().await?),
+        };
+        Ok(Db::new(connection, self.signals.clone()))
+    }
+
+    /// A transaction, which is undone unless it is committed. Never open a second while holding one.
+    pub async fn write(&self) -> Result<Db> {
+        let connection = match &self.pools {
+            Pools::Sqlite { writer, .. } => Connection::SqliteWrite(writer.begin_with("BEGIN IMMEDIATE").await?),
+            Pools::Postgres(pool) => Connection::PostgresWrite(pool.begin().await?),
+        };
+        Ok(Db::new(connection, self.signals.clone()))
+    }
+
+    pub async fn close(&self) {
+        match &self.pools {
+            Pools::Sqlite { readers, writer } => {
+                readers.close().await;
+                writer.close().await;
+            }
+            Pools::Postgres(pool) => pool.close().await,
+        }
+    }
+}
+
+fn migrator(id_column: &str) -> Migrator {
+    let for_engine = |migration: &Migration| {
+        let sql = AssertSqlSafe(migration.sql.as_str().replace("ID_COLUMN", id_column)).into_sql_str();
+        Migration::new(migration.version, migration.description.clone(), migration.migration_type, sql, migration.no_tx)
+    };
+    Migrator::with_migrations(sqlx::migrate!().iter().map(for_engine).collect())
+}
+
+fn migration_error(error: MigrateError) -> StoreError {
+    match error {
+        MigrateError::VersionMissing(version) => StoreError::TooNew(version),
+        other => StoreError::Migration(other),
+    }
+}
+
+fn damaged(error: impl ToString) -> StoreError {
+    StoreError::Damaged(error.to_string())
+}
+
+fn compress(bytes: &[u8]) -> Vec<u8> {
+    zstd::bulk::compress(bytes, 3).expect("compressing into memory cannot fail")
+}
+
+fn decompress(bytes: &[u8]) -> Result<Vec<u8>> {
+    zstd::decode_all(bytes).map_err(damaged)
+}
+
+fn digest(bytes: &[u8]) -> String {
+    use sha2::Digest;
+    hex::encode(&sha2::Sha256::digest(bytes)[..20])
+}

@@ -1,0 +1,35 @@
+//! What each worker last said it can serve.
+
+use portbot_model::Millis;
+use portbot_model::api::{Offer, WorkerInfo};
+
+use super::query::{from_json, sql, to_json};
+use super::{Db, Result};
+
+/// A worker that has asked for nothing and holds nothing for this long is offline. Longer than any long poll.
+const ONLINE_MS: Millis = 90_000;
+const FORGOTTEN_MS: Millis = 7 * 24 * 3600 * 1000;
+
+impl Db {
+    pub async fn record_worker(&mut self, name: &str, offers: &[Offer], now: Millis) -> Result<()> {
+        let text = "INSERT INTO workers (name, offers, seen_at) VALUES ($1, $2, $3)
+            ON CONFLICT (name) DO UPDATE SET offers = $2, seen_at = $3";
+        self.execute(sql!(text, name, to_json(&offers), now)).await.map(drop)
+    }
+
+    pub async fn touch_worker(&mut self, name: &str, now: Millis) -> Result<()> {
+        self.execute(sql!("UPDATE workers SET seen_at = $2 WHERE name = $1", name, now)).await.map(drop)
+    }
+
+    /// Those seen in the last week.
+    pub async fn workers(&mut self, now: Millis) -> Result<Vec<WorkerInfo>> {
+        let leases = self.live_leases().await?;
+        let query = sql!("SELECT name, offers, seen_at FROM workers WHERE seen_at > $1 ORDER BY name", now - FORGOTTEN_MS);
+        let worker = |(name, offers, seen_at): (String, String, Millis)| {
+            let jobs: Vec<i64> = leases.iter().filter(|lease| lease.worker == name).map(|lease| lease.job).collect();
+            let online = !jobs.is_empty() || now - seen_at < ONLINE_MS;
+            Ok(WorkerInfo { name, seen_at, online, offers: from_json(&offers)?, jobs })
+        };
+        self.all(query).await?.into_iter().map(worker).collect()
+    }
+}
