@@ -1,1 +1,19 @@
 //! Reads a git history into a ledger of owed ports, and drafts them.
+
+mod entry;
+mod error;
+mod fold;
+mod history;
+mod layout;
+mod ledger;
+mod message;
+mod repo;
+mod walk;
+
+pub use entry::{Confidence, Entry, OwedFile, Problem, ProblemKind, Step};
+pub use error::Error;
+pub use history::{Commit, LookupError};
+pub use layout::Layout;
+pub use ledger::{Ledger, Tips};
+pub use message::{Citation, Conventions, Message, Reference, Wording};
+pub use repo::{ChangeKind, ChangedFile, CommitDetails, Repo};

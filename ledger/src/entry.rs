@@ -1,0 +1,69 @@
+//! What the ledger says: entries, and the problems that it met.
+
+use portbot_model::{LedgerState, Sha};
+use serde::Serialize;
+
+portbot_model::words! {
+    /// How sure the ledger is of an entry's present state.
+    Confidence { Low = "low", Medium = "medium", High = "high" }
+}
+
+/// What one port owes, or owed, for one origin commit.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Entry {
+    pub origin: Sha,
+    pub position: Option<u32>,
+    pub port: String,
+    pub state: LedgerState,
+    /// Why it is in this state, as a sentence.
+    pub reason: String,
+    pub confidence: Confidence,
+    /// The files that are owed, or were when the entry closed.
+    pub files: Vec<OwedFile>,
+    /// Each state that it has had, oldest first.
+    pub history: Vec<Step>,
+    pub ported_by: Vec<Sha>,
+    /// Commits that cite the origin and repair the port, but are not its port.
+    pub fixed_by: Vec<Sha>,
+    /// Commits that may be the port, likeliest first. They close nothing.
+    pub suggested: Vec<Sha>,
+    /// The earlier landings and reverts of the same change, oldest first. This entry stands for them all.
+    pub chain: Vec<Sha>,
+    /// The origin's review.
+    pub review_url: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct OwedFile {
+    /// The other port's file that changed.
+    pub sibling: String,
+    /// The port's own file, which may be still to write.
+    pub path: String,
+}
+
+/// A change of state, and the commit that caused it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Step {
+    pub commit: Sha,
+    pub state: LedgerState,
+}
+
+portbot_model::words! {
+    ProblemKind {
+        /// The reference names no commit, or several.
+        Unresolved = "unresolved",
+        /// Its hash and its position name different commits.
+        Contradictory = "contradictory",
+    }
+}
+
+/// A port commit's reference that cannot be taken as it stands.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Problem {
+    pub commit: Sha,
+    pub kind: ProblemKind,
+    /// As the message has it.
+    pub reference: String,
+    /// What is wrong, as a sentence.
+    pub detail: String,
+}

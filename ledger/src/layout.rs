@@ -1,0 +1,200 @@
+//! Which files belong to which port, and which file of one port answers to which of another.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use globset::{GlobBuilder, GlobSet};
+use portbot_model::config::{Config, PortConfig};
+
+/// Stands for a port's name in a path or a line of code.
+pub(crate) const ANY_PORT: char = '\u{1}';
+
+/// A port's place in the configuration, which is sorted by name.
+pub(crate) type PortId = usize;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct PortSet(u64);
+
+impl PortSet {
+    pub fn contains(self, port: PortId) -> bool {
+        self.0 >> port & 1 == 1
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = PortId> {
+        (0..(u64::BITS - self.0.leading_zeros()) as PortId).filter(move |&port| self.contains(port))
+    }
+}
+
+impl FromIterator<PortId> for PortSet {
+    fn from_iter<I: IntoIterator<Item = PortId>>(ports: I) -> Self {
+        Self(ports.into_iter().fold(0, |set, port| set | 1 << port))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Port {
+    pub name: String,
+    pub follows: PortSet,
+    pub is_fork: bool,
+    /// In lower case, the usual one first.
+    pub words: Vec<String>,
+    pub ignore: GlobSet,
+    files: GlobSet,
+}
+
+/// The ports' files and names, as a configuration gives them.
+#[derive(Debug, Clone)]
+pub struct Layout {
+    pub(crate) ports: Vec<Port>,
+    /// What the globs start with, before any wildcard.
+    roots: Vec<String>,
+}
+
+impl Layout {
+    pub fn new(config: &Config) -> Self {
+        let describe = |(name, port): (&String, &PortConfig)| Port {
+            name: name.clone(),
+            follows: port.follows.iter().filter_map(|other| config.ports.keys().position(|key| key == other)).collect(),
+            is_fork: port.is_fork(),
+            words: words(config, name, port),
+            ignore: glob_set(&port.ignore),
+            files: glob_set(&port.files),
+        };
+        let globs = config.ports.values().flat_map(|port| &port.files);
+        let roots = globs.filter_map(|glob| relative(glob).split(['*', '?', '[', '{', '\\']).next().map(str::to_owned));
+        Self { ports: config.ports.iter().map(describe).collect(), roots: roots.collect() }
+    }
+
+    /// The ports that a file belongs to. One file can serve several.
+    pub fn owners(&self, path: &str) -> Vec<&str> {
+        self.owner_ids(path).iter().map(|port| self.ports[port].name.as_str()).collect()
+    }
+
+    /// The words that stand for a port in file names and code: in lower case, the usual one first.
+    pub fn names(&self, port: &str) -> &[String] {
+        self.id(port).map_or(&[], |port| &self.ports[port].words)
+    }
+
+    /// The paths at which `port` may keep its version of another port's file, likeliest first.
+    ///
+    /// Take those that exist. If none does, the first is where a new one belongs.
+    pub fn counterparts(&self, sibling_path: &str, port: &str) -> Vec<String> {
+        let Some(port) = self.id(port) else { return Vec::new() };
+        let siblings = self.owner_ids(sibling_path);
+        if siblings.contains(port) {
+            return vec![sibling_path.to_owned()];
+        }
+        let mut paths = Vec::new();
+        for path in siblings.iter().flat_map(|sibling| self.spellings(sibling_path, sibling, port)) {
+            if !paths.contains(&path) && self.ports[port].files.is_match(&path) {
+                paths.push(path);
+            }
+        }
+        paths
+    }
+
+    fn spellings(&self, path: &str, from: PortId, to: PortId) -> Vec<String> {
+        let (from, to) = (&self.ports[from], &self.ports[to]);
+        let (folder, file) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+        let renamed = |text| to.words.iter().map(move |word| from.rename(text, |old| in_case_of(old, word)));
+        renamed(folder).flat_map(|folder| renamed(file).map(move |file| format!("{folder}{file}"))).collect()
+    }
+
+    pub(crate) fn id(&self, port: &str) -> Option<PortId> {
+        self.ports.iter().position(|known| known.name == port)
+    }
+
+    pub(crate) fn owner_ids(&self, path: &str) -> PortSet {
+        let path = globset::Candidate::new(path);
+        (0..self.ports.len()).filter(|&port| self.ports[port].files.is_match_candidate(&path)).collect()
+    }
+
+    /// Whether a port's file can be anywhere under `folder`, which ends in a slash.
+    pub(crate) fn reaches(&self, folder: &str) -> bool {
+        self.roots.iter().any(|root| root.starts_with(folder) || folder.starts_with(root))
+    }
+}
+
+impl Port {
+    /// A path without the port's name. Counterparts have the same role.
+    pub fn role(&self, path: &str) -> String {
+        self.rename(path, |_| ANY_PORT.to_string()).to_lowercase()
+    }
+
+    /// Replaces each of the port's names in `text`.
+    pub fn rename(&self, text: &str, replacement: impl Fn(&str) -> String) -> String {
+        let (mut renamed, mut done) = (String::new(), 0);
+        while let Some(found) = find_word(text, done, &self.words) {
+            renamed += &text[done..found.start];
+            done = found.end;
+            renamed += &replacement(&text[found]);
+        }
+        renamed + &text[done..]
+    }
+}
+
+/// The first of `words` from `from` on, in any case, that stands alone or as a hump of a camel-case name.
+pub(crate) fn find_word(text: &str, from: usize, words: &[String]) -> Option<Range<usize>> {
+    let bytes = text.as_bytes();
+    let is_edge = |at: usize| {
+        let (Some(before), Some(after)) = (at.checked_sub(1).map(|at| bytes[at]), bytes.get(at)) else { return true };
+        let starts_hump = !before.is_ascii_uppercase() || bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
+        !before.is_ascii_alphanumeric() || !after.is_ascii_alphanumeric() || (after.is_ascii_uppercase() && starts_hump)
+    };
+    (from..bytes.len()).filter(|&start| is_edge(start)).find_map(|start| {
+        let is_here = |word: &&String| {
+            let here = bytes.get(start..start + word.len());
+            here.is_some_and(|here| here.eq_ignore_ascii_case(word.as_bytes())) && is_edge(start + word.len())
+        };
+        words.iter().filter(is_here).map(|word| start..start + word.len()).min_by_key(|found| Reverse(found.end))
+    })
+}
+
+fn in_case_of(model: &str, word: &str) -> String {
+    match (model.starts_with(char::is_uppercase), model.contains(char::is_lowercase)) {
+        (true, false) => word.to_uppercase(),
+        (true, true) => word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect(),
+        (false, _) => word.to_owned(),
+    }
+}
+
+/// A port's `names`, or else the words that only its own globs have, and its name.
+fn words(config: &Config, name: &str, port: &PortConfig) -> Vec<String> {
+    let mut words: Vec<String> = port.names.iter().map(|word| word.trim().to_lowercase()).collect();
+    if words.is_empty() {
+        let others = config.ports.iter().filter(|(other, _)| *other != name);
+        let shared: Vec<String> = others.flat_map(|(_, other)| glob_words(other)).collect();
+        words = glob_words(port).filter(|word| !shared.contains(word)).collect();
+        if words.contains(&name.to_lowercase()) {
+            words.clear();
+        }
+    }
+    if !words.contains(&name.to_lowercase()) {
+        words.push(name.to_lowercase());
+    }
+    words
+}
+
+fn glob_words(port: &PortConfig) -> impl Iterator<Item = String> {
+    let stems = port.files.iter().flat_map(|glob| glob.split('/')).filter_map(|part| part.split('.').next());
+    stems
+        .flat_map(|stem| stem.split(|c: char| !c.is_alphanumeric()))
+        .filter(|word| word.len() > 1)
+        .map(str::to_lowercase)
+}
+
+fn relative(glob: &str) -> &str {
+    glob.trim_start_matches("./").trim_start_matches('/')
+}
+
+/// A glob that names a folder stands for everything in it.
+fn glob_set(globs: &[String]) -> GlobSet {
+    let globs = globs.iter().map(|glob| relative(glob).trim_end_matches('/'));
+    let globs = globs.flat_map(|glob| [Some(glob.to_owned()), (!glob.ends_with('*')).then(|| format!("{glob}/**"))]);
+    let globs = globs.flatten().filter_map(|glob| GlobBuilder::new(&glob).literal_separator(true).build().ok());
+    GlobSet::new(globs).unwrap_or_default()
+}

@@ -1,0 +1,154 @@
+//! Reads a git repository, and never writes to it.
+
+mod cache;
+mod trees;
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::sync::Arc;
+
+use git2::{ErrorCode, ObjectType, Oid, Repository, RepositoryOpenFlags};
+use portbot_model::{Millis, Sha};
+
+use crate::error::{Error, Result};
+use cache::Cache;
+pub(crate) use trees::Difference;
+
+/// An open repository. It is `Send` but not `Sync`, and every call blocks.
+pub struct Repo {
+    git: Repository,
+    cache: RefCell<Cache>,
+}
+
+/// Everything that a commit says about itself.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CommitDetails {
+    pub sha: Sha,
+    pub parents: Vec<Sha>,
+    pub author: String,
+    pub email: String,
+    pub author_time: Millis,
+    pub commit_time: Millis,
+    pub message: String,
+    pub(crate) tree: Oid,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ChangedFile {
+    pub path: String,
+    pub kind: ChangeKind,
+}
+
+pub(crate) fn oid(sha: Sha) -> Oid {
+    Oid::from_bytes(&sha.0).expect("a Sha has the length of an object id")
+}
+
+pub(crate) fn sha(id: Oid) -> Sha {
+    Sha(id.as_bytes().try_into().expect("only SHA-1 repositories open"))
+}
+
+impl Repo {
+    /// Opens a bare repository, or the checkout that holds `path`.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        // Hashing each object again as it is read doubles a scan's time, and libgit2's cache would hold 256 MB.
+        git2::opts::strict_hash_verification(false);
+        git2::opts::enable_caching(false);
+        let path = path.as_ref();
+        let git = Repository::open_ext(path, RepositoryOpenFlags::CROSS_FS, [""; 0])
+            .map_err(|cause| Error::Open { path: path.to_owned(), cause })?;
+        Ok(Self { git, cache: RefCell::default() })
+    }
+
+    /// Also reads `other`'s objects from now on. Neither repository changes on disk.
+    pub fn borrow_objects(&self, other: &Self) -> Result<()> {
+        Ok(self.raw().odb()?.add_disk_alternate(&other.git.commondir().join("objects").to_string_lossy())?)
+    }
+
+    pub(crate) fn raw(&self) -> &Repository {
+        &self.git
+    }
+
+    /// The commit that a branch, a tag, a hash or any other git revision names.
+    pub fn resolve(&self, revision: &str) -> Result<Sha> {
+        let commit = self.git.revparse_single(revision).and_then(|object| object.peel(ObjectType::Commit));
+        commit.map(|commit| sha(commit.id())).map_err(|_| Error::UnknownRevision(revision.to_owned()))
+    }
+
+    pub fn commit(&self, id: Sha) -> Result<CommitDetails> {
+        let commit = self.git.find_commit(oid(id)).map_err(|cause| match cause.code() {
+            ErrorCode::NotFound => Error::MissingCommit(id),
+            _ => cause.into(),
+        })?;
+        let label = commit.message_encoding().ok().flatten().unwrap_or_default();
+        let encoding = encoding_rs::Encoding::for_label(label.as_bytes()).unwrap_or(encoding_rs::UTF_8);
+        let text = |bytes: &[u8]| encoding.decode(bytes).0.into_owned();
+        let author = commit.author();
+        Ok(CommitDetails {
+            sha: id,
+            parents: commit.parent_ids().map(sha).collect(),
+            author: text(author.name_bytes()),
+            email: text(author.email_bytes()),
+            author_time: author.when().seconds().saturating_mul(1000),
+            commit_time: commit.time().seconds().saturating_mul(1000),
+            message: text(commit.message_bytes()),
+            tree: commit.tree_id(),
+        })
+    }
+
+    /// The files that a commit changed. A merge changed those that differ from all its parents.
+    pub fn changed_files(&self, commit: Sha) -> Result<Vec<ChangedFile>> {
+        let details = self.commit(commit)?;
+        let parents: Vec<Oid> = details.parents.iter().map(|&id| Ok(self.commit(id)?.tree)).collect::<Result<_>>()?;
+        let describe = |file: Difference| {
+            let kind = match file.new {
+                None => ChangeKind::Deleted,
+                Some(_) if file.old.iter().all(Option::is_none) => ChangeKind::Added,
+                Some(_) => ChangeKind::Modified,
+            };
+            ChangedFile { path: file.path, kind }
+        };
+        Ok(self.whole_difference(&parents, &details)?.into_iter().map(describe).collect())
+    }
+
+    /// The path of every file at a commit.
+    pub fn files(&self, commit: Sha) -> Result<Vec<String>> {
+        Ok(self.whole_difference(&[], &self.commit(commit)?)?.into_iter().map(|file| file.path).collect())
+    }
+
+    fn whole_difference(&self, old: &[Oid], commit: &CommitDetails) -> Result<Vec<Difference>> {
+        let found = self.compare(old, commit.tree, &|_| true);
+        if found.is_partial {
+            return Err(Error::MissingContent { commit: commit.sha, path: "a folder".to_owned() });
+        }
+        Ok(found.files)
+    }
+
+    /// A file's content at a commit, or `None` if it has no such file.
+    pub fn blob(&self, commit: Sha, path: &str) -> Result<Option<Vec<u8>>> {
+        let tree = self.git.find_tree(self.commit(commit)?.tree)?;
+        let entry = tree.get_path(Path::new(path)).ok().filter(|entry| entry.kind() == Some(ObjectType::Blob));
+        let missing = || Error::MissingContent { commit, path: path.to_owned() };
+        entry.map(|entry| self.object(entry.id()).map(|bytes| bytes.to_vec()).ok_or_else(missing)).transpose()
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.git.is_shallow()
+    }
+
+    /// The bytes of a tree or a blob, unless the repository lacks it.
+    pub(crate) fn object(&self, id: Oid) -> Option<Arc<[u8]>> {
+        let mut cache = self.cache.borrow_mut();
+        cache.get(id).or_else(|| {
+            let bytes: Arc<[u8]> = self.git.odb().ok()?.read(id).ok()?.data().into();
+            cache.insert(id, bytes.clone());
+            Some(bytes)
+        })
+    }
+}
