@@ -1,2 +1,38 @@
 //! Portbot's store, scheduler, REST API and dashboard.
+//!
+//! `upstream` keeps each project's mirror and ledger current, `schedule` turns landings into jobs, and
+//! `dispatch` leases them to workers. `views` answer questions for both `api` and `web`.
+
+mod access;
+mod api;
+mod app;
+mod data_folder;
+mod dispatch;
+mod error;
+mod extract;
+mod history;
+mod project;
+mod schedule;
+mod serve;
 pub mod store;
+mod tasks;
+mod upstream;
+mod views;
+mod web;
+
+pub use access::{Access, TrustedProxy};
+pub use app::Settings;
+pub use serve::Server;
+
+use app::App;
+use error::{Error, Result};
+
+fn now() -> portbot_model::Millis {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+fn random_hex<const BYTES: usize>() -> String {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).expect("the system gives random numbers");
+    hex::encode(bytes)
+}

@@ -1,5 +1,7 @@
 //! Projects, their commits, and how each port and target stands.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -136,6 +138,8 @@ pub struct CommitDetail {
     pub tasks: Vec<Task>,
     /// The tasks that it closed.
     pub closes: Vec<Task>,
+    /// By port: why the ledger gave it no task, though it changed a followed port.
+    pub dismissed: BTreeMap<String, String>,
 }
 
 /// A reference in a commit message that resolves to nothing, or contradicts itself.

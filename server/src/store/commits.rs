@@ -38,7 +38,9 @@ impl Db {
         // In one order everywhere, so that two servers cannot deadlock on the same rows.
         commits.sort_by_key(|commit| commit.sha);
         commits.dedup_by_key(|commit| commit.sha);
-        let row = |c: StoredCommit| row![project, c.sha, c.landing, c.position, c.title, c.author, c.committed_at, c.identity];
+        let row = |c: StoredCommit| {
+            row![project, c.sha, c.landing, c.position, c.title, c.author, c.committed_at, c.identity]
+        };
         let head = "INSERT INTO commits (project, sha, landing, position, title, author, committed_at, identity)";
         self.insert(head, commits.into_iter().map(row).collect(), "ON CONFLICT DO NOTHING").await.map(drop)
     }

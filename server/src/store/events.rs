@@ -82,7 +82,8 @@ impl Db {
     pub async fn events_after(&mut self, id: i64, project: Option<&str>, limit: usize) -> Result<Vec<Event>> {
         let query = sql!("SELECT * FROM events WHERE id > $1", id).then_if(" AND project = ", project);
         let rows = self.all(query.then_bind(" ORDER BY id LIMIT ", limit)).await?;
-        let event = |EventRow { id, project, kind, at, text, job, task }| Event { id, project, kind, at, text, job, task };
+        let event =
+            |EventRow { id, project, kind, at, text, job, task }| Event { id, project, kind, at, text, job, task };
         Ok(rows.into_iter().map(event).collect())
     }
 

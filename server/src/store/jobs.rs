@@ -148,14 +148,31 @@ impl Db {
         let row = |job: NewJob| {
             let whole = !matches!(job.purpose, Purpose::Probe | Purpose::Try) && job.options.only.is_empty();
             let (options, priority) = (to_json(&job.options), job.priority as i64);
-            row![project, job.target, job.key, job.sha, job.landing, job.purpose, options, whole, priority, JobState::Queued, now]
+            row![
+                project,
+                job.target,
+                job.key,
+                job.sha,
+                job.landing,
+                job.purpose,
+                options,
+                whole,
+                priority,
+                JobState::Queued,
+                now
+            ]
         };
         let head = "INSERT INTO jobs (project, target, key, sha, landing, purpose, options, whole, priority, state, created_at)";
         let revive = "ON CONFLICT (project, target, key)
             DO UPDATE SET state = 'queued', priority = excluded.priority WHERE jobs.state = 'cancelled'";
         let queued = self.insert(head, jobs.into_iter().map(row).collect(), revive).await?;
         if queued > 0 {
-            self.announce(NewEvent::new(project, EventKind::JobsQueued, now, format!("{} queued", count(queued, "job"))));
+            self.announce(NewEvent::new(
+                project,
+                EventKind::JobsQueued,
+                now,
+                format!("{} queued", count(queued, "job")),
+            ));
         }
         Ok(queued)
     }
@@ -209,7 +226,13 @@ impl Db {
     }
 
     /// A target's whole-commit jobs that have a verdict, at or before a landing, newest landing first.
-    pub async fn latest_verdicts(&mut self, project: &str, target: &str, landing: u32, limit: usize) -> Result<Vec<JobRow>> {
+    pub async fn latest_verdicts(
+        &mut self,
+        project: &str,
+        target: &str,
+        landing: u32,
+        limit: usize,
+    ) -> Result<Vec<JobRow>> {
         let query = sql!(JOBS_WITH_RUNS)
             .then_bind(" WHERE state = 'done' AND whole AND status <> 'infra' AND project = ", project)
             .then_bind(" AND target = ", target)

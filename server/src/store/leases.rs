@@ -59,7 +59,11 @@ fn next_job(query: Query, claim: &Claim<'_>) -> Query {
             .then_bind(" AND target = ", target)
             .then_bind(" AND priority >= ", *lowest as i64)
     };
-    claim.targets.iter().fold(query.then(" AND (FALSE"), offer).then(") ORDER BY priority DESC, landing DESC, id LIMIT 1")
+    claim
+        .targets
+        .iter()
+        .fold(query.then(" AND (FALSE"), offer)
+        .then(") ORDER BY priority DESC, landing DESC, id LIMIT 1")
 }
 
 impl Db {
@@ -123,7 +127,8 @@ impl Db {
 
     /// Puts a job back in the queue. False, with the job untouched, if this was its last attempt.
     pub async fn requeue_job(&mut self, job: i64, counts_as_attempt: bool, now: Millis) -> Result<bool> {
-        let (project, before): (String, i64) = self.one(sql!("SELECT project, attempts FROM jobs WHERE id = $1", job)).await?;
+        let (project, before): (String, i64) =
+            self.one(sql!("SELECT project, attempts FROM jobs WHERE id = $1", job)).await?;
         let attempts = before + i64::from(counts_as_attempt);
         if attempts >= MAX_ATTEMPTS {
             return Ok(false);
@@ -131,7 +136,9 @@ impl Db {
         let not_before = if counts_as_attempt { now + (RETRY_DELAY_MS << before) } else { 0 };
         let text = "UPDATE jobs SET state = 'queued', attempts = $2, not_before = $3 WHERE id = $1";
         self.execute(sql!(text, job, attempts, not_before)).await?;
-        self.announce(NewEvent::new(&project, EventKind::JobsQueued, now, format!("job {job} is queued again")).job(job));
+        self.announce(
+            NewEvent::new(&project, EventKind::JobsQueued, now, format!("job {job} is queued again")).job(job),
+        );
         Ok(true)
     }
 }

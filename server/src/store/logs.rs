@@ -18,7 +18,9 @@ impl Db {
     pub async fn append_log(&mut self, lease: i64, offset: u64, bytes: &[u8]) -> Result<Appended> {
         // An update rather than a read, so that a repeat of this request waits for this one.
         let hold = "UPDATE leases SET log_bytes = log_bytes WHERE id = $1 AND ended_at IS NULL RETURNING log_bytes";
-        let Some((length,)) = self.optional::<(i64,)>(sql!(hold, lease)).await? else { return Ok(Appended::LeaseEnded) };
+        let Some((length,)) = self.optional::<(i64,)>(sql!(hold, lease)).await? else {
+            return Ok(Appended::LeaseEnded);
+        };
         let Some(known) = (length as u64).checked_sub(offset) else { return Ok(Appended::Gap(length as u64)) };
         if let Some(new) = bytes.get(known as usize..).filter(|new| !new.is_empty()) {
             let text = "INSERT INTO log_chunks (lease, start, size, zstd) VALUES ($1, $2, $3, $4)";
@@ -30,7 +32,8 @@ impl Db {
 
     /// As much of the range as the log has.
     pub async fn read_log(&mut self, lease: i64, range: Range<u64>) -> Result<Vec<u8>> {
-        let text = "SELECT start, zstd FROM log_chunks WHERE lease = $1 AND start + size > $2 AND start < $3 ORDER BY start";
+        let text =
+            "SELECT start, zstd FROM log_chunks WHERE lease = $1 AND start + size > $2 AND start < $3 ORDER BY start";
         let mut log = Vec::new();
         for (start, chunk) in self.all::<(i64, Vec<u8>)>(sql!(text, lease, range.start, range.end)).await? {
             let chunk = decompress(&chunk)?;

@@ -55,7 +55,10 @@ pub type Result<T> = std::result::Result<T, StoreError>;
 #[derive(Clone)]
 enum Pools {
     /// SQLite has one writer at a time. Queueing for it here is fair, where its own busy loop is not.
-    Sqlite { readers: SqlitePool, writer: SqlitePool },
+    Sqlite {
+        readers: SqlitePool,
+        writer: SqlitePool,
+    },
     Postgres(PgPool),
 }
 

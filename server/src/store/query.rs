@@ -44,7 +44,20 @@ macro_rules! values {
 values!(Int, |number| TryInto::<i64>::try_into(number).unwrap_or(i64::MAX), i64, u32, u64, usize);
 // PostgreSQL cannot keep a NUL in text.
 values!(Text, |text| text.replace('\0', "\u{fffd}"), &str, &String, String);
-values!(Text, |word| word.to_string(), Sha, Outcome, Status, Purpose, JobState, Ending, TaskKind, TaskState, Action, EventKind);
+values!(
+    Text,
+    |word| word.to_string(),
+    Sha,
+    Outcome,
+    Status,
+    Purpose,
+    JobState,
+    Ending,
+    TaskKind,
+    TaskState,
+    Action,
+    EventKind
+);
 
 impl From<bool> for Value {
     fn from(value: bool) -> Self {
@@ -216,7 +229,12 @@ impl Db {
     }
 
     /// Runs `head VALUES (..), (..) tail` for any number of rows, and gives the number changed.
-    pub(super) async fn insert(&mut self, head: &'static str, rows: Vec<Vec<Value>>, tail: &'static str) -> Result<u64> {
+    pub(super) async fn insert(
+        &mut self,
+        head: &'static str,
+        rows: Vec<Vec<Value>>,
+        tail: &'static str,
+    ) -> Result<u64> {
         let mut changed = 0;
         let mut rows = rows.into_iter().peekable();
         while rows.peek().is_some() {

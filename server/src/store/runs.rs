@@ -36,8 +36,15 @@ impl PackedRun {
     /// For a job that no worker could finish.
     pub fn infra(reason: String) -> Self {
         let (steps, tests, failures_only) = Default::default();
-        let report =
-            RunReport { status: Status::Infra, reason, fingerprint: String::new(), clean: false, steps, tests, failures_only };
+        let report = RunReport {
+            status: Status::Infra,
+            reason,
+            fingerprint: String::new(),
+            clean: false,
+            steps,
+            tests,
+            failures_only,
+        };
         Self::new(report, Vec::new())
     }
 
@@ -111,7 +118,8 @@ impl Store {
         let index = decompress(&index)?;
         let mut index = index.as_slice();
         let result = |(test, outcome, listed)| {
-            let TestKey { suite, name, variant } = names.key(test).ok_or_else(|| damaged("a test has no name"))?.clone();
+            let TestKey { suite, name, variant } =
+                names.key(test).ok_or_else(|| damaged("a test has no name"))?.clone();
             let detail = String::new();
             let mut result = TestResult { suite, name, variant, outcome, detail, listed, duration_ms: None, log: None };
             roster::decode_log_entry(&mut index, &mut result)?;
@@ -135,8 +143,21 @@ impl Db {
             VALUES ($1, $2, $3, $4, $5, $6, (SELECT id FROM rosters WHERE digest = $7), $8, $9, $10, $11)";
         let RunReport { status, reason, fingerprint, clean, .. } = report;
         let (counts, steps, failures_only) = (to_json(&counts), to_json(&report.steps), to_json(&report.failures_only));
-        self.execute(sql!(text, job, lease, status, reason, fingerprint, clean, roster_digest, counts, steps, failures_only, now))
-            .await?;
+        self.execute(sql!(
+            text,
+            job,
+            lease,
+            status,
+            reason,
+            fingerprint,
+            clean,
+            roster_digest,
+            counts,
+            steps,
+            failures_only,
+            now
+        ))
+        .await?;
         let rows = findings.into_iter().map(|(test, outcome, detail)| row![job, test, outcome, detail]).collect();
         self.insert("INSERT INTO findings (job, test, outcome, detail)", rows, "").await?;
         self.execute(sql!("INSERT INTO log_indexes (job, zstd) VALUES ($1, $2)", job, log_index)).await?;

@@ -104,7 +104,8 @@ impl Db {
 
     pub async fn mark_announced(&mut self, project: &str, ids: &[i64], state: TaskState) -> Result<()> {
         for ids in ids.chunks(500) {
-            let query = sql!("UPDATE tasks SET announced = $1, revision = $2", state, self.next_revision(project).await?);
+            let query =
+                sql!("UPDATE tasks SET announced = $1, revision = $2", state, self.next_revision(project).await?);
             self.execute(query.then_list(" WHERE id IN ", ids.iter().copied())).await?;
         }
         Ok(())
@@ -120,14 +121,17 @@ impl Db {
 
     /// Gives the number added: a task takes each uid once.
     pub async fn add_verdicts(&mut self, project: &str, verdicts: Vec<NewVerdict>) -> Result<u64> {
-        let row = |v: NewVerdict| row![project, v.task, v.uid, v.action, v.actor, v.at, v.text, v.commit, v.identities.join("\n")];
+        let row = |v: NewVerdict| {
+            row![project, v.task, v.uid, v.action, v.actor, v.at, v.text, v.commit, v.identities.join("\n")]
+        };
         let head = "INSERT INTO verdicts (project, task, uid, action, actor, at, text, sha, identities)";
         self.insert(head, verdicts.into_iter().map(row).collect(), "ON CONFLICT DO NOTHING").await
     }
 
     /// Oldest first.
     pub async fn verdicts_since(&mut self, project: &str, id: i64) -> Result<Vec<VerdictRow>> {
-        let rows = self.all(sql!("SELECT * FROM verdicts WHERE project = $1 AND id > $2 ORDER BY id", project, id)).await?;
+        let rows =
+            self.all(sql!("SELECT * FROM verdicts WHERE project = $1 AND id > $2 ORDER BY id", project, id)).await?;
         let verdict = |Columns { id, task, uid, action, actor, at, text, sha, identities }| {
             let identities = identities.lines().map(str::to_owned).collect();
             let commit = parse_optional(sha)?;

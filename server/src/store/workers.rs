@@ -24,7 +24,8 @@ impl Db {
     /// Those seen in the last week.
     pub async fn workers(&mut self, now: Millis) -> Result<Vec<WorkerInfo>> {
         let leases = self.live_leases().await?;
-        let query = sql!("SELECT name, offers, seen_at FROM workers WHERE seen_at > $1 ORDER BY name", now - FORGOTTEN_MS);
+        let query =
+            sql!("SELECT name, offers, seen_at FROM workers WHERE seen_at > $1 ORDER BY name", now - FORGOTTEN_MS);
         let worker = |(name, offers, seen_at): (String, String, Millis)| {
             let jobs: Vec<i64> = leases.iter().filter(|lease| lease.worker == name).map(|lease| lease.job).collect();
             let online = !jobs.is_empty() || now - seen_at < ONLINE_MS;

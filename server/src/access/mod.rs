@@ -1,0 +1,131 @@
+//! Who is calling, and what they may do. A handler names the role that it needs by its first argument.
+
+mod guard;
+pub mod tokens;
+
+use std::net::{IpAddr, SocketAddr};
+
+use axum::extract::{ConnectInfo, FromRequestParts};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderName, StatusCode, header};
+use portbot_model::api::Role;
+use portbot_model::text::{one_line, truncate};
+
+pub use guard::guard;
+
+use crate::{App, Error, Result};
+
+/// Holds the token of a browser that has signed in.
+pub const COOKIE: &str = "portbot_token";
+
+#[derive(Debug, Clone, Default)]
+pub struct Access {
+    /// Reading needs a token too.
+    pub private: bool,
+    pub proxy: Option<TrustedProxy>,
+    /// Host names that a server on loopback answers to beside its own, as behind a proxy.
+    pub hosts: Vec<String>,
+}
+
+/// A reverse proxy that signs people in and names them in a header.
+#[derive(Debug, Clone)]
+pub struct TrustedProxy {
+    pub header: HeaderName,
+    /// The header counts only on connections from these addresses.
+    pub addresses: Vec<IpAddr>,
+    pub roles: Vec<Role>,
+}
+
+/// Whoever made the request, known or not.
+#[derive(Debug, Clone, Default)]
+pub struct Caller {
+    /// Empty if they have not said who they are.
+    pub name: String,
+    pub roles: Vec<Role>,
+    pub token: Option<i64>,
+}
+
+impl Caller {
+    pub fn is_known(&self) -> bool {
+        !self.name.is_empty()
+    }
+
+    pub fn may(&self, needed: Role) -> bool {
+        self.roles.iter().any(|role| role.allows(needed))
+    }
+
+    pub fn require(&self, needed: Role) -> Result<()> {
+        match (self.may(needed), self.is_known()) {
+            (true, _) => Ok(()),
+            (false, true) => Err(Error::forbidden(format!(
+                "`{}` lacks the {needed} role; an admin can give it with `portbot token create NAME --role {needed}`",
+                self.name
+            ))),
+            (false, false) => {
+                Err(unauthorized(format!("this needs a token with the {needed} role; sign in, or run `portbot login`")))
+            }
+        }
+    }
+}
+
+fn unauthorized(message: impl ToString) -> Error {
+    Error::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, secret) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim())
+}
+
+fn cookie(headers: &HeaderMap) -> Option<&str> {
+    let mut pairs =
+        headers.get_all(header::COOKIE).iter().flat_map(|line| line.to_str().unwrap_or_default().split(';'));
+    pairs.find_map(|pair| pair.trim().strip_prefix(COOKIE)?.strip_prefix('='))
+}
+
+fn named_by_proxy(parts: &Parts, proxy: &TrustedProxy) -> Option<Caller> {
+    let ConnectInfo(peer) = parts.extensions.get::<ConnectInfo<SocketAddr>>()?;
+    let name = String::from_utf8_lossy(parts.headers.get(&proxy.header)?.as_bytes());
+    let is_trusted = proxy.addresses.contains(&peer.ip().to_canonical()) && !name.trim().is_empty();
+    is_trusted.then(|| Caller { name: one_line(&truncate(name.trim(), 100)), roles: proxy.roles.clone(), token: None })
+}
+
+impl FromRequestParts<App> for Caller {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let access = &app.settings.access;
+        let known = match (bearer(&parts.headers), cookie(&parts.headers)) {
+            (Some(secret), _) => {
+                let unknown = || unauthorized("the token is unknown or revoked; get another, and run `portbot login`");
+                Some(tokens::owner(&app.store, secret).await?.ok_or_else(unknown)?)
+            }
+            // A stale cookie only signs the browser out.
+            (None, Some(secret)) => tokens::owner(&app.store, secret).await?,
+            (None, None) => None,
+        };
+        let mut caller = known.or_else(|| named_by_proxy(parts, access.proxy.as_ref()?)).unwrap_or_default();
+        if !access.private && !caller.may(Role::Read) {
+            caller.roles.push(Role::Read);
+        }
+        Ok(caller)
+    }
+}
+
+macro_rules! callers_with_a_role {
+    ($($name:ident needs $role:ident),+) => {$(
+        pub struct $name(pub Caller);
+
+        impl FromRequestParts<App> for $name {
+            type Rejection = Error;
+
+            async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+                let caller = Caller::from_request_parts(parts, app).await?;
+                caller.require(Role::$role)?;
+                Ok(Self(caller))
+            }
+        }
+    )+};
+}
+
+callers_with_a_role!(Reader needs Read, Triager needs Triage, Trier needs Try, Worker needs Worker, Admin needs Admin);

@@ -1,0 +1,104 @@
+//! Events, as a list and as a stream that can be resumed.
+
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::IntoResponse;
+use axum::response::sse::{self, KeepAlive, Sse};
+use futures_util::{StreamExt, stream};
+use portbot_model::api::{Event, EventKind, MAX_PAGE_SIZE, Page, Paging};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::access::Reader;
+use crate::extract::{Json, Query};
+use crate::views::{cursor, page};
+use crate::{App, Error, Result};
+
+/// How soon this server notices what another has written to a shared database.
+const PEER_POLL: Duration = Duration::from_millis(250);
+/// A stream ends after this long, and the client's next request shows its token again.
+const STREAM_LIFE: Duration = Duration::from_secs(600);
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(list_events)).routes(routes!(stream_events))
+}
+
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+struct EventFilter {
+    project: Option<String>,
+    /// The id of the last event seen.
+    after: Option<i64>,
+}
+
+/// List events, oldest first
+#[utoipa::path(get, path = "/events", tag = "events", params(EventFilter, Paging), responses((status = OK, body = Page<Event>)))]
+async fn list_events(
+    _: Reader,
+    State(app): State<App>,
+    Query(filter): Query<EventFilter>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Page<Event>>> {
+    let after = cursor(&paging)?.or(filter.after).unwrap_or(0);
+    let events = app.store.read().await?.events_after(after, filter.project.as_deref(), paging.size() + 1).await?;
+    Ok(Json(page(events, &paging, |event| event.id)))
+}
+
+/// Follow events as they happen
+///
+/// These are server-sent events whose data is an `Event`. The stream starts after `Last-Event-ID` or `after`, and
+/// otherwise now. It ends every ten minutes; connect again to go on.
+#[utoipa::path(get, path = "/events/stream", tag = "events", params(EventFilter),
+    responses((status = OK, content_type = "text/event-stream", body = String)))]
+async fn stream_events(
+    _: Reader,
+    State(app): State<App>,
+    Query(filter): Query<EventFilter>,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse> {
+    let resumed = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
+    let changes = app.store.signals().any_event.subscribe();
+    let after = match resumed.or(filter.after) {
+        Some(after) => after,
+        None => app.store.read().await?.last_event().await?,
+    };
+    let ended = tokio::time::timeout(STREAM_LIFE, app.stopping.clone().cancelled_owned());
+    let batches =
+        stream::unfold((app, filter.project, changes, after), |(app, project, mut changes, after)| async move {
+            loop {
+                let events = app
+                    .store
+                    .read()
+                    .await
+                    .ok()?
+                    .events_after(after, project.as_deref(), MAX_PAGE_SIZE as usize)
+                    .await
+                    .ok()?;
+                if let Some(last) = events.last().map(|event| event.id) {
+                    return Some((stream::iter(events), (app, project, changes, last)));
+                }
+                changes.changed().await.ok()?;
+            }
+        });
+    // An id with no data is not shown to the client, but it resumes from there even if no event ever came.
+    let start = stream::iter([Ok(sse::Event::default().id(after.to_string()))]);
+    let events = batches.flatten().map(|event| sse::Event::default().id(event.id.to_string()).json_data(&event));
+    Ok(Sse::new(start.chain(events).take_until(ended)).keep_alive(KeepAlive::default()))
+}
+
+/// Raises this server's signals for the events that other servers write, until it stops.
+pub async fn relay_peer_events(app: App) {
+    let mut seen = None;
+    while app.pause(PEER_POLL).await {
+        let look = async {
+            let mut db = app.store.read().await?;
+            let after = if let Some(seen) = seen { seen } else { db.last_event().await? };
+            let events = db.events_after(after, None, MAX_PAGE_SIZE as usize).await?;
+            app.store.signals().raise(&events.iter().map(|event| event.kind).collect::<Vec<EventKind>>());
+            Ok::<_, Error>(events.last().map_or(after, |event| event.id))
+        };
+        seen = look.await.ok().or(seen);
+    }
+}

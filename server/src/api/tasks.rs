@@ -1,0 +1,94 @@
+//! Tasks and verdicts.
+
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::StatusCode;
+use portbot_model::api::*;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::{IdempotencyKey, MAX_REPORT_BYTES};
+use crate::access::{Admin, Reader, Triager};
+use crate::extract::{Json, Path, Query};
+use crate::tasks::{transfer, verdicts};
+use crate::{App, Result, views};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(import_verdicts))
+        .layer(DefaultBodyLimit::max(MAX_REPORT_BYTES))
+        .routes(routes!(list_tasks, file_task))
+        .routes(routes!(get_task))
+        .routes(routes!(export_verdicts, give_verdict))
+}
+
+/// List tasks: the open ones in working order, then the closed ones newest first
+#[utoipa::path(get, path = "/projects/{project}/tasks", tag = "tasks", params(("project" = String, Path), TaskFilter, Paging),
+    responses((status = OK, body = Page<Task>)))]
+async fn list_tasks(
+    _: Reader,
+    State(app): State<App>,
+    Path(project): Path<String>,
+    Query(filter): Query<TaskFilter>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Page<Task>>> {
+    views::tasks::list(&app, app.project(&project)?, &filter, &paging).await.map(Json)
+}
+
+/// File a port task
+///
+/// A port has one task for a commit, so filing it again gives the same task, with status 200.
+#[utoipa::path(post, path = "/projects/{project}/tasks", tag = "tasks", security(("token" = ["triage"])),
+    params(("project" = String, Path)), request_body = FileTask,
+    responses((status = CREATED, body = Task), (status = OK, body = Task)))]
+async fn file_task(
+    Triager(caller): Triager,
+    State(app): State<App>,
+    Path(project): Path<String>,
+    Json(request): Json<FileTask>,
+) -> Result<(StatusCode, Json<Task>)> {
+    let (task, is_new) = verdicts::file(&app, app.project(&project)?, &caller, &request).await?;
+    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(task)))
+}
+
+/// Show a task with its evidence and its timeline
+#[utoipa::path(get, path = "/tasks/{task}", tag = "tasks", params(("task" = i64, Path)), responses((status = OK, body = TaskDetail)))]
+async fn get_task(_: Reader, State(app): State<App>, Path(task): Path<i64>) -> Result<Json<TaskDetail>> {
+    views::tasks::detail(&app, task).await.map(Json)
+}
+
+/// Give a verdict on one task or many
+#[utoipa::path(post, path = "/projects/{project}/verdicts", tag = "tasks", security(("token" = ["triage"])),
+    params(("project" = String, Path), IdempotencyKey), request_body = GiveVerdict, responses((status = OK, body = Vec<Task>)))]
+async fn give_verdict(
+    Triager(caller): Triager,
+    State(app): State<App>,
+    Path(project): Path<String>,
+    IdempotencyKey(key): IdempotencyKey,
+    Json(request): Json<GiveVerdict>,
+) -> Result<Json<Vec<Task>>> {
+    verdicts::give(&app, app.project(&project)?, &caller, &request, key.as_deref()).await.map(Json)
+}
+
+/// Export verdicts, oldest first
+#[utoipa::path(get, path = "/projects/{project}/verdicts", tag = "tasks", params(("project" = String, Path), Paging),
+    responses((status = OK, body = Page<VerdictRecord>)))]
+async fn export_verdicts(
+    _: Reader,
+    State(app): State<App>,
+    Path(project): Path<String>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Page<VerdictRecord>>> {
+    transfer::export(&app, app.project(&project)?, &paging).await.map(Json)
+}
+
+/// Import verdicts, keeping who gave them and when
+#[utoipa::path(post, path = "/projects/{project}/verdicts/import", tag = "tasks", security(("token" = ["admin"])),
+    params(("project" = String, Path)), request_body = Vec<VerdictRecord>, responses((status = OK, body = Imported)))]
+async fn import_verdicts(
+    _: Admin,
+    State(app): State<App>,
+    Path(project): Path<String>,
+    Json(records): Json<Vec<VerdictRecord>>,
+) -> Result<Json<Imported>> {
+    transfer::import(&app, app.project(&project)?, records).await.map(Json)
+}

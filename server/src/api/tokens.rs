@@ -1,0 +1,50 @@
+//! Managing tokens.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use portbot_model::api::{Identity, NewToken, Token};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::access::{Admin, Caller, tokens};
+use crate::extract::{Json, Path};
+use crate::{App, Result};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(whoami))
+        .routes(routes!(list_tokens, create_token))
+        .routes(routes!(revoke_token))
+}
+
+/// Say who the caller is
+///
+/// The name is empty for a caller with no token.
+#[utoipa::path(get, path = "/whoami", tag = "access", security((), ("token" = [])), responses((status = OK, body = Identity)))]
+async fn whoami(Caller { name, roles, .. }: Caller) -> Json<Identity> {
+    Json(Identity { name, roles })
+}
+
+/// List tokens
+#[utoipa::path(get, path = "/tokens", tag = "access", security(("token" = ["admin"])), responses((status = OK, body = Vec<Token>)))]
+async fn list_tokens(_: Admin, State(app): State<App>) -> Result<Json<Vec<Token>>> {
+    Ok(Json(app.store.read().await?.tokens().await?))
+}
+
+/// Make a token
+#[utoipa::path(post, path = "/tokens", tag = "access", security(("token" = ["admin"])),
+    request_body = Identity, responses((status = CREATED, body = NewToken)))]
+async fn create_token(
+    _: Admin,
+    State(app): State<App>,
+    Json(identity): Json<Identity>,
+) -> Result<(StatusCode, Json<NewToken>)> {
+    Ok((StatusCode::CREATED, Json(tokens::create(&app.store, identity).await?)))
+}
+
+/// Revoke a token
+#[utoipa::path(delete, path = "/tokens/{name}", tag = "access", security(("token" = ["admin"])),
+    params(("name" = String, Path)), responses((status = NO_CONTENT)))]
+async fn revoke_token(_: Admin, State(app): State<App>, Path(name): Path<String>) -> Result<StatusCode> {
+    tokens::revoke(&app.store, &name).await.map(|()| StatusCode::NO_CONTENT)
+}

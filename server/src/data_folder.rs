@@ -1,0 +1,71 @@
+//! The server's folder: its SQLite database, its mirrors, and the files by which local commands find it.
+
+use std::fs::{DirBuilder, File, TryLockError};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use portbot_model::api::{Identity, Role};
+
+use crate::access::tokens;
+use crate::store::Store;
+
+pub struct DataFolder {
+    path: PathBuf,
+    /// Held until the process ends, however it ends.
+    _lock: File,
+}
+
+impl DataFolder {
+    pub fn open(path: &Path) -> Result<Self> {
+        let cannot_use = || format!("cannot use {} as the data folder; choose another with --data", path.display());
+        DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(cannot_use)?;
+        let lock = File::create(path.join("lock")).with_context(cannot_use)?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                bail!("another portbot is using {}; stop it, or choose another folder with --data", path.display())
+            }
+            locked => locked.with_context(cannot_use)?,
+        }
+        Ok(Self { path: path.canonicalize()?, _lock: lock })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.path.join("portbot.db")
+    }
+
+    pub fn mirror(&self, project: &str) -> PathBuf {
+        self.path.join("mirrors").join(format!("{project}.git"))
+    }
+
+    pub fn publish_address(&self, address: &str) -> Result<()> {
+        self.write("address", address)
+    }
+
+    /// The admin token in this folder. One is made if it is missing or has been revoked.
+    pub async fn local_token(&self, store: &Store) -> Result<String> {
+        let saved = std::fs::read_to_string(self.path.join("token")).unwrap_or_default().trim().to_owned();
+        if tokens::owner(store, &saved).await?.is_some() {
+            return Ok(saved);
+        }
+        let taken = store.read().await?.tokens().await?;
+        let is_free = |name: &&str| taken.iter().all(|token| token.name != *name || token.revoked_at.is_some());
+        let name =
+            Some("admin").filter(is_free).map_or_else(|| format!("admin-{}", crate::random_hex::<3>()), str::to_owned);
+        let token = tokens::create(store, Identity { name, roles: vec![Role::Admin] }).await?;
+        self.write("token", &token.secret)?;
+        Ok(token.secret)
+    }
+
+    fn write(&self, name: &str, line: &str) -> Result<()> {
+        let (draft, path) = (self.path.join(format!("{name}.new")), self.path.join(name));
+        let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft);
+        let written = file.and_then(|mut file| writeln!(file, "{line}")).and_then(|()| std::fs::rename(&draft, &path));
+        written.with_context(|| format!("cannot write {}", path.display()))
+    }
+}

@@ -1,0 +1,81 @@
+//! A project's task numbers and verdicts, cached in memory and brought forward from the store.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use portbot_model::Sha;
+
+use crate::store::{Db, NewVerdict, Result, TaskKey, TaskRow};
+
+/// Cheap to clone: each half is copied only when it changes.
+#[derive(Clone, Default)]
+pub struct Board {
+    tasks: Arc<Tasks>,
+    verdicts: Arc<Verdicts>,
+}
+
+#[derive(Clone, Default)]
+struct Tasks {
+    by_id: BTreeMap<i64, Arc<Numbered>>,
+    by_key: HashMap<Arc<TaskKey>, i64>,
+    revision: i64,
+}
+
+#[derive(Clone, Default)]
+struct Verdicts {
+    by_task: HashMap<i64, Vec<NewVerdict>>,
+    last: i64,
+}
+
+/// A task's row, with its key already read.
+#[derive(Debug)]
+pub struct Numbered {
+    pub row: TaskRow,
+    pub origin: Option<Sha>,
+}
+
+impl Board {
+    pub async fn refresh(&mut self, db: &mut Db, project: &str) -> Result<()> {
+        // Verdicts first, so that the task of each is among those read next.
+        for new in db.verdicts_since(project, self.verdicts.last).await? {
+            let verdicts = Arc::make_mut(&mut self.verdicts);
+            verdicts.last = new.id;
+            let given = verdicts.by_task.entry(new.verdict.task).or_default();
+            // An import can bring verdicts that are older than those here.
+            given.insert(given.partition_point(|earlier| earlier.at <= new.verdict.at), new.verdict);
+        }
+        for row in db.tasks_since(project, self.tasks.revision).await? {
+            let tasks = Arc::make_mut(&mut self.tasks);
+            let (id, key) = (row.id, Arc::new(row.key.clone()));
+            tasks.revision = tasks.revision.max(row.revision);
+            let before = tasks.by_id.insert(id, Arc::new(Numbered { origin: key.origin(), row }));
+            if let Some(before) = before.filter(|before| tasks.by_key.get(&before.row.key) == Some(&id)) {
+                tasks.by_key.remove(&before.row.key);
+            }
+            tasks.by_key.insert(key, id);
+        }
+        Ok(())
+    }
+
+    pub fn is_newer_than(&self, other: &Self) -> bool {
+        (self.tasks.revision, self.verdicts.last) > (other.tasks.revision, other.verdicts.last)
+    }
+
+    /// By number.
+    pub fn tasks(&self) -> impl Iterator<Item = &Numbered> {
+        self.tasks.by_id.values().map(Arc::as_ref)
+    }
+
+    pub fn task(&self, id: i64) -> Option<&Numbered> {
+        self.tasks.by_id.get(&id).map(Arc::as_ref)
+    }
+
+    pub fn find(&self, key: &TaskKey) -> Option<&Numbered> {
+        self.task(*self.tasks.by_key.get(key)?)
+    }
+
+    /// Oldest first.
+    pub fn verdicts(&self, task: i64) -> &[NewVerdict] {
+        self.verdicts.by_task.get(&task).map_or(&[], Vec::as_slice)
+    }
+}

@@ -1,0 +1,173 @@
+//! Checks what people say about tasks, and appends it to the log.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use portbot_model::Sha;
+use portbot_model::api::*;
+use portbot_model::text::printable;
+
+use super::catch_up::event_kind;
+use super::{Judged, Snapshot};
+use crate::access::Caller;
+use crate::history::to_stored;
+use crate::project::Project;
+use crate::store::{Db, NewEvent, NewVerdict, TaskKey};
+use crate::{App, Error, Result, now, random_hex};
+
+/// Files a port task. The flag says whether this call opened it; a task that exists is given as it is.
+pub async fn file(app: &App, project: &Project, caller: &Caller, request: &FileTask) -> Result<(Task, bool)> {
+    let (port, note) = (&request.port, checked_text(Action::File, &request.note)?);
+    project.port(port)?;
+    let (mut snapshot, mut db) = Snapshot::lock(app, project, project.require_history()?).await?;
+    let origin = to_stored(snapshot.history.lookup(&request.commit)?);
+    let key = TaskKey::port(port, origin.sha);
+    let is_new = snapshot.board.find(&key).is_none();
+    if is_new {
+        db.remember_commits(project.name(), vec![origin]).await?;
+        db.add_tasks(project.name(), vec![key.clone()], now()).await?;
+        snapshot.refresh(&mut db).await?;
+    }
+    let task = snapshot.judge(snapshot.board.find(&key).expect("just numbered"));
+    let (id, opens) = (task.id, task.state() == TaskState::Moot);
+    let is_repeat = snapshot.board.verdicts(id).iter().any(|earlier| earlier.text == note);
+    if opens || !(note.is_empty() || is_repeat) {
+        let action = if opens { Action::File } else { Action::Note };
+        let verdict = new_verdict(&snapshot, id, caller, &random_hex::<12>(), action, &note, None);
+        append(&mut snapshot, &mut db, vec![verdict]).await?;
+    }
+    db.commit().await?;
+    Ok((snapshot.describe(&snapshot.task(id)?), opens || is_new))
+}
+
+/// Gives one verdict to all of its tasks, or to none. A request that is repeated with the same `key` adds nothing.
+pub async fn give(
+    app: &App,
+    project: &Project,
+    caller: &Caller,
+    request: &GiveVerdict,
+    key: Option<&str>,
+) -> Result<Vec<Task>> {
+    let ids: BTreeSet<i64> = request.tasks.iter().copied().collect();
+    if ids.is_empty() || ids.len() > MAX_TASKS_PER_VERDICT {
+        return Err(Error::invalid(format!("`tasks` must name from 1 to {MAX_TASKS_PER_VERDICT} tasks")));
+    }
+    let text = checked_text(request.action, &request.text)?;
+    let uid = key.map_or_else(random_hex::<12>, |key| format!("{} {} {key}", caller.name, request.action));
+    let (mut snapshot, mut db) = Snapshot::lock(app, project, project.require_history()?).await?;
+    let named = request.commit.as_deref().filter(|text| !text.trim().is_empty());
+    let named = named.map(|text| snapshot.history.lookup(text).map(|commit| commit.sha)).transpose()?;
+    let mut verdicts = Vec::new();
+    for &id in &ids {
+        let task = snapshot.task(id)?;
+        let is_repeat = snapshot.board.verdicts(id).iter().any(|earlier| earlier.uid == uid);
+        if !is_repeat && changes_anything(&task, request.action, caller)? {
+            let commit = commit_for(&task, request.action, named)?;
+            verdicts.push(new_verdict(&snapshot, id, caller, &uid, request.action, &text, commit));
+        }
+    }
+    append(&mut snapshot, &mut db, verdicts).await?;
+    db.commit().await?;
+    ids.into_iter().map(|id| Ok(snapshot.describe(&snapshot.task(id)?))).collect()
+}
+
+pub(super) fn checked_text(action: Action, text: &str) -> Result<String> {
+    if text.chars().count() > MAX_VERDICT_CHARS {
+        return Err(Error::too_large(format!("`text` holds at most {MAX_VERDICT_CHARS} characters; link to the rest")));
+    }
+    let text = printable(text.trim());
+    let is_url =
+        text.split_once("://").is_some_and(|(scheme, rest)| matches!(scheme, "http" | "https") && !rest.is_empty());
+    match action {
+        Action::Waive if text.is_empty() => Err(Error::invalid("a waiver needs a reason; say why no work is needed")),
+        Action::Note if text.is_empty() => Err(Error::invalid("the note is empty")),
+        Action::Review if !is_url || text.contains(char::is_whitespace) => {
+            Err(Error::invalid("a review needs its address, starting with https:// or http://"))
+        }
+        _ => Ok(text),
+    }
+}
+
+/// An error if the verdict makes no sense for the task, and false if things already are as it says.
+fn changes_anything(task: &Judged<'_>, action: Action, caller: &Caller) -> Result<bool> {
+    let (id, state, assignee) = (task.id, task.state(), task.standing.assignee);
+    match action {
+        Action::Claim | Action::Review if !state.is_open() => {
+            Err(Error::conflict(format!("task {id} is {state}; reopen it first")))
+        }
+        Action::Claim => match assignee {
+            Some(other) if other != caller.name => {
+                Err(Error::conflict(format!("{other} has claimed task {id}; release it first")))
+            }
+            _ => Ok(assignee.is_none()),
+        },
+        Action::Waive if state == TaskState::Done => {
+            Err(Error::conflict(format!("task {id} is done; reopen it first")))
+        }
+        Action::Blame if task.key.kind != TaskKind::Regression => {
+            Err(Error::conflict(format!("task {id} is no regression, so it has no culprit")))
+        }
+        Action::Release => Ok(assignee.is_some()),
+        Action::File => Ok(state == TaskState::Moot),
+        Action::Reopen => Ok(!state.is_open() || state == TaskState::InReview),
+        Action::Note | Action::Waive | Action::Link | Action::Review | Action::Blame => Ok(true),
+    }
+}
+
+fn commit_for(task: &Judged<'_>, action: Action, named: Option<Sha>) -> Result<Option<Sha>> {
+    let suggested = task.entry.map_or(&[][..], |entry| &entry.suggested);
+    match (action, named, suggested) {
+        (Action::Link | Action::Blame, Some(commit), _) | (Action::Link, None, &[commit]) => Ok(Some(commit)),
+        (Action::Link | Action::Blame, None, _) => {
+            Err(Error::invalid(format!("name the commit to {action} for task {}", task.id)))
+        }
+        _ => Ok(None),
+    }
+}
+
+fn new_verdict(
+    snapshot: &Snapshot<'_>,
+    task: i64,
+    caller: &Caller,
+    uid: &str,
+    action: Action,
+    text: &str,
+    commit: Option<Sha>,
+) -> NewVerdict {
+    let identities = match action {
+        Action::File | Action::Reopen => snapshot.closers(task),
+        _ => commit.and_then(|sha| snapshot.history.identity(sha)).into_iter().collect(),
+    };
+    // It must come last even if this server's clock is behind another's.
+    let at = snapshot.board.verdicts(task).last().map_or(now(), |last| now().max(last.at));
+    NewVerdict {
+        task,
+        uid: uid.to_owned(),
+        action,
+        actor: caller.name.clone(),
+        at,
+        text: text.to_owned(),
+        commit,
+        identities,
+    }
+}
+
+async fn append(snapshot: &mut Snapshot<'_>, db: &mut Db, verdicts: Vec<NewVerdict>) -> Result<()> {
+    let project = snapshot.project.name();
+    db.add_verdicts(project, verdicts.clone()).await?;
+    snapshot.refresh(db).await?;
+    let mut states: BTreeMap<TaskState, Vec<i64>> = BTreeMap::new();
+    for verdict in verdicts {
+        let task = snapshot.task(verdict.task)?;
+        let before = snapshot.board.task(task.id).and_then(|numbered| numbered.row.announced());
+        let text =
+            format!("{} is {} ({} by {})", snapshot.headline(&task), task.state(), verdict.action, verdict.actor);
+        db.announce(NewEvent::new(project, event_kind(before, task.state()), verdict.at, text).task(task.id));
+        if before != Some(task.state()) {
+            states.entry(task.state()).or_default().push(task.id);
+        }
+    }
+    for (state, ids) in states {
+        db.mark_announced(project, &ids, state).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,136 @@
+//! The console, and one commit in full.
+
+use std::collections::BTreeMap;
+
+use portbot_model::Status;
+use portbot_model::api::*;
+
+use super::{cursor, page, page_by_offset};
+use crate::history::to_info;
+use crate::project::Project;
+use crate::store::{JobRow, JobSelection};
+use crate::tasks::Snapshot;
+use crate::{App, Result};
+
+/// A merge can bring a whole other history.
+const MAX_LISTED: usize = 1000;
+
+/// Sums up one commit's jobs, by target. The latest run that says anything about the commit speaks for it.
+pub fn cells<'a>(jobs: impl IntoIterator<Item = &'a JobRow>) -> Vec<Cell> {
+    let mut by_target: BTreeMap<&str, Vec<&JobRow>> = BTreeMap::new();
+    jobs.into_iter().filter(|job| job.whole).for_each(|job| by_target.entry(&job.target).or_default().push(job));
+    let verdict =
+        |job: &JobRow| job.run.as_ref().map(|run| run.summary.status).filter(|status| *status != Status::Infra);
+    let cell = |jobs: Vec<&JobRow>| {
+        let progress =
+            |job: &JobRow| (job.state == JobState::Running, job.state == JobState::Queued, job.state == JobState::Done);
+        let job = *jobs.iter().max_by_key(|job| (verdict(job).is_some(), progress(job), job.id))?;
+        let run = job.run.as_ref().map(|run| &run.summary);
+        let mut same_plan = jobs.iter().filter(|other| other.plan == job.plan).filter_map(|other| verdict(other));
+        Some(Cell {
+            target: job.target.clone(),
+            job: job.id,
+            state: job.state,
+            status: run.map(|run| run.status),
+            counts: run.map(|run| run.counts.clone()).unwrap_or_default(),
+            unsteady: same_plan.any(|status| Some(status) != verdict(job)),
+        })
+    };
+    by_target.into_values().filter_map(cell).collect()
+}
+
+/// Newest landing first.
+pub async fn console(
+    app: &App,
+    project: &Project,
+    filter: &ConsoleFilter,
+    paging: &Paging,
+) -> Result<Page<ConsoleRow>> {
+    let port = filter.port.as_deref();
+    port.map(|port| project.port(port)).transpose()?;
+    let snapshot = Snapshot::read(app, project).await?;
+    let history = &snapshot.history;
+    let newest = match (cursor::<u32>(paging)?, &filter.from) {
+        (Some(last), _) => last.saturating_sub(1),
+        (None, Some(from)) => history.lookup(from)?.landing,
+        (None, None) => u32::MAX,
+    };
+    let landings =
+        (1..=newest.min(history.tip(port).landing)).rev().filter_map(|landing| history.landing(port, landing));
+    let Page { items: commits, next } = page(landings, paging, |commit| commit.landing);
+    let (Some(newest), Some(oldest)) = (commits.first(), commits.last()) else {
+        return Ok(Page { items: Vec::new(), next });
+    };
+    let selection = JobSelection { landings: Some(oldest.landing..=newest.landing), ..JobSelection::default() };
+    let mut jobs: BTreeMap<_, Vec<JobRow>> = BTreeMap::new();
+    for job in app.store.read().await?.jobs(project.name(), selection).await? {
+        jobs.entry(job.sha).or_default().push(job);
+    }
+    let rows = commits.iter().map(|commit| {
+        let brought = history.ledger.brought(port, commit.landing);
+        let tasks = brought.iter().rev().take(MAX_LISTED).flat_map(|commit| snapshot.tasks_of(commit.sha));
+        ConsoleRow {
+            commit: to_info(commit),
+            brought: brought.len() as u32 - 1,
+            cells: cells(jobs.get(&commit.sha).into_iter().flatten()),
+            ports: tasks
+                .map(|task| PortMark { port: task.key.scope.clone(), task: task.id, state: task.state() })
+                .collect(),
+        }
+    });
+    Ok(Page { items: rows.collect(), next })
+}
+
+pub async fn detail(app: &App, project: &Project, rev: &str) -> Result<CommitDetail> {
+    let snapshot = Snapshot::read(app, project).await?;
+    let history = &snapshot.history;
+    let commit = history.find(&app.store, project.name(), rev).await?;
+    let sha = commit.hash;
+    let branches = [None].into_iter().chain(project.config.ports.keys().map(|port| Some(port.as_str())));
+    let mut landings = branches.map(|port| history.ledger.brought(port, commit.landing));
+    let brought = landings.find(|brought| brought.iter().any(|other| other.sha == sha)).unwrap_or_default();
+    let (landing, merged) = brought.split_last().map_or((None, &[][..]), |(landing, merged)| (Some(landing), merged));
+    let landed_by = landing.filter(|landing| landing.sha != sha);
+
+    let selection = JobSelection {
+        landings: Some(commit.landing..=commit.landing),
+        sha: Some(landing.map_or(sha, |landing| landing.sha)),
+        ..JobSelection::default()
+    };
+    let jobs = app.store.read().await?.jobs(project.name(), selection).await?;
+    let content = project.read_repo(move |repo| Ok((repo.commit(sha)?, repo.changed_files(sha)?))).await;
+    let (message, parents, files) = match content {
+        Ok((details, files)) => (details.message, details.parents, files.into_iter().map(|file| file.path).collect()),
+        Err(_) => Default::default(),
+    };
+    let (own, closes) = (snapshot.tasks(|_| true))
+        .filter(|task| task.commit == Some(sha) || task.closed_by().contains(&sha))
+        .map(|task| snapshot.describe(&task))
+        .partition(|task| task.commit.as_ref().is_some_and(|commit| commit.hash == sha));
+    let dismissed = project.config.ports.keys().filter(|port| snapshot.port_task(port, sha).is_none());
+    let dismissed = dismissed.filter_map(|port| history.ledger.entry(port, sha));
+    Ok(CommitDetail {
+        message,
+        parents,
+        files,
+        landed_by: landed_by.map(to_info),
+        brought: merged.iter().rev().take(if landed_by.is_some() { 0 } else { MAX_LISTED }).map(to_info).collect(),
+        url: project.config.project.commit_url.as_ref().map(|url| url.replace("{hash}", &sha.to_string())),
+        review_url: history.ledger.commit(sha).and_then(|commit| commit.review_url.as_deref()).map(str::to_owned),
+        cells: cells(&jobs),
+        tasks: own,
+        closes,
+        dismissed: dismissed.map(|entry| (entry.port.clone(), entry.reason.clone())).collect(),
+        commit,
+    })
+}
+
+/// Oldest first.
+pub fn reference_problems(project: &Project, paging: &Paging) -> Result<Page<ReferenceProblem>> {
+    let history = project.require_history()?;
+    let problems = history.ledger.problems();
+    page_by_offset(
+        problems.filter_map(|p| Some(ReferenceProblem { commit: history.info(p.commit)?, problem: p.detail.clone() })),
+        paging,
+    )
+}

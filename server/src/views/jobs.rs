@@ -1,0 +1,98 @@
+//! Jobs with their runs, tests and logs.
+
+use std::cmp::Reverse;
+
+use portbot_model::Sha;
+use portbot_model::api::*;
+
+use super::{cursor, has_words, page, page_by_offset};
+use crate::history::to_info;
+use crate::project::Project;
+use crate::store::{JobRow, JobSelection};
+use crate::{App, Error, Result};
+
+pub const MAX_LOG_READ_BYTES: u64 = 8 << 20;
+
+/// The jobs must be of `project`.
+pub async fn describe(app: &App, project: &Project, jobs: Vec<JobRow>) -> Result<Vec<Job>> {
+    let history = project.history();
+    let on_branch = |sha| history.as_ref()?.ledger.commit(sha);
+    let others: Vec<Sha> = jobs.iter().map(|job| job.sha).filter(|sha| on_branch(*sha).is_none()).collect();
+    let stored = app.store.read().await?.commits(project.name(), &others).await?;
+    let describe = |job: JobRow| {
+        let remembered = || Some(stored.iter().find(|commit| commit.sha == job.sha)?.info(history.is_some()));
+        let commit = on_branch(job.sha).map(to_info).or_else(remembered);
+        Ok(Job {
+            commit: commit.ok_or_else(|| Error::internal(format!("the commit of job {} was not kept", job.id)))?,
+            id: job.id,
+            project: job.project,
+            target: job.target,
+            purpose: job.purpose,
+            state: job.state,
+            only: job.options.only,
+            seed: job.options.seed,
+            created_at: job.created_at,
+            run: job.run.map(|run| run.summary),
+        })
+    };
+    jobs.into_iter().map(describe).collect()
+}
+
+/// Newest job first.
+pub async fn list(app: &App, project: &Project, filter: &JobFilter, paging: &Paging) -> Result<Page<Job>> {
+    filter.target.as_deref().map(|target| project.target(target)).transpose()?;
+    let commit = match &filter.commit {
+        Some(text) => Some(project.require_history()?.find(&app.store, project.name(), text).await?.hash),
+        None => None,
+    };
+    let selection = JobSelection {
+        target: filter.target.as_deref(),
+        state: filter.state,
+        purpose: filter.purpose,
+        sha: commit,
+        before_id: cursor(paging)?,
+        limit: Some(paging.size() + 1),
+        ..JobSelection::default()
+    };
+    let jobs = app.store.read().await?.jobs(project.name(), selection).await?;
+    let Page { items, next } = page(jobs, paging, |job| job.id);
+    Ok(Page { items: describe(app, project, items).await?, next })
+}
+
+pub async fn row(app: &App, id: i64) -> Result<JobRow> {
+    let job = app.store.read().await?.job(id).await?;
+    job.ok_or_else(|| Error::not_found(format!("there is no job {id}; `portbot job list` shows them")))
+}
+
+pub async fn detail(app: &App, id: i64) -> Result<JobDetail> {
+    let job = row(app, id).await?;
+    let leases = app.store.read().await?.leases_of(id).await?;
+    let attempts = leases.into_iter().map(|lease| Ok(lease.attempt()?)).collect::<Result<_>>()?;
+    let job = describe(app, app.project(&job.project)?, vec![job]).await?.remove(0);
+    Ok(JobDetail { job, attempts })
+}
+
+/// The worst outcomes first, and plain passes last.
+pub async fn tests(app: &App, id: i64, filter: &TestFilter, paging: &Paging) -> Result<Page<TestResult>> {
+    let mut results = app.store.results(&row(app, id).await?).await?;
+    results.retain(|result| {
+        filter.outcome.is_none_or(|outcome| outcome == result.outcome)
+            && filter.q.as_ref().is_none_or(|words| has_words(&result.id(), words))
+    });
+    results.sort_by_key(|result| (result.outcome == portbot_model::Outcome::Pass, Reverse(result.outcome.severity())));
+    page_by_offset(results, paging)
+}
+
+/// A stretch of a job's log, and the length of the whole log so far.
+pub async fn log(app: &App, id: i64, range: &LogRange) -> Result<(Vec<u8>, u64)> {
+    row(app, id).await?;
+    let mut db = app.store.read().await?;
+    let lease = db.leases_of(id).await?.into_iter().rfind(|lease| range.lease.is_none_or(|wanted| wanted == lease.id));
+    let start = range.start.unwrap_or(0);
+    let end = range.end.unwrap_or(u64::MAX).min(start.saturating_add(MAX_LOG_READ_BYTES));
+    match (lease, range.lease) {
+        (Some(lease), _) => Ok((db.read_log(lease.id, start..end.min(lease.log_bytes)).await?, lease.log_bytes)),
+        (None, Some(wanted)) => Err(Error::not_found(format!("job {id} never had lease {wanted}"))),
+        (None, None) => Ok((Vec::new(), 0)),
+    }
+}

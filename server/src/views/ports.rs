@@ -1,0 +1,101 @@
+//! How far behind a port is, today and over time.
+
+use std::collections::BTreeSet;
+
+use portbot_model::api::{Action, BacklogPoint, PortSummary, TaskKind, TaskState};
+use portbot_model::{LedgerState, Millis};
+
+use crate::history::to_info;
+use crate::tasks::{Judged, Snapshot};
+use crate::{Result, now};
+
+const DAY_MS: Millis = 86_400_000;
+const MAX_BACKLOG_POINTS: Millis = 400;
+const PORTS_IN_MEDIAN: usize = 100;
+
+impl Snapshot<'_> {
+    fn port_tasks(&self, port: &str) -> impl Iterator<Item = Judged<'_>> {
+        self.tasks(move |key| key.kind == TaskKind::Port && key.scope == port)
+    }
+
+    pub fn port_summary(&self, name: &str) -> Result<PortSummary> {
+        let (port, history) = (self.project.port(name)?, &self.history);
+        let origin = |task: &Judged<'_>| history.ledger.commit(task.commit?);
+        let (open, closed): (Vec<_>, Vec<_>) = self.port_tasks(name).partition(|task| task.state().is_open());
+        let done: Vec<_> = closed.into_iter().filter(|task| task.state() == TaskState::Done).collect();
+        let oldest = open.iter().filter_map(origin).min_by_key(|commit| commit.landing);
+        let tip = history.tip(None);
+        let caught_up = oldest.map_or(tip.landing, |oldest| (oldest.landing - 1).min(tip.landing));
+        let wait = |task: &Judged<'_>| {
+            Some((history.ledger.commit(*task.closed_by().first()?)?.time - origin(task)?.time).max(0))
+        };
+        let mut waits: Vec<Millis> = done.iter().rev().filter_map(wait).take(PORTS_IN_MEDIAN).collect();
+        waits.sort_unstable();
+        let targets =
+            self.project.targets.iter().filter(|(_, target)| target.plan.target.port.as_deref() == Some(name));
+        Ok(PortSummary {
+            name: name.to_owned(),
+            follows: port.follows.clone(),
+            owners: port.owners.clone(),
+            targets: targets.map(|(name, _)| name.clone()).collect(),
+            owed: open.len() as u32,
+            ported: done.len() as u32,
+            caught_up_to: history.landing(None, caught_up).map(to_info),
+            oldest_debt: oldest.map(to_info),
+            lag_commits: tip.landing - caught_up,
+            lag_ms: oldest.map_or(0, |oldest| (now() - oldest.time).max(0)),
+            median_port_ms: waits.get(waits.len() / 2).copied(),
+        })
+    }
+
+    /// The stretches of time in which a task was owed. One that still is has no end.
+    fn owed_spans(&self, task: &Judged<'_>) -> Vec<(Millis, Option<Millis>)> {
+        // When it reached the branch: a merged commit's own date can be much older.
+        let landed = |sha| {
+            let commit = self.history.ledger.commit(sha)?;
+            let is_upstream = self.history.ledger.brought(None, commit.landing).iter().any(|other| other.sha == sha);
+            Some(self.history.landing(None, commit.landing).filter(|_| is_upstream).unwrap_or(commit).time)
+        };
+        let mut spans: Vec<(Millis, Option<Millis>)> = Vec::new();
+        for step in task.entry.iter().flat_map(|entry| &entry.history) {
+            match (step.state, spans.last_mut(), landed(step.commit)) {
+                (LedgerState::Open, None | Some((_, Some(_))), Some(at)) => spans.push((at, None)),
+                (LedgerState::Ported | LedgerState::Moot, Some((_, end @ None)), at) => *end = at,
+                _ => {}
+            }
+        }
+        if let Some(verdict) = task.standing.because {
+            match (verdict.action, spans.last_mut()) {
+                (Action::File | Action::Reopen, _) => spans.push((verdict.at, None)),
+                (_, Some((_, end @ None))) => *end = task.standing.closed_by.and_then(landed).or(Some(verdict.at)),
+                _ => {}
+            }
+        }
+        spans.retain(|(_, end)| end.is_some() || task.state().is_open());
+        spans
+    }
+
+    /// From the port's first debt to the last change, in steps of a day or more.
+    pub fn backlog(&self, port: &str) -> Result<Vec<BacklogPoint>> {
+        self.project.port(port)?;
+        // A change is its time, whether it ends a span, and that span's start and number.
+        let mut changes = Vec::new();
+        for (number, (start, end)) in self.port_tasks(port).flat_map(|task| self.owed_spans(&task)).enumerate() {
+            changes.push((start, false, (start, number)));
+            changes.extend(end.map(|end| (end.max(start), true, (start, number))));
+        }
+        changes.sort_unstable();
+        let (Some(&(first, ..)), Some(&(last, ..))) = (changes.first(), changes.last()) else { return Ok(Vec::new()) };
+        let last = last.max(self.history.tip(None).time);
+        let step = ((last - first) / DAY_MS / MAX_BACKLOG_POINTS + 1) * DAY_MS;
+        let (mut changes, mut owed) = (changes.into_iter().peekable(), BTreeSet::new());
+        let point = |steps_back| {
+            let at = last - steps_back * step;
+            while let Some((_, ends, span)) = changes.next_if(|(time, ..)| *time <= at) {
+                let _ = if ends { owed.remove(&span) } else { owed.insert(span) };
+            }
+            BacklogPoint { at, owed: owed.len() as u32, lag_ms: owed.first().map_or(0, |(start, _)| at - start) }
+        };
+        Ok((0..=(last - first) / step + 1).rev().map(point).collect())
+    }
+}

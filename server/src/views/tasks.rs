@@ -1,0 +1,231 @@
+//! Tasks as people read them: one, a filtered list in working order, or the next to do.
+
+use std::collections::HashSet;
+use std::str::FromStr;
+
+use portbot_model::api::*;
+use portbot_model::{LedgerState, Sha};
+
+use super::{cursor, has_words, page};
+use crate::project::Project;
+use crate::store::TaskKey;
+use crate::tasks::{Judged, Snapshot};
+use crate::{App, Error, Result};
+
+/// A task's place in a list: those that break a target, the other open ones oldest first, the closed newest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place([i64; 3]);
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}_{}_{}", self.0[0], self.0[1], self.0[2])
+    }
+}
+
+impl FromStr for Place {
+    type Err = ();
+
+    fn from_str(text: &str) -> std::result::Result<Self, ()> {
+        let numbers: Option<Vec<i64>> = text.split('_').map(|number| number.parse().ok()).collect();
+        numbers.and_then(|numbers| numbers.try_into().ok()).map(Self).ok_or(())
+    }
+}
+
+impl Snapshot<'_> {
+    fn place(&self, task: &Judged<'_>) -> Place {
+        let landing = task.commit.and_then(|sha| self.history.ledger.commit(sha)).map_or(0, |commit| commit.landing);
+        match task.state().is_open() {
+            true => Place([self.breaks(task).is_empty().into(), landing.into(), task.id]),
+            false => Place([2, -i64::from(landing), -task.id]),
+        }
+    }
+
+    fn title(&self, task: &Judged<'_>) -> String {
+        let commit = task.commit.and_then(|sha| self.history.info(sha));
+        let title = task.subject.map(|subject| subject.title.clone()).or(commit.map(|commit| commit.title));
+        title.unwrap_or_else(|| task.key.key.clone())
+    }
+
+    /// Names a task in a line of news.
+    pub fn headline(&self, task: &Judged<'_>) -> String {
+        let label = task.commit.and_then(|sha| self.history.info(sha)).map(|commit| commit.label()).unwrap_or_default();
+        format!("{} {} task {} ({label} {})", task.key.scope, task.key.kind, task.id, self.title(task))
+    }
+
+    fn reason(&self, task: &Judged<'_>) -> String {
+        let closer =
+            || task.standing.closed_by.and_then(|sha| self.history.info(sha)).map(|c| c.label()).unwrap_or_default();
+        if task.commit.is_some_and(|sha| self.history.ledger.commit(sha).is_none()) && task.standing.because.is_none() {
+            return "Its commit is no longer on the branch.".to_owned();
+        }
+        match (task.standing.because, task.entry) {
+            (Some(verdict), _) => {
+                let (actor, why) =
+                    (&verdict.actor, if verdict.text.is_empty() { ".".into() } else { format!(": {}", verdict.text) });
+                match verdict.action {
+                    Action::Link => format!("{actor} linked it to {}{why}", closer()),
+                    Action::Review => format!("Its review landed as {}.", closer()),
+                    Action::Waive => format!("{actor} waived it{why}"),
+                    Action::Reopen => format!("{actor} reopened it{why}"),
+                    _ => format!("{actor} filed it{why}"),
+                }
+            }
+            (None, Some(_)) if task.is_before_baseline => "It is from before the baseline.".to_owned(),
+            (None, Some(entry)) => entry.reason.clone(),
+            (None, None) => match (task.subject, task.key.kind) {
+                (Some(subject), _) => subject.reason.clone(),
+                (None, TaskKind::Port) => "The history shows no debt for it.".to_owned(),
+                (None, _) => "The results no longer show it.".to_owned(),
+            },
+        }
+    }
+
+    /// The earlier open tasks that touch the same code, oldest first.
+    fn blockers(&self, task: &Judged<'_>) -> Vec<Judged<'_>> {
+        let Some(origin) = task.key.origin().filter(|_| task.state().is_open()) else { return Vec::new() };
+        let earlier = self.history.ledger.blocked_by(&task.key.scope, origin, |_| true);
+        let tasks = earlier.into_iter().filter_map(|entry| self.port_task(&entry.port, entry.origin));
+        tasks.filter(|task| task.state().is_open()).collect()
+    }
+
+    pub fn describe(&self, task: &Judged<'_>) -> Task {
+        let (history, is_open) = (&self.history, task.state().is_open());
+        let scope = Some(task.key.scope.clone());
+        let (port, target) = match task.key.kind {
+            TaskKind::Port => (scope, None),
+            _ => (self.project.target(&task.key.scope).ok().and_then(|target| target.plan.target.port.clone()), scope),
+        };
+        Task {
+            id: task.id,
+            project: self.project.name().to_owned(),
+            kind: task.key.kind,
+            port,
+            target,
+            title: self.title(task),
+            state: task.state(),
+            reason: self.reason(task),
+            confidence: task
+                .entry
+                .filter(|_| task.standing.because.is_none())
+                .map(|entry| entry.confidence.to_string()),
+            commit: task.commit.and_then(|sha| history.info(sha)),
+            closed_by: history.infos(task.closed_by()),
+            suggested: task.entry.filter(|_| is_open).map_or_else(Vec::new, |entry| history.infos(&entry.suggested)),
+            assignee: task.standing.assignee.map(str::to_owned),
+            review_url: task.standing.review_url.map(str::to_owned),
+            blocked_by: self.blockers(task).iter().map(|blocker| blocker.id).collect(),
+            breaks: self.breaks(task).to_vec(),
+        }
+    }
+
+    fn timeline(&self, task: &Judged<'_>) -> Vec<Moment> {
+        let steps = task.entry.into_iter().flat_map(|entry| &entry.history).filter_map(|step| {
+            let commit = self.history.info(step.commit)?;
+            let what = if step.state == LedgerState::Open { "owed" } else { step.state.as_str() };
+            Some(Moment {
+                at: commit.time,
+                what: what.to_owned(),
+                actor: None,
+                text: String::new(),
+                commit: Some(commit),
+            })
+        });
+        let verdicts = self.board.verdicts(task.id).iter().map(|verdict| Moment {
+            at: verdict.at,
+            what: verdict.action.to_string(),
+            actor: Some(verdict.actor.clone()),
+            text: verdict.text.clone(),
+            commit: verdict.commit.and_then(|sha| self.history.info(sha)),
+        });
+        let mut timeline: Vec<Moment> = steps.collect();
+        // Commits keep the history's order, because their dates can run backwards.
+        for verdict in verdicts {
+            let after = timeline.iter().rposition(|moment| moment.at <= verdict.at);
+            timeline.insert(after.map_or(0, |index| index + 1), verdict);
+        }
+        timeline
+    }
+
+    /// Every port's task for one origin.
+    pub fn tasks_of(&self, origin: Sha) -> impl Iterator<Item = Judged<'_>> {
+        self.project.config.ports.keys().filter_map(move |port| self.port_task(port, origin))
+    }
+
+    /// A port's open port tasks, in working order.
+    pub fn queue(&self, port: &str) -> Vec<Judged<'_>> {
+        let tasks = self.tasks(|key| key.kind == TaskKind::Port && key.scope == port);
+        let mut open: Vec<Judged<'_>> = tasks.filter(|task| task.state().is_open()).collect();
+        open.sort_by_cached_key(|task| self.place(task));
+        open
+    }
+
+    /// The first task in the queue that nobody has taken and nothing blocks. A blocker goes before what it blocks.
+    pub fn next(&self, port: &str) -> Option<Judged<'_>> {
+        let (mut stack, mut seen) = (self.queue(port), HashSet::new());
+        stack.reverse();
+        while let Some(task) = stack.pop() {
+            if seen.insert(task.id) {
+                let blockers = self.blockers(&task);
+                if blockers.is_empty() && task.state() == TaskState::Open {
+                    return Some(task);
+                }
+                stack.extend(blockers.into_iter().rev());
+            }
+        }
+        None
+    }
+}
+
+pub async fn list(app: &App, project: &Project, filter: &TaskFilter, paging: &Paging) -> Result<Page<Task>> {
+    filter.port.as_deref().map(|port| project.port(port)).transpose()?;
+    filter.target.as_deref().map(|target| project.target(target)).transpose()?;
+    let snapshot = Snapshot::read(app, project).await?;
+    let commit = match &filter.commit {
+        Some(text) => Some(snapshot.history.find(&app.store, project.name(), text).await?.hash),
+        None => None,
+    };
+    let in_scope = |key: &TaskKey| {
+        let (port, target) = match key.kind {
+            TaskKind::Port => (Some(&key.scope), None),
+            _ => {
+                (project.targets.get(&key.scope).and_then(|target| target.plan.target.port.as_ref()), Some(&key.scope))
+            }
+        };
+        filter.kind.is_none_or(|kind| kind == key.kind)
+            && (filter.port.is_none() || filter.port.as_ref() == port)
+            && (filter.target.is_none() || filter.target.as_ref() == target)
+    };
+    let after: Option<Place> = cursor(paging)?;
+    let mut tasks: Vec<(Place, Judged<'_>)> = (snapshot.tasks(in_scope))
+        .filter(|task| filter.state.unwrap_or(StateFilter::Open).admits(task.state()))
+        .filter(|task| commit.is_none() || task.commit == commit)
+        .filter(|task| filter.assignee.is_none() || task.standing.assignee == filter.assignee.as_deref())
+        .filter(|task| filter.q.as_ref().is_none_or(|words| has_words(&snapshot.title(task), words)))
+        .map(|task| (snapshot.place(&task), task))
+        .filter(|(place, _)| Some(*place) > after)
+        .collect();
+    tasks.sort_by_key(|(place, _)| *place);
+    let Page { items, next } = page(tasks, paging, |(place, _)| *place);
+    Ok(Page { items: items.iter().map(|(_, task)| snapshot.describe(task)).collect(), next })
+}
+
+pub async fn project_of(app: &App, task: i64) -> Result<&Project> {
+    let project = app.store.read().await?.project_of_task(task).await?;
+    let unknown = || Error::not_found(format!("there is no task {task}; `portbot task list` shows them"));
+    Ok(app.project(&project.ok_or_else(unknown)?)?)
+}
+
+pub async fn detail(app: &App, id: i64) -> Result<TaskDetail> {
+    let snapshot = Snapshot::read(app, project_of(app, id).await?).await?;
+    let task = snapshot.task(id)?;
+    let owed = task.entry.into_iter().flat_map(|entry| &entry.files);
+    let peers = task.key.origin().into_iter().flat_map(|origin| snapshot.tasks_of(origin)).filter(|peer| peer.id != id);
+    Ok(TaskDetail {
+        task: snapshot.describe(&task),
+        files: owed.map(|file| OwedFile { sibling: file.sibling.clone(), own: file.path.clone() }).collect(),
+        fixed_by: task.entry.map_or_else(Vec::new, |entry| snapshot.history.infos(&entry.fixed_by)),
+        chain: task.entry.map_or_else(Vec::new, |entry| snapshot.history.infos(&entry.chain)),
+        peers: peers.map(|peer| snapshot.describe(&peer)).collect(),
+        timeline: snapshot.timeline(&task),
+    })
+}
