@@ -1,1 +1,3 @@
 //! Test reports, disabled-test lists, regressions and bisection.
+
+pub mod report;
