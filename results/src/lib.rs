@@ -1,3 +1,4 @@
 //! Test reports, disabled-test lists, regressions and bisection.
 
+pub mod lists;
 pub mod report;

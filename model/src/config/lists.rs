@@ -16,6 +16,12 @@ pub struct ListConfig {
     /// Globs for the lists, from the repository's root.
     pub files: Vec<String>,
     pub format: ListFormat,
+    /// The suite that the lists are about. By default `NAME.status` is about `NAME`, and a ProblemList about any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suite: Option<String>,
+    /// The only variant under which the lists count, as with `ProblemList-Xcomp.txt`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variant: Option<String>,
 }
 
 /// The `[probes]` table.

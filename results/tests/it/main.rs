@@ -1,5 +1,7 @@
 //! The results crate, tested through its public interface.
 
+mod edits;
+mod lists;
 mod patterns;
 mod tap;
 

@@ -1,0 +1,85 @@
+//! Matches rules with the ids of tests.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{List, Platform, Rule, Warning};
+
+/// The rules in force on one platform, ready for a lookup for each test.
+#[derive(Debug, Clone, Default)]
+pub struct Expectations {
+    rules: Vec<Rule>,
+    exact: HashMap<String, usize>,
+    /// In lower case, for ProblemLists.
+    caseless: HashMap<String, usize>,
+    /// What precedes the `*` of each wildcard.
+    prefixes: HashMap<String, usize>,
+    prefix_lengths: BTreeSet<usize>,
+}
+
+/// A rule may name a test by its whole id, or as its runner does: without the name of Portbot's suite.
+fn spellings(id: &str) -> impl Iterator<Item = &str> {
+    [id].into_iter().chain(id.split_once('/').map(|(_suite, name)| name))
+}
+
+impl Expectations {
+    pub fn new(lists: &[List], platform: &Platform) -> Self {
+        let mut all = Self::default();
+        for list in lists {
+            for rule in list.rules(platform) {
+                let (table, key) = match rule.test.strip_suffix('*') {
+                    _ if list.ignores_case() => (&mut all.caseless, rule.test.to_lowercase()),
+                    Some(prefix) => {
+                        all.prefix_lengths.insert(prefix.len());
+                        (&mut all.prefixes, prefix.to_owned())
+                    }
+                    None => (&mut all.exact, rule.test.clone()),
+                };
+                if table.get(&key).is_none_or(|&earlier| all.rules[earlier].expect < rule.expect) {
+                    table.insert(key, all.rules.len());
+                }
+                all.rules.push(rule);
+            }
+        }
+        all
+    }
+
+    pub fn rules(&self) -> &[Rule] {
+        &self.rules
+    }
+
+    /// The rule that decides what is expected of the test `suite/name`.
+    pub fn of(&self, id: &str) -> Option<&Rule> {
+        let matching = spellings(id).flat_map(|name| {
+            let prefixes =
+                self.prefix_lengths.range(..=name.len()).filter_map(|&length| self.prefixes.get(name.get(..length)?));
+            let caseless = (!self.caseless.is_empty()).then(|| self.caseless.get(&name.to_lowercase())).flatten();
+            prefixes.chain(caseless).chain(self.exact.get(name))
+        });
+        matching.map(|&index| &self.rules[index]).max_by_key(|rule| rule.expect)
+    }
+}
+
+/// Warns of each rule in force that matches none of these ids, which must include the skipped tests.
+///
+/// A list whose suite has no test among them is left alone: that suite was not run.
+pub fn unmatched<'a>(lists: &[List], platform: &Platform, ids: impl IntoIterator<Item = &'a str>) -> Vec<Warning> {
+    let names: BTreeSet<&str> = ids.into_iter().flat_map(spellings).collect();
+    let lower: BTreeSet<String> = names.iter().map(|name| name.to_lowercase()).collect();
+    let any_begins = |prefix: &str| names.range(prefix..).next().is_some_and(|name| name.starts_with(prefix));
+    let mut warnings = Vec::new();
+    for list in lists.iter().filter(|list| any_begins(&list.prefix)) {
+        for (subject, _) in list.evaluate(platform).into_iter().filter(|(_, expect)| expect.is_some()) {
+            let test = list.id(subject);
+            let matches = match test.strip_suffix('*') {
+                _ if list.ignores_case() => lower.contains(&test.to_lowercase()),
+                Some(prefix) => any_begins(prefix),
+                None => names.contains(&*test),
+            };
+            if !matches {
+                let message = format!("`{test}` matches no test; correct the name or remove the rule");
+                warnings.push(Warning { file: list.file.clone(), line: subject.line, message });
+            }
+        }
+    }
+    warnings
+}

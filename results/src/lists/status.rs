@@ -1,0 +1,244 @@
+//! V8's `.status` files: a list of `[condition, {pattern: outcomes}]`.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use portbot_model::text::suggest;
+
+use super::condition::Condition;
+use super::tokens::{Kind, Tokens};
+use super::{Expect, Platform, Remark, Subject};
+
+const PASSES: u8 = 1;
+const FAILS: u8 = 2;
+const SKIPPED: u8 = 4;
+const SLOW: u8 = 8;
+const OUTCOMES: &[(&str, u8)] = &[
+    ("PASS", PASSES),
+    ("SKIP", SKIPPED),
+    ("SLOW", SLOW),
+    ("FAIL", FAILS),
+    ("FAIL_OK", FAILS),
+    ("CRASH", FAILS),
+    ("TIMEOUT", FAILS),
+    ("PASS_OR_FAIL", PASSES | FAILS),
+    ("FAIL_SLOPPY", PASSES | FAILS),
+    ("FLAKY", PASSES | FAILS),
+    ("OKAY", 0),
+    ("HEAVY", 0),
+    ("NO_VARIANTS", 0),
+    ("FAST_VARIANTS", 0),
+    ("NO_IGNITION", 0),
+    ("FAIL_PHASE_ONLY", 0),
+    ("FUZZ_RARE", 0),
+];
+
+#[derive(Debug, Clone)]
+pub(super) struct StatusFile {
+    pub sections: Vec<Section>,
+    /// Where the last section ends, if no comma follows it.
+    pub missing_comma: Option<usize>,
+    /// The offset of the last `]`.
+    pub close: usize,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Section {
+    pub guard: Guard,
+    pub entries: Vec<Entry>,
+    pub missing_comma: Option<usize>,
+    /// The offset of its `}`.
+    pub close: usize,
+}
+
+/// A condition and where it is written.
+#[derive(Debug, Clone)]
+pub(super) struct Guard {
+    pub condition: Condition,
+    pub source: String,
+    pub span: Range<usize>,
+    line: usize,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Entry {
+    pub subject: Subject,
+    /// From its pattern to its comma.
+    pub span: Range<usize>,
+    /// Where the comment just above it begins.
+    pub comment: Option<usize>,
+    /// It takes its reason from the entry before it.
+    pub shares_comment: bool,
+    pub items: Vec<Item>,
+    pub value: Range<usize>,
+    pub bracketed: bool,
+    /// The line of a later entry in its section with the same pattern, which wins as in any Python dictionary.
+    pub replaced_by: Option<usize>,
+}
+
+/// One outcome, or `[condition, outcomes...]`.
+#[derive(Debug, Clone)]
+pub(super) struct Item {
+    pub guard: Option<Guard>,
+    words: Vec<String>,
+    pub span: Range<usize>,
+}
+
+fn meaning(word: &str) -> Option<u8> {
+    OUTCOMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(word)).map(|(_, meaning)| *meaning)
+}
+
+impl Item {
+    fn meaning(&self, platform: &Platform) -> u8 {
+        let applies = self.guard.as_ref().is_none_or(|guard| guard.condition.holds(platform));
+        self.words.iter().filter(|_| applies).filter_map(|word| meaning(word)).fold(0, |all, one| all | one)
+    }
+
+    pub fn disables(&self, platform: &Platform) -> bool {
+        self.meaning(platform) & (FAILS | SKIPPED) != 0
+    }
+
+    pub fn is_plain_pass(&self) -> bool {
+        self.guard.is_none() && self.words.iter().all(|word| meaning(word) == Some(PASSES))
+    }
+}
+
+impl Entry {
+    fn expect(&self, platform: &Platform) -> Option<Expect> {
+        let all = self.items.iter().fold(0, |all, item| all | item.meaning(platform));
+        let meanings =
+            [(SKIPPED, Expect::Skip), (PASSES | FAILS, Expect::Flaky), (FAILS, Expect::Fail), (SLOW, Expect::Slow)];
+        meanings.into_iter().find(|(needed, _)| all & needed == *needed).map(|(_, expect)| expect)
+    }
+}
+
+impl StatusFile {
+    pub fn evaluate(&self, platform: &Platform) -> Vec<(&Subject, Option<Expect>)> {
+        let mut entries = Vec::new();
+        for section in &self.sections {
+            let applies = section.guard.condition.holds(platform);
+            for entry in &section.entries {
+                let in_force = applies && entry.replaced_by.is_none();
+                entries.push((&entry.subject, in_force.then(|| entry.expect(platform)).flatten()));
+            }
+        }
+        entries
+    }
+
+    pub fn remarks(&self, platform: &Platform) -> Vec<Remark> {
+        let mut remarks = Vec::new();
+        let entries = || self.sections.iter().flat_map(|section| &section.entries);
+        let nested = entries().flat_map(|entry| &entry.items).filter_map(|item| item.guard.as_ref());
+        for guard in self.sections.iter().map(|section| &section.guard).chain(nested) {
+            guard.condition.misspellings(platform, &mut |message| remarks.push(Remark { line: guard.line, message }));
+        }
+        for entry in entries() {
+            let mut remark = |message| remarks.push(Remark { line: entry.subject.line, message });
+            if let Some(later) = entry.replaced_by {
+                remark(format!("line {later} replaces this rule for `{}`; merge the two", entry.subject.pattern));
+            }
+            for word in entry.items.iter().flat_map(|item| &item.words) {
+                if meaning(word).is_some() || word.starts_with("--") || word.starts_with("Flags:") {
+                    continue;
+                }
+                remark(match word.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_') {
+                    true => {
+                        format!("unknown outcome `{word}`; {}", suggest(word, OUTCOMES.iter().map(|(known, _)| *known)))
+                    }
+                    false => {
+                        format!("`{word}` is no outcome; a condition needs brackets of its own: [['{word}', SKIP]]")
+                    }
+                });
+            }
+        }
+        remarks
+    }
+}
+
+pub(super) fn parse(text: &str) -> Result<StatusFile, Remark> {
+    let tokens = &mut Tokens::new(text, 1)?;
+    let (mut sections, mut missing_comma) = (Vec::new(), None);
+    tokens.require("[")?;
+    while !tokens.sees("]") {
+        sections.push(section(tokens)?);
+        let end = tokens.previous_end;
+        missing_comma = (!tokens.separator("]")?).then_some(end);
+    }
+    let close = tokens.take()?.span.start;
+    if tokens.next.kind != Kind::End {
+        return Err(tokens.unexpected("nothing after the last `]`"));
+    }
+    Ok(StatusFile { sections, missing_comma, close })
+}
+
+fn section(tokens: &mut Tokens) -> Result<Section, Remark> {
+    tokens.require("[")?;
+    let guard = guard(tokens)?;
+    tokens.require(",")?;
+    tokens.require("{")?;
+    let (mut entries, mut missing_comma) = (Vec::<Entry>::new(), None);
+    // A comment speaks for every entry below it, down to a blank line.
+    let mut reason = String::new();
+    while !tokens.sees("}") {
+        let above = tokens.gap.above.take();
+        let comment = above.as_ref().map(|(_, start)| *start);
+        let shares_comment = above.is_none() && !tokens.gap.has_blank_line;
+        if !shares_comment {
+            reason = above.map(|(words, _)| words).unwrap_or_default();
+        }
+        let line = tokens.next.line;
+        let (pattern, key) = tokens.string("a test's name in quotes, or `}`")?;
+        tokens.require(":")?;
+        let (start, bracketed) = (tokens.next.span.start, tokens.eat("[")?);
+        let items = if bracketed { items(tokens)? } else { vec![word_item(tokens)?] };
+        let value = start..tokens.previous_end;
+        missing_comma = (!tokens.separator("}")?).then_some(value.end);
+        let reason = if tokens.gap.trailing.is_empty() { &reason } else { &tokens.gap.trailing }.clone();
+        let (subject, span) = (Subject { pattern, line, reason, bug: None }, key.start..tokens.previous_end);
+        entries.push(Entry { subject, span, comment, shares_comment, items, value, bracketed, replaced_by: None });
+    }
+    let close = tokens.take()?.span.start;
+    tokens.eat(",")?;
+    tokens.require("]")?;
+    let mut last_lines = HashMap::with_capacity(entries.len());
+    for Entry { subject, replaced_by, .. } in entries.iter_mut().rev() {
+        *replaced_by = last_lines.insert(&subject.pattern, subject.line);
+    }
+    Ok(Section { guard, entries, missing_comma, close })
+}
+
+fn guard(tokens: &mut Tokens) -> Result<Guard, Remark> {
+    let line = tokens.next.line;
+    let (source, span) = word_or_string(tokens, "a condition in quotes, or ALWAYS")?;
+    Ok(Guard { condition: Condition::parse(&source, line)?, source, span, line })
+}
+
+fn word_or_string(tokens: &mut Tokens, wanted: &str) -> Result<(String, Range<usize>), Remark> {
+    match tokens.next.kind {
+        Kind::Word => tokens.take().map(|word| (word.text.to_owned(), word.span)),
+        _ => tokens.string(wanted),
+    }
+}
+
+fn word_item(tokens: &mut Tokens) -> Result<Item, Remark> {
+    let (word, span) = word_or_string(tokens, "an outcome such as SKIP")?;
+    Ok(Item { guard: None, words: vec![word], span })
+}
+
+fn items(tokens: &mut Tokens) -> Result<Vec<Item>, Remark> {
+    let mut items = Vec::new();
+    while !tokens.eat("]")? {
+        let start = tokens.next.span.start;
+        items.push(if tokens.eat("[")? {
+            let (guard, mut words) = (guard(tokens)?, Vec::new());
+            while tokens.separator("]")? && !tokens.sees("]") {
+                words.extend(word_item(tokens)?.words);
+            }
+            Item { guard: Some(guard), words, span: start..tokens.require("]")?.span.end }
+        } else {
+            word_item(tokens)?
+        });
+        tokens.separator("]")?;
+    }
+    Ok(items)
+}
