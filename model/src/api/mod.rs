@@ -1,20 +1,24 @@
 //! The messages of `/api/v1`. Times are milliseconds since the Unix epoch.
 
 mod access;
+mod disabled;
 mod events;
 mod jobs;
 mod projects;
 mod tasks;
+mod tests;
 mod work;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use access::*;
+pub use disabled::*;
 pub use events::*;
 pub use jobs::*;
 pub use projects::*;
 pub use tasks::*;
+pub use tests::*;
 pub use work::*;
 
 pub const DEFAULT_PAGE_SIZE: u32 = 50;
