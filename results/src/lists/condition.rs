@@ -1,9 +1,7 @@
 //! The conditions of a `.status` file: `and`, `or`, `not`, `==`, `!=` and `in`, over names and strings.
 
-use portbot_model::config::BUILT_IN_TARGETS;
 use portbot_model::text::{closest, truncate};
 
-use super::platform::OTHER_V8_ARCHES;
 use super::tokens::{Kind, Tokens};
 use super::{MAX_CONDITION_DEPTH, Platform, Remark};
 
@@ -102,11 +100,7 @@ impl Condition {
             report(format!("unknown {kind} `{word}`{}", hint.unwrap_or_default()));
         };
         let known = match &*term.text {
-            "arch" => [BUILT_IN_TARGETS, OTHER_V8_ARCHES]
-                .concat()
-                .into_iter()
-                .filter(|arch| !matches!(*arch, "ppc64le" | "aarch64"))
-                .collect(),
+            "arch" => Platform::arches().filter(|arch| !matches!(*arch, "ppc64le" | "aarch64")).collect(),
             "system" => SYSTEMS.to_vec(),
             "mode" => vec!["release", "debug"],
             "byteorder" => vec!["big", "little"],

@@ -54,11 +54,6 @@ impl ListFinder {
             .map(|glob| &glob.config)
     }
 
-    /// Whether a file of this name could be a list, in some folder. It is far quicker than [`Self::config_of`].
-    pub fn may_be_list(&self, name: &[u8]) -> bool {
-        self.globs.iter().any(|glob| name.ends_with(glob.ending.as_bytes()))
-    }
-
     /// Whether a list could lie in or below this folder.
     pub fn may_hold(&self, folder: &str) -> bool {
         let parts = || folder.split('/').filter(|part| !part.is_empty());

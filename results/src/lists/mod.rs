@@ -164,6 +164,11 @@ impl List {
         &self.file
     }
 
+    /// The suite that it is about, unless it can be about any.
+    pub fn suite(&self) -> Option<&str> {
+        self.prefix.strip_suffix('/')
+    }
+
     /// The rules in force, in the file's order.
     pub fn rules(&self, platform: &Platform) -> Vec<Rule> {
         let here = self.evaluate(platform);

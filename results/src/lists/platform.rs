@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use portbot_model::config::Target;
+use portbot_model::config::{BUILT_IN_TARGETS, Target};
 
 /// What V8 calls the architectures that are not built-in targets.
-pub(super) const OTHER_V8_ARCHES: &[&str] = &[
+const OTHER_V8_ARCHES: &[&str] = &[
     "arm64",
     "a64",
     "ppc",
@@ -36,11 +36,25 @@ pub struct Platform {
 impl Platform {
     /// Release mode on Linux, unless the target's `conditions` say otherwise. An empty variant is `default`.
     pub fn new(target: &Target, variant: &str) -> Self {
+        let platform = Self::defaults(variant).with_arch(&target.arch);
+        target.conditions.iter().fold(platform, |platform, (name, value)| platform.with(name, value))
+    }
+
+    /// A built-in target, or another architecture that V8 knows.
+    pub fn of_arch(arch: &str, variant: &str) -> Option<Self> {
+        let arch = Self::arches().find(|known| known.eq_ignore_ascii_case(arch))?;
+        Some(Self::defaults(variant).with_arch(arch))
+    }
+
+    /// The names that [`Self::of_arch`] takes.
+    pub fn arches() -> impl Iterator<Item = &'static str> {
+        BUILT_IN_TARGETS.iter().chain(OTHER_V8_ARCHES).copied()
+    }
+
+    fn defaults(variant: &str) -> Self {
         let variant = if variant.is_empty() { "default" } else { variant };
         let values = [("mode", "release"), ("system", "linux"), ("variant", variant)];
-        let values = values.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        let platform = Self { values }.with_arch(&target.arch);
-        target.conditions.iter().fold(platform, |platform, (name, value)| platform.with(name, value))
+        Self { values: values.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect() }
     }
 
     /// Sets one name, such as `mode` to `debug` or `asan` to `true`.

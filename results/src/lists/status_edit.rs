@@ -2,15 +2,12 @@
 
 use std::ops::Range;
 
-use portbot_model::config::BUILT_IN_TARGETS;
-
 use super::Platform;
 use super::edit::{Splice, line_break};
-use super::platform::OTHER_V8_ARCHES;
 use super::status::{Entry, Guard, Section, StatusFile};
 
 pub(super) fn other_arches(platform: &Platform) -> impl Iterator<Item = Platform> {
-    let all = BUILT_IN_TARGETS.iter().chain(OTHER_V8_ARCHES).map(|arch| platform.with_arch(arch));
+    let all = Platform::arches().map(|arch| platform.with_arch(arch));
     all.filter(|other| {
         other.text("arch") != platform.text("arch")
             || (has_twin(platform) && other.text("byteorder") != platform.text("byteorder"))
@@ -26,7 +23,7 @@ fn has_twin(platform: &Platform) -> bool {
 fn arch_condition(platform: &Platform, holds: bool) -> String {
     let (arch, order) = (platform.text("arch"), platform.text("byteorder"));
     // V8's runner knows only its own architectures as bare words.
-    let is_bare = BUILT_IN_TARGETS.contains(&arch) || OTHER_V8_ARCHES.contains(&arch);
+    let is_bare = Platform::arches().any(|known| known == arch);
     let arch = if is_bare { arch.to_owned() } else { format!("\"{arch}\"") };
     match (holds, has_twin(platform)) {
         (true, false) => format!("arch == {arch}"),

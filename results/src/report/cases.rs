@@ -47,11 +47,12 @@ pub(super) struct Found {
     report: Report,
     bytes: usize,
     signature: Option<u64>,
+    hinted: bool,
 }
 
 impl Found {
     pub fn new(format: ReportFormat) -> Self {
-        Self { report: Report::empty(format), bytes: 0, signature: None }
+        Self { report: Report::empty(format), bytes: 0, signature: None, hinted: false }
     }
 
     pub fn format(&self) -> ReportFormat {
@@ -67,8 +68,18 @@ impl Found {
         self.signature.get_or_insert(offset);
     }
 
+    pub fn signature(&self) -> Option<u64> {
+        self.signature
+    }
+
+    /// Notes something that suggests this format, though any log could have it.
+    pub fn hint(&mut self) {
+        self.hinted = true;
+    }
+
     pub fn evidence(&self) -> Option<Evidence> {
-        let results = (!self.cases().is_empty()).then_some(Evidence::Results(Reverse(self.cases().len())));
+        let results =
+            (self.hinted || !self.cases().is_empty()).then_some(Evidence::Results(Reverse(self.cases().len())));
         self.signature.map(Evidence::Signature).or(results)
     }
 
@@ -83,6 +94,12 @@ impl Found {
     pub fn push_failed_group(&mut self, group: Case) {
         if self.admit(1, group.bytes()) {
             self.report.failed_groups.push(group);
+        }
+    }
+
+    pub fn count_passes(&mut self, count: usize) {
+        if self.admit(count, 0) {
+            self.report.unnamed_passes += count;
         }
     }
 

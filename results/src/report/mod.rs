@@ -3,10 +3,13 @@
 mod cases;
 mod dejagnu;
 mod jtreg;
+mod junit;
 mod patterns;
 mod stream;
 mod tap;
+mod v8_json;
 mod v8_verbose;
+mod xml;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -141,6 +144,8 @@ impl Parser {
     /// `patterns` are for [`ReportFormat::Lines`]. [`ReportFormat::Exit`] gives an empty, complete report.
     pub fn new(format: ReportFormat, patterns: Option<&LinePatterns>) -> Result<Self, PatternError> {
         let mut readers: Vec<Box<dyn Reader>> = vec![
+            Box::new(junit::Junit::new()),
+            Box::new(v8_json::V8Json::new()),
             Box::new(tap::Tap::new()),
             Box::new(v8_verbose::V8Verbose::new()),
             Box::new(jtreg::JtregSummary::new()),

@@ -18,6 +18,13 @@ pub(super) struct Piece<'a> {
     pub line: u64,
 }
 
+impl Piece<'_> {
+    /// Where a place in the text lies among the bytes: exact for valid UTF-8, and in proportion otherwise.
+    pub fn offset_of(&self, at: usize) -> u64 {
+        self.span.start + (self.span.end - self.span.start) * at as u64 / self.text.len().max(1) as u64
+    }
+}
+
 pub(super) struct Decoder {
     decoder: encoding_rs::Decoder,
     text: String,

@@ -22,6 +22,7 @@ pub(super) struct Tap {
     /// The indent of the YAML block that is open.
     yaml: Option<usize>,
     previous_end: u64,
+    first_point: Option<u64>,
     skipped_all: bool,
     bailed_out: bool,
 }
@@ -138,6 +139,7 @@ impl Tap {
             last: None,
             yaml: None,
             previous_end: 0,
+            first_point: None,
             skipped_all: false,
             bailed_out: false,
         }
@@ -199,13 +201,22 @@ impl Tap {
             if self.levels[0].plan.is_some() {
                 self.end_document();
             }
-            self.found.recognise(line.span.start);
+            self.found.hint();
             self.skipped_all |= count == 0;
         }
         let level = &mut self.levels[depth];
         level.plan = Some(Plan { count, after_points: level.points > 0 });
         self.last = None;
         self.previous_end = line.span.end;
+        self.recognise();
+    }
+
+    /// A plan or a point alone could be any program's output, but not both.
+    fn recognise(&mut self) {
+        let document = &self.levels[0];
+        if let Some(start) = self.first_point.filter(|_| document.plan.is_some()) {
+            self.found.recognise(start);
+        }
     }
 
     fn point(&mut self, mut point: Point, depth: usize, line: &Line) {
@@ -217,6 +228,10 @@ impl Tap {
             self.end_document();
         }
         self.reach(depth.max((self.levels.len() - 1).min(depth + 1)));
+        if point.number.is_some() || self.levels[0].plan.is_some() {
+            self.first_point.get_or_insert(line.span.start);
+        }
+        self.recognise();
         let level = &mut self.levels[depth];
         level.points += 1;
         let number = point.number.unwrap_or(level.points);
@@ -330,6 +345,7 @@ impl Reader for Tap {
         let depth = indent / INDENT;
         let (point, plan) = (Point::parse(text), parse_plan(text));
         if depth > MAX_DEPTH && (point.is_some() || plan.is_some()) {
+            self.found.hint();
             self.found.refuse_depth(line.number);
         } else if let Some(point) = point {
             self.point(point, depth, line);

@@ -1,6 +1,8 @@
 //! The results crate, tested through its public interface.
 
+mod documents;
 mod edits;
+mod line_formats;
 mod lists;
 mod patterns;
 mod tap;

@@ -1,0 +1,299 @@
+//! The file of V8's `run-tests.py --json-test-results`, which names only the runs that misbehaved.
+//!
+//! A scanner cuts out each result with its strings shortened, and serde reads that.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use portbot_model::Outcome;
+use portbot_model::config::ReportFormat;
+use serde::de::{IgnoredAny, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::cases::{Found, clean_name, milliseconds};
+use super::stream::Piece;
+use super::{Case, MAX_DEPTH, MAX_LINE_BYTES, Reader, Report};
+
+/// The most of one result, or of an invocation without its results, that is held.
+const MAX_HELD_BYTES: usize = 16 << 20;
+const OWN_KEYS: [&str; 3] = ["\"slowest_tests\":", "\"test_total\":", "\"duration_mean\":"];
+
+#[derive(Deserialize)]
+struct Invocation {
+    #[serde(rename = "results")]
+    _results: Vec<IgnoredAny>,
+    test_total: Option<usize>,
+    #[serde(default)]
+    slowest_tests: Vec<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Run {
+    name: Lossy,
+    result: String,
+    expected: Vec<String>,
+    variant: Option<String>,
+    run: Option<u64>,
+    duration: Option<f64>,
+    stdout: Option<Lossy>,
+    stderr: Option<Lossy>,
+}
+
+/// A string that may hold half a surrogate pair, as Python writes for bytes that are not UTF-8.
+struct Lossy(String);
+
+impl<'de> Deserialize<'de> for Lossy {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Bytes;
+        impl Visitor<'_> for Bytes {
+            type Value = Lossy;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str("a string")
+            }
+
+            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Lossy, E> {
+                Ok(Lossy(String::from_utf8_lossy(bytes).into_owned()))
+            }
+        }
+        deserializer.deserialize_bytes(Bytes)
+    }
+}
+
+impl Run {
+    fn case(&self, span: Range<u64>) -> Case {
+        let outcome = match (&*self.result, self.expected.contains(&self.result)) {
+            ("PASS", true) if self.run > Some(1) => Outcome::Flaky,
+            ("PASS", true) => Outcome::Pass,
+            ("PASS", false) => Outcome::XPass,
+            (_, true) => Outcome::XFail,
+            ("CRASH", false) => Outcome::Crash,
+            ("TIMEOUT", false) => Outcome::Timeout,
+            (_, false) => Outcome::Fail,
+        };
+        let mut case = Case::new(&self.name.0, outcome, span);
+        [&self.stderr, &self.stdout].into_iter().flatten().for_each(|output| case.explain(&output.0));
+        let duration_ms = self.duration.and_then(|seconds| milliseconds(seconds * 1000.0));
+        Case { variant: clean_name(self.variant.as_deref().unwrap_or_default()), duration_ms, ..case }
+    }
+}
+
+/// A JSON value that is being read.
+#[derive(Default)]
+struct Value {
+    from: u64,
+    depth: usize,
+    /// 1 if the invocations are in an array, as until V8 8.0.
+    outer: usize,
+    /// The invocation so far, without blanks and without its results.
+    invocation: String,
+    in_results: bool,
+    result: String,
+    result_from: u64,
+    string: Option<OpenString>,
+    runs: usize,
+    /// The case and the latest run number of each name and variant.
+    tests: HashMap<(String, String), (usize, Option<u64>)>,
+}
+
+#[derive(Default)]
+struct OpenString {
+    kept: usize,
+    after_backslash: bool,
+    /// Digits of a `\u` escape that are yet to come, among which it must not be cut.
+    digits: u8,
+    is_cut: bool,
+}
+
+impl Value {
+    fn held(&mut self) -> &mut String {
+        if self.in_results { &mut self.result } else { &mut self.invocation }
+    }
+
+    /// Reads within a string, and returns how much, or `None` at a line break.
+    fn read_string(&mut self, mut string: OpenString, c: char, rest: &str) -> Option<usize> {
+        let escaped = std::mem::take(&mut string.after_backslash);
+        if matches!(c, '\n' | '\r') {
+            return None;
+        } else if c == '"' && !escaped {
+            self.held().push(c);
+            return Some(1);
+        }
+        string.is_cut |= string.kept >= MAX_LINE_BYTES && !escaped && string.digits == 0;
+        string.digits = if escaped && c == 'u' { 4 } else { string.digits.saturating_sub(1) };
+        string.after_backslash = c == '\\' && !escaped;
+        let mut length = c.len_utf8();
+        if !string.is_cut {
+            string.kept += length;
+            self.held().push(c);
+        } else if !string.after_backslash {
+            length += memchr::memchr3(b'"', b'\\', b'\n', &rest.as_bytes()[length..]).unwrap_or(0);
+        }
+        self.string = Some(string);
+        Some(length)
+    }
+}
+
+pub(super) struct V8Json {
+    found: Found,
+    value: Option<Value>,
+    at_line_start: bool,
+    ran_tests: bool,
+}
+
+impl V8Json {
+    pub fn new() -> Self {
+        Self { found: Found::new(ReportFormat::V8Json), value: None, at_line_start: true, ran_tests: false }
+    }
+
+    /// Reads one character outside a string.
+    fn sign(&mut self, value: &mut Value, c: char, span: Range<u64>, line: u64) -> Result<(), String> {
+        let level = value.depth.saturating_sub(value.outer);
+        match c {
+            '[' if value.depth == 0 => (value.outer, value.depth) = (1, 1),
+            ']' if level == 0 => value.depth = 0,
+            ',' if level == 0 || (level == 2 && value.in_results) => {}
+            _ if level == 0 && c != '{' => return Err("expected an object".to_owned()),
+            _ if level == 2 && value.in_results && !matches!(c, '{' | ']') => {
+                return Err("expected a result".to_owned());
+            }
+            '{' | '[' if value.depth >= MAX_DEPTH => self.found.refuse_depth(line),
+            '{' | '[' => {
+                let opens_results = level == 1 && c == '[' && value.invocation.ends_with("\"results\":");
+                value.held().push(c);
+                value.in_results |= opens_results;
+                value.depth += 1;
+                if level == 2 {
+                    value.result_from = span.start;
+                }
+            }
+            '}' | ']' => {
+                value.in_results &= level > 2;
+                value.held().push(c);
+                value.depth -= 1;
+                match level {
+                    3 if value.in_results => self.result(value, span.end)?,
+                    1 => self.invocation(value)?,
+                    _ => {}
+                }
+            }
+            '"'
+            | ':'
+            | ','
+            | '0'..='9'
+            | '+'
+            | '-'
+            | '.'
+            | 'E'
+            | 'a'
+            | 'e'
+            | 'f'
+            | 'l'
+            | 'n'
+            | 'r'
+            | 's'
+            | 't'
+            | 'u' => {
+                value.held().push(c);
+                value.string = (c == '"').then(OpenString::default);
+                if c == ':' && level == 1 && OWN_KEYS.iter().any(|key| value.invocation.ends_with(key)) {
+                    self.found.recognise(value.from);
+                }
+            }
+            _ => return Err(format!("unexpected `{c}`")),
+        }
+        if value.held().len() > MAX_HELD_BYTES {
+            self.found.refuse(format!("line {line}: one JSON object exceeds {} MiB", MAX_HELD_BYTES >> 20));
+        }
+        Ok(())
+    }
+
+    fn result(&mut self, value: &mut Value, end: u64) -> Result<(), String> {
+        let run: Run = read(&std::mem::take(&mut value.result))?;
+        self.found.recognise(value.from);
+        value.runs += 1;
+        let case = run.case(value.result_from..end);
+        let key = (case.name.clone(), case.variant.clone());
+        match value.tests.get_mut(&key) {
+            // A rerun decides. Another first run, under other flags, can only make it worse.
+            Some((index, number)) => self.found.edit(*index, |known| {
+                if run.run > *number && case.outcome == Outcome::Flaky {
+                    known.outcome = Outcome::Flaky;
+                } else if run.run > *number || case.outcome.severity() > known.outcome.severity() {
+                    *known = case;
+                }
+                *number = run.run;
+            }),
+            None => value.tests.extend(self.found.push(case).map(|index| (key, (index, run.run)))),
+        }
+        Ok(())
+    }
+
+    fn invocation(&mut self, value: &mut Value) -> Result<(), String> {
+        let invocation: Invocation = read(&std::mem::take(&mut value.invocation))?;
+        self.found.count_passes(invocation.test_total.unwrap_or(0).saturating_sub(std::mem::take(&mut value.runs)));
+        self.ran_tests |= !invocation.slowest_tests.is_empty();
+        value.tests.clear();
+        Ok(())
+    }
+
+    /// Other JSON, and log lines that begin with a bracket, are no fault of the report.
+    fn give_up(&mut self, value: &Value, cause: String) {
+        let is_report = value.runs > 0 || OWN_KEYS.iter().any(|key| value.invocation.contains(key));
+        if is_report || self.found.signature() == Some(value.from) {
+            self.found.spoil(cause);
+        }
+    }
+}
+
+/// serde's position is dropped, as it counts within the shortened text.
+fn read<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
+    serde_json::from_str(json)
+        .map_err(|error| error.to_string().split(" at line ").next().unwrap_or_default().to_owned())
+}
+
+impl Reader for V8Json {
+    fn piece(&mut self, piece: &Piece) {
+        let mut at = 0;
+        if self.value.is_none() && self.at_line_start {
+            let text = piece.text.trim_start_matches([' ', '\t']);
+            (at, self.at_line_start) = (piece.text.len() - text.len(), text.is_empty());
+            self.value = text.starts_with(['{', '[']).then(|| Value { from: piece.offset_of(at), ..Value::default() });
+        }
+        self.at_line_start |= piece.text.ends_with(['\n', '\r']);
+        let Some(mut value) = self.value.take() else { return };
+        self.at_line_start = piece.text.ends_with(['\n', '\r']);
+        while let Some(c) = piece.text[at..].chars().next() {
+            let read = match value.string.take() {
+                Some(string) => {
+                    value.read_string(string, c, &piece.text[at..]).ok_or_else(|| "a string is not closed".to_owned())
+                }
+                None if c.is_ascii_whitespace() => Ok(1),
+                None => {
+                    let span = if matches!(c, '{' | '}') { piece.offset_of(at)..piece.offset_of(at + 1) } else { 0..0 };
+                    self.sign(&mut value, c, span, piece.line).map(|()| 1)
+                }
+            };
+            match read {
+                Ok(_) if value.depth == 0 || self.found.is_refused() => return,
+                Ok(length) => at += length,
+                Err(cause) => {
+                    return self.give_up(&value, format!("line {}: the JSON is not valid: {cause}", piece.line));
+                }
+            }
+        }
+        self.value = Some(value);
+    }
+
+    fn found(&self) -> &Found {
+        &self.found
+    }
+
+    fn finish(mut self: Box<Self>, _end: u64) -> Report {
+        if let Some(value) = self.value.take() {
+            self.give_up(&value, "the JSON is cut off".to_owned());
+        }
+        let report = if self.ran_tests { self.found.finish_allowing_empty() } else { self.found.finish() };
+        Report { failures_only: true, ..report }
+    }
+}

@@ -1,0 +1,117 @@
+use portbot_model::Outcome;
+use portbot_model::config::ReportFormat;
+use portbot_results::report::{MAX_CASES, MAX_DEPTH, Parser};
+
+use crate::{assert_incomplete, detect, outcomes, spanned};
+
+const JUNIT: &str = r#"<?xml version="1.0"?>
+<!-- <testsuite> -->
+<testsuites tests="99">
+  <testsuite name="gc">
+    <testcase classname="gc" name="a &amp; é" time="0.5"/>
+    <testcase classname="Heap" name="b" time="*"><failure message="x > 1"><![CDATA[<at> &amp; [1]]]></failure></testcase>
+    <testcase name="c" status="notrun"/>
+    <testcase name="d"><skipped type="todo"/><error/></testcase>
+    <testcase name="e"><flakyFailure message="once"/><system-out>
+1..1
+not ok 1
+</system-out></testcase>
+  </testsuite>
+</testsuites>
+"#;
+
+const V8_JSON: &str = r#"[{"arch": "x87", "mode": "release", "results": [
+  {"name": "s/a", "variant": "default", "run": 1, "result": "FAIL", "expected": ["PASS"], "stderr": "bad \udce9 \"}"},
+  {"name": "s/a", "variant": "default", "run": 2, "result": "PASS", "expected": ["PASS"]},
+  {"name": "s/a", "variant": "stress", "run": 1, "result": "CRASH", "expected": ["PASS"], "duration": 1.5},
+  {"name": "s/b", "variant": null, "run": 1, "result": "PASS", "expected": ["FAIL"]}
+], "slowest_tests": [{"name": "s/c"}], "test_total": 10}]
+"#;
+
+#[test]
+fn junit_cases_are_counted_and_claims_are_not() {
+    let report = detect(JUNIT);
+    assert_eq!(outcomes(&report), ["gc.a & é pass", "gc/Heap.b fail", "gc/c skip", "gc/d xfail", "gc/e flaky"]);
+    assert_eq!((report.cases[0].duration_ms, report.cases[1].duration_ms), (Some(500), None));
+    assert!(report.cases[1].detail.starts_with("x > 1\n<at> &amp; [1]"));
+    assert_eq!(spanned(JUNIT, &report, 2), r#"<testcase name="c" status="notrun"/>"#);
+    assert_eq!((report.format, report.incomplete), (ReportFormat::Junit, None));
+}
+
+#[test]
+fn suites_stay_apart_and_a_pass_never_hides_a_failure() {
+    let (pass, fail) = (r#"<testcase name="t"/>"#, r#"<testcase name="t"><failure/></testcase>"#);
+    for twice in [format!("{pass}{fail}"), format!("{fail}{pass}")] {
+        let text = format!(
+            r#"<testsuites><testsuite name="a">{twice}</testsuite><testsuite name="b">{pass}</testsuite></testsuites>"#
+        );
+        let results: Vec<_> = detect(text).results().into_iter().map(|case| (case.name, case.outcome)).collect();
+        assert_eq!(results, [("a/t".to_owned(), Outcome::Fail), ("b/t".to_owned(), Outcome::Pass)]);
+    }
+}
+
+#[test]
+fn jtreg_xml_is_named_by_its_id_and_can_skip() {
+    let report = detect(
+        r#"<testsuite name="x"><properties><property name="execStatus" value="Passed. Skipped: no fpu"/></properties>
+           <testcase classname="gc/A.java#id0" name="A"/></testsuite>"#,
+    );
+    assert_eq!((outcomes(&report), &*report.cases[0].detail), (vec!["gc/A.java#id0 skip".to_owned()], "no fpu"));
+}
+
+#[test]
+fn v8_json_judges_by_the_last_run_and_names_no_pass() {
+    let report = detect(V8_JSON);
+    assert_eq!(outcomes(&report), ["s/a flaky", "s/a crash", "s/b xpass"]);
+    assert_eq!((&*report.cases[1].variant, report.cases[1].duration_ms), ("stress", Some(1500)));
+    assert!(
+        report.cases[0].detail.starts_with("bad ") && spanned(V8_JSON, &report, 2).starts_with(r#"{"name": "s/b""#)
+    );
+    assert_eq!((report.failures_only, report.unnamed_passes, report.incomplete), (true, 6, None));
+}
+
+#[test]
+fn a_document_that_is_cut_anywhere_is_never_green() {
+    for (format, text) in [(ReportFormat::Junit, JUNIT), (ReportFormat::V8Json, V8_JSON)] {
+        for length in 0..text.trim_end().len() {
+            let report = detect(&text.as_bytes()[..length]);
+            assert!(report.incomplete.is_some(), "{format} cut at {length}");
+        }
+    }
+    assert_incomplete(&detect(r#"<testsuite tests="6"/>"#), "no tests");
+    assert_incomplete(&detect("<testsuite>\n<testcase name='a'/></oops>"), "line 2");
+}
+
+#[test]
+fn other_output_encodings_and_chunk_sizes_change_nothing() {
+    for text in [JUNIT, V8_JSON] {
+        let log = format!("[ 50%] Building\n{{ oops\n<html>\nok\n1..9 done\n{text}[done]\n").replace('\n', "\r\n");
+        let utf16: Vec<u8> = format!("\u{feff}{log}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for (bytes, chunk) in [(log.as_bytes(), 1), (log.as_bytes(), 7), (&utf16, 1), (&utf16, 4096)] {
+            let mut parser = Parser::new(ReportFormat::Auto, None).unwrap();
+            bytes.chunks(chunk).for_each(|chunk| parser.feed(chunk));
+            let report = parser.finish();
+            assert_eq!((outcomes(&report), report.incomplete), (outcomes(&detect(text)), None));
+        }
+    }
+}
+
+#[test]
+fn huge_output_within_a_document_is_passed_over() {
+    let huge = "é\\\\&lt;".repeat(100_000);
+    assert_eq!(outcomes(&detect(JUNIT.replace("x > 1", &huge).replace("<at>", &huge))), outcomes(&detect(JUNIT)));
+    assert_eq!(outcomes(&detect(V8_JSON.replace("bad", &huge))), outcomes(&detect(V8_JSON)));
+}
+
+#[test]
+fn documents_past_a_limit_are_refused() {
+    for (text, words) in [
+        ("<testsuite>".repeat(MAX_DEPTH + 1), "deeper than 64"),
+        (format!(r#"{{"test_total": 1, "a": {}"#, "[".repeat(MAX_DEPTH)), "deeper than 64"),
+        (format!(r#"{{"results": [], "test_total": {}}}"#, MAX_CASES + 1), "more than 1000000 tests"),
+    ] {
+        let report = detect(text);
+        assert!(report.refused);
+        assert_incomplete(&report, words);
+    }
+}
