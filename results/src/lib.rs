@@ -1,4 +1,5 @@
 //! Test reports, disabled-test lists, regressions and bisection.
 
 pub mod lists;
+pub mod mask;
 pub mod report;
