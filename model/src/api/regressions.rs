@@ -1,0 +1,192 @@
+//! Regressions, flaky tests, and asking for commits to be run again.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::CommitInfo;
+use crate::Outcome;
+
+/// A regression lists at most this many causes, tests for each, suspects and merged commits.
+pub const MAX_LISTED_IN_REGRESSION: usize = 100;
+pub const MAX_TESTS_PER_RETRY: usize = 1000;
+
+words! {
+    RegressionKind {
+        /// Tests that passed before.
+        Test = "test",
+        /// Tests that have failed since they were added or enabled.
+        NewTest = "new_test",
+        Build = "build",
+        /// A report is cut short or empty.
+        Incomplete = "incomplete",
+        /// A commit that passed fails with another compiler, emulator or configuration.
+        Environment = "environment",
+    }
+}
+
+words! {
+    RegressionState {
+        /// Seen, and being run again before it is believed.
+        Confirming = "confirming",
+        Bisecting = "bisecting",
+        /// The search is over, and it still fails.
+        Broken = "broken",
+        Fixed = "fixed",
+        /// Its tests are skipped or expected to fail now. That is no fix.
+        Skipped = "skipped",
+        /// Its tests no longer exist.
+        Removed = "removed",
+    }
+}
+
+impl RegressionState {
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Confirming | Self::Bisecting | Self::Broken)
+    }
+}
+
+/// The failures that began together on one target.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Regression {
+    /// Names one of its failures. It can change as results arrive, but an earlier one still finds the regression.
+    pub id: String,
+    pub project: String,
+    pub target: String,
+    pub kind: RegressionKind,
+    pub state: RegressionState,
+    pub title: String,
+    /// What is known of its start and its end, in a sentence or two.
+    pub reason: String,
+    /// Its own task. It has none while it is unconfirmed, or put down to a port.
+    pub task: Option<i64>,
+    /// The port task that it is put down to.
+    pub port_task: Option<i64>,
+    /// It was seen again on a clean build. Uploaded results cannot be confirmed.
+    pub confirmed: bool,
+    /// The last commit before it that is known not to fail.
+    pub last_good: Option<CommitInfo>,
+    pub first_bad: CommitInfo,
+    pub last_bad: CommitInfo,
+    pub culprit: Option<CommitInfo>,
+    /// Who named the culprit, if a person did.
+    pub blamed_by: Option<String>,
+    /// What the culprit merged.
+    pub brought: Vec<CommitInfo>,
+    /// Without a culprit: the commits after `last_good`, up to `first_bad`, newest first.
+    pub suspects: Vec<CommitInfo>,
+    pub suspect_count: u32,
+    /// The commit that fixed, skipped or removed it, once that is known.
+    pub ended_by: Option<CommitInfo>,
+    /// Whether it is specific to this target. Null until another has run the same tests.
+    pub only_here: Option<bool>,
+    pub also_fails_on: Vec<String>,
+    pub passes_on: Vec<String>,
+    /// The variants, such as JIT tiers, that it fails under.
+    pub variants: Vec<String>,
+    /// The variants under which the same tests pass.
+    pub passing_variants: Vec<String>,
+    pub test_count: u32,
+    /// The commonest first.
+    pub causes: Vec<FailureCause>,
+    pub environment: Option<EnvironmentChange>,
+}
+
+/// The failures that have one error, once addresses and numbers are masked.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct FailureCause {
+    pub outcome: Outcome,
+    /// The error, as one of them gave it.
+    pub detail: String,
+    /// A job whose log shows it.
+    pub job: i64,
+    pub test_count: u32,
+    /// Empty for a build or a report.
+    pub tests: Vec<FailingTest>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct FailingTest {
+    pub test: String,
+    /// Empty if its suite has none.
+    pub variants: Vec<String>,
+    /// A job in which it failed.
+    pub job: i64,
+}
+
+/// Two environments in which one commit gave different results. Each is a fingerprint and a configuration's digest.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct EnvironmentChange {
+    pub passed_with: String,
+    pub fails_with: String,
+}
+
+/// Since when a target has been broken.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct BrokenTarget {
+    pub target: String,
+    /// The culprit of its oldest open regression, or else that one's first failure.
+    pub since: CommitInfo,
+    /// That regression's id.
+    pub regression: String,
+    pub open_regressions: u32,
+    pub builds: bool,
+}
+
+/// A test that has both failed and passed where nothing changed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct FlakyTest {
+    /// `suite/name`, or `build` or `report` for a whole step.
+    pub test: String,
+    pub variant: String,
+    pub target: String,
+    pub failures: u32,
+    pub runs: u32,
+    /// `failures` over `runs`.
+    pub rate: f64,
+    /// If not, a stale build tree may be the cause, and not the test.
+    pub failed_on_clean_build: bool,
+    pub last_commit: CommitInfo,
+    pub last_job: i64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct RegressionFilter {
+    pub target: Option<String>,
+    /// Take in those that have ended.
+    pub all: Option<bool>,
+    /// Only those that are specific to their target.
+    pub only_here: Option<bool>,
+    /// Only those of this task, be it their own or a port task. It takes in those that have ended.
+    pub task: Option<i64>,
+    /// Words in the title or in a test's id.
+    pub q: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct FlakyFilter {
+    pub target: Option<String>,
+    /// Words in the test's id.
+    pub q: Option<String>,
+}
+
+/// Runs a commit again, from a clean build.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retry {
+    /// A position or a hash. Each target's tip unless set.
+    pub commit: Option<String>,
+    /// All that build the commit unless set.
+    pub targets: Vec<String>,
+    /// Tests as `suite/name`, or suites. Everything unless set.
+    pub tests: Vec<String>,
+}
+
+/// Runs a regression's suspects again, or looks further back.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Bisect {
+    /// An earlier commit that may pass, by position or hash. It can be older than the project's `start`.
+    pub from: Option<String>,
+}
