@@ -154,7 +154,7 @@ pub(crate) fn find_word(text: &str, from: usize, words: &[String]) -> Option<Ran
     })
 }
 
-fn in_case_of(model: &str, word: &str) -> String {
+pub(crate) fn in_case_of(model: &str, word: &str) -> String {
     match (model.starts_with(char::is_uppercase), model.contains(char::is_lowercase)) {
         (true, false) => word.to_uppercase(),
         (true, true) => word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect(),

@@ -1,5 +1,6 @@
 //! Reads a git history into a ledger of owed ports, and drafts them.
 
+pub mod draft;
 mod entry;
 mod error;
 mod fold;

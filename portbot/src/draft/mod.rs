@@ -1,12 +1,99 @@
-//! The draft commands.
+//! `portbot draft`: writes ports, as patches or onto a branch.
 
+mod checkout;
+mod report;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use portbot_ledger::draft::{self, Draft};
+use portbot_model::config::Config;
+use portbot_model::text::suggest;
+
+use crate::config_file::ConfigSource;
 use crate::exit::Exit;
+use crate::output::Format;
+use checkout::Checkout;
+
+const EXAMPLES: &str = "\
+Examples:
+  portbot draft r34571 --port x87 --preset v8 | git am
+  portbot draft --all --port x87 --apply
+
+Exits 0 if every draft is complete, and 1 if a person must finish one.";
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Write a port's version of an upstream commit, as a patch for `git am`
+    #[command(after_help = EXAMPLES)]
+    Draft(Args),
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The commit to port: a revision, or a position such as r34571. Several make a series
+    #[arg(value_name = "ORIGIN", required_unless_present = "all")]
+    origins: Vec<String>,
+    /// Draft all that the port owes, in order, and stop at the first that needs a person
+    #[arg(long, conflicts_with = "origins")]
+    all: bool,
+    /// Draft for this port [default: the only one that follows another]
+    #[arg(long)]
+    port: Option<String>,
+    /// Read this repository [default: the checkout that you are in, else the project's]
+    #[arg(long, value_name = "PATH")]
+    repo: Option<PathBuf>,
+    /// Draft on top of this revision [default: HEAD, or the branch in the project's repository]
+    #[arg(long, value_name = "REV")]
+    onto: Option<String>,
+    /// Commit to a new branch instead of printing; your files, index and HEAD stay as they are
+    #[arg(long)]
+    apply: bool,
+    /// Name the new branch [default: portbot/PORT/ORIGIN]
+    #[arg(long, value_name = "NAME", requires = "apply")]
+    branch: Option<String>,
+    #[command(flatten)]
+    config: ConfigSource,
+    #[command(flatten)]
+    format: Format,
+}
 
 impl Command {
-    pub fn run(self) -> anyhow::Result<Exit> {
-        match self {}
+    pub fn run(self) -> Result<Exit> {
+        let Self::Draft(args) = self;
+        let config = args.config.load()?;
+        let port = choose_port(&config, args.port.as_deref())?;
+        let checkout = Checkout::find(&config, port, &args)?;
+        let origins = if args.all { checkout.open_debts()? } else { checkout.origins(&args.origins)? };
+        let drafts = draft::series(&checkout.repo, &config, &origins, port, checkout.onto)?;
+
+        let last_change = drafts.iter().rfind(|draft| !draft.is_empty()).filter(|_| args.apply);
+        let usual_branch = |draft: &Draft| format!("portbot/{port}/{}", draft.origin.short());
+        let branch = last_change.map(|draft| args.branch.clone().unwrap_or_else(|| usual_branch(draft)));
+        if let Some(branch) = &branch {
+            draft::commit_to_branch(&checkout.repo, checkout.onto, &drafts, branch)?;
+        }
+        if args.format.json {
+            report::json(&drafts, branch.as_deref())?;
+        } else {
+            if !args.apply {
+                report::patches(&drafts)?;
+            }
+            report::summary(port, &drafts, origins.len(), branch.as_deref());
+        }
+        Ok(drafts.iter().all(|draft| draft.complete).into())
+    }
+}
+
+fn choose_port<'a>(config: &'a Config, wanted: Option<&str>) -> Result<&'a str> {
+    let names = || config.ports.keys().map(String::as_str);
+    if let Some(wanted) = wanted {
+        let found =
+            names().find(|&name| name == wanted).or_else(|| names().find(|name| name.eq_ignore_ascii_case(wanted)));
+        return found.ok_or_else(|| anyhow::anyhow!("there is no port `{wanted}`; {}", suggest(wanted, names())));
+    }
+    match names().filter(|&name| !config.ports[name].follows.is_empty()).collect::<Vec<_>>()[..] {
+        [only] => Ok(only),
+        _ => bail!("say which port to draft for with --port; {}", suggest("", names())),
     }
 }

@@ -1,0 +1,438 @@
+//! Carries the change between two versions of a sibling's file into the port's file.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::align::{Alignment, Bag};
+use super::dictionary::{Dictionary, Spellings, Translation, shape};
+use super::marks::{Doubt, Slot};
+use super::source::Source;
+use super::splice::splice;
+use super::statement::{Key, Statement};
+
+/// How many statements on each side of a change show which names are in use there.
+const NEIGHBOURHOOD: usize = 24;
+/// A statement this like one that changed may well need the same change.
+const LOOKALIKE: f32 = 0.9;
+/// How near to a change one of the port's own statements must be to put it in doubt.
+const REACH: usize = 2;
+
+/// The definitions that the origin took out of their places, each with the port's version, by their first statement.
+pub type Moved = HashMap<Key, (Source, Source)>;
+
+/// One file's three versions, and how they line up.
+pub struct Merge<'a> {
+    /// The sibling's file before the origin.
+    base: &'a Source,
+    /// The sibling's file after it.
+    theirs: &'a Source,
+    /// The port's file.
+    ours: &'a Source,
+    dictionary: &'a Dictionary,
+    /// The base in the port's words.
+    glossed: Source,
+    base_to_theirs: Alignment,
+    base_to_ours: Alignment,
+    theirs_to_ours: Alignment,
+}
+
+/// The port's file as it is being rewritten.
+struct Work {
+    slots: Vec<Slot>,
+    /// What goes before each statement, and at the end.
+    inserted: Vec<Vec<Slot>>,
+}
+
+/// Where a place in the base falls in the port's file.
+struct Gap {
+    /// The base's statements around the place that the port lacks.
+    base: Range<usize>,
+    /// The port's own statements that stand in their stead.
+    ours: Range<usize>,
+}
+
+impl<'a> Merge<'a> {
+    pub fn new(base: &'a Source, theirs: &'a Source, ours: &'a Source, dictionary: &'a Dictionary) -> Self {
+        let glossed = dictionary.gloss(base);
+        Self {
+            base_to_theirs: Alignment::in_order(base, theirs),
+            base_to_ours: Alignment::by_function(&glossed, ours),
+            theirs_to_ours: Alignment::by_function(&dictionary.gloss(theirs), ours),
+            glossed,
+            base,
+            theirs,
+            ours,
+            dictionary,
+        }
+    }
+
+    pub fn removed_definitions(&self) -> impl Iterator<Item = (Key, (Source, Source))> {
+        let block = |source: &Source, opener: usize| {
+            Some(Source::of(source.statements[opener..=source.closer[opener]?].to_vec()))
+        };
+        (0..self.base.len()).filter(|&b| self.is_removed(b) && self.base.opens_definition(b)).filter_map(move |b| {
+            Some((self.base[b].key, (block(self.base, b)?, block(self.ours, self.base_to_ours.right_of[b]?)?)))
+        })
+    }
+
+    /// Whether most of the port's file stands for something in the sibling's.
+    pub fn is_mostly_paired(&self) -> bool {
+        2 * self.base_to_ours.left_of.iter().flatten().count() >= self.ours.len()
+    }
+
+    /// The blank lines that end the merged file.
+    pub fn tail(&self) -> &[u8] {
+        if self.ours.tail == self.base.tail { &self.theirs.tail } else { &self.ours.tail }
+    }
+
+    pub fn run(&self, moved: &Moved) -> Vec<Slot> {
+        let slots = self.ours.statements.iter().map(Slot::kept).collect();
+        let mut work = Work { slots, inserted: vec![Vec::new(); self.ours.len() + 1] };
+        let is_unchanged = |&(b, t): &(usize, usize)| self.base[b].key == self.theirs[t].key;
+        let pairs = (0..self.base.len()).filter_map(|b| Some((b, self.base_to_theirs.right_of[b]?)));
+        let (mut b_start, mut t_start) = (0, 0);
+        for (b, t) in pairs.filter(is_unchanged).chain([(self.base.len(), self.theirs.len())]) {
+            if (b_start < b || t_start < t) && !self.is_present(&(b_start..b), &(t_start..t)) {
+                self.carry(b_start..b, t_start..t, moved, &mut work);
+            }
+            if let Some(&Some(o)) = self.base_to_ours.right_of.get(b)
+                && let Some(statement) = &mut work.slots[o].new
+            {
+                *statement = laid_out(statement, &self.base[b], &self.theirs[t], &self.ours[o]);
+            }
+            (b_start, t_start) = (b + 1, t + 1);
+        }
+        self.check_neighbours(&mut work);
+        let mut merged = Vec::new();
+        let mut slots = work.slots.into_iter();
+        for inserted in work.inserted {
+            merged.extend(inserted.into_iter().chain(slots.next()));
+        }
+        self.check_braces(&mut merged);
+        merged
+    }
+
+    /// Doubts a change that lands beside statements which only the port has.
+    fn check_neighbours(&self, work: &mut Work) {
+        let is_own = |o: usize| self.base_to_ours.left_of[o].is_none() && self.theirs_to_ours.left_of[o].is_none();
+        let own: Vec<usize> = (0..self.ours.len()).filter(|&o| is_own(o) && !work.slots[o].is_changed()).collect();
+        let is_code_change =
+            |slot: &&mut Slot| slot.is_changed() && slot.old.iter().chain(&slot.new).any(|s| !s.is_comment());
+        for o in own {
+            let is_near = |place: &usize| self.ours.function_at(*place) == self.ours.function_at(o);
+            let first = o.saturating_sub(REACH);
+            let rewritten = work.slots.iter_mut().enumerate().take(o + REACH + 1).skip(first);
+            let inserted = work.inserted.iter_mut().enumerate().take(o + REACH + 1).skip((o + 1).saturating_sub(REACH));
+            let inserted = inserted.filter_map(|(place, slots)| Some((place, slots.iter_mut().find(is_code_change)?)));
+            for (_, slot) in rewritten.chain(inserted).filter(|(place, slot)| is_near(place) && is_code_change(slot)) {
+                slot.doubt(Doubt::OwnNeighbour);
+            }
+        }
+    }
+
+    fn check_braces(&self, merged: &mut [Slot]) {
+        fn balance<'s>(statements: impl IntoIterator<Item = &'s Statement>) -> i32 {
+            statements.into_iter().map(|statement| statement.balance("{", "}")).sum()
+        }
+        let change = balance(merged.iter().filter_map(|slot| slot.new.as_ref())) - balance(&self.ours.statements);
+        let is_expected = change == 0 || change == balance(&self.theirs.statements) - balance(&self.base.statements);
+        if !is_expected && merged.iter().all(|slot| slot.doubt.is_none()) {
+            let has_brace = |slot: &&mut Slot| slot.is_changed() && balance(&slot.old) != balance(&slot.new);
+            merged.iter_mut().filter(has_brace).for_each(|slot| slot.doubt(Doubt::Unbalanced));
+        }
+    }
+
+    fn is_removed(&self, b: usize) -> bool {
+        self.base_to_theirs.right_of[b].is_none()
+    }
+
+    /// Whether the port already reads as the sibling does after this part of the change.
+    fn is_present(&self, old: &Range<usize>, new: &Range<usize>) -> bool {
+        let partner = |t: usize| self.theirs_to_ours.right_of[t];
+        let start = new.start.checked_sub(1).map_or(Some(0), |t| Some(partner(t)? + 1));
+        let end = if new.end == self.theirs.len() { Some(self.ours.len()) } else { partner(new.end) };
+        let (Some(start), Some(end)) = (start, end) else { return false };
+        let nearby = self.nearby(old.start);
+        end == start + new.len()
+            && old.clone().filter_map(|b| self.partner(b)).all(|o| (start..end).contains(&o))
+            && new.clone().zip(start..).all(|(t, o)| {
+                let is_same = |statement: &Statement| statement.key == self.ours[o].key;
+                is_same(&self.theirs[t]) || is_same(&self.dictionary.translate(&self.theirs[t], &nearby).statement)
+            })
+    }
+
+    /// How the port spells things around a place in the base. Scratch registers differ from function to function.
+    fn nearby(&self, place: usize) -> Spellings {
+        let function = self.base.function_at(place).and_then(|opener| Some(opener..self.base.closer[opener]?));
+        let mut spellings = Spellings::default();
+        for b in function.unwrap_or(place..self.base.len().min(place + 1)) {
+            let distance = b.abs_diff(place);
+            if let Some(o) = self.base_to_ours.right_of[b].filter(|_| distance <= NEIGHBOURHOOD) {
+                spellings.observe(&self.base[b], &self.ours[o], 3.0 / (4.0 + distance as f32));
+            }
+        }
+        spellings
+    }
+
+    fn gap(&self, place: usize) -> Gap {
+        let partners = &self.base_to_ours.right_of;
+        let start = partners[..place].iter().rposition(Option::is_some).map_or(0, |b| b + 1);
+        let end = partners[place..].iter().position(Option::is_some).map_or(partners.len(), |ahead| place + ahead);
+        let first = start.checked_sub(1).and_then(|b| partners[b]).map_or(0, |o| o + 1);
+        let length = self.base_to_ours.left_of[first..].iter().take_while(|partner| partner.is_none()).count();
+        Gap { base: start..end, ours: first..first + length }
+    }
+
+    /// Why a change that falls in a gap has no place in the port.
+    fn absence(&self, gap: &Gap) -> Doubt {
+        if gap.ours.clone().all(|o| self.ours[o].is_comment()) { Doubt::Lacks } else { Doubt::Diverged }
+    }
+
+    /// The port's statements without a partner, in its version of the function around a place in the base.
+    fn strays(&self, place: usize) -> impl Iterator<Item = usize> {
+        let opener = self.base.function_at(place).and_then(|opener| self.base_to_ours.right_of[opener]);
+        let function = opener.and_then(|opener| Some(opener..self.ours.closer[opener]?)).unwrap_or_default();
+        function.filter(|&o| self.base_to_ours.left_of[o].is_none() && self.ours[o].head().is_some())
+    }
+
+    /// The port's version of a statement, even if it stands elsewhere in the function.
+    fn partner(&self, b: usize) -> Option<usize> {
+        self.base_to_ours.right_of[b].or_else(|| {
+            let is_twin = |other: usize| other != b && self.base[other].key == self.base[b].key;
+            let opener = self.base.function_at(b)?;
+            let mut others = (opener..self.base.closer[opener]?).filter(|&b| self.base_to_ours.right_of[b].is_none());
+            let mut same = self.strays(b).filter(|&o| self.ours[o].key == self.glossed[b].key);
+            same.next().filter(|&o| same.next().is_none() && self.ours.closer[o].is_none() && !others.any(is_twin))
+        })
+    }
+
+    /// Doubts the port's own statements that resemble one which changed.
+    fn doubt_lookalikes(&self, b: usize, work: &mut Work) {
+        let bag = Bag::of(&self.glossed[b]);
+        for o in self.strays(b).filter(|&o| Bag::of(&self.ours[o]).likeness(&bag) >= LOOKALIKE) {
+            if !work.slots[o].is_changed() {
+                work.slots[o].doubt(Doubt::Lookalike);
+            }
+        }
+    }
+
+    /// Carries one stretch of changed statements.
+    fn carry(&self, old: Range<usize>, new: Range<usize>, moved: &Moved, work: &mut Work) {
+        let mut t = new.start;
+        for b in old.clone() {
+            match self.base_to_theirs.right_of[b] {
+                Some(version) => {
+                    self.insert(b, t..version, &old, moved, work);
+                    self.rewrite(b, version, work);
+                    t = version + 1;
+                }
+                None => self.remove(b, work),
+            }
+        }
+        self.insert(old.end, t..new.end, &old, moved, work);
+    }
+
+    /// Whether a place lies in a block that the origin removed from brace to brace.
+    fn is_in_removed_block(&self, place: usize) -> bool {
+        let is_whole =
+            |opener: usize| self.base.closer[opener].is_some_and(|end| (opener..=end).all(|b| self.is_removed(b)));
+        self.base.parent[place].is_some_and(is_whole)
+    }
+
+    fn remove(&self, b: usize, work: &mut Work) {
+        if let Some(o) = self.partner(b) {
+            work.slots[o].new = None;
+            let (sibling, port) = (&self.base[b], &self.ours[o]);
+            let expected = || self.dictionary.translate(sibling, &self.nearby(b)).statement.names().count();
+            if port.names().count() > sibling.names().count()
+                && !self.is_in_removed_block(b)
+                && port.names().count() > expected()
+            {
+                work.slots[o].doubt(Doubt::OwnCode);
+            }
+        } else if !self.is_in_removed_block(b) {
+            self.doubt_lookalikes(b, work);
+        }
+        // The port's own statements go too if they stand for removed ones, or between them.
+        let gap = self.gap(if self.base_to_ours.right_of[b].is_some() { b + 1 } else { b });
+        let stands_for = if gap.base.is_empty() { b..b + 2 } else { gap.base.clone() };
+        let is_all_removed = stands_for.end <= self.base.len() && stands_for.into_iter().all(|b| self.is_removed(b));
+        let is_in_removed_block = self.is_in_removed_block(gap.base.start)
+            && self.base.parent[gap.base.start].is_some_and(|opener| opener < gap.base.start);
+        let is_between_definitions = self.ours.function_at(gap.ours.start).is_none() && gap.base.is_empty();
+        for o in gap.ours.clone().filter(|&o| self.theirs_to_ours.left_of[o].is_none() || is_in_removed_block) {
+            if is_in_removed_block || (is_all_removed && !is_between_definitions) {
+                work.slots[o].new = None;
+                if !is_in_removed_block && !self.ours[o].is_comment() {
+                    work.slots[o].doubt(Doubt::OwnCode);
+                }
+            } else if self.partner(b).is_none() && !self.base[b].is_comment() && !self.ours[o].is_comment() {
+                work.slots[o].doubt(Doubt::Diverged);
+            }
+        }
+    }
+
+    fn rewrite(&self, b: usize, t: usize, work: &mut Work) {
+        let (base, theirs) = (&self.base[b], &self.theirs[t]);
+        let mut nearby = self.nearby(b);
+        if !base.has_same_code(theirs) {
+            self.doubt_lookalikes(b, work);
+        }
+        let Some(o) = self.partner(b) else {
+            if !base.has_same_code(theirs) {
+                let gap = self.gap(b);
+                let guess = Some(self.dictionary.translate(theirs, &nearby).statement);
+                work.inserted[gap.ours.end].push(Slot { old: None, new: guess, doubt: Some(self.absence(&gap)) });
+            }
+            return;
+        };
+        let ours = &self.ours[o];
+        nearby.observe(base, ours, 3.0);
+        let before = self.dictionary.translate_operands(base, &nearby).statement;
+        let after = self.dictionary.translate_operands(theirs, &nearby);
+        let is_new = |name: &String| base.names().all(|old| base.spelling(old) != name.as_bytes());
+        let unsure_operand = after.unsure.filter(is_new).map(Doubt::Guess);
+        let spliced = splice(&before, ours, &after.statement);
+        let (statement, doubt) = match spliced {
+            Some(statement) if base.head() == theirs.head() && shape(base) == shape(theirs) => {
+                (statement, unsure_operand)
+            }
+            _ if ours.is_comment() => (after.statement, None),
+            spliced => {
+                let Translation { statement, unsure } = self.dictionary.translate(theirs, &nearby);
+                let is_plain = before.has_same_code(ours)
+                    || ((base.head() != theirs.head() || statement.key != after.statement.key)
+                        && self.dictionary.translate(base, &nearby).statement.has_same_code(ours))
+                    || statement.has_same_code(ours);
+                match spliced {
+                    Some(spliced) if !is_plain || (statement.key == after.statement.key && before.key != ours.key) => {
+                        (spliced, unsure_operand)
+                    }
+                    _ => (statement, if is_plain { unsure.map(Doubt::Guess) } else { Some(Doubt::Clash) }),
+                }
+            }
+        };
+        let mut statement = statement.shifted(base.indent(), ours.indent());
+        statement.lead.clone_from(if ours.lead == base.lead { &theirs.lead } else { &ours.lead });
+        work.slots[o].new = Some(statement);
+        if let Some(doubt) = doubt {
+            work.slots[o].doubt(doubt);
+        }
+    }
+
+    /// Inserts what the origin added at `place`, in a stretch that replaces the base's `old` statements.
+    fn insert(&self, place: usize, added: Range<usize>, old: &Range<usize>, moved: &Moved, work: &mut Work) {
+        if added.is_empty() {
+            return;
+        }
+        let mut slots = self.translate(place, added.clone(), moved);
+        let found = |t: usize| self.theirs_to_ours.right_of[t].filter(|&o| self.base_to_ours.left_of[o].is_none());
+        let is_there = |t: usize| found(t).is_some_and(|o| slots.iter().any(|slot| slot.holds(&self.ours[o])));
+        let code: Vec<usize> = added.clone().filter(|&t| !self.theirs[t].is_comment()).collect();
+        if added.clone().all(is_there) || (!code.is_empty() && code.iter().all(|&t| is_there(t))) {
+            return;
+        }
+        let gap = self.gap(place);
+        let is_amid_gap = gap.base.start < place && place < gap.base.end && !self.is_order_free(&added);
+        // An `else` stands beside the block that it closes, not in it.
+        let parent = self.base.enclosing(place).nth(usize::from(self.theirs[added.start].starts_with("}")));
+        let is_in_absent_block = parent.is_some_and(|opener| gap.base.contains(&opener));
+        let (position, mut doubt) = match is_in_absent_block || is_amid_gap {
+            true if code.is_empty() => return,
+            true => (gap.ours.end, Some(self.absence(&gap))),
+            false => self.position(place, &added, old, work),
+        };
+        let is_defined = |&t: &usize| self.theirs.opens_definition(t) && is_there(t);
+        if code.iter().any(is_defined) || 2 * code.iter().filter(|&&t| found(t).is_some()).count() > code.len() {
+            doubt = Some(Doubt::PartlyThere);
+        }
+
+        if let (Some(doubt), Some(first)) = (doubt.filter(|_| !code.is_empty()), slots.first_mut()) {
+            first.doubt = Some(doubt);
+        }
+        work.inserted[position].extend(slots);
+    }
+
+    fn translate(&self, place: usize, added: Range<usize>, moved: &Moved) -> Vec<Slot> {
+        let nearby = if self.base.function_at(place).is_some() { self.nearby(place) } else { Spellings::default() };
+        let (mut slots, mut t) = (Vec::new(), added.start);
+        while t < added.end {
+            // A definition that only moved keeps what the port did to it.
+            if let Some(end) = self.theirs.closer[t].filter(|&end| end < added.end)
+                && let Some((base, ours)) = moved.get(&self.theirs[t].key)
+            {
+                let theirs = Source::of(self.theirs.statements[t..=end].to_vec());
+                let merged = Merge::new(base, &theirs, ours, self.dictionary).run(&Moved::new());
+                slots.extend(merged.into_iter().map(|slot| Slot { old: None, ..slot }));
+                t = end + 1;
+                continue;
+            }
+            let Translation { statement, unsure } = self.dictionary.translate(&self.theirs[t], &nearby);
+            slots.push(Slot { old: None, new: Some(statement), doubt: unsure.map(Doubt::Guess) });
+            t += 1;
+        }
+        slots
+    }
+
+    /// Before which of the port's statements an insertion goes, and why that may be wrong.
+    fn position(&self, place: usize, added: &Range<usize>, old: &Range<usize>, work: &Work) -> (usize, Option<Doubt>) {
+        let gap = self.gap(place);
+        let (touches_previous, touches_next) = (gap.base.start == place, gap.base.end == place);
+        let next = self.base_to_ours.right_of.get(gap.base.end).copied().flatten();
+
+        let position = match next {
+            Some(next) if touches_next && !touches_previous => next,
+            // Among cases, the place after a `break` may be in the middle of one of the port's.
+            Some(next) if touches_next && self.theirs[added.start].starts_with("case") => next,
+            _ => gap.ours.start,
+        };
+        let position = self.sorted_position(position, added);
+        let is_left = |o: usize| work.slots[o].new.is_some() && !self.ours[o].is_comment();
+        let is_tied = (touches_previous && old.start < place) || touches_previous != touches_next;
+        let is_clear = is_tied || !gap.ours.clone().any(is_left) || self.is_order_free(added);
+        (position, (!is_clear).then_some(Doubt::Order))
+    }
+
+    /// Keeps a run of includes in order, which the port's name can sort otherwise than the sibling's.
+    fn sorted_position(&self, position: usize, added: &Range<usize>) -> usize {
+        let line = &self.theirs[added.start];
+        let is_include = |statement: &Statement| statement.text.starts_with(b"#include \"");
+        let is_in_run = |o: &usize| is_include(&self.ours[*o]) && self.ours[*o].lead.is_empty();
+        if added.len() > 1 || !is_include(line) || !line.lead.is_empty() {
+            return position;
+        }
+        let start = (0..position).rev().take_while(is_in_run).last().unwrap_or(position);
+        let run = &self.ours.statements[start..position + (position..self.ours.len()).take_while(is_in_run).count()];
+        fn stem(include: &Statement) -> Option<&[u8]> {
+            include.text.split(|&byte| byte == b'.').next()
+        }
+        let follows_in_order = added.start > 0 && stem(&self.theirs[added.start - 1]) <= stem(line);
+        match run.is_sorted_by_key(stem) && !follows_in_order {
+            true => start + run.partition_point(|statement| stem(statement) < stem(line)),
+            false => position,
+        }
+    }
+
+    /// Whether statements mean the same wherever they stand in their block, as declarations and cases do.
+    fn is_order_free(&self, added: &Range<usize>) -> bool {
+        let mut code = added.clone().filter(|&t| !self.theirs[t].is_comment());
+        let (Some(first), Some(last)) = (code.clone().next(), code.next_back()) else { return true };
+        let ends_declaration = [";", "}", "\\"].iter().any(|end| self.theirs[last].ends_with(end));
+        let is_declaration = self.theirs.function_at(first).is_none() && ends_declaration;
+        is_declaration
+            || self.theirs[first].starts_with("#")
+            || (self.theirs[first].starts_with("case") && first < last)
+    }
+}
+
+/// Repeats on `statement` what the origin did to the white space of a statement that it otherwise left alone.
+fn laid_out(statement: &Statement, base: &Statement, theirs: &Statement, ours: &Statement) -> Statement {
+    let mut statement = match ours.text == base.text {
+        true => statement.with_text(&theirs.text),
+        false => statement.shifted(base.indent(), theirs.indent()),
+    };
+    if ours.lead == base.lead {
+        statement.lead.clone_from(&theirs.lead);
+    }
+    statement
+}
