@@ -1,12 +1,29 @@
-//! The results commands.
+//! The commands that read reports and disabled-test lists.
+
+mod disabled;
+mod list_options;
+mod parse;
 
 use crate::exit::Exit;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Work with test reports
+    #[command(subcommand)]
+    Results(Results),
+    Disabled(disabled::Args),
+}
+
+#[derive(clap::Subcommand)]
+pub enum Results {
+    Parse(parse::Args),
+}
 
 impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
-        match self {}
+        match self {
+            Self::Results(Results::Parse(args)) => args.run(),
+            Self::Disabled(args) => args.run(),
+        }
     }
 }

@@ -17,7 +17,7 @@ pub struct Expectations {
 }
 
 /// A rule may name a test by its whole id, or as its runner does: without the name of Portbot's suite.
-fn spellings(id: &str) -> impl Iterator<Item = &str> {
+pub fn spellings(id: &str) -> impl Iterator<Item = &str> {
     [id].into_iter().chain(id.split_once('/').map(|(_suite, name)| name))
 }
 

@@ -19,7 +19,7 @@ use regex::Regex;
 use serde::Serialize;
 
 pub use self::edit::{Change, EditError, edit};
-pub use self::expectations::{Expectations, unmatched};
+pub use self::expectations::{Expectations, spellings, unmatched};
 pub use self::finder::ListFinder;
 pub use self::platform::Platform;
 

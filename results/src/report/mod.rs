@@ -61,6 +61,8 @@ pub struct Report {
     pub incomplete: Option<String>,
     /// Reading stopped at a limit, which `incomplete` names.
     pub refused: bool,
+    /// Nothing but white space was fed.
+    pub blank: bool,
     /// A test that began and was not seen to end: the one to blame for a crash.
     pub running: Option<String>,
     /// Where that test's output begins.
@@ -79,6 +81,7 @@ impl Report {
             failed_groups: Vec::new(),
             incomplete: None,
             refused: false,
+            blank: false,
             running: None,
             running_from: 0,
             failures_only: false,
@@ -172,14 +175,19 @@ impl Parser {
     pub fn finish(mut self) -> Report {
         self.read(&[], true);
         self.lines.flush(|line| self.readers.iter_mut().for_each(|reader| reader.line(line)));
-        if let Some(index) = self.surest() {
-            return self.readers.swap_remove(index).finish(self.decoder.offset());
-        }
-        let problem =
-            if self.lines.saw_text() { "no report in a known format was found" } else { "the report is empty" };
+        let blank = !self.lines.saw_text();
+        let report = match self.surest() {
+            Some(index) => self.readers.swap_remove(index).finish(self.decoder.offset()),
+            None if self.format == ReportFormat::Exit => return Report { blank, ..Report::empty(self.format) },
+            None => Report {
+                incomplete: Some("no report in a known format was found".to_owned()),
+                ..Report::empty(self.format)
+            },
+        };
         Report {
-            incomplete: (self.format != ReportFormat::Exit).then(|| problem.to_owned()),
-            ..Report::empty(self.format)
+            blank,
+            incomplete: if blank { Some("the report is empty".to_owned()) } else { report.incomplete },
+            ..report
         }
     }
 

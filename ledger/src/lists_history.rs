@@ -1,0 +1,272 @@
+//! Follows the disabled-test lists through history: since when each rule holds, and how many there were.
+//!
+//! A rule is what it says of a test on one platform, so it survives being moved, reformatted or split.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use git2::Oid;
+use portbot_model::config::ListConfig;
+use portbot_model::text::truncate;
+use portbot_model::{Millis, Sha};
+use portbot_results::lists::{EditError, Expect, List, ListError, ListFinder, Platform, Rule};
+use serde::Serialize;
+
+use crate::{CommitDetails, Error, Repo};
+
+const MAX_MESSAGE_CHARS: usize = 1000;
+/// Merges bring the same few versions of a list again and again.
+const VERSIONS_KEPT: usize = 256;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ListsError {
+    #[error(transparent)]
+    Repo(#[from] Error),
+    #[error("in `[[lists]]`: {0}")]
+    Glob(#[from] globset::Error),
+    #[error(transparent)]
+    Unreadable(#[from] ListError),
+    #[error(transparent)]
+    Edit(#[from] EditError),
+    #[error("no list is about `{test}`; give its name as `portbot disabled` prints it, or choose among: {}", .lists.join(", "))]
+    NoList { test: String, lists: Vec<String> },
+    #[error("`{test}` could go into several lists; choose among: {}", .lists.join(", "))]
+    SeveralLists { test: String, lists: Vec<String> },
+    #[error("no file at {} matches `[[lists]]`; check its `files`", .0.short())]
+    NoneFound(Sha),
+}
+
+/// A rule in force, with the commit that added it. A rule with no comment has that commit's message as its reason.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct DatedRule {
+    #[serde(flatten)]
+    pub rule: Rule,
+    pub since: Sha,
+    pub since_time: Millis,
+}
+
+/// How many rules were in force from one landing on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct RuleCount {
+    pub commit: Sha,
+    pub time: Millis,
+    pub skip: usize,
+    pub fail: usize,
+    pub flaky: usize,
+}
+
+type Key = (String, Expect);
+
+/// The rules that each list of one tree puts in force.
+#[derive(Clone, Default)]
+struct Snapshot {
+    tree: Option<Oid>,
+    files: Arc<BTreeMap<String, Arc<BTreeSet<Key>>>>,
+}
+
+impl Snapshot {
+    fn holds(&self, key: &Key) -> bool {
+        self.files.values().any(|rules| rules.contains(key))
+    }
+
+    /// The rules that `other` lacks.
+    fn beyond(&self, other: &Self) -> BTreeSet<Key> {
+        let changed = self.files.iter().filter_map(|(path, rules)| match other.files.get(path) {
+            Some(same) if Arc::ptr_eq(same, rules) => None,
+            Some(old) => Some(rules.difference(old).collect::<Vec<_>>()),
+            None => Some(rules.iter().collect()),
+        });
+        changed.flatten().filter(|key| !other.holds(key)).cloned().collect()
+    }
+}
+
+/// The history of one platform's rules, up to a tip that can be moved on.
+pub struct ListHistory {
+    configs: Vec<ListConfig>,
+    finder: ListFinder,
+    platform: Platform,
+    tip: Option<Sha>,
+    snapshot: Snapshot,
+    since: HashMap<Key, Sha>,
+    removed_by: HashMap<Key, Sha>,
+    trend: Vec<RuleCount>,
+    versions: HashMap<(String, Oid), Arc<BTreeSet<Key>>>,
+}
+
+impl ListHistory {
+    pub fn new(configs: &[ListConfig], platform: Platform) -> Result<Self, ListsError> {
+        Ok(Self {
+            configs: configs.to_vec(),
+            finder: ListFinder::new(configs)?,
+            platform,
+            tip: None,
+            snapshot: Snapshot::default(),
+            since: HashMap::new(),
+            removed_by: HashMap::new(),
+            trend: Vec::new(),
+            versions: HashMap::new(),
+        })
+    }
+
+    /// Reads the landings up to `tip`: only the new ones, unless history was rewritten.
+    pub fn advance(&mut self, repo: &Repo, tip: Sha) -> Result<(), ListsError> {
+        let (mut landings, mut next) = (Vec::new(), Some(tip));
+        while let Some(sha) = next.filter(|&sha| Some(sha) != self.tip) {
+            let commit = CommitDetails { message: String::new(), ..repo.commit(sha)? };
+            next = commit.parents.first().copied();
+            landings.push(commit);
+        }
+        if next.is_none() {
+            *self = Self::new(&self.configs, self.platform.clone())?;
+        }
+        landings.iter().rev().try_for_each(|landing| self.land(repo, landing))
+    }
+
+    fn land(&mut self, repo: &Repo, landing: &CommitDetails) -> Result<(), ListsError> {
+        let before = self.snapshot.clone();
+        let after = self.look(repo, &before, landing)?;
+        let (added, removed) = (after.beyond(&before), before.beyond(&after));
+        let origins = self.trace(repo, landing, &after, added)?;
+        if !origins.is_empty() || !removed.is_empty() {
+            for key in removed {
+                self.since.remove(&key);
+                self.removed_by.insert(key, landing.sha);
+            }
+            for (key, origin) in origins {
+                self.removed_by.remove(&key);
+                self.since.insert(key, origin);
+            }
+            let [skip, fail, flaky] = [Expect::Skip, Expect::Fail, Expect::Flaky]
+                .map(|wanted| self.since.keys().filter(|(_, expect)| *expect == wanted).count());
+            if self.trend.last().map_or((0, 0, 0), |last| (last.skip, last.fail, last.flaky)) != (skip, fail, flaky) {
+                self.trend.push(RuleCount { commit: landing.sha, time: landing.commit_time, skip, fail, flaky });
+            }
+        }
+        (self.tip, self.snapshot) = (Some(landing.sha), after);
+        Ok(())
+    }
+
+    /// Follows rules that a landing brought back to the commits that wrote them, into merged branches.
+    fn trace(
+        &mut self,
+        repo: &Repo,
+        landing: &CommitDetails,
+        snapshot: &Snapshot,
+        keys: BTreeSet<Key>,
+    ) -> Result<Vec<(Key, Sha)>, ListsError> {
+        let mut origins = Vec::new();
+        // The first parent is known to lack them.
+        let merged = landing.parents.get(1..).unwrap_or_default().to_vec();
+        let mut pending = vec![(landing.sha, merged, snapshot.clone(), keys)];
+        while let Some((commit, parents, snapshot, mut keys)) = pending.pop() {
+            for parent in parents {
+                if keys.is_empty() {
+                    break;
+                }
+                let parent = repo.commit(parent)?;
+                let earlier = self.look(repo, &snapshot, &parent)?;
+                let mut inherited = std::mem::take(&mut keys);
+                keys.extend(snapshot.beyond(&earlier).into_iter().filter(|key| inherited.remove(key)));
+                pending.push((parent.sha, parent.parents, earlier, inherited));
+            }
+            origins.extend(keys.into_iter().map(|key| (key, commit)));
+        }
+        Ok(origins)
+    }
+
+    /// The rules at a commit, found by reading only the lists that differ from a known snapshot.
+    fn look(&mut self, repo: &Repo, known: &Snapshot, commit: &CommitDetails) -> Result<Snapshot, ListsError> {
+        let mut files = known.files.clone();
+        for (path, config, blob) in changed_lists(repo, &self.finder, known.tree, commit)? {
+            let Some(blob) = blob else {
+                Arc::make_mut(&mut files).remove(&path);
+                continue;
+            };
+            let version = (path, blob);
+            let rules = self.versions.get(&version).cloned().or_else(|| {
+                let list = List::parse(&version.0, config, &repo.object(blob)?).ok()?;
+                Some(Arc::new(list.in_force(&self.platform).into_iter().collect()))
+            });
+            // A list that is broken for a while keeps its rules, and so their age.
+            if let Some(rules) = rules {
+                if self.versions.len() >= VERSIONS_KEPT {
+                    self.versions.clear();
+                }
+                Arc::make_mut(&mut files).insert(version.0.clone(), rules.clone());
+                self.versions.insert(version, rules);
+            }
+        }
+        Ok(Snapshot { tree: Some(commit.tree), files })
+    }
+
+    /// The commit since which a rule has been in force without a break.
+    pub fn since(&self, test: &str, expect: Expect) -> Option<Sha> {
+        self.since.get(&(test.to_owned(), expect)).copied()
+    }
+
+    /// The landing that ended a rule, if it is no longer in force.
+    pub fn removed_by(&self, test: &str, expect: Expect) -> Option<Sha> {
+        self.removed_by.get(&(test.to_owned(), expect)).copied()
+    }
+
+    /// One count for each landing that changed it, oldest first.
+    pub fn trend(&self) -> &[RuleCount] {
+        &self.trend
+    }
+
+    /// The rules in force at the tip.
+    pub fn rules(&self, repo: &Repo) -> Result<Vec<DatedRule>, ListsError> {
+        let Some(tip) = self.tip else { return Ok(Vec::new()) };
+        let lists = read_lists(repo, &self.configs, tip)?;
+        let dated = lists.iter().flat_map(|list| list.rules(&self.platform)).map(|mut rule| {
+            let commit = repo.commit(self.since(&rule.test, rule.expect).unwrap_or(tip))?;
+            if rule.reason.is_empty() {
+                rule.reason = truncate(commit.message.trim(), MAX_MESSAGE_CHARS).into_owned();
+            }
+            Ok(DatedRule { rule, since: commit.sha, since_time: commit.commit_time })
+        });
+        dated.collect()
+    }
+}
+
+/// A list's path, its table, and its content unless it is gone.
+type ChangedList<'a> = (String, &'a ListConfig, Option<Oid>);
+
+fn changed_lists<'a>(
+    repo: &Repo,
+    finder: &'a ListFinder,
+    known: Option<Oid>,
+    commit: &CommitDetails,
+) -> Result<Vec<ChangedList<'a>>, Error> {
+    let changes = repo.compare(known.as_slice(), commit.tree, &|folder| finder.may_hold(folder));
+    if changes.is_partial {
+        return Err(Error::MissingContent { commit: commit.sha, path: "a folder".to_owned() });
+    }
+    Ok(changes
+        .files
+        .into_iter()
+        .filter_map(|file| finder.config_of(&file.path).map(|config| (file.path, config, file.new)))
+        .collect())
+}
+
+/// A list as a commit has it.
+pub(crate) struct ListFile {
+    pub list: List,
+    pub config: ListConfig,
+    pub bytes: Arc<[u8]>,
+}
+
+pub(crate) fn list_files(repo: &Repo, configs: &[ListConfig], commit: Sha) -> Result<Vec<ListFile>, ListsError> {
+    let finder = ListFinder::new(configs)?;
+    let files = changed_lists(repo, &finder, None, &repo.commit(commit)?)?.into_iter().map(|(path, config, blob)| {
+        let bytes =
+            blob.and_then(|blob| repo.object(blob)).ok_or(Error::MissingContent { commit, path: path.clone() })?;
+        Ok(ListFile { list: List::parse(&path, config, &bytes)?, config: config.clone(), bytes })
+    });
+    files.collect()
+}
+
+/// Every list at a commit.
+pub fn read_lists(repo: &Repo, configs: &[ListConfig], commit: Sha) -> Result<Vec<List>, ListsError> {
+    Ok(list_files(repo, configs, commit)?.into_iter().map(|file| file.list).collect())
+}

@@ -1,0 +1,66 @@
+//! The options that the commands for disabled-test lists share.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use portbot_ledger::Repo;
+use portbot_model::Sha;
+use portbot_model::config::Config;
+use portbot_model::text::suggest;
+use portbot_results::lists::Platform;
+
+use crate::config_file::ConfigSource;
+
+#[derive(clap::Args)]
+pub struct PlatformOptions {
+    /// Read the lists for this target, configured or built in
+    #[arg(long)]
+    pub target: String,
+    /// Read them for this variant
+    #[arg(long, default_value = "default")]
+    variant: String,
+    /// Set a name in their conditions, such as mode=debug or asan=true
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
+    settings: Vec<(String, String)>,
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write NAME=VALUE, such as mode=debug")?;
+    Ok((name.trim().to_owned(), value.trim().to_owned()))
+}
+
+impl PlatformOptions {
+    pub fn resolve(&self, config: Option<&Config>) -> Result<Platform> {
+        let configured = config.and_then(|config| config.target(&self.target));
+        let platform = configured.map(|target| Platform::new(&target, &self.variant));
+        let Some(platform) = platform.or_else(|| Platform::of_arch(&self.target, &self.variant)) else {
+            let mut known: Vec<&str> =
+                config.iter().flat_map(|config| config.targets.keys().map(String::as_str)).collect();
+            Platform::arches().for_each(|arch| known.push(arch));
+            bail!("there is no target `{}`; {}", self.target, suggest(&self.target, known));
+        };
+        Ok(self.settings.iter().fold(platform, |platform, (name, value)| platform.with(name, value)))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ProjectOptions {
+    /// Read this repository [default: the configuration's, or with --preset the current folder]
+    #[arg(long, value_name = "DIR")]
+    repo: Option<PathBuf>,
+    #[command(flatten)]
+    source: ConfigSource,
+}
+
+impl ProjectOptions {
+    /// The configuration, its repository, and the commit that `revision` or else its branch names.
+    pub fn open(&self, revision: Option<&str>) -> Result<(Config, Repo, Sha)> {
+        let config = self.source.load()?;
+        if config.lists.is_empty() {
+            bail!("the configuration names no lists; add a `[[lists]]` table with `files` and `format`");
+        }
+        let repo = Repo::open(self.repo.as_deref().unwrap_or(config.project.repo.as_ref()))?;
+        let commit = repo.resolve(revision.unwrap_or(&config.project.branch))?;
+        Ok((config, repo, commit))
+    }
+}
