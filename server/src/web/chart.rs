@@ -1,0 +1,69 @@
+//! A quantity over time, drawn as steps.
+
+use askama::Template;
+use portbot_model::Millis;
+
+use super::wording::{Count, Time};
+
+/// The drawing's own units. The stylesheet stretches it to fit.
+const WIDTH: f64 = 1000.0;
+const HEIGHT: f64 = 100.0;
+
+#[derive(Template)]
+#[template(path = "parts/chart.html")]
+pub struct Chart {
+    title: &'static str,
+    /// The scale, from the top down.
+    levels: [String; 3],
+    dates: [String; 3],
+    steps: Vec<Step>,
+    line: String,
+}
+
+impl askama::filters::HtmlSafe for Chart {}
+
+struct Step {
+    x: f64,
+    width: f64,
+    reading: String,
+}
+
+impl Chart {
+    /// Each point holds until the next, and they are evenly spaced. There is no chart of fewer than two.
+    pub fn new(title: &'static str, noun: &str, points: &[(Millis, u64)]) -> Option<Self> {
+        let [(first, _), .., (last, _)] = *points else { return None };
+        let top = round_up(points.iter().map(|(_, value)| *value).max()?);
+        let width = WIDTH / points.len() as f64;
+        let (mut steps, mut line) = (Vec::new(), String::new());
+        for (index, &(at, value)) in points.iter().enumerate() {
+            let (x, y) = (index as f64 * width, HEIGHT - HEIGHT * value as f64 / top as f64);
+            line += &format!("{}{y:.1}H{:.1}", if index == 0 { "M0 " } else { "V" }, x + width);
+            steps.push(Step { x, width, reading: format!("{}: {}", at.date(), value.counted(noun)) });
+        }
+        let (levels, dates) = ([top, top / 2, 0], [first, first.midpoint(last), last]);
+        Some(Self { title, levels: levels.map(|level| level.grouped()), dates: dates.map(Time::date), steps, line })
+    }
+}
+
+/// The least round number from `value` up whose half is whole.
+fn round_up(value: u64) -> u64 {
+    let unit = 10_u64.pow(value.max(1).ilog10());
+    let rounds = [1, 2, 3, 4, 6, 8, 10].into_iter().map(|times| unit.saturating_mul(times));
+    rounds.filter(|round| round % 2 == 0).find(|round| *round >= value).unwrap_or(u64::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_scale_is_round_and_holds_the_peak() {
+        assert_eq!([0, 1, 3, 7, 10, 11, 290, 801].map(round_up), [2, 2, 4, 8, 10, 20, 300, 1000]);
+    }
+
+    #[test]
+    fn each_point_is_one_step() {
+        assert_eq!(Chart::new("Owed", "task", &[(0, 0), (1, 2)]).unwrap().line, "M0 100.0H500.0V0.0H1000.0");
+        assert!(Chart::new("Owed", "task", &[(0, 1)]).is_none());
+    }
+}

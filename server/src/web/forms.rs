@@ -1,0 +1,105 @@
+//! What the pages' forms send: filters, and the actions, each of which leads back to a page.
+
+use axum::extract::{FromRequest, FromRequestParts, Request, State};
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::post;
+use axum::{Extension, Router};
+use portbot_model::api::{FileTask, GiveVerdict, Role};
+use serde::de::DeserializeOwned;
+
+use super::errors::Unsent;
+use super::links::local;
+use crate::access::Caller;
+use crate::extract::{Body, Path};
+use crate::tasks::verdicts;
+use crate::{App, Error, Result, upstream};
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/p/{project}/verdicts", post(give_verdict))
+        .route("/p/{project}/tasks", post(file_task))
+        .route("/p/{project}/sync", post(sync))
+}
+
+/// A query in which a blank field, as a form sends it, counts as absent.
+pub struct Filter<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequestParts<App> for Filter<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
+        let pairs = parts.uri.query().unwrap_or_default().split('&');
+        let given: Vec<&str> =
+            pairs.filter(|pair| pair.split_once('=').is_some_and(|(_, value)| !value.is_empty())).collect();
+        serde_urlencoded::from_str(&given.join("&")).map(Self).map_err(Error::invalid)
+    }
+}
+
+/// The fields of a form. A name can come many times.
+pub struct Fields(Vec<(String, String)>);
+
+impl FromRequest<App> for Fields {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self> {
+        let Body(body) = Body::from_request(request, app).await?;
+        Ok(Self(form_urlencoded::parse(&body).into_owned().collect()))
+    }
+}
+
+impl Fields {
+    fn all(&self, name: &'static str) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Empty if the form does not have it.
+    pub fn get(&self, name: &'static str) -> &str {
+        self.all(name).next().unwrap_or_default()
+    }
+
+    /// Runs an action for a caller with the role. It leads to the address that it gives, or else back to the form.
+    async fn act(&self, caller: &Caller, role: Role, action: impl Future<Output = Result<Option<String>>>) -> Response {
+        let page = local(self.get("next")).to_owned();
+        let allowed = async {
+            caller.require(role)?;
+            action.await
+        };
+        match allowed.await {
+            Ok(address) => Redirect::to(&address.unwrap_or(page)).into_response(),
+            Err(error) => (Extension(Unsent { text: self.get("text").to_owned(), page }), error).into_response(),
+        }
+    }
+}
+
+async fn give_verdict(caller: Caller, State(app): State<App>, Path(project): Path<String>, fields: Fields) -> Response {
+    let give = async {
+        let tasks: Option<Vec<i64>> = fields.all("task").map(|id| id.parse().ok()).collect();
+        let request = GiveVerdict {
+            tasks: tasks.filter(|tasks| !tasks.is_empty()).ok_or_else(|| Error::invalid("tick at least one task"))?,
+            action: fields.get("action").parse().map_err(Error::invalid)?,
+            text: fields.get("text").to_owned(),
+            commit: Some(fields.get("commit").to_owned()),
+        };
+        verdicts::give(&app, app.project(&project)?, &caller, &request, None).await?;
+        Ok(None)
+    };
+    fields.act(&caller, Role::Triage, give).await
+}
+
+async fn file_task(caller: Caller, State(app): State<App>, Path(project): Path<String>, fields: Fields) -> Response {
+    let file = async {
+        let [commit, port, note] = ["commit", "port", "text"].map(|name| fields.get(name).to_owned());
+        let (task, _) = verdicts::file(&app, app.project(&project)?, &caller, &FileTask { commit, port, note }).await?;
+        Ok(Some(format!("/tasks/{}", task.id)))
+    };
+    fields.act(&caller, Role::Triage, file).await
+}
+
+async fn sync(caller: Caller, State(app): State<App>, Path(project): Path<String>, fields: Fields) -> Response {
+    let sync = async {
+        upstream::sync_detached(&app, app.project(&project)?).await.map_err(Error::internal)?;
+        Ok(None)
+    };
+    fields.act(&caller, Role::Triage, sync).await
+}

@@ -1,0 +1,67 @@
+//! One commit with every port's state and every target's result, and the commits whose references are wrong.
+
+use crate::web::links::is_web;
+use crate::web::prelude::*;
+
+const MAX_FILES_SHOWN: usize = 300;
+
+#[derive(Template)]
+#[template(path = "commit.html")]
+struct CommitPage<'a> {
+    visit: &'a Visit,
+    links: Links,
+    detail: &'a CommitDetail,
+    /// The message after its title.
+    body: &'a str,
+    files: &'a [String],
+    /// Upstream's own pages about it.
+    elsewhere: Vec<(&'static str, &'a str)>,
+    /// The ports that it could still be filed for.
+    unfiled: Vec<&'a String>,
+    has_targets: bool,
+}
+
+pub async fn page(
+    visit: Visit,
+    State(app): State<App>,
+    Path((project, rev)): Path<(String, String)>,
+) -> Result<Response> {
+    let project = app.project(&project)?;
+    let detail = views::commits::detail(&app, project, &rev).await?;
+    let has_task =
+        |port| detail.tasks.iter().any(|task| task.kind == TaskKind::Port && task.port.as_ref() == Some(port));
+    let elsewhere = [("Review", &detail.review_url), ("Browse the code", &detail.url)].into_iter();
+    let content = CommitPage {
+        visit: &visit,
+        links: Links::new(project),
+        detail: &detail,
+        body: detail.message.trim_start().split_once('\n').map_or("", |(_, body)| body.trim_matches(['\r', '\n'])),
+        files: &detail.files[..detail.files.len().min(MAX_FILES_SHOWN)],
+        elsewhere: elsewhere
+            .filter_map(|(label, url)| Some((label, url.as_deref().filter(|url| is_web(url))?)))
+            .collect(),
+        unfiled: project.config.ports.keys().filter(|port| !has_task(port)).collect(),
+        has_targets: project.config.has_steps() || !detail.cells.is_empty(),
+    };
+    visit.page(Some(project), Section::Console, &format!("{} {}", detail.commit.label(), detail.commit.title), &content)
+}
+
+#[derive(Template)]
+#[template(path = "problems.html")]
+struct Problems<'a> {
+    visit: &'a Visit,
+    links: Links,
+    problems: Page<ReferenceProblem>,
+}
+
+pub async fn problems(
+    visit: Visit,
+    State(app): State<App>,
+    Path(project): Path<String>,
+    Filter(paging): Filter<Paging>,
+) -> Result<Response> {
+    let project = app.project(&project)?;
+    let problems = views::commits::reference_problems(project, &paging)?;
+    let content = Problems { visit: &visit, links: Links::new(project), problems };
+    visit.page(Some(project), Section::Tasks, "Reference problems", &content)
+}
