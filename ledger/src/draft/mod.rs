@@ -13,7 +13,7 @@ mod marks;
 mod merge;
 mod message;
 mod origin;
-mod patch;
+pub(crate) mod patch;
 mod plan;
 mod source;
 mod splice;

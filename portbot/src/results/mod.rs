@@ -3,6 +3,7 @@
 mod disabled;
 mod list_options;
 mod parse;
+mod toggle;
 
 use crate::exit::Exit;
 
@@ -12,6 +13,8 @@ pub enum Command {
     #[command(subcommand)]
     Results(Results),
     Disabled(disabled::Args),
+    Disable(toggle::Disable),
+    Enable(toggle::Enable),
 }
 
 #[derive(clap::Subcommand)]
@@ -24,6 +27,8 @@ impl Command {
         match self {
             Self::Results(Results::Parse(args)) => args.run(),
             Self::Disabled(args) => args.run(),
+            Self::Disable(args) => args.run(),
+            Self::Enable(args) => args.run(),
         }
     }
 }

@@ -25,6 +25,8 @@ pub use self::platform::Platform;
 
 /// A larger list is refused.
 pub const MAX_LIST_BYTES: usize = 8 << 20;
+/// A list with more rules is refused.
+pub const MAX_RULES: usize = 100_000;
 /// A condition that nests deeper is refused.
 pub const MAX_CONDITION_DEPTH: usize = 32;
 const MAX_REASON_CHARS: usize = 500;
@@ -102,6 +104,14 @@ impl std::fmt::Display for Warning {
 struct Remark {
     line: usize,
     message: String,
+}
+
+impl Remark {
+    /// Refuses the rule on `line` if `held` rules precede it and that is the limit.
+    fn check_room(held: usize, line: usize) -> Result<(), Self> {
+        let refusal = || Self { line, message: format!("the list has more than {MAX_RULES} rules; split it") };
+        if held < MAX_RULES { Ok(()) } else { Err(refusal()) }
+    }
 }
 
 /// What an entry of either format says, apart from where it applies.

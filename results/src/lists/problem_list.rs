@@ -122,6 +122,7 @@ pub(super) fn parse(text: &str) -> Result<ProblemList, Remark> {
         let bug = bugs.filter(|bugs| !bugs.trim_start_matches('0').is_empty()).map(str::to_owned);
         let last = span_of(bugs.unwrap_or(test)).end;
         after_entry = true;
+        Remark::check_room(entries.len(), index + 1)?;
         entries.push(Entry {
             subject: Subject { pattern: test.to_owned(), line: index + 1, reason, bug },
             span: start..start + line.len(),

@@ -157,10 +157,12 @@ impl StatusFile {
 
 pub(super) fn parse(text: &str) -> Result<StatusFile, Remark> {
     let tokens = &mut Tokens::new(text, 1)?;
-    let (mut sections, mut missing_comma) = (Vec::new(), None);
+    let (mut sections, mut missing_comma, mut held) = (Vec::new(), None, 0);
     tokens.require("[")?;
     while !tokens.sees("]") {
-        sections.push(section(tokens)?);
+        let section = section(tokens, held)?;
+        held += section.entries.len();
+        sections.push(section);
         let end = tokens.previous_end;
         missing_comma = (!tokens.separator("]")?).then_some(end);
     }
@@ -171,7 +173,7 @@ pub(super) fn parse(text: &str) -> Result<StatusFile, Remark> {
     Ok(StatusFile { sections, missing_comma, close })
 }
 
-fn section(tokens: &mut Tokens) -> Result<Section, Remark> {
+fn section(tokens: &mut Tokens, held: usize) -> Result<Section, Remark> {
     tokens.require("[")?;
     let guard = guard(tokens)?;
     tokens.require(",")?;
@@ -187,6 +189,7 @@ fn section(tokens: &mut Tokens) -> Result<Section, Remark> {
             reason = above.map(|(words, _)| words).unwrap_or_default();
         }
         let line = tokens.next.line;
+        Remark::check_room(held + entries.len(), line)?;
         let (pattern, key) = tokens.string("a test's name in quotes, or `}`")?;
         tokens.require(":")?;
         let (start, bracketed) = (tokens.next.span.start, tokens.eat("[")?);

@@ -121,6 +121,10 @@ impl LineJoiner {
             self.head.push('…');
         }
         self.head.push_str(&self.tail);
+        // A report that was copied from a web page has no-break spaces between its columns.
+        if self.head.contains('\u{a0}') {
+            self.head = self.head.replace('\u{a0}', " ");
+        }
         let plain = without_escapes(&self.head);
         let text = plain.trim_end();
         if !text.is_empty() {

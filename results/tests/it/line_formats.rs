@@ -20,7 +20,7 @@ fn dejagnu_boards_are_variants() {
 
 #[test]
 fn a_jtreg_summary_has_a_status_on_each_line() {
-    let text = "A.java#id0  Passed. Execution successful\nB.sh  Error. Program `sh' timed out\nC.java  Not run.\n\
+    let text = "A.java#id0  Passed. Execution successful\nB.sh  Error. Program `sh' timed out\nC.java\u{a0}Not run.\n\
                 D.java  Passed. Skipped: no fpu\nE.java  Failed. Execution failed\n";
     let report = detect(text);
     assert_eq!(outcomes(&report), ["A.java#id0 pass", "B.sh timeout", "C.java skip", "D.java skip", "E.java fail"]);

@@ -1,5 +1,5 @@
 use portbot_model::config::{ListConfig, ListFormat, Target};
-use portbot_results::lists::{Expect, Expectations, List, ListFinder, MAX_LIST_BYTES, Platform, unmatched};
+use portbot_results::lists::{Expect, Expectations, List, ListFinder, MAX_LIST_BYTES, MAX_RULES, Platform, unmatched};
 
 pub fn on(target: &str) -> Platform {
     Platform::new(&Target::built_in(target).unwrap(), "")
@@ -135,6 +135,7 @@ fn code_and_excess_are_refused_with_the_line() {
         ("[\n['__import__(\"os\")', {}]]", "s.status:2: in the condition"),
         ("[[ALWAYS, {\n'a': [SKIP]\n'b': [SKIP]}]]", "s.status:3: expected `,` or `}`"),
         ("[[ALWAYS, {'a': [SKIP],", "found the end"),
+        (&format!("[[ALWAYS, {{{}", "'':A,".repeat(MAX_RULES + 1)), "more than 100000 rules"),
         (&deep, "deeper than 32"),
         (&"#".repeat(MAX_LIST_BYTES + 1), "larger than 8 MiB"),
     ] {

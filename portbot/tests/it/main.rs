@@ -1,0 +1,3 @@
+//! The `portbot` binary, run as a user runs it.
+
+mod formats;
