@@ -7,7 +7,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use portbot_model::config::ListConfig;
 use portbot_model::text::{decode, one_line};
 
-use super::problem_list::{ARCHES, Machine, SYSTEMS};
+use super::problem_list::{Machine, SYSTEMS};
 use super::{Body, Expect, Expectations, List, ListError, Platform, Rule, lines, status_edit};
 
 /// Each round of an edit settles one rule.
@@ -151,7 +151,7 @@ fn is_confined(before: &List, after: &List, test: &str, platform: &Platform) -> 
         Body::Status(_) => status_edit::other_arches(platform).collect(),
         Body::Problems(_) => {
             let on = |system: &str, arch: &str| platform.clone().with("system", system).with("os.arch", arch);
-            let all = SYSTEMS.iter().flat_map(|system| ARCHES.iter().map(move |arch| on(system, arch)));
+            let all = SYSTEMS.iter().flat_map(|(system, arches)| arches.iter().map(move |arch| on(system, arch)));
             all.filter(|other| Machine::new(other).token() != Machine::new(platform).token()).collect()
         }
     };

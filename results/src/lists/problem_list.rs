@@ -8,9 +8,15 @@ use portbot_model::text::closest;
 use super::edit::{Splice, line_break};
 use super::{Expect, Platform, Remark, Subject, add_comment, lines};
 
-/// The systems and architectures that a wide token such as `generic-all` is narrowed to.
-pub(super) const SYSTEMS: &[&str] = &["linux", "windows", "macosx", "aix", "solaris"];
-pub(super) const ARCHES: &[&str] =
+/// The systems that have a JDK, and their architectures: what a wide token such as `generic-all` is narrowed to.
+pub(super) const SYSTEMS: &[(&str, &[&str])] = &[
+    ("linux", ARCHES),
+    ("windows", &["x64", "i586", "aarch64"]),
+    ("macosx", &["x64", "aarch64"]),
+    ("aix", &["ppc64"]),
+    ("solaris", &["x64", "i586", "sparcv9"]),
+];
+const ARCHES: &[&str] =
     &["x64", "i586", "aarch64", "arm", "ppc", "ppc64", "ppc64le", "s390x", "riscv64", "loongarch64", "sparcv9"];
 const OTHER_SYSTEMS: &[&str] = &["generic", "bsd", "freebsd", "openbsd", "netbsd", "sunos", "mac", "z/os"];
 const OTHER_ARCHES: &[&str] = &[
@@ -79,10 +85,19 @@ impl Machine {
     fn others_in(&self, token: &str) -> Vec<String> {
         let token = token.to_lowercase();
         let (system, qualifier) = token.split_once('-').unwrap_or((&token, "all"));
-        let systems = SYSTEMS.iter().filter(|other| system == "generic" && **other != self.system);
-        let arches = ARCHES.iter().filter(|other| qualifier == "all" && **other != self.simple_arch);
-        let arches = arches.map(|arch| format!("{}-{arch}", self.system));
-        arches.chain(systems.map(|system| format!("{system}-{qualifier}"))).collect()
+        let mut tokens = Vec::new();
+        for &(other, arches) in SYSTEMS {
+            if other == self.system && qualifier == "all" {
+                let siblings = arches.iter().filter(|arch| **arch != self.simple_arch);
+                tokens.extend(siblings.map(|arch| format!("{other}-{arch}")));
+            } else if other != self.system
+                && system == "generic"
+                && (qualifier == "all" || arches.contains(&&*self.simple_arch))
+            {
+                tokens.push(format!("{other}-{qualifier}"));
+            }
+        }
+        tokens
     }
 }
 
@@ -221,7 +236,7 @@ fn flaw(token: &str) -> Option<String> {
     let lower = token.to_lowercase();
     let (system, qualifier) = lower.split_once('-').unwrap_or((&lower, "all"));
     let is_version = qualifier.starts_with(|c: char| c.is_ascii_digit());
-    let known_system = SYSTEMS.contains(&system) || OTHER_SYSTEMS.contains(&system);
+    let known_system = SYSTEMS.iter().any(|(known, _)| *known == system) || OTHER_SYSTEMS.contains(&system);
     let cure = if token.is_empty() {
         "write the platforms with no blank after a comma".to_owned()
     } else if lower == "linux-x86" {
@@ -230,7 +245,7 @@ fn flaw(token: &str) -> Option<String> {
         return None;
     } else {
         let qualifiers = || ARCHES.iter().chain(&["all"]);
-        let systems = SYSTEMS.iter().chain(&["generic"]);
+        let systems = SYSTEMS.iter().map(|(system, _)| *system).chain(["generic"]);
         let known: Vec<_> =
             systems.flat_map(|system| qualifiers().map(move |arch| format!("{system}-{arch}"))).collect();
         let likely = (token.len() < 40).then(|| closest(token, known.iter().map(String::as_str))).flatten();

@@ -69,7 +69,9 @@ pub(super) fn disable(file: &StatusFile, text: &str, pattern: &str, platform: &P
     };
     let Some(section) = file.sections.iter().find(|section| is_own(&section.guard, platform)) else {
         let condition = arch_condition(platform, true);
-        let open = vec![String::new(), format!("[{}, {{", quote(&condition))];
+        let follows_blank = text[..file.close].ends_with(&line_break(text).repeat(2));
+        let blank = (!follows_blank).then(String::new);
+        let open = blank.into_iter().chain([format!("[{}, {{", quote(&condition))]).collect();
         let lines = [open, entry_lines("  "), vec![format!("}}],  # {condition}")]].concat();
         return before_bracket(text, file.close, file.missing_comma, &lines);
     };

@@ -42,7 +42,9 @@ fn a_problem_list_keeps_one_line_for_each_test() {
         problems(text, "gc/C.java", DISABLE),
         text.replace("why\n", "why\ngc/C.java 7 linux-ppc64le Too slow.\n")
     );
-    assert!(problems(text, "rt/B.java", Change::Enable).contains("2 windows-ppc64le,macosx-ppc64le,aix-ppc64le,"));
+    assert_eq!(problems(text, "rt/B.java", Change::Enable), "gc/A.java 1 aix-all why\n");
+    let narrowed = problems("A.java 1 generic-all", "A.java", Change::Enable);
+    assert!(narrowed.contains("linux-ppc64,linux-s390x") && narrowed.contains("windows-all"), "{narrowed}");
 }
 
 const TESTS: [&str; 4] = ["a", "b", "gc/c", "it's"];
