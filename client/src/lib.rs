@@ -1,5 +1,6 @@
 //! A typed client for Portbot's REST API, shared by the worker and the CLI.
 
+mod tests;
 mod verbs;
 mod work;
 

@@ -21,6 +21,10 @@ pub struct Project {
     pub targets: BTreeMap<String, ProjectTarget>,
     /// Held for the length of a sync.
     pub syncing: tokio::sync::Mutex<crate::upstream::Progress>,
+    /// Held while an upload is added to its run.
+    pub uploading: tokio::sync::Mutex<()>,
+    pub latest_tests: crate::views::tests::LatestCache,
+    pub disabled: crate::disabled::DisabledCache,
     caches: Mutex<Caches>,
 }
 
@@ -55,7 +59,16 @@ impl Project {
             Some((name.clone(), ProjectTarget { digest: plan.digest(), plan, fork }))
         };
         let targets = config.targets.keys().filter_map(target).collect();
-        Self { config, mirror: Mirror::new(mirror), targets, syncing: Default::default(), caches: Mutex::default() }
+        Self {
+            config,
+            mirror: Mirror::new(mirror),
+            targets,
+            syncing: Default::default(),
+            uploading: Default::default(),
+            latest_tests: Mutex::default(),
+            disabled: Default::default(),
+            caches: Mutex::default(),
+        }
     }
 
     pub fn name(&self) -> &str {

@@ -108,6 +108,7 @@ fn spawn_loops(app: &App, listener: TcpListener) -> JoinSet<()> {
     }
     for project in app.projects().filter(|_| app.settings.follow) {
         loops.spawn(upstream::follow(app.clone(), project.clone()));
+        loops.spawn(crate::disabled::watch(app.clone(), project.clone()));
     }
     loops
 }

@@ -28,7 +28,7 @@ pub struct DisabledRule {
     pub variants: Vec<String>,
     pub file: String,
     pub line: u32,
-    /// Its comment, or else the title of the commit that added it.
+    /// Its comment, or else the message of the commit that added it.
     pub reason: String,
     pub bug: Option<String>,
     /// The commit that added it.

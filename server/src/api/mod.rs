@@ -1,11 +1,14 @@
 //! `/api/v1`. Each route is registered together with its OpenAPI entry.
 
+mod disabled;
 mod events;
 mod jobs;
 mod projects;
 mod source;
 mod tasks;
+mod tests;
 mod tokens;
+mod uploads;
 mod work;
 
 use axum::Router;
@@ -41,8 +44,17 @@ struct Root;
 struct RawBytes(#[expect(dead_code, reason = "it only describes a body")] Vec<u8>);
 
 fn documented_routes() -> (Router<App>, OpenApi) {
-    let parts =
-        [projects::routes(), tasks::routes(), jobs::routes(), events::routes(), tokens::routes(), work::routes()];
+    let parts = [
+        projects::routes(),
+        tasks::routes(),
+        jobs::routes(),
+        tests::routes(),
+        uploads::routes(),
+        disabled::routes(),
+        events::routes(),
+        tokens::routes(),
+        work::routes(),
+    ];
     let root = OpenApiRouter::with_openapi(<Root as utoipa::OpenApi>::openapi());
     let (router, mut document) = parts.into_iter().fold(root, OpenApiRouter::merge).split_for_parts();
     let bearer = SecurityScheme::Http(HttpBuilder::new().scheme(HttpAuthScheme::Bearer).build());

@@ -8,11 +8,13 @@ mod jobs;
 mod leases;
 mod logs;
 mod names;
+mod outcomes;
 mod query;
 mod roster;
 mod runs;
 mod tasks;
 mod tokens;
+mod uploads;
 mod workers;
 
 use std::path::Path;
@@ -30,11 +32,13 @@ pub use jobs::{JobOptions, JobRow, JobSelection, NewJob, Priority, RunRow};
 pub use leases::{Claim, LeaseRow, MAX_ATTEMPTS};
 pub use logs::Appended;
 pub use names::{TestKey, TestNames};
+pub use outcomes::{RunKind, RunStub};
 pub use query::Db;
 pub use roster::Roster;
 pub use runs::{Finding, PackedRun};
 pub use tasks::{NewVerdict, TaskKey, TaskRow, VerdictRow};
 pub use tokens::TokenRow;
+pub use uploads::{PackedLog, Received, UploadKey};
 
 use query::Connection;
 

@@ -1,10 +1,12 @@
 //! Answers to questions, as the API's messages. The API serves them as they are, and the dashboard draws them.
 
 pub mod commits;
+pub mod disabled;
 pub mod jobs;
 pub mod ports;
 pub mod projects;
 pub mod tasks;
+pub mod tests;
 
 use std::str::FromStr;
 

@@ -7,7 +7,7 @@ use portbot_model::text::count;
 use super::commits::cells;
 use crate::history::{History, to_info};
 use crate::project::Project;
-use crate::store::JobSelection;
+use crate::store::{JobRow, JobSelection};
 use crate::tasks::Snapshot;
 use crate::{App, Result, now};
 
@@ -38,7 +38,7 @@ pub async fn summary(app: &App, project: &Project) -> Result<ProjectSummary> {
         }
     }
     let workers = app.store.read().await?.workers(now()).await?;
-    for name in project.targets.keys().filter(|_| project.config.has_steps()) {
+    for name in project.targets.keys() {
         summary.targets.push(target_summary(app, project, &history, name, &workers).await?);
     }
     Ok(summary)
@@ -59,6 +59,7 @@ pub async fn target_summary(
         verdicts = db.latest_verdicts(project.name(), name, tip.landing, RECENT_VERDICTS).await?;
     }
     let newest = verdicts.iter().find(|job| history.is_landed(fork, job.landing, job.sha));
+    let needs_worker = project.config.has_steps() && !newest.is_some_and(JobRow::is_upload);
     let newest = newest.and_then(|job| history.landing(fork, job.landing));
     let mut latest = None;
     if let Some(commit) = newest {
@@ -72,8 +73,10 @@ pub async fn target_summary(
     let serving = offers.iter().filter(|offer| offer.problem.is_none()).count() as u32;
     let lag = newest.map(|commit| tip.landing - commit.landing);
     let stale = match (serving, offers.iter().find_map(|offer| offer.problem.as_ref()), lag) {
-        (0, Some(problem), _) => Some(format!("No worker can serve it: {problem}")),
-        (0, None, _) => Some("No worker serves it. Start `portbot worker` where its toolchain is.".to_owned()),
+        (0, Some(problem), _) if needs_worker => Some(format!("No worker can serve it: {problem}")),
+        (0, None, _) if needs_worker => {
+            Some("No worker serves it. Start `portbot worker` where its toolchain is.".to_owned())
+        }
         (_, _, Some(lag)) if lag > STALE_LANDINGS => {
             Some(format!("Its newest result is {} behind.", count(lag, "commit")))
         }

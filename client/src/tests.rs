@@ -1,0 +1,53 @@
+//! The calls about tests: their history and output, the disabled ones, and uploads.
+
+use bytes::Bytes;
+use portbot_model::api::*;
+use reqwest::Method;
+
+use crate::{Client, Result};
+
+impl Client {
+    pub async fn tests(&self, project: &str, search: &TestSearch, limit: Option<u32>) -> Result<Vec<TestSummary>> {
+        self.list(&["projects", project, "tests"], search, limit).await
+    }
+
+    pub async fn test_history(&self, project: &str, query: &TestHistoryQuery, paging: &Paging) -> Result<TestHistory> {
+        self.json(self.request(Method::GET, &["projects", project, "tests", "history"]).query(query).query(paging))
+            .await
+    }
+
+    pub async fn compare_test(&self, project: &str, query: &ComparisonQuery) -> Result<Comparison> {
+        self.json(self.request(Method::GET, &["projects", project, "tests", "comparison"]).query(query)).await
+    }
+
+    /// Safe to repeat. Gives the job that holds the run now.
+    pub async fn upload(&self, project: &str, upload: &Upload) -> Result<Job> {
+        self.post(&["projects", project, "uploads"], upload).await
+    }
+
+    pub async fn disabled(
+        &self,
+        project: &str,
+        filter: &DisabledFilter,
+        limit: Option<u32>,
+    ) -> Result<Vec<DisabledRule>> {
+        self.list(&["projects", project, "disabled"], filter, limit).await
+    }
+
+    pub async fn disabled_summaries(&self, project: &str) -> Result<Vec<DisabledSummary>> {
+        self.get(&["projects", project, "disabled", "summary"]).await
+    }
+
+    pub async fn list_warnings(&self, project: &str) -> Result<Vec<ListWarning>> {
+        self.list(&["projects", project, "disabled", "warnings"], &(), None).await
+    }
+
+    pub async fn test_gaps(&self, project: &str, filter: &GapFilter, limit: Option<u32>) -> Result<Vec<TestGap>> {
+        self.list(&["projects", project, "disabled", "gaps"], filter, limit).await
+    }
+
+    /// A mail for `git am`.
+    pub async fn list_patch(&self, project: &str, query: &ListPatchQuery) -> Result<Bytes> {
+        self.bytes(self.request(Method::GET, &["projects", project, "disabled", "patch"]).query(query)).await
+    }
+}

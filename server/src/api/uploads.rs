@@ -1,0 +1,75 @@
+//! The routes for a team that keeps its own CI.
+
+use axum::extract::{DefaultBodyLimit, FromRequestParts, State};
+use axum::http::header::CONTENT_LENGTH;
+use axum::http::request::Parts;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use portbot_model::api::*;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::RawBytes;
+use crate::access::Worker;
+use crate::extract::{Body, Json, Path, Query};
+use crate::uploads::{self, Delivery};
+use crate::{App, Error, Result};
+
+/// Leaves room for base64 and the labels.
+const MAX_BODY_BYTES: usize = MAX_UPLOAD_BYTES / 2 * 3;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(upload_reports))
+        .routes(routes!(upload_report))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+}
+
+/// Refuses a body that says it is too long, before any of it is read.
+struct WithinLimit;
+
+impl FromRequestParts<App> for WithinLimit {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
+        let length = parts.headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+        if length.is_some_and(|length| length > MAX_BODY_BYTES) { Err(uploads::too_much()) } else { Ok(Self) }
+    }
+}
+
+/// Upload a commit's test reports
+///
+/// Uploads with the same commit, target and attempt add up to one run, and a repeated one adds nothing. The answer is
+/// the job that holds the run now.
+#[utoipa::path(post, path = "/projects/{project}/uploads", tag = "tests", security(("token" = ["worker"])),
+    params(("project" = String, Path)), request_body = Upload, responses((status = OK, body = Job)))]
+async fn upload_reports(
+    Worker(caller): Worker,
+    _: WithinLimit,
+    State(app): State<App>,
+    Path(project): Path<String>,
+    Json(Upload { place, reports, build_error }): Json<Upload>,
+) -> Result<Json<Job>> {
+    let decode = |(index, UploadedReport { label, content })| match BASE64_STANDARD.decode(content) {
+        Ok(bytes) => Ok((label, bytes.into())),
+        Err(error) => Err(Error::invalid(format!("reports[{index}].content must be base64 on one line: {error}"))),
+    };
+    let reports = reports.into_iter().enumerate().map(decode).collect::<Result<_>>()?;
+    uploads::receive(&app, app.project(&project)?, &caller, Delivery { place, reports, build_error }).await.map(Json)
+}
+
+/// Upload one test report, as it is
+#[utoipa::path(post, path = "/projects/{project}/uploads/file", tag = "tests", security(("token" = ["worker"])),
+    params(("project" = String, Path), UploadPlace, ReportLabel),
+    request_body(content = RawBytes, content_type = "application/octet-stream"), responses((status = OK, body = Job)))]
+async fn upload_report(
+    Worker(caller): Worker,
+    _: WithinLimit,
+    State(app): State<App>,
+    Path(project): Path<String>,
+    Query(place): Query<UploadPlace>,
+    Query(label): Query<ReportLabel>,
+    Body(bytes): Body,
+) -> Result<Json<Job>> {
+    let delivery = Delivery { place, reports: vec![(label, bytes)], build_error: None };
+    uploads::receive(&app, app.project(&project)?, &caller, delivery).await.map(Json)
+}

@@ -1,0 +1,91 @@
+//! Holds the lists against the results: tests that go unrun with no rule, and rules with no test.
+
+use std::collections::HashSet;
+
+use portbot_model::Outcome;
+use portbot_model::api::{GapKind, ListWarning, TestGap};
+use portbot_results::lists::{Expect, Rule, unmatched};
+
+use super::Survey;
+use super::lists::to_warning;
+use crate::Result;
+use crate::views::tests::{LatestResult, LatestTest};
+
+impl Survey<'_> {
+    /// By test.
+    pub(super) async fn gaps(&self) -> Result<Vec<TestGap>> {
+        let lacking = self.lacking().await?;
+        let gap = |test: &LatestTest| {
+            let (kind, job, variants) = match test.on(self.index).next() {
+                Some(_) if test.on(self.index).any(|result| result.outcome != Outcome::Skip || result.listed) => {
+                    return None;
+                }
+                Some(skipped) => (GapKind::Skipped, Some(skipped.job), test.on(self.index).collect()),
+                None if test.results.iter().any(|result| lacking.contains(&result.number)) => {
+                    (GapKind::Absent, None, Vec::from_iter(&test.results))
+                }
+                None => return None,
+            };
+            let is_ruled =
+                |result: &&LatestResult| self.lists.rule_for(&test.id, &self.latest.key(result).variant).is_some();
+            let running = test.results.iter().filter(|result| result.outcome != Outcome::Skip);
+            let mut runs_on: Vec<String> =
+                running.map(|result| self.latest.targets[result.target].name.clone()).collect();
+            runs_on.dedup();
+            let gap = TestGap { target: self.name.to_owned(), test: test.id.clone(), kind, job, runs_on };
+            (!variants.iter().any(is_ruled)).then_some(gap)
+        };
+        Ok(self.latest.tests.iter().filter_map(gap).collect())
+    }
+
+    /// The tests that another target ran, and this one did not, on the newest commit that both have tested in full.
+    /// Their latest runs will not do: the one that is behind would seem to lack every new test.
+    async fn lacking(&self) -> Result<HashSet<i64>> {
+        let mut lacking = HashSet::new();
+        for other in self.latest.targets.iter().filter(|other| other.name != self.name) {
+            let own_runs = self.latest.targets[self.index].runs.iter().filter(|run| run.is_complete);
+            let mut pairs = own_runs.filter_map(|own| Some((own, other.runs.iter().find(|run| run.sha == own.sha)?)));
+            let Some((own, theirs)) = pairs.next() else { continue };
+            let (had, ran) = (self.app.store.roster(own.roster).await?, self.app.store.roster(theirs.roster).await?);
+            let is_lacking = |number: i64| {
+                let key = self.latest.names.key(number);
+                // A result for a whole suite, as of a crash, is no test that could be run.
+                had.outcome(number).is_none()
+                    && key.is_some_and(|key| !key.name.is_empty() && !own.names_failures_only(&key.suite))
+            };
+            let ran = ran.iter().filter(|(_, outcome, _)| *outcome != Outcome::Skip).map(|(number, ..)| number);
+            lacking.extend(ran.filter(|number| is_lacking(*number)));
+        }
+        Ok(lacking)
+    }
+
+    /// Warns of the rules that match no test on any target, where the results can tell.
+    pub(super) fn dead_rules(&self) -> Vec<ListWarning> {
+        let complete = self.latest.targets[self.index].newest_complete();
+        let Some(run) = complete.filter(|run| run.names_every_test()) else { return Vec::new() };
+        let skips = self.latest.tests.iter().flat_map(|test| test.on(self.index).map(move |result| (test, result)));
+        let skips = skips.filter(|(_, result)| result.outcome == Outcome::Skip);
+        let rules = skips.filter_map(|(test, result)| self.lists.rule_for(&test.id, &self.latest.key(result).variant));
+        let lists_with_skips: HashSet<&str> = rules.map(|rule| rule.file.as_str()).collect();
+        // Many runners leave a skipped test out of their report, which then looks just as if it were gone.
+        let would_show = |rule: &Rule| {
+            let suites = &self.target.plan.suites;
+            let own_suite = suites.iter().find(|suite| rule.test.split('/').next() == Some(&suite.name));
+            let all_list = !suites.is_empty() && suites.iter().all(|suite| suite.list.is_some());
+            let is_enumerated = own_suite.map_or(all_list, |suite| suite.list.is_some());
+            let is_older =
+                self.lists.rules.get(&rule.test).is_none_or(|it| self.landing_of(it.dated.since) <= run.landing);
+            is_older && (rule.expect != Expect::Skip || is_enumerated || lists_with_skips.contains(rule.file.as_str()))
+        };
+        let mut warnings = Vec::new();
+        for (_, platform, expectations) in &self.lists.platforms {
+            let ids = self.latest.tests.iter().map(|test| test.id.as_str());
+            let dead = unmatched(&self.lists.lists, platform, ids).into_iter().filter(|warning| {
+                let is_meant = |rule: &&Rule| rule.line == warning.line && rule.file == warning.file;
+                expectations.rules().iter().filter(is_meant).all(would_show)
+            });
+            warnings.extend(dead.map(to_warning));
+        }
+        warnings
+    }
+}

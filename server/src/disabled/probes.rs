@@ -1,0 +1,88 @@
+//! Queues probes: clean runs of a target's disabled tests, for workers with nothing else to do.
+//!
+//! A commit is probed once. Only the tests that pass are probed again on it, until they have passed often enough or
+//! have failed. So a branch that stands still gets no more jobs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use portbot_model::api::JobState;
+use portbot_model::{Millis, Purpose, Status};
+use portbot_results::lists::Expect;
+
+use super::Survey;
+use super::trials::{Tried, is_proven};
+use crate::store::{JobOptions, JobSelection, NewJob, Priority};
+use crate::{Result, now};
+
+/// A wildcard for more results than this switches off a suite, which is a choice and no defect.
+const MAX_TESTS_PER_RULE: usize = 1000;
+
+/// `earlier` is the last probe, if that was of the same commit under the same configuration.
+fn is_due(rule: &Tried<'_>, earlier: Option<i64>) -> bool {
+    let streak = rule.trial.as_ref().filter(|trial| trial.passes_in_a_row > 0 && !is_proven(trial));
+    match (rule.expect, earlier) {
+        (Expect::Flaky | Expect::Slow, _) => false,
+        (Expect::Skip, None) => true,
+        // Ordinary runs try it on every commit, so it needs a probe only to go on from a pass.
+        (Expect::Fail, None) => streak.is_some(),
+        (Expect::Skip | Expect::Fail, Some(job)) => streak.is_some_and(|trial| trial.job >= job),
+    }
+}
+
+impl Survey<'_> {
+    /// Gives the time at which to look again, if a probe is waiting for its turn.
+    pub(super) async fn queue_probe(&self, rules: &BTreeMap<&str, Tried<'_>>) -> Result<Option<Millis>> {
+        let (project, probes) = (self.project.name(), &self.project.config.probes);
+        // The newest commit that built, since a probe of a broken one could tell nothing.
+        let Some(built) = self.latest.targets[self.index].runs.first() else { return Ok(None) };
+        if !probes.enabled || self.target.plan.suites.is_empty() || rules.is_empty() {
+            return Ok(None);
+        }
+        let selection = JobSelection {
+            target: Some(self.name),
+            purpose: Some(Purpose::Probe),
+            limit: Some(1),
+            ..JobSelection::default()
+        };
+        let last = self.app.store.read().await?.jobs(project, selection).await?.pop();
+        if last.as_ref().is_some_and(|job| matches!(job.state, JobState::Queued | JobState::Running)) {
+            return Ok(None);
+        }
+        let last_run = last.as_ref().and_then(|job| job.run.as_ref()).map(|run| &run.summary);
+        let earlier = last.as_ref().filter(|job| {
+            let has_answered = last_run.is_some_and(|run| run.status != Status::Infra);
+            has_answered && job.sha == built.sha && job.plan.as_ref() == Some(&self.target.digest)
+        });
+        let due = rules.values().filter(|rule| {
+            rule.since_landing <= built.landing
+                && rule.tests.len() <= MAX_TESTS_PER_RULE
+                && is_due(rule, earlier.map(|job| job.id))
+        });
+        let only: BTreeSet<&str> = due.flat_map(|rule| &rule.tests).map(|(id, _)| *id).collect();
+        if only.is_empty() {
+            return Ok(None);
+        }
+        let turn = last_run.map_or(0, |run| run.finished_at + probes.every.millis());
+        if turn > now() {
+            return Ok(Some(turn));
+        }
+        let probe = NewJob {
+            target: self.name.to_owned(),
+            // Servers that come to this at once queue one job between them.
+            key: format!("probe after {}", last.as_ref().map_or(0, |job| job.id)),
+            sha: built.sha,
+            landing: built.landing,
+            purpose: Purpose::Probe,
+            priority: Priority::Idle,
+            options: JobOptions {
+                clean: true,
+                only: only.into_iter().map(str::to_owned).collect(),
+                ..JobOptions::default()
+            },
+        };
+        let mut db = self.app.store.write().await?;
+        db.queue_jobs(project, vec![probe], now()).await?;
+        db.commit().await?;
+        Ok(None)
+    }
+}

@@ -1,0 +1,101 @@
+//! Describes a target's rules: each with its trial, their sum, and the tasks that follow from them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use portbot_model::Millis;
+use portbot_model::api::*;
+
+use super::trials::{Tried, is_proven};
+use super::{Reading, Survey};
+use crate::store::TaskKey;
+use crate::tasks::{Derived, Subject};
+
+const DAY_MS: Millis = 24 * 3600 * 1000;
+
+impl Survey<'_> {
+    /// The rules of this architecture alone come first, and the newest first.
+    pub(super) fn describe_rules(
+        &self,
+        trials: &BTreeMap<&str, Tried<'_>>,
+        all_targets: &HashMap<String, Reading>,
+    ) -> Vec<DisabledRule> {
+        let rules = self.lists.rules.iter().map(|(test, held)| {
+            let (rule, others) = (&held.dated.rule, self.project.targets.keys().filter(|other| *other != self.name));
+            DisabledRule {
+                target: self.name.to_owned(),
+                test: test.clone(),
+                expect: rule.expect.to_string(),
+                variants: held.variants.clone(),
+                file: rule.file.clone(),
+                line: rule.line as u32,
+                reason: rule.reason.clone(),
+                bug: rule.bug.clone(),
+                since: self.history.info(held.dated.since),
+                age_ms: None,
+                specific: rule.specific,
+                also_on: others.filter(|other| all_targets[*other].lists.rules.contains_key(test)).cloned().collect(),
+                trial: trials.get(test.as_str()).and_then(|tried| tried.trial.clone()),
+                task: None,
+            }
+        });
+        let mut rules: Vec<DisabledRule> = rules.collect();
+        rules.sort_by_key(|rule| std::cmp::Reverse((rule.specific, rule.since.as_ref().map(|since| since.landing))));
+        rules
+    }
+
+    pub(super) fn summary(&self, rules: &[DisabledRule]) -> DisabledSummary {
+        let mut trend: Vec<DisabledPoint> = Vec::new();
+        for count in &self.lists.trend {
+            // Commit dates can run backwards, and a chart's axis cannot.
+            let at = trend.last().map_or(count.time, |last| last.at.max(count.time));
+            trend.pop_if(|last| last.at / DAY_MS == at / DAY_MS);
+            trend.push(DisabledPoint { at, rules: (count.skip + count.fail + count.flaky) as u32 });
+        }
+        DisabledSummary {
+            target: self.name.to_owned(),
+            rules: rules.len() as u32,
+            specific: rules.iter().filter(|rule| rule.specific).count() as u32,
+            passing: rules.iter().filter(|rule| rule.trial.as_ref().is_some_and(is_proven)).count() as u32,
+            trend,
+        }
+    }
+
+    /// `tasked` are the tests that have a task already. Any other gets one only once it has passed often enough.
+    pub(super) fn subjects(&self, rules: &[DisabledRule], tasked: &[String]) -> Vec<(TaskKey, Subject)> {
+        let subject = |test: &str, derived, reason| {
+            let key = TaskKey { kind: TaskKind::ReEnable, scope: self.name.to_owned(), key: test.to_owned() };
+            let title = format!("Enable {test} on {}", self.name);
+            (key, Subject { derived, title, reason, commit: None, closed_by: Vec::new() })
+        };
+        let in_force = rules.iter().filter_map(|rule| {
+            let (derived, reason) = match &rule.trial {
+                Some(trial) if is_proven(trial) => {
+                    let place = format!("{}:{}", rule.file, rule.line);
+                    (
+                        Derived::Open,
+                        format!("It has passed {} times in a row, yet {place} disables it.", trial.passes_needed),
+                    )
+                }
+                _ if !tasked.contains(&rule.test) => return None,
+                Some(trial) if trial.passes_in_a_row == 0 => {
+                    (Derived::Moot, format!("It no longer passes: {} in job {}.", trial.outcome, trial.job))
+                }
+                _ => {
+                    (Derived::Moot, "It has yet to pass often enough since it last failed or was disabled.".to_owned())
+                }
+            };
+            let (key, subject) = subject(&rule.test, derived, reason);
+            Some((key, Subject { commit: rule.since.as_ref().map(|since| since.hash), ..subject }))
+        });
+        let gone = tasked.iter().filter(|test| !self.lists.rules.contains_key(*test)).map(|test| {
+            match self.lists.removed_by.get(test).and_then(|sha| self.history.info(*sha)) {
+                Some(commit) => {
+                    let (key, subject) = subject(test, Derived::Done, format!("{} enabled it.", commit.label()));
+                    (key, Subject { closed_by: vec![commit.hash], ..subject })
+                }
+                None => subject(test, Derived::Moot, "No list on the branch has its rule.".to_owned()),
+            }
+        });
+        in_force.chain(gone).collect()
+    }
+}

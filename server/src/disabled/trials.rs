@@ -1,0 +1,107 @@
+//! Counts each rule's passes in a row, from probes and from ordinary runs.
+//!
+//! The count is derived from the runs each time, in the order of their commits, so every server finds the same.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+
+use portbot_model::Outcome;
+use portbot_model::api::Trial;
+use portbot_results::lists::Expect;
+
+use super::Survey;
+use crate::Result;
+use crate::store::{RunKind, RunStub};
+use crate::views::tests::is_pass;
+
+/// A test that is listed as flaky is expected to pass often, so a few passes say little.
+const FLAKY_FACTOR: u32 = 10;
+
+/// A rule, with the tests that it disables and what came of running them.
+pub struct Tried<'a> {
+    pub expect: Expect,
+    /// Runs from before the rule say nothing for its removal.
+    pub since_landing: u32,
+    /// The id and the number of each, under each variant.
+    pub tests: Vec<(&'a str, i64)>,
+    pub trial: Option<Trial>,
+    is_settled: bool,
+}
+
+pub fn is_proven(trial: &Trial) -> bool {
+    trial.passes_in_a_row >= trial.passes_needed
+}
+
+impl Tried<'_> {
+    /// Takes in the next older run. `outcomes` has one for each test, or `None` where the run lacks it.
+    fn count(&mut self, run: &RunStub, outcomes: &[Option<Outcome>], passes: u32) {
+        let ran = outcomes.iter().flatten().copied().filter(|outcome| *outcome != Outcome::Skip);
+        let Some(outcome) = ran.max_by_key(|outcome| (!is_pass(*outcome), outcome.severity())) else { return };
+        if is_pass(outcome) && !run.is_complete && outcomes.contains(&None) {
+            return;
+        }
+        let passes_needed = if self.expect == Expect::Flaky { passes * FLAKY_FACTOR } else { passes };
+        let latest = Trial { outcome, job: run.job, at: run.finished_at, passes_in_a_row: 0, passes_needed };
+        let trial = self.trial.get_or_insert(latest);
+        trial.passes_in_a_row += u32::from(is_pass(outcome));
+        self.is_settled = !is_pass(outcome) || is_proven(trial);
+    }
+}
+
+impl<'a> Survey<'a> {
+    /// By rule. One that matches no test that the target has is left out.
+    pub(super) async fn trials(&self) -> Result<BTreeMap<&'a str, Tried<'a>>> {
+        let (mut rules, passes) = (self.rules_with_tests(), self.project.config.probes.passes);
+        if rules.is_empty() {
+            return Ok(rules);
+        }
+        for run in self.recent_runs(passes).await? {
+            let roster = self.app.store.roster(run.roster).await?;
+            let has_run = |(_, number): &(&str, i64)| roster.outcome(*number).is_some_and(|it| it != Outcome::Skip);
+            let open = rules.values_mut().filter(|rule| !rule.is_settled && rule.since_landing <= run.landing);
+            let open: Vec<&mut Tried<'_>> = open.filter(|rule| rule.tests.iter().any(has_run)).collect();
+            if open.is_empty() {
+                continue;
+            }
+            let findings = self.app.store.read().await?.findings(&[run.job]).await?;
+            let findings: HashMap<i64, Outcome> = findings.iter().map(|found| (found.test, found.outcome)).collect();
+            for rule in open {
+                let outcome = |(_, number): &(&str, i64)| findings.get(number).copied().or(roster.outcome(*number));
+                rule.count(&run, &Vec::from_iter(rule.tests.iter().map(outcome)), passes);
+            }
+        }
+        Ok(rules)
+    }
+
+    fn rules_with_tests(&self) -> BTreeMap<&'a str, Tried<'a>> {
+        let mut rules = BTreeMap::new();
+        for test in self.latest.tests.iter().filter(|_| !self.lists.rules.is_empty()) {
+            for result in test.on(self.index) {
+                let rule = self.lists.rule_for(&test.id, &self.latest.key(result).variant);
+                let Some((name, rule)) = rule.and_then(|rule| self.lists.rules.get_key_value(&rule.test)) else {
+                    continue;
+                };
+                let untried = || Tried {
+                    expect: rule.dated.rule.expect,
+                    since_landing: self.landing_of(rule.dated.since),
+                    tests: Vec::new(),
+                    trial: None,
+                    is_settled: false,
+                };
+                rules.entry(name.as_str()).or_insert_with(untried).tests.push((&test.id, result.number));
+            }
+        }
+        rules
+    }
+
+    /// Newest first, and enough to see any streak.
+    async fn recent_runs(&self, passes: u32) -> Result<Vec<RunStub>> {
+        let (scope, mut db) = ((self.project.name(), self.name), self.app.store.read().await?);
+        let mut runs = db.run_stubs(scope, RunKind::Whole, u32::MAX, (2 * passes * FLAKY_FACTOR) as usize).await?;
+        // Between two probes of a rule, others may have had as many as they need.
+        runs.extend(db.run_stubs(scope, RunKind::Probe, u32::MAX, (2 * passes * passes) as usize).await?);
+        runs.retain(|run| self.history.is_landed(self.target.fork.as_deref(), run.landing, run.sha));
+        runs.sort_by_key(|run| Reverse((run.landing, run.job)));
+        Ok(runs)
+    }
+}

@@ -1,0 +1,112 @@
+//! Runs that are uploaded: what has come so far, and handing a run's log from one job to the next.
+
+use std::collections::BTreeSet;
+
+use portbot_model::api::MAX_LOG_CHUNK_BYTES;
+use portbot_model::{Millis, Sha};
+use serde::{Deserialize, Serialize};
+
+use super::query::{from_json, sql, to_json};
+use super::{Db, JobRow, Result, compress};
+
+/// Uploads with one key add up to one run.
+#[derive(Debug, Clone, Copy)]
+pub struct UploadKey<'a> {
+    pub project: &'a str,
+    pub target: &'a str,
+    pub sha: Sha,
+    pub attempt: &'a str,
+}
+
+/// What the uploads for one run have brought, apart from results.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Received {
+    /// A digest of each report.
+    pub reports: BTreeSet<String>,
+    pub parts: BTreeSet<u32>,
+    /// Zero unless an upload has said how many there are.
+    pub parts_expected: u32,
+    /// Why the first incomplete report is so.
+    pub flaw: Option<String>,
+    pub build_error: Option<String>,
+    pub fingerprint: String,
+    pub failures_only: BTreeSet<String>,
+    pub log_bytes: u64,
+}
+
+/// The start of an uploaded job's key.
+const UPLOAD_KEY_PREFIX: &str = "upload ";
+
+impl JobRow {
+    pub fn is_upload(&self) -> bool {
+        self.key.starts_with(UPLOAD_KEY_PREFIX)
+    }
+}
+
+impl Db {
+    /// The job that holds the run so far.
+    pub async fn upload(&mut self, key: UploadKey<'_>) -> Result<Option<(i64, Received)>> {
+        let text = "SELECT job, received FROM uploads WHERE project = $1 AND target = $2 AND sha = $3 AND attempt = $4";
+        let found = self.optional::<(i64, String)>(sql!(text, key.project, key.target, key.sha, key.attempt)).await?;
+        found.map(|(job, received)| Ok((job, from_json(&received)?))).transpose()
+    }
+
+    /// Adds a job that no worker will be handed, for the caller to settle in this transaction.
+    pub async fn add_upload(
+        &mut self,
+        key: UploadKey<'_>,
+        (landing, job_key): (u32, &str),
+        received: &Received,
+        now: Millis,
+    ) -> Result<i64> {
+        let text = "INSERT INTO jobs (project, target, key, sha, landing, purpose, options, whole, priority, state, created_at)
+            VALUES ($1, $2, $3, $4, $5, 'history', '{}', TRUE, 0, 'running', $6) RETURNING id";
+        let job_key = format!("{UPLOAD_KEY_PREFIX}{job_key}");
+        let (job,): (i64,) = self.one(sql!(text, key.project, key.target, job_key, key.sha, landing, now)).await?;
+        let text = "INSERT INTO uploads (project, target, sha, attempt, job, received) VALUES ($1, $2, $3, $4, $5, $6)
+            ON CONFLICT (project, target, sha, attempt) DO UPDATE SET job = excluded.job, received = excluded.received";
+        self.execute(sql!(text, key.project, key.target, key.sha, key.attempt, job, to_json(received))).await?;
+        Ok(job)
+    }
+
+    /// Logs belong to leases, so an upload gets one that has ended.
+    pub async fn add_upload_lease(&mut self, job: i64, uploader: &str, token: i64, now: Millis) -> Result<i64> {
+        let text = "INSERT INTO leases (job, worker, token, request_key, started_at, expires_at, ended_at, ending)
+            VALUES ($1, $2, $3, $4, $5, $5, $5, 'finished') RETURNING id";
+        let request_key = format!("{UPLOAD_KEY_PREFIX}{job}");
+        Ok(self.one::<(i64,)>(sql!(text, job, uploader, token, request_key, now)).await?.0)
+    }
+
+    /// Cancels an uploaded job and drops its run, all of which `successor` holds. Gives the lease that it hands on.
+    pub async fn supersede_upload(&mut self, job: i64, successor: i64, now: Millis) -> Result<i64> {
+        for text in [
+            "DELETE FROM findings WHERE job = $1",
+            "DELETE FROM log_indexes WHERE job = $1",
+            "DELETE FROM runs WHERE job = $1",
+            "UPDATE jobs SET state = 'cancelled', whole = FALSE WHERE id = $1",
+        ] {
+            self.execute(sql!(text, job)).await?;
+        }
+        let text = "UPDATE leases SET job = $2, ended_at = $3 WHERE job = $1 RETURNING id";
+        Ok(self.one::<(i64,)>(sql!(text, job, successor, now)).await?.0)
+    }
+
+    pub async fn append_upload_log(&mut self, lease: i64, log: PackedLog) -> Result<()> {
+        for (size, zstd) in log.0 {
+            let text = "INSERT INTO log_chunks (lease, start, size, zstd)
+                VALUES ($1, (SELECT log_bytes FROM leases WHERE id = $1), $2, $3)";
+            self.execute(sql!(text, lease, size, zstd)).await?;
+            self.execute(sql!("UPDATE leases SET log_bytes = log_bytes + $2 WHERE id = $1", lease, size)).await?;
+        }
+        Ok(())
+    }
+}
+
+/// A log that is compressed before the transaction begins.
+pub struct PackedLog(Vec<(usize, Vec<u8>)>);
+
+impl PackedLog {
+    pub fn new(bytes: &[u8]) -> Self {
+        Self(bytes.chunks(MAX_LOG_CHUNK_BYTES).map(|chunk| (chunk.len(), compress(chunk))).collect())
+    }
+}

@@ -1,0 +1,142 @@
+//! Chooses two runs of one test, and lays their output side by side.
+
+use portbot_model::api::*;
+use portbot_model::text::decode;
+use portbot_model::{Outcome, Sha};
+use portbot_results::compare::{MAX_LINES, side_by_side};
+
+use super::is_pass;
+use super::timeline::{KnownTest, Sighting, Timeline};
+use crate::project::Project;
+use crate::views::jobs;
+use crate::{App, Error, Result};
+
+/// Of a longer output, only the start is compared.
+const MAX_OUTPUT_BYTES: u64 = 256 << 10;
+
+/// A run of the test that has output.
+struct Side {
+    target: String,
+    variant: String,
+    landing: u32,
+    sha: Sha,
+    mark: TestMark,
+}
+
+/// What the caller has fixed of one side.
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+struct Wish<'a> {
+    target: Option<&'a str>,
+    variant: Option<&'a str>,
+    commit: Option<&'a str>,
+}
+
+impl Wish<'_> {
+    fn unmet(self, test: &KnownTest, run: &str) -> Error {
+        let part = |word, value: Option<&str>| value.map(|value| format!(" {word} {value}")).unwrap_or_default();
+        let place = part("on", self.target) + &part("under", self.variant) + &part("at", self.commit);
+        Error::not_found(format!("`{}` has no {run}{place}; `portbot test history` shows where it ran", test.id))
+    }
+}
+
+fn named(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.is_empty())
+}
+
+pub async fn compare(app: &App, project: &Project, query: &ComparisonQuery) -> Result<Comparison> {
+    let (history, test) = (project.require_history()?, KnownTest::find(app, project, &query.test).await?);
+    let timeline = Timeline { app, project, history: &history, test: &test };
+    let wish = |target, variant, commit| Wish { target: named(target), variant: named(variant), commit: named(commit) };
+    let this_wish = wish(&query.target, &query.variant, &query.commit);
+    let other_wish = wish(&query.other_target, &query.other_variant, &query.other_commit);
+    let this = choose_this(&timeline, this_wish, other_wish).await?;
+    let other = choose_other(&timeline, &this, other_wish).await?;
+    let (this, this_text) = read_output(&timeline, this).await?;
+    let (other, other_text) = read_output(&timeline, other).await?;
+    let rows = tokio::task::spawn_blocking(move || side_by_side(&this_text, &other_text));
+    let rows = rows.await.map_err(Error::internal)?;
+    let differing = rows.iter().filter(|row| row.differs).count() as u32;
+    Ok(Comparison { test: test.id.clone(), this, other, differing, rows })
+}
+
+/// The runs that meet a wish, newest first for each target. Each target is read until one is `is_enough`.
+async fn candidates(
+    timeline: &Timeline<'_>,
+    wish: Wish<'_>,
+    through: impl Fn(&str) -> u32,
+    is_enough: impl Fn(&TestMark) -> bool,
+) -> Result<Vec<Side>> {
+    wish.target.map(|target| timeline.project.target(target)).transpose()?;
+    let commit = wish.commit.map(|text| timeline.history.lookup(text)).transpose()?;
+    let fits = |variant: &String, mark: &TestMark| {
+        wish.variant.is_none_or(|wanted| wanted == variant) && mark.outcome != Outcome::Skip && !mark.assumed
+    };
+    let has_enough = |seen: &[Sighting]| {
+        commit.is_some() || seen.iter().flat_map(|seen| &seen.marks).any(|(v, mark)| fits(v, mark) && is_enough(mark))
+    };
+    let mut sides = Vec::new();
+    for target in timeline.project.targets.keys().filter(|name| wish.target.is_none_or(|wanted| wanted == *name)) {
+        let seen = timeline.walk(target, commit.map_or(through(target), |commit| commit.landing), has_enough).await?;
+        for Sighting { landing, sha, marks } in seen {
+            if commit.is_none_or(|commit| commit.landing == landing) {
+                let marks = marks.into_iter().filter(|(variant, mark)| fits(variant, mark));
+                sides.extend(marks.map(|(variant, mark)| Side { target: target.clone(), variant, landing, sha, mark }));
+            }
+        }
+    }
+    Ok(sides)
+}
+
+/// The worst of the targets' newest results.
+async fn choose_this(timeline: &Timeline<'_>, wish: Wish<'_>, other: Wish<'_>) -> Result<Side> {
+    let mut sides = candidates(timeline, wish, |_| u32::MAX, |_| true).await?;
+    let mut seen = std::collections::HashSet::new();
+    sides.retain(|side| seen.insert((side.target.clone(), side.variant.clone())));
+    let rank = |side: &Side| {
+        let is_not_other = other.target != Some(&side.target) && other.variant != Some(&side.variant);
+        (is_not_other, side.mark.outcome.severity(), side.landing)
+    };
+    sides.into_iter().rev().max_by_key(rank).ok_or_else(|| wish.unmet(timeline.test, "run"))
+}
+
+/// The run most like `this`. With no wish, a failure is held against a pass: that of the port it follows at the same
+/// commit, or else its own last one.
+async fn choose_other(timeline: &Timeline<'_>, this: &Side, wish: Wish<'_>) -> Result<Side> {
+    let project = timeline.project;
+    let own = project.target(&this.target)?;
+    let port = own.plan.target.port.as_ref().and_then(|port| project.config.ports.get(port));
+    let is_followed = |target: &str| {
+        let other = project.targets[target].plan.target.port.as_ref();
+        port.zip(other).is_some_and(|(port, other)| port.follows.contains(other))
+    };
+    let wants_pass = wish == Wish::default() && !is_pass(this.mark.outcome);
+    let through = |target: &str| if project.targets[target].fork == own.fork { this.landing } else { u32::MAX };
+    let sides = candidates(timeline, wish, through, |mark| !wants_pass || is_pass(mark.outcome)).await?;
+    let rank = |side: &Side| {
+        let alike = (side.variant == this.variant, side.sha == this.sha, side.target == this.target);
+        // A named variant is of the same target, if it can be.
+        let stays = wish.variant.is_some() && side.target == this.target;
+        (wants_pass && is_pass(side.mark.outcome), stays, alike, is_followed(&side.target), side.landing)
+    };
+    let others = sides.into_iter().filter(|side| (side.mark.job, &side.variant) != (this.mark.job, &this.variant));
+    others.rev().max_by_key(rank).ok_or_else(|| wish.unmet(timeline.test, "other run"))
+}
+
+/// Its stretch of the log, or else what the report said of it.
+async fn read_output(timeline: &Timeline<'_>, side: Side) -> Result<(ComparedOutput, String)> {
+    let Side { target, variant, sha, mark: TestMark { job, outcome, detail, .. }, .. } = side;
+    let results = timeline.app.store.results(&jobs::row(timeline.app, job).await?).await?;
+    let result = results.into_iter().find(|result| result.variant == variant && result.id() == timeline.test.id);
+    let (text, cut) = match result.and_then(|result| result.log) {
+        Some(LogSpan { start, end }) => {
+            let stop = end.min(start.saturating_add(MAX_OUTPUT_BYTES));
+            let (bytes, _) =
+                jobs::log(timeline.app, job, &LogRange { start: Some(start), end: Some(stop), lease: None }).await?;
+            (decode(&bytes).into_owned(), stop < end)
+        }
+        None => (detail, false),
+    };
+    let cut = cut || text.lines().nth(MAX_LINES).is_some();
+    let commit = timeline.history.info(sha).ok_or_else(|| Error::internal("a landed commit is not in the history"))?;
+    Ok((ComparedOutput { target, variant, commit, job, outcome, cut }, text))
+}

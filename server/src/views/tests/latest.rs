@@ -1,0 +1,156 @@
+//! Every test's latest outcome on each target and variant, worked out from the newest runs and cached.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use portbot_model::Outcome;
+
+use crate::history::History;
+use crate::project::{Project, ProjectTarget};
+use crate::store::{RunKind, RunStub, TestKey, TestNames};
+use crate::{App, Result};
+
+/// How far to look for a complete run, and for the turn of a rotating variant.
+const RECENT_RUNS: usize = 64;
+
+pub type LatestCache = Mutex<Option<Arc<Latest>>>;
+
+pub struct Latest {
+    /// In the project's order.
+    pub targets: Vec<TargetRuns>,
+    /// By id.
+    pub tests: Vec<LatestTest>,
+    pub names: Arc<TestNames>,
+}
+
+#[derive(PartialEq, Eq)]
+pub struct TargetRuns {
+    pub name: String,
+    /// Newest first.
+    pub runs: Vec<RunStub>,
+}
+
+pub struct LatestTest {
+    pub id: String,
+    /// By target.
+    pub results: Vec<LatestResult>,
+}
+
+#[derive(Clone, Copy)]
+pub struct LatestResult {
+    /// An index into [`Latest::targets`].
+    pub target: usize,
+    pub number: i64,
+    pub outcome: Outcome,
+    pub listed: bool,
+    pub job: i64,
+}
+
+pub fn is_pass(outcome: Outcome) -> bool {
+    matches!(outcome, Outcome::Pass | Outcome::XPass)
+}
+
+impl TargetRuns {
+    pub fn newest_complete(&self) -> Option<&RunStub> {
+        self.runs.iter().find(|run| run.is_complete)
+    }
+}
+
+impl LatestTest {
+    pub fn on(&self, target: usize) -> impl Iterator<Item = &LatestResult> {
+        self.results.iter().filter(move |result| result.target == target)
+    }
+}
+
+impl Latest {
+    pub async fn read(app: &App, project: &Project, history: &History) -> Result<Arc<Self>> {
+        let mut targets = Vec::new();
+        for (name, target) in &project.targets {
+            let (scope, fork) = ((project.name(), name.as_str()), target.fork.as_deref());
+            let tip = history.tip(fork).landing;
+            let mut runs = app.store.read().await?.run_stubs(scope, RunKind::Whole, tip, RECENT_RUNS).await?;
+            runs.retain(|run| history.is_landed(fork, run.landing, run.sha));
+            targets.push(TargetRuns { name: name.clone(), runs });
+        }
+        let cache = || project.latest_tests.lock().expect("not poisoned");
+        if let Some(cached) = cache().clone().filter(|cached| cached.targets == targets) {
+            return Ok(cached);
+        }
+        let names = app.store.test_names(project.name()).await?;
+        let mut results = Vec::new();
+        for (index, (target, recent)) in project.targets.values().zip(&targets).enumerate() {
+            results.extend(results_of(app, &names, (index, target), &recent.runs).await?);
+        }
+        let latest = Arc::new(Self { targets, tests: by_id(&names, results), names });
+        *cache() = Some(latest.clone());
+        Ok(latest)
+    }
+
+    pub fn key(&self, result: &LatestResult) -> &TestKey {
+        self.names.key(result.number).expect("results without a name were left out")
+    }
+
+    pub fn find(&self, id: &str) -> Option<&LatestTest> {
+        self.tests.binary_search_by(|test| test.id.as_str().cmp(id)).ok().map(|index| &self.tests[index])
+    }
+
+    pub fn target_index(&self, name: &str) -> Option<usize> {
+        self.targets.iter().position(|target| target.name == name)
+    }
+
+    /// Whether this is a failure, and the same variant passes on another target.
+    pub fn fails_only_here(&self, test: &LatestTest, result: &LatestResult) -> bool {
+        let passes_on = |(index, target): (usize, &TargetRuns)| match test.on(index).find(|r| r.number == result.number)
+        {
+            Some(other) => is_pass(other.outcome),
+            None => target.newest_complete().is_some_and(|run| run.names_failures_only(&self.key(result).suite)),
+        };
+        result.outcome.is_failure() && self.targets.iter().enumerate().any(passes_on)
+    }
+}
+
+/// Older runs fill in what an incomplete run did not reach, and the rotating variants whose turn it was not.
+async fn results_of(
+    app: &App,
+    names: &TestNames,
+    (index, target): (usize, &ProjectTarget),
+    runs: &[RunStub],
+) -> Result<Vec<LatestResult>> {
+    let variants = target.plan.suites.iter().flat_map(|suite| &suite.variants);
+    let mut resting: HashSet<&str> = variants.filter(|v| v.rotate.is_some()).map(|v| v.name.as_str()).collect();
+    let (mut results, mut seen, mut has_complete) = (Vec::new(), HashSet::new(), false);
+    for run in runs {
+        let roster = app.store.roster(run.roster).await?;
+        let findings = app.store.read().await?.findings(&[run.job]).await?;
+        let findings: HashMap<i64, Outcome> = findings.into_iter().map(|found| (found.test, found.outcome)).collect();
+        let mut still_resting = resting.clone();
+        for (number, outcome, listed) in roster.iter() {
+            let Some(key) = names.key(number) else { continue };
+            if (!has_complete || resting.contains(key.variant.as_str())) && seen.insert(number) {
+                let outcome = findings.get(&number).copied().unwrap_or(outcome);
+                results.push(LatestResult { target: index, number, outcome, listed, job: run.job });
+            }
+            if run.is_complete && !still_resting.is_empty() {
+                still_resting.remove(key.variant.as_str());
+            }
+        }
+        (resting, has_complete) = (still_resting, has_complete || run.is_complete);
+        if has_complete && resting.is_empty() {
+            break;
+        }
+    }
+    Ok(results)
+}
+
+fn by_id(names: &TestNames, mut results: Vec<LatestResult>) -> Vec<LatestTest> {
+    results.sort_by_key(|result| result.number);
+    let variants = results.chunk_by(|a, b| a.number == b.number);
+    let mut variants: Vec<_> = variants.filter_map(|same| Some((names.key(same[0].number)?.id(), same))).collect();
+    variants.sort_by(|a, b| a.0.cmp(&b.0));
+    let test = |variants: &mut [(String, &[LatestResult])]| {
+        let mut results: Vec<LatestResult> = variants.iter().flat_map(|(_, same)| *same).copied().collect();
+        results.sort_by_key(|result| result.target);
+        LatestTest { id: std::mem::take(&mut variants[0].0), results }
+    };
+    variants.chunk_by_mut(|a, b| a.0 == b.0).map(test).collect()
+}

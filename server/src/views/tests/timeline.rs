@@ -1,0 +1,147 @@
+//! Walks one test's outcomes on one target, from the newest commit down, a block of runs at a time.
+
+use std::collections::{BTreeMap, HashMap};
+
+use portbot_model::api::TestMark;
+use portbot_model::{Outcome, Sha};
+
+use super::latest::is_pass;
+use crate::history::History;
+use crate::project::Project;
+use crate::store::{Finding, RunKind, RunStub, TestKey};
+use crate::views::has_words;
+use crate::{App, Error, Result};
+
+const BLOCK_RUNS: usize = 128;
+
+/// A test that the project has run at some time.
+pub struct KnownTest {
+    pub id: String,
+    suite: String,
+    /// The number that it has under each variant.
+    variants: BTreeMap<String, i64>,
+}
+
+impl KnownTest {
+    /// Takes its id, or words that only one id has.
+    pub async fn find(app: &App, project: &Project, text: &str) -> Result<Self> {
+        let (names, text) = (app.store.test_names(project.name()).await?, text.trim());
+        let is_id = |key: &TestKey| match text.strip_prefix(&key.suite) {
+            Some("") => key.name.is_empty(),
+            Some(rest) => rest.strip_prefix('/') == Some(&key.name),
+            None => false,
+        };
+        let mut found: Vec<_> = names.iter().filter(|(_, key)| is_id(key)).collect();
+        if found.is_empty() {
+            found = names.iter().filter(|(_, key)| key.name == text).collect();
+        }
+        if found.is_empty() {
+            found = names.iter().filter(|(_, key)| has_words(&key.id(), text)).collect();
+        }
+        let mut ids: Vec<String> = found.iter().map(|(_, key)| key.id()).collect();
+        ids.sort();
+        ids.dedup();
+        match ids.as_slice() {
+            [] => Err(Error::not_found(format!(
+                "{} has never run a test `{text}`; `portbot test list` shows those it has",
+                project.name()
+            ))),
+            [id] => Ok(Self {
+                id: id.clone(),
+                suite: found[0].1.suite.clone(),
+                variants: found.iter().map(|(number, key)| (key.variant.clone(), *number)).collect(),
+            }),
+            _ => Err(Error::invalid(format!(
+                "`{text}` fits {} tests; give one in full, such as: {}",
+                ids.len(),
+                ids[..ids.len().min(5)].join(", ")
+            ))),
+        }
+    }
+}
+
+/// One commit that the target has tested.
+pub struct Sighting {
+    pub landing: u32,
+    pub sha: Sha,
+    /// By variant. Empty if the test did not run.
+    pub marks: BTreeMap<String, TestMark>,
+}
+
+pub struct Timeline<'a> {
+    pub app: &'a App,
+    pub project: &'a Project,
+    pub history: &'a History,
+    pub test: &'a KnownTest,
+}
+
+impl Timeline<'_> {
+    /// Newest first, from the landing `through` down, until `is_enough` says so of what has been read.
+    pub async fn walk(
+        &self,
+        target: &str,
+        mut through: u32,
+        is_enough: impl Fn(&[Sighting]) -> bool,
+    ) -> Result<Vec<Sighting>> {
+        let (scope, fork) = ((self.project.name(), target), self.project.target(target)?.fork.as_deref());
+        let numbers: Vec<i64> = self.test.variants.values().copied().collect();
+        let mut sightings = Vec::new();
+        loop {
+            let mut db = self.app.store.read().await?;
+            let mut runs = db.run_stubs(scope, RunKind::Whole, through, BLOCK_RUNS).await?;
+            let is_last = runs.len() < BLOCK_RUNS;
+            let Some(oldest) = runs.last().map(|run| run.landing) else { break };
+            through = oldest - 1;
+            // The block may end among the runs of one commit, which the next then reads again.
+            if !is_last && runs[0].landing != oldest {
+                runs.retain(|run| run.landing != oldest);
+                through = oldest;
+            }
+            runs.retain(|run| self.history.is_landed(fork, run.landing, run.sha));
+            let findings = db.findings_among(&Vec::from_iter(runs.iter().map(|run| run.job)), &numbers).await?;
+            drop(db);
+            let mut findings = findings.into_iter().map(|finding| ((finding.job, finding.test), finding)).collect();
+            for runs in runs.chunk_by(|a, b| a.landing == b.landing) {
+                sightings.push(self.sighting(runs, &mut findings).await?);
+            }
+            if is_last || is_enough(&sightings) {
+                break;
+            }
+        }
+        Ok(sightings)
+    }
+
+    /// `runs` are of one commit, newest first.
+    async fn sighting(&self, runs: &[RunStub], findings: &mut HashMap<(i64, i64), Finding>) -> Result<Sighting> {
+        let mut marks: BTreeMap<String, TestMark> = BTreeMap::new();
+        for run in runs {
+            let roster = self.app.store.roster(run.roster).await?;
+            for (variant, &number) in &self.test.variants {
+                let (outcome, detail, assumed) = match (findings.remove(&(run.job, number)), roster.outcome(number)) {
+                    (Some(finding), _) => (finding.outcome, finding.detail, false),
+                    (None, Some(outcome)) => (outcome, String::new(), false),
+                    (None, None) if run.is_complete && run.names_failures_only(&self.test.suite) => {
+                        (Outcome::Pass, String::new(), true)
+                    }
+                    (None, None) => continue,
+                };
+                let older = TestMark { job: run.job, outcome, detail, assumed };
+                let mark = match marks.remove(variant) {
+                    Some(newer) => reconcile(newer, older),
+                    None => older,
+                };
+                marks.insert(variant.clone(), mark);
+            }
+        }
+        Ok(Sighting { landing: runs[0].landing, sha: runs[0].sha, marks })
+    }
+}
+
+/// Of two runs of one commit the newer speaks, unless one failed where the other passed.
+fn reconcile(newer: TestMark, older: TestMark) -> TestMark {
+    match (newer.outcome, older.outcome) {
+        (new, old) if new.is_failure() && is_pass(old) => TestMark { outcome: Outcome::Flaky, ..newer },
+        (new, old) if is_pass(new) && old.is_failure() => TestMark { outcome: Outcome::Flaky, ..older },
+        _ => newer,
+    }
+}
