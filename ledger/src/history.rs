@@ -8,7 +8,7 @@ use portbot_model::{Millis, Sha};
 use sha2::{Digest, Sha256};
 
 use crate::message::{Message, review_key};
-use crate::repo::CommitDetails;
+use crate::repo::{CommitDetails, Revisions};
 
 const MAX_TITLE_CHARS: usize = 300;
 
@@ -62,12 +62,17 @@ pub(crate) enum Key<'a> {
     Bug(&'a str),
     Review(&'a str),
     Identity(&'a [u8]),
+    /// The short form of a Mercurial changeset's id.
+    Changeset(&'a str),
+    /// The start of a title, inside any reverts.
+    Stem(&'a str),
+    /// The words of a title that tell it from others.
+    Subject(&'a [u32]),
 }
 
 /// A 64-bit digest, which stands in for text that is only ever compared.
 pub(crate) fn digest(value: impl std::hash::Hash) -> u64 {
-    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
+    std::hash::BuildHasher::hash_one(&foldhash::quality::FixedState::default(), value)
 }
 
 #[derive(Debug, Clone, Default)]
@@ -145,8 +150,14 @@ impl History {
         }
         let bug = text.rsplit(['-', '#']).next().unwrap_or(text);
         let review = review_key(text);
-        let keys =
-            [Key::Bug(text), Key::Bug(bug), Key::Review(&review)].into_iter().chain(text.parse().map(Key::Position));
+        let keys = [
+            Key::Bug(text),
+            Key::Bug(bug),
+            Key::Review(&review),
+            Key::Changeset(text.get(..Revisions::SHORT_DIGITS).unwrap_or(text)),
+        ]
+        .into_iter()
+        .chain(text.parse().map(Key::Position));
         let mut found: Vec<Index> = keys.flat_map(|key| self.find(key)).copied().collect();
         // A number that is a position or a bug id is not also taken for the start of a hash.
         if found.is_empty() && text.len() >= 4 {

@@ -16,6 +16,14 @@ pub(crate) type PortId = usize;
 pub(crate) struct PortSet(u64);
 
 impl PortSet {
+    pub fn of(port: PortId) -> Self {
+        Self(1 << port)
+    }
+
+    pub fn len(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
     pub fn contains(self, port: PortId) -> bool {
         self.0 >> port & 1 == 1
     }
@@ -26,6 +34,22 @@ impl PortSet {
 
     pub fn iter(self) -> impl Iterator<Item = PortId> {
         (0..(u64::BITS - self.0.leading_zeros()) as PortId).filter(move |&port| self.contains(port))
+    }
+}
+
+impl std::ops::BitOr for PortSet {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl std::ops::BitAnd for PortSet {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
     }
 }
 
@@ -42,6 +66,8 @@ pub(crate) struct Port {
     pub is_fork: bool,
     /// In lower case, the usual one first.
     pub words: Vec<String>,
+    /// The words that name it in a title, in lower case.
+    pub tags: Vec<String>,
     pub ignore: GlobSet,
     files: GlobSet,
 }
@@ -61,6 +87,10 @@ impl Layout {
             follows: port.follows.iter().filter_map(|other| config.ports.keys().position(|key| key == other)).collect(),
             is_fork: port.is_fork(),
             words: words(config, name, port),
+            tags: words(config, name, port)
+                .into_iter()
+                .chain(port.tags.iter().map(|tag| tag.trim().to_lowercase()))
+                .collect(),
             ignore: glob_set(&port.ignore),
             files: glob_set(&port.files),
         };
@@ -104,6 +134,16 @@ impl Layout {
         renamed(folder).flat_map(|folder| renamed(file).map(move |file| format!("{folder}{file}"))).collect()
     }
 
+    /// A path without the names of its `owners`. Counterparts have the same role.
+    pub(crate) fn role(&self, path: &str, owners: PortSet) -> String {
+        owners.iter().fold(path.to_owned(), |path, owner| self.ports[owner].role(&path))
+    }
+
+    /// A line of one port's code as another would have it.
+    pub(crate) fn translate(&self, line: &str, from: PortId, to: PortId) -> String {
+        self.ports[from].rename(line, |old| in_case_of(old, &self.ports[to].words[0]))
+    }
+
     pub(crate) fn id(&self, port: &str) -> Option<PortId> {
         self.ports.iter().position(|known| known.name == port)
     }
@@ -145,7 +185,9 @@ pub(crate) fn find_word(text: &str, from: usize, words: &[String]) -> Option<Ran
         let starts_hump = !before.is_ascii_uppercase() || bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
         !before.is_ascii_alphanumeric() || !after.is_ascii_alphanumeric() || (after.is_ascii_uppercase() && starts_hump)
     };
-    (from..bytes.len()).filter(|&start| is_edge(start)).find_map(|start| {
+    let may_start =
+        |at: usize| words.iter().any(|word| word.as_bytes().first() == Some(&bytes[at].to_ascii_lowercase()));
+    (from..bytes.len()).filter(|&start| is_edge(start) && may_start(start)).find_map(|start| {
         let is_here = |word: &&String| {
             let here = bytes.get(start..start + word.len());
             here.is_some_and(|here| here.eq_ignore_ascii_case(word.as_bytes())) && is_edge(start + word.len())

@@ -12,7 +12,7 @@ use crate::fold::{Fold, Rules};
 use crate::history::{Commit, History, Key, LookupError};
 use crate::layout::{Layout, PortId};
 use crate::message::review_key;
-use crate::repo::Repo;
+use crate::repo::{Repo, Revisions};
 use crate::walk::first_parents;
 
 /// Where the branches stand. One repository must hold them all.
@@ -89,7 +89,8 @@ impl Ledger {
         }
         let old = self.tips.take();
         self.is_shallow = repo.is_shallow();
-        advance(&mut self.upstream, repo, tips.upstream)?;
+        let revisions = Revisions::read(repo);
+        advance(&mut self.upstream, repo, &revisions, tips.upstream)?;
         for (name, &tip) in &tips.forks {
             let Some(port) = self.layout().id(name).filter(|&port| self.layout().ports[port].is_fork) else { continue };
             let fork = self.forks.entry(port).or_insert_with(|| {
@@ -97,10 +98,10 @@ impl Ledger {
                 Fork { own: fold.clone(), merged: fold }
             });
             if old.as_ref().is_none_or(|old| old.forks[name] != tip) {
-                advance(&mut fork.own, repo, tip)?;
+                advance(&mut fork.own, repo, &revisions, tip)?;
                 fork.merged = fork.own.clone();
             }
-            advance(&mut fork.merged, repo, tips.upstream)?;
+            advance(&mut fork.merged, repo, &revisions, tips.upstream)?;
         }
         self.tips = Some(tips.clone());
         Ok(())
@@ -190,8 +191,7 @@ impl Ledger {
 
     /// The earlier entries that touch the same code and that `is_open` accepts, oldest first.
     pub fn blocked_by(&self, port: &str, origin: Sha, is_open: impl Fn(&Entry) -> bool) -> Vec<&Entry> {
-        let earlier = self.fold_of(port).into_iter().flat_map(|(fold, port)| fold.overlapping(port, origin));
-        earlier.filter(|entry| is_open(entry)).collect()
+        self.fold_of(port).map_or_else(Vec::new, |(fold, port)| fold.overlapping(port, origin, is_open))
     }
 
     /// The references in port commits that name nothing, or contradict themselves.
@@ -227,9 +227,9 @@ impl Ledger {
     }
 }
 
-fn advance(fold: &mut Fold, repo: &Repo, tip: Sha) -> Result<()> {
+fn advance(fold: &mut Fold, repo: &Repo, revisions: &Revisions, tip: Sha) -> Result<()> {
     let (landings, _) = first_parents(repo, tip, |sha| fold.history.index(sha).is_some())?;
-    landings.into_iter().try_for_each(|landing| fold.land(repo, landing))
+    landings.into_iter().try_for_each(|landing| fold.land(repo, revisions, landing))
 }
 
 fn distinct<'a>(commits: impl Iterator<Item = &'a Commit>) -> Vec<&'a Commit> {

@@ -1,6 +1,7 @@
 //! Reads a git history into a ledger of owed ports, and drafts them.
 
 pub mod draft;
+mod code;
 mod entry;
 mod error;
 mod fold;

@@ -1,12 +1,14 @@
 //! Reads commit messages: a commit's own labels, and what it says about other commits.
 
 mod citations;
+mod titles;
 
 use portbot_model::config::Config;
 use regex::{Regex, RegexBuilder};
 
 pub(crate) use citations::review_key;
 pub use citations::{Citation, Reference, Wording};
+pub(crate) use titles::{Title, named_ports};
 
 /// Only this many lines of a message, and bytes of each, are searched for citations.
 const MAX_LINES: usize = 400;
@@ -67,7 +69,20 @@ impl Conventions {
 
     pub(crate) fn citations(&self, text: &str, labels: &Message) -> Vec<Citation> {
         let (mut citations, mut carried) = (Vec::new(), None);
-        for line in own_lines(text) {
+        let mut lines = own_lines(text.trim_start());
+        let title = Title::read(&labels.title);
+        if let Some(wording) = title.wrapping {
+            citations::read_line(lines.next().unwrap_or_default(), self.bug_citation.as_ref(), None, &mut citations);
+            // "Revert of <title> (patchset #1 id:1 of <review>)". Any other citation may be the quoted title's.
+            citations.retain_mut(|citation| match citation.reference {
+                Reference::Review(_) if labels.title.contains("(patchset") => {
+                    citation.wording = wording;
+                    true
+                }
+                _ => citation.wording == wording && title.layers == 1,
+            });
+        }
+        for line in lines {
             let is_label = |label: &Option<Regex>| label.as_ref().is_some_and(|label| label.is_match(line));
             if !is_label(&self.position) && !is_label(&self.review) {
                 carried = citations::read_line(line, self.bug_citation.as_ref(), carried, &mut citations);

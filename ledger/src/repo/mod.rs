@@ -1,9 +1,10 @@
 //! Reads a git repository, and never writes to it.
 
 mod cache;
+mod mercurial;
 mod trees;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,12 +13,14 @@ use portbot_model::{Millis, Sha};
 
 use crate::error::{Error, Result};
 use cache::Cache;
+pub(crate) use mercurial::Revisions;
 pub(crate) use trees::Difference;
 
 /// An open repository. It is `Send` but not `Sync`, and every call blocks.
 pub struct Repo {
     git: Repository,
     cache: RefCell<Cache>,
+    misses: Cell<usize>,
 }
 
 /// Everything that a commit says about itself.
@@ -63,7 +66,7 @@ impl Repo {
         let path = path.as_ref();
         let git = Repository::open_ext(path, RepositoryOpenFlags::CROSS_FS, [""; 0])
             .map_err(|cause| Error::Open { path: path.to_owned(), cause })?;
-        Ok(Self { git, cache: RefCell::default() })
+        Ok(Self { git, cache: RefCell::default(), misses: Cell::new(0) })
     }
 
     /// Also reads `other`'s objects from now on. Neither repository changes on disk.
@@ -142,11 +145,23 @@ impl Repo {
         self.git.is_shallow()
     }
 
+    /// The size of a blob, which is far quicker to learn than its bytes.
+    pub(crate) fn size(&self, id: Oid) -> Option<usize> {
+        Some(self.git.odb().ok()?.read_header(id).ok()?.0)
+    }
+
+    /// How many times an object was missing so far.
+    pub(crate) fn misses(&self) -> usize {
+        self.misses.get()
+    }
+
     /// The bytes of a tree or a blob, unless the repository lacks it.
     pub(crate) fn object(&self, id: Oid) -> Option<Arc<[u8]>> {
         let mut cache = self.cache.borrow_mut();
         cache.get(id).or_else(|| {
-            let bytes: Arc<[u8]> = self.git.odb().ok()?.read(id).ok()?.data().into();
+            let odb = self.git.odb().ok()?;
+            let bytes: Arc<[u8]> =
+                odb.read(id).inspect_err(|_| self.misses.update(|misses| misses + 1)).ok()?.data().into();
             cache.insert(id, bytes.clone());
             Some(bytes)
         })

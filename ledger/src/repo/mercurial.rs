@@ -1,0 +1,55 @@
+//! Finds the Mercurial changeset behind a commit that git-remote-hg fetched.
+//!
+//! The helper notes each commit's changeset id under `refs/notes/hg`, and keeps a Mercurial clone in
+//! `hg/` beside the git objects. A revision number is an entry's place in that clone's changelog.
+
+use std::collections::HashMap;
+
+use portbot_model::Sha;
+
+use super::{Repo, oid};
+
+const NOTES: &str = "refs/notes/hg";
+const CHANGELOG: &str = "hg/.hg/store/00changelog.i";
+
+pub(crate) struct Changeset {
+    /// Forty hex digits.
+    pub id: String,
+    pub number: Option<u32>,
+}
+
+/// The revision numbers of a repository that came from Mercurial. It is empty for any other.
+pub(crate) struct Revisions {
+    has_notes: bool,
+    numbers: HashMap<Sha, u32>,
+}
+
+impl Revisions {
+    /// As many digits of a changeset id as Mercurial prints.
+    pub const SHORT_DIGITS: usize = 12;
+
+    pub fn read(repo: &Repo) -> Self {
+        let changelog = std::fs::read(repo.git.commondir().join(CHANGELOG)).unwrap_or_default();
+        Self { has_notes: repo.git.find_reference(NOTES).is_ok(), numbers: changesets(&changelog).zip(0..).collect() }
+    }
+
+    pub fn of(&self, repo: &Repo, commit: Sha) -> Option<Changeset> {
+        let note = self.has_notes.then(|| repo.git.find_note(Some(NOTES), oid(commit)).ok())??;
+        let id: Sha = str::from_utf8(note.message_bytes()).ok()?.trim().parse().ok()?;
+        Some(Changeset { id: id.to_string(), number: self.numbers.get(&id).copied() })
+    }
+}
+
+/// The ids in a version 1 revlog index, whose 64-byte entries may each be followed by their data.
+fn changesets(index: &[u8]) -> impl Iterator<Item = Sha> {
+    let (mut rest, is_inline) = match index {
+        [_, flags, 0, 1, ..] => (index, flags & 1 == 1),
+        _ => (&[][..], false),
+    };
+    std::iter::from_fn(move || {
+        let (entry, after) = rest.split_first_chunk::<64>()?;
+        let data_bytes = u32::from_be_bytes(*entry[8..].first_chunk()?);
+        rest = after.get(if is_inline { data_bytes as usize } else { 0 }..).unwrap_or_default();
+        Some(Sha(*entry[32..].first_chunk()?))
+    })
+}
