@@ -1,7 +1,7 @@
 //! Reads a git history into a ledger of owed ports, and drafts them.
 
-pub mod draft;
 mod code;
+pub mod draft;
 mod entry;
 mod error;
 mod fold;

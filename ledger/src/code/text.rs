@@ -79,8 +79,9 @@ pub(crate) fn names(line: &str) -> impl Iterator<Item = &str> {
 pub(crate) fn holds(file: &[u8], text: &str) -> bool {
     let joins = |byte: Option<&u8>| byte.is_some_and(|&byte| is_in_name(byte.into()));
     memmem::find_iter(file, text).any(|at| {
-        !(text.starts_with(is_in_name) && joins(file[..at].last()))
-            && !(text.ends_with(is_in_name) && joins(file.get(at + text.len())))
+        let runs_in = text.starts_with(is_in_name) && joins(file[..at].last());
+        let runs_on = text.ends_with(is_in_name) && joins(file.get(at + text.len()));
+        !runs_in && !runs_on
     })
 }
 

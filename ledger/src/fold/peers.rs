@@ -34,7 +34,7 @@ impl Fold {
                     self.set(current, port, origin, LedgerState::Open, Confidence::Medium, reason);
                 }
                 None if is_alone && is_telling && !touched.contains(port) => {
-                    self.owe_as_peer(current, port, origin, reason)
+                    self.owe_as_peer(current, port, origin, reason);
                 }
                 _ => {}
             }
