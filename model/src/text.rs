@@ -36,6 +36,14 @@ pub fn count(number: impl std::fmt::Display, noun: &str) -> String {
     format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
 }
 
+/// A length of time, to the one unit that matters: "37 hours", "5 days".
+pub fn span(millis: crate::Millis) -> String {
+    const UNITS: [(&str, i64); 4] = [("year", 365 * 86_400), ("day", 86_400), ("hour", 3600), ("minute", 60)];
+    let seconds = millis.max(0) / 1000;
+    let (unit, size) = UNITS.into_iter().find(|(_, size)| seconds >= 2 * size).unwrap_or(("second", 1));
+    count(seconds / size, unit)
+}
+
 /// The candidate that `word` is most likely a slip for, if any is near.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();

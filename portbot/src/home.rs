@@ -46,6 +46,12 @@ pub fn last_data_folder() -> Option<PathBuf> {
     Some(std::ffi::OsString::from_vec(std::fs::read(last_server_file().ok()?).ok()?).into())
 }
 
+/// Writes the page that `portbot open` hands to a browser.
+pub fn write_launch_page(html: &str) -> Result<PathBuf> {
+    let path = last_server_file()?.with_file_name("open.html");
+    write_private(&path, html.as_bytes()).map(|()| path)
+}
+
 /// What `portbot login` saved.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]

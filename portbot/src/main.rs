@@ -9,6 +9,9 @@ mod ledger;
 mod output;
 mod results;
 mod runtime;
+mod service;
+mod session;
+mod verbs;
 mod worker;
 
 use std::process::ExitCode;
@@ -26,6 +29,10 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     #[command(flatten)]
+    Verbs(verbs::Command),
+    #[command(flatten)]
+    Service(service::Command),
+    #[command(flatten)]
     Worker(worker::Command),
     #[command(flatten)]
     Ledger(ledger::Command),
@@ -37,6 +44,8 @@ enum Command {
 
 fn main() -> ExitCode {
     exit::report(match Cli::parse().command {
+        Command::Verbs(command) => command.run(),
+        Command::Service(command) => command.run(),
         Command::Worker(command) => command.run(),
         Command::Ledger(command) => command.run(),
         Command::Draft(command) => command.run(),

@@ -2,7 +2,8 @@
 
 use std::io::{self, BufWriter, Write};
 
-use comfy_table::{ContentArrangement, Table, presets};
+use comfy_table::{Cell, Color, ContentArrangement, Table, presets};
+use portbot_model::Millis;
 use portbot_model::text::{one_line, printable};
 use serde::Serialize;
 
@@ -33,10 +34,37 @@ pub fn wide_table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) 
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic).set_header(header);
     for row in rows {
-        table.add_row(row.iter().map(|cell| one_line(cell)));
+        table.add_row(row.iter().map(|text| cell(text)));
     }
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     writeln!(io::stdout(), "{}", table.trim_fmt())
+}
+
+/// A cell that holds a state is coloured by it, on a terminal.
+fn cell(text: &str) -> Cell {
+    let colour = match text.split(" (").next().unwrap_or_default() {
+        "pass" | "done" | "ported" | "online" => Some(Color::Green),
+        "fail" | "crash" | "timeout" | "build_error" => Some(Color::Red),
+        "open" | "incomplete" | "infra" | "flaky" | "xpass" | "stale" => Some(Color::Yellow),
+        _ => None,
+    };
+    let cell = Cell::new(one_line(text));
+    match colour.filter(|_| std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())) {
+        Some(colour) => cell.fg(colour),
+        None => cell,
+    }
+}
+
+/// Prints labelled lines, leaving out the empty ones.
+pub fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, String)>) -> io::Result<()> {
+    let mut filled = fields.into_iter().filter(|(_, value)| !value.is_empty());
+    filled.try_for_each(|(label, value)| line(format!("{label:<12}{}", value.replace('\n', &format!("\n{:12}", "")))))
+}
+
+/// A time in the user's zone.
+pub fn time(at: Millis) -> String {
+    let zoned = jiff::Timestamp::from_millisecond(at).map(|at| at.to_zoned_datetime(jiff::tz::TimeZone::system()));
+    zoned.map_or_else(|_| "-".to_owned(), |at| at.strftime("%Y-%m-%d %H:%M").to_string())
 }
 
 /// Prints text and a line break.

@@ -14,7 +14,7 @@ use crate::store::Store;
 pub struct DataFolder {
     path: PathBuf,
     /// Held until the process ends, however it ends.
-    _lock: File,
+    lock: File,
 }
 
 impl DataFolder {
@@ -28,7 +28,7 @@ impl DataFolder {
             }
             locked => locked.with_context(cannot_use)?,
         }
-        Ok(Self { path: path.canonicalize()?, _lock: lock })
+        Ok(Self { path: path.canonicalize()?, lock })
     }
 
     pub fn path(&self) -> &Path {
@@ -67,5 +67,12 @@ impl DataFolder {
         let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft);
         let written = file.and_then(|mut file| writeln!(file, "{line}")).and_then(|()| std::fs::rename(&draft, &path));
         written.with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+impl Drop for DataFolder {
+    fn drop(&mut self) {
+        // Closing is not enough: a child that has been forked but not yet started shares the lock.
+        let _ = self.lock.unlock();
     }
 }

@@ -24,6 +24,7 @@ mod web;
 
 pub use access::{Access, TrustedProxy};
 pub use app::Settings;
+pub use axum::http::HeaderName;
 pub use serve::Server;
 
 use app::App;

@@ -41,7 +41,9 @@ macro_rules! values {
     )+};
 }
 
-values!(Int, |number| TryInto::<i64>::try_into(number).unwrap_or(i64::MAX), i64, u32, u64, usize);
+values!(Int, |number| number, i64);
+values!(Int, |number| number.into(), u32);
+values!(Int, |number| i64::try_from(number).unwrap_or(i64::MAX), u64, usize);
 // PostgreSQL cannot keep a NUL in text.
 values!(Text, |text| text.replace('\0', "\u{fffd}"), &str, &String, String);
 values!(

@@ -1,0 +1,4 @@
+fn main() {
+    // The demo is embedded in the binary.
+    println!("cargo:rerun-if-changed=demo");
+}

@@ -1,0 +1,58 @@
+//! `portbot demo`: unpacks the embedded demo upstream and serves it.
+
+use std::net::{SocketAddr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use include_dir::{Dir, include_dir};
+use portbot_server::{Server, Settings};
+
+use super::local;
+use super::serve::{DEFAULT_ADDRESS, announce};
+use crate::exit::Exit;
+use crate::{config_file, output, runtime};
+
+static DEMO: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/demo");
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Keep the demo's repository and data here [default: a temporary folder]
+    #[arg(long)]
+    dir: Option<PathBuf>,
+    /// The address to listen on [default: 127.0.0.1:8087, or any port if that one is taken]
+    #[arg(long, value_name = "IP:PORT")]
+    listen: Option<SocketAddr>,
+    /// Run this many jobs at a time [default: one for each core]
+    #[arg(long, value_name = "N")]
+    workers: Option<usize>,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<Exit> {
+        runtime::init_logging("warn");
+        let stop = runtime::shutdown_token()?;
+        let scratch = tempfile::Builder::new().prefix("portbot-demo-").tempdir()?;
+        let dir = std::path::absolute(self.dir.as_deref().unwrap_or(scratch.path()))?;
+        make_upstream(&dir)?;
+        let mut settings = Settings::new(dir.join("data"));
+        let usual = || TcpListener::bind(DEFAULT_ADDRESS).and_then(|free| free.local_addr()).ok();
+        settings.listen = self.listen.or_else(usual).unwrap_or(settings.listen);
+        let server = Server::start(settings, vec![config_file::load(&dir.join(config_file::DEFAULT_PATH))?]).await?;
+        announce(&server)?;
+        output::line(format!("Upstream: {} (clone it, and push to it)", dir.join("upstream").display()))?;
+        output::line("The console fills in about a minute. Try `portbot status` meanwhile. Ctrl-C stops the demo.")?;
+        let worked = local::work(&server, self.workers.unwrap_or_else(local::cores), &stop).await;
+        server.stop().await;
+        worked.map(|()| Exit::Yes)
+    }
+}
+
+fn make_upstream(dir: &Path) -> Result<()> {
+    let sources = tempfile::tempdir()?;
+    DEMO.extract(&sources)?;
+    let status =
+        Command::new("sh").arg(sources.path().join("make-upstream")).arg(dir).status().context("cannot run sh")?;
+    ensure!(status.success(), "cannot build the demo's history in {}; is git installed?", dir.display());
+    Ok(())
+}

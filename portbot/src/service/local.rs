@@ -1,0 +1,27 @@
+//! A server with a worker beside it in the same process. The worker still speaks HTTP, like any other.
+
+use anyhow::Result;
+use portbot_client::Client;
+use portbot_server::Server;
+use portbot_worker::{Options, Shutdown};
+use tokio_util::sync::CancellationToken;
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+pub fn client(server: &Server) -> Result<Client> {
+    Ok(Client::new(server.url(), Some(server.token().to_owned()))?)
+}
+
+/// Works until `stop`, and then kills its steps and gives their jobs back. With no slots, it only waits.
+pub async fn work(server: &Server, slots: usize, stop: &CancellationToken) -> Result<()> {
+    if slots == 0 {
+        stop.cancelled().await;
+        return Ok(());
+    }
+    let data = server.data_folder();
+    let options = Options { slots, hidden: vec![data.to_owned()], ..Options::new(data.join("worker")) };
+    portbot_worker::run(client(server)?, options, Shutdown { drain: CancellationToken::new(), abort: stop.clone() })
+        .await
+}

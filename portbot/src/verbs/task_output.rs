@@ -1,0 +1,90 @@
+//! How tasks look in a terminal.
+
+use anyhow::Result;
+use portbot_model::api::{CommitInfo, Moment, Task, TaskDetail};
+use portbot_model::text::one_line;
+
+use crate::output;
+use crate::session::{Session, label};
+
+fn scope(task: &Task) -> &str {
+    task.target.as_deref().or(task.port.as_deref()).unwrap_or_default()
+}
+
+fn numbers(ids: &[i64]) -> String {
+    ids.iter().map(i64::to_string).collect::<Vec<_>>().join(" ")
+}
+
+/// The one thing about a task that matters most after its state.
+fn remark(task: &Task) -> String {
+    match (task.closed_by.first(), &task.assignee) {
+        (Some(commit), _) => format!("by {}", commit.label()),
+        _ if !task.state.is_open() => String::new(),
+        _ if !task.breaks.is_empty() => format!("breaks {}", task.breaks.join(" ")),
+        (_, Some(assignee)) => assignee.clone(),
+        _ if !task.blocked_by.is_empty() => {
+            format!("after {}", numbers(&task.blocked_by[..task.blocked_by.len().min(3)]))
+        }
+        _ => String::new(),
+    }
+}
+
+pub fn print_tasks(tasks: &[Task], json: bool) -> Result<()> {
+    if json {
+        return Ok(output::json_lines(tasks)?);
+    }
+    let row = |task: &Task| {
+        let what = format!("{} {}", scope(task), task.kind);
+        [
+            task.id.to_string(),
+            what,
+            task.state.to_string(),
+            label(task.commit.as_ref()),
+            remark(task),
+            task.title.clone(),
+        ]
+    };
+    Ok(output::table(["TASK", "FOR", "STATE", "COMMIT", "", "TITLE"], tasks.iter().map(row))?)
+}
+
+fn commits<'a>(commits: impl IntoIterator<Item = &'a CommitInfo>) -> String {
+    let line =
+        |commit: &CommitInfo| format!("{} {} {}", label(Some(commit)), commit.hash.short(), one_line(&commit.title));
+    commits.into_iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+fn moment(moment: &Moment) -> String {
+    let parts =
+        [moment.actor.as_ref().map(|actor| format!("by {actor}")), moment.commit.as_ref().map(CommitInfo::label)];
+    let parts: Vec<String> = parts.into_iter().flatten().collect();
+    let text = if moment.text.is_empty() { String::new() } else { format!(": {}", moment.text) };
+    format!("{}  {} {}{text}", output::time(moment.at), moment.what, parts.join(" "))
+}
+
+pub fn print_detail(detail: &TaskDetail, session: &Session) -> Result<()> {
+    if session.json {
+        return Ok(output::json_lines([detail])?);
+    }
+    let task = &detail.task;
+    let lines = |lines: Vec<String>| lines.join("\n");
+    let peer = |peer: &Task| format!("{} {} (task {})", scope(peer), peer.state, peer.id);
+    output::line(format!("Task {}: {} {}: {}\n", task.id, scope(task), task.kind, one_line(&task.title)))?;
+    Ok(output::fields([
+        ("State", task.state.to_string()),
+        ("Why", task.reason.clone()),
+        ("Confidence", task.confidence.clone().unwrap_or_default()),
+        ("Commit", commits(&task.commit)),
+        ("Closed by", commits(&task.closed_by)),
+        ("Fixed by", commits(&detail.fixed_by)),
+        ("Suggested", commits(&task.suggested)),
+        ("Chain", commits(&detail.chain)),
+        ("Breaks", task.breaks.join(" ")),
+        ("Blocked by", numbers(&task.blocked_by)),
+        ("Claimed by", task.assignee.clone().unwrap_or_default()),
+        ("Review", task.review_url.clone().unwrap_or_default()),
+        ("Files", lines(detail.files.iter().map(|file| format!("{} (from {})", file.own, file.sibling)).collect())),
+        ("Peers", lines(detail.peers.iter().map(peer).collect())),
+        ("Timeline", lines(detail.timeline.iter().map(moment).collect())),
+        ("Page", format!("{}/tasks/{}", session.client.server(), task.id)),
+    ])?)
+}

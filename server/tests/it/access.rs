@@ -1,0 +1,130 @@
+//! Who may do what.
+
+use portbot_client::Client;
+use portbot_model::api::*;
+use portbot_server::TrustedProxy;
+use reqwest::Method;
+use serde_json::Value;
+
+use crate::harness::*;
+
+fn http() -> reqwest::Client {
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
+}
+
+/// Each route's method and URL, and the role that the OpenAPI document says it needs.
+async fn routes(harness: &Harness) -> Vec<(Method, String, Option<Role>)> {
+    let api = format!("{}/api/v1", harness.server.url());
+    let document: Value = http().get(format!("{api}/openapi.json")).send().await.unwrap().json().await.unwrap();
+    let mut routes = vec![
+        (Method::GET, format!("{api}/projects/none/git/info/refs"), Some(Role::Worker)),
+        (Method::POST, format!("{api}/projects/none/git/git-upload-pack"), Some(Role::Worker)),
+    ];
+    for (path, operations) in document["paths"].as_object().unwrap() {
+        let path: Vec<&str> = path.split('/').map(|part| if part.starts_with('{') { "999" } else { part }).collect();
+        for (method, operation) in operations.as_object().unwrap() {
+            let security = operation.get("security").unwrap_or(&document["security"]).as_array().unwrap();
+            let role = security.iter().find_map(|needs| needs["token"][0].as_str()).map(|role| role.parse().unwrap());
+            routes.push((method.to_uppercase().parse().unwrap(), format!("{api}{}", path.join("/")), role));
+        }
+    }
+    routes
+}
+
+#[tokio::test]
+async fn every_route_admits_exactly_the_roles_that_it_documents() {
+    for private in [false, true] {
+        let mut setup = Setup::new(Engine::Sqlite).await;
+        setup.settings.access.private = private;
+        let harness = setup.start(PORTS).await;
+        let mut callers = vec![(None, String::new())];
+        for &role in Role::ALL {
+            callers.push((
+                Some(role),
+                harness.client_with(&format!("as-{role}"), &[role]).await.token().unwrap().to_owned(),
+            ));
+        }
+        let (routes, http) = (routes(&harness).await, http());
+        assert!(routes.len() > 25);
+        for (method, url, needed) in routes {
+            assert!(
+                method == Method::GET || needed > Some(Role::Read) || url.contains("/hooks/"),
+                "{method} {url} needs no role"
+            );
+            for (role, token) in &callers {
+                let request = http.request(method.clone(), &url);
+                let status =
+                    if role.is_some() { request.bearer_auth(token) } else { request }.send().await.unwrap().status();
+                let is_allowed = needed.is_none_or(|needed| {
+                    (needed == Role::Read && !private) || role.is_some_and(|role| role.allows(needed))
+                });
+                let refusal = (!is_allowed).then_some(if role.is_some() { 403 } else { 401 });
+                assert_eq!(
+                    Some(status.as_u16()).filter(|status| matches!(status, 401 | 403 | 500..)),
+                    refusal,
+                    "{method} {url} as {role:?}"
+                );
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn tokens_are_kept_hashed_and_can_be_revoked() {
+    let harness = Harness::start(PORTS).await;
+    let bot = harness.client_with("bot", &[Role::Triage]).await;
+    assert_eq!(bot.whoami().await.unwrap().name, "bot");
+    harness.client.revoke_token("bot").await.unwrap();
+    assert_eq!(refusal(bot.whoami().await).0, 401);
+
+    let (admin, data) = (harness.server.token().to_owned(), harness.server.data_folder().to_owned());
+    let setup = harness.stop().await;
+    let database = String::from_utf8_lossy(&std::fs::read(data.join("portbot.db")).unwrap()).into_owned();
+    assert!(database.contains("triage"), "the token is in this file");
+    assert!(!database.contains(bot.token().unwrap()) && !database.contains(&admin));
+    let mode = std::os::unix::fs::MetadataExt::mode(&data.join("token").metadata().unwrap());
+    assert_eq!((mode & 0o777, setup.start(PORTS).await.server.token()), (0o600, admin.as_str()));
+}
+
+#[tokio::test]
+async fn a_worker_reports_only_on_its_own_leases() {
+    let harness = Harness::start(TARGETS).await;
+    let lease = harness.lease(&["x87"]).await.id;
+    let other: Client = harness.client_with("other", &[Role::Worker]).await;
+    assert_eq!(refusal(other.heartbeat(lease).await).0, 403);
+    assert_eq!(refusal(other.append_log(lease, 0, "forged".into()).await).0, 403);
+    assert_eq!(refusal(other.finish(lease, &report([])).await).0, 403);
+    assert_eq!(refusal(other.release(lease).await).0, 403);
+}
+
+#[tokio::test]
+async fn other_sites_and_other_names_are_turned_away() {
+    let harness = Harness::start(PORTS).await;
+    let cookie = format!("theme=dark; portbot_token={}", harness.server.token());
+    let status = async |header: &str, value: &str| {
+        let request = http().post(format!("{}/api/v1/projects/jit/sync", harness.server.url()));
+        request.header("cookie", &cookie).header(header, value).send().await.unwrap().status().as_u16()
+    };
+    assert_eq!(status("sec-fetch-site", "same-origin").await, 200);
+    assert_eq!(status("origin", harness.server.url()).await, 200);
+    assert_eq!(status("sec-fetch-site", "same-site").await, 403);
+    assert_eq!(status("origin", "https://other.example").await, 403);
+    assert_eq!(status("host", "other.example").await, 403);
+}
+
+#[tokio::test]
+async fn a_proxys_header_counts_only_from_the_proxy() {
+    for (proxy, name) in [("127.0.0.1", "porter"), ("127.0.0.2", "")] {
+        let mut setup = Setup::new(Engine::Sqlite).await;
+        let (header, addresses) = ("x-user".parse().unwrap(), vec![proxy.parse().unwrap()]);
+        setup.settings.access.proxy = Some(TrustedProxy { header, addresses, roles: vec![Role::Triage] });
+        let harness = setup.start(PORTS).await;
+        let answer = http()
+            .get(format!("{}/api/v1/whoami", harness.server.url()))
+            .header("x-user", "porter")
+            .send()
+            .await
+            .unwrap();
+        assert_eq!(answer.json::<Identity>().await.unwrap().name, name);
+    }
+}

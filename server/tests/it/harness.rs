@@ -1,0 +1,218 @@
+//! Starts a real server on a repository of the test's own, and plays its workers.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use portbot_client::Client;
+use portbot_model::api::*;
+use portbot_model::config::Config;
+use portbot_model::{Outcome, Status};
+use portbot_server::{Server, Settings};
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use tempfile::TempDir;
+
+use crate::repository::Repository;
+
+pub const PROJECT: &str = "jit";
+
+/// Two ports. Configuration text goes straight after the `[project]` keys, so it may begin with more of those.
+pub const PORTS: &str = r#"
+[ports.ia32]
+files = ["src/ia32/**"]
+[ports.x87]
+files = ["src/x87/**"]
+follows = ["ia32"]
+"#;
+
+/// Builds every commit on two targets.
+pub const TARGETS: &str = r#"start = "r1"
+[targets.x87]
+[targets.ia32]
+[build]
+run = "make"
+"#;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Engine {
+    Sqlite,
+    Postgres,
+}
+
+/// Makes a test for each engine from each `async fn name(engine: Engine)`.
+macro_rules! on_both_engines {
+    ($($name:ident),+ $(,)?) => {$(
+        mod $name {
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn sqlite() {
+                super::$name($crate::harness::Engine::Sqlite).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn postgres() {
+                super::$name($crate::harness::Engine::Postgres).await;
+            }
+        }
+    )+};
+}
+
+fn unique() -> String {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    format!("{}_{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// The URL of a new, empty database.
+pub async fn postgres_database() -> String {
+    let url = std::env::var("PORTBOT_TEST_POSTGRES").expect("run this through scripts/test or scripts/with-postgres");
+    let name = format!("portbot_test_{}", unique());
+    let mut admin = PgConnection::connect(&url).await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut admin).await.unwrap();
+    format!("{}/{name}", url.rsplit_once('/').unwrap().0)
+}
+
+/// A repository and settings that a test can still change. The repository's first commit, r1, has both ports.
+pub struct Setup {
+    pub folder: TempDir,
+    pub upstream: Repository,
+    pub settings: Settings,
+    pub repo: String,
+}
+
+impl Setup {
+    pub async fn new(engine: Engine) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let upstream = Repository::init(&folder.path().join("upstream"));
+        let code = "int emit(void) {\n  return 0;\n}\n";
+        let files =
+            ["src/ia32/codegen-ia32.c", "src/x87/codegen-x87.c", "src/ia32/frames-ia32.c", "src/x87/frames-x87.c"];
+        upstream.commit("Begin", &files.map(|path| (path, code)));
+        let mut settings = Settings::new(folder.path().join("data"));
+        if engine == Engine::Postgres {
+            settings.database = Some(postgres_database().await);
+        }
+        Self { repo: upstream.path.display().to_string(), folder, upstream, settings }
+    }
+
+    /// Starts the server, and has it read the history. It polls too rarely to matter: tests call `sync`.
+    pub async fn start(self, config: &str) -> Harness {
+        let text = format!(
+            "[project]\nname = \"{PROJECT}\"\nrepo = {:?}\nbranch = \"main\"\npoll = \"1h\"\n{config}",
+            self.repo
+        );
+        let config = Config::parse(text.as_bytes(), "portbot.toml").unwrap_or_else(|error| panic!("{error}"));
+        let server = Server::start(self.settings.clone(), vec![config]).await.unwrap();
+        let client = Client::new(server.url(), Some(server.token().to_owned())).unwrap();
+        let harness = Harness { server, client, setup: self };
+        harness.sync().await;
+        harness
+    }
+}
+
+pub struct Harness {
+    pub server: Server,
+    /// With the admin token.
+    pub client: Client,
+    pub setup: Setup,
+}
+
+impl Harness {
+    pub async fn start(config: &str) -> Self {
+        Setup::new(Engine::Sqlite).await.start(config).await
+    }
+
+    pub fn upstream(&self) -> &Repository {
+        &self.setup.upstream
+    }
+
+    pub async fn sync(&self) {
+        self.server.sync(PROJECT).await.unwrap();
+    }
+
+    pub async fn stop(self) -> Setup {
+        self.server.stop().await;
+        self.setup
+    }
+
+    pub async fn client_with(&self, name: &str, roles: &[Role]) -> Client {
+        let token = self.client.create_token(&Identity { name: name.into(), roles: roles.to_vec() }).await.unwrap();
+        Client::new(self.server.url(), Some(token.secret)).unwrap()
+    }
+
+    /// Every task, open or not.
+    pub async fn tasks(&self) -> Vec<Task> {
+        let filter = TaskFilter { state: Some(StateFilter::All), ..TaskFilter::default() };
+        self.client.tasks(PROJECT, &filter, None).await.unwrap()
+    }
+
+    /// Every job, oldest first.
+    pub async fn jobs(&self) -> Vec<Job> {
+        self.client.jobs(PROJECT, &JobFilter::default(), None).await.unwrap().into_iter().rev().collect()
+    }
+
+    /// Takes the next job for one of `targets`, if there is one now.
+    pub async fn try_lease(&self, targets: &[&str]) -> Option<Lease> {
+        self.client.lease(&lease_request("scripted", targets)).await.unwrap()
+    }
+
+    /// Waits for the next job for one of `targets`.
+    pub async fn lease(&self, targets: &[&str]) -> Lease {
+        let request = LeaseRequest { wait_ms: 45_000, ..lease_request("scripted", targets) };
+        self.client.lease(&request).await.unwrap().expect("a job")
+    }
+}
+
+pub fn lease_request(worker: &str, targets: &[&str]) -> LeaseRequest {
+    let offers = targets.iter().map(|&target| Offer { project: PROJECT.into(), target: target.into(), problem: None });
+    LeaseRequest {
+        protocol: WORKER_PROTOCOL,
+        worker: worker.into(),
+        key: unique(),
+        offers: offers.collect(),
+        wait_ms: 0,
+    }
+}
+
+/// `id` is `suite/name`.
+pub fn result(id: &str, outcome: Outcome) -> TestResult {
+    let (suite, name) = id.split_once('/').unwrap();
+    let (variant, detail) = Default::default();
+    TestResult {
+        suite: suite.into(),
+        name: name.into(),
+        variant,
+        outcome,
+        detail,
+        listed: false,
+        duration_ms: None,
+        log: None,
+    }
+}
+
+/// A clean build's report, which fails if any test does.
+pub fn report(tests: impl IntoIterator<Item = TestResult>) -> RunReport {
+    let tests: Vec<TestResult> = tests.into_iter().collect();
+    let status = if tests.iter().any(|test| test.outcome.is_failure()) { Status::Fail } else { Status::Pass };
+    let (reason, steps, failures_only) = Default::default();
+    RunReport { status, reason, fingerprint: "gcc 12, qemu 7".into(), clean: true, steps, tests, failures_only }
+}
+
+/// Waits until `look` finds something. The deadline only keeps a broken test from hanging.
+pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    loop {
+        if let Some(found) = look().await {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(25)).await;
+    }
+}
+
+/// The status and the message of a refusal.
+#[track_caller]
+pub fn refusal<T>(result: portbot_client::Result<T>) -> (u16, String) {
+    match result {
+        Err(portbot_client::Error::Refused { status, body }) => (status.as_u16(), body.message),
+        Err(other) => panic!("expected a refusal, got {other}"),
+        Ok(_) => panic!("expected a refusal, got an answer"),
+    }
+}

@@ -1,0 +1,11 @@
+//! The real server on real databases and repositories, with scripted workers.
+
+#[macro_use]
+mod harness;
+mod repository;
+
+mod access;
+mod leases;
+mod store;
+mod sync;
+mod tasks;

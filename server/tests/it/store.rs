@@ -1,0 +1,211 @@
+//! One suite for the store, run on SQLite and on PostgreSQL.
+
+use std::collections::HashSet;
+
+use portbot_model::api::*;
+use portbot_model::{Outcome, Purpose, Sha, Status};
+use portbot_server::store::*;
+use sqlx::Connection;
+use tempfile::TempDir;
+
+use crate::harness::{Engine, PROJECT, postgres_database, report, result};
+
+on_both_engines!(
+    the_queue_goes_by_priority_and_then_by_newest_landing,
+    racing_workers_never_share_a_job,
+    a_run_reads_back_whole,
+    runs_with_the_same_tests_share_a_roster,
+    any_stretch_of_a_log_reads_back_despite_repeats,
+    nothing_of_an_unfinished_transaction_stays,
+    text_stays_text,
+    an_older_binary_refuses_a_newer_database,
+);
+
+struct Fixture {
+    store: Store,
+    token: i64,
+    url: Option<String>,
+    folder: TempDir,
+}
+
+async fn open(url: Option<&str>, folder: &TempDir) -> Result<Store> {
+    match url {
+        Some(url) => Store::postgres(url).await,
+        None => Store::sqlite(&folder.path().join("test.db")).await,
+    }
+}
+
+impl Fixture {
+    async fn new(engine: Engine) -> Self {
+        let url = if engine == Engine::Postgres { Some(postgres_database().await) } else { None };
+        let folder = tempfile::tempdir().unwrap();
+        let store = open(url.as_deref(), &folder).await.unwrap();
+        let mut db = store.write().await.unwrap();
+        assert!(db.add_token("worker", "hash", &[Role::Worker], 0).await.unwrap());
+        let token = db.token("hash").await.unwrap().unwrap().id;
+        db.commit().await.unwrap();
+        Self { store, token, url, folder }
+    }
+
+    async fn queue(&self, jobs: impl IntoIterator<Item = NewJob>) -> u64 {
+        let mut db = self.store.write().await.unwrap();
+        let queued = db.queue_jobs(PROJECT, jobs.into_iter().collect(), 0).await.unwrap();
+        db.commit().await.unwrap();
+        queued
+    }
+
+    async fn record(&self, landing: u32, tests: Vec<TestResult>) -> JobRow {
+        self.queue([job("x87", landing, Priority::Backfill)]).await;
+        let lease = claim(&self.store, self.token, &landing.to_string()).await.unwrap();
+        let run = self.store.pack_run(PROJECT, RunReport { status: Status::Pass, ..report(tests) }).await.unwrap();
+        let mut db = self.store.write().await.unwrap();
+        db.record_run(lease.job, Some(lease.id), run, 1).await.unwrap();
+        let job = db.job(lease.job).await.unwrap().unwrap();
+        db.commit().await.unwrap();
+        job
+    }
+}
+
+fn job(target: &str, landing: u32, priority: Priority) -> NewJob {
+    let (key, options) = (landing.to_string(), JobOptions::default());
+    NewJob {
+        target: target.into(),
+        key,
+        sha: Sha([landing as u8; 20]),
+        landing,
+        purpose: Purpose::History,
+        priority,
+        options,
+    }
+}
+
+async fn claim(store: &Store, token: i64, request_key: &str) -> Option<LeaseRow> {
+    let targets = [(PROJECT.to_owned(), "x87".to_owned(), Priority::Idle)];
+    let mut db = store.write().await.unwrap();
+    let lease = db
+        .claim_job(&Claim { worker: "w", token, request_key, targets: &targets, now: 0, expires_at: 10 })
+        .await
+        .unwrap();
+    db.commit().await.unwrap();
+    lease
+}
+
+async fn the_queue_goes_by_priority_and_then_by_newest_landing(engine: Engine) {
+    let fixture = Fixture::new(engine).await;
+    let jobs = [
+        job("x87", 1, Priority::Backfill),
+        job("x87", 2, Priority::Tip),
+        job("x87", 3, Priority::Backfill),
+        job("ppc64", 4, Priority::Tip),
+    ];
+    assert_eq!(fixture.queue(jobs.clone()).await, 4);
+    assert_eq!(fixture.queue(jobs).await, 0);
+    let mut order = Vec::new();
+    while let Some(lease) = claim(&fixture.store, fixture.token, &order.len().to_string()).await {
+        order.push(fixture.store.read().await.unwrap().job(lease.job).await.unwrap().unwrap().landing);
+    }
+    assert_eq!(order, [2, 3, 1]);
+}
+
+async fn racing_workers_never_share_a_job(engine: Engine) {
+    let fixture = Fixture::new(engine).await;
+    fixture.queue((1..=100).map(|landing| job("x87", landing, Priority::Backfill))).await;
+    let mut workers = tokio::task::JoinSet::new();
+    for worker in 0..8 {
+        let (store, token) = (fixture.store.clone(), fixture.token);
+        workers.spawn(async move {
+            let mut jobs = Vec::new();
+            while let Some(lease) = claim(&store, token, &format!("{worker} {}", jobs.len())).await {
+                jobs.push(lease.job);
+            }
+            jobs
+        });
+    }
+    let jobs = workers.join_all().await.concat();
+    assert_eq!((jobs.len(), HashSet::<i64>::from_iter(jobs).len()), (100, 100));
+}
+
+async fn a_run_reads_back_whole(engine: Engine) {
+    let fixture = Fixture::new(engine).await;
+    let mut tests: Vec<TestResult> = (0..1200)
+        .zip(Outcome::ALL.iter().cycle())
+        .map(|(n, &outcome)| TestResult {
+            variant: ["", "compiled"][n % 2].into(),
+            detail: if outcome == Outcome::Pass { String::new() } else { format!("why {n}") },
+            listed: n % 3 == 0,
+            duration_ms: (n % 5 != 0).then_some(n as u32),
+            log: (n % 7 != 0).then_some(LogSpan { start: 5000 - n as u64, end: 5000 }),
+            ..result(&format!("unit/test{n}"), outcome)
+        })
+        .collect();
+    let hidden_by_a_pass = TestResult { outcome: Outcome::Pass, ..tests[1].clone() };
+    tests.push(hidden_by_a_pass);
+    let job = fixture.record(1, tests.clone()).await;
+    assert_eq!(fixture.store.results(&job).await.unwrap(), tests[..1200]);
+    let run = job.run.unwrap().summary;
+    assert_eq!((run.status, run.counts.failures()), (Status::Fail, 450));
+}
+
+async fn runs_with_the_same_tests_share_a_roster(engine: Engine) {
+    let fixture = Fixture::new(engine).await;
+    let passing = fixture.record(1, vec![result("a/t", Outcome::Pass), result("b/t", Outcome::Pass)]).await;
+    let failing = fixture.record(2, vec![result("b/t", Outcome::Crash), result("a/t", Outcome::Pass)]).await;
+    assert_eq!(passing.run.unwrap().roster, failing.run.unwrap().roster);
+    assert_eq!(fixture.store.read().await.unwrap().findings(&[passing.id, failing.id]).await.unwrap().len(), 1);
+}
+
+async fn any_stretch_of_a_log_reads_back_despite_repeats(engine: Engine) {
+    let fixture = Fixture::new(engine).await;
+    fixture.queue([job("x87", 1, Priority::Tip)]).await;
+    let lease = claim(&fixture.store, fixture.token, "key").await.unwrap().id;
+    let log = b"a\0b\x1b[31m\xe9\r\nend";
+    let mut db = fixture.store.write().await.unwrap();
+    for stretch in [0..4, 0..4, 2..9, 0..1, 9..log.len()] {
+        assert_eq!(db.append_log(lease, stretch.start as u64, &log[stretch]).await.unwrap(), Appended::Stored);
+    }
+    assert_eq!(db.append_log(lease, 99, b"hole").await.unwrap(), Appended::Gap(log.len() as u64));
+    for start in 0..log.len() {
+        for end in start..=log.len() {
+            assert_eq!(db.read_log(lease, start as u64..end as u64).await.unwrap(), log[start..end]);
+        }
+    }
+    assert!(db.end_lease(lease, Ending::Finished, "", 1).await.unwrap());
+    assert_eq!(db.append_log(lease, log.len() as u64, b"late").await.unwrap(), Appended::LeaseEnded);
+}
+
+async fn nothing_of_an_unfinished_transaction_stays(engine: Engine) {
+    let fixture = Fixture::new(engine).await;
+    let mut db = fixture.store.write().await.unwrap();
+    db.queue_jobs(PROJECT, vec![job("x87", 1, Priority::Tip)], 0).await.unwrap();
+    drop(db);
+    assert_eq!(claim(&fixture.store, fixture.token, "key").await, None);
+    assert_eq!(fixture.store.read().await.unwrap().last_event().await.unwrap(), 0);
+}
+
+async fn text_stays_text(engine: Engine) {
+    let fixture = Fixture::new(engine).await;
+    let mut db = fixture.store.write().await.unwrap();
+    db.add_tasks(PROJECT, vec![TaskKey::port("x87", Sha([1; 20]))], 0).await.unwrap();
+    let task = db.tasks_since(PROJECT, 0).await.unwrap()[0].id;
+    let (uid, actor, text) = ("u".into(), "$1 ?".into(), "'); DROP TABLE verdicts; --\0é".into());
+    let verdict = NewVerdict { task, uid, action: Action::Note, actor, at: 1, text, commit: None, identities: vec![] };
+    assert_eq!(db.add_verdicts(PROJECT, vec![verdict.clone(), verdict]).await.unwrap(), 1);
+    let kept = db.verdicts_since(PROJECT, 0).await.unwrap().remove(0).verdict;
+    assert_eq!((&*kept.actor, &*kept.text), ("$1 ?", "'); DROP TABLE verdicts; --\u{fffd}é"));
+}
+
+async fn an_older_binary_refuses_a_newer_database(engine: Engine) {
+    let Fixture { store, url, folder, .. } = Fixture::new(engine).await;
+    store.close().await;
+    let newer = "UPDATE _sqlx_migrations SET version = 9999 WHERE version = 1";
+    match &url {
+        Some(url) => {
+            drop(sqlx::raw_sql(newer).execute(&mut sqlx::PgConnection::connect(url).await.unwrap()).await.unwrap())
+        }
+        None => {
+            let url = format!("sqlite:{}", folder.path().join("test.db").display());
+            sqlx::raw_sql(newer).execute(&mut sqlx::SqliteConnection::connect(&url).await.unwrap()).await.unwrap();
+        }
+    }
+    assert!(matches!(open(url.as_deref(), &folder).await, Err(StoreError::TooNew(9999))));
+}

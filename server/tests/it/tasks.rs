@@ -1,0 +1,217 @@
+//! Port tasks, and what people say about them.
+
+use portbot_client::Client;
+use portbot_model::Sha;
+use portbot_model::api::*;
+
+use crate::harness::*;
+
+const CODEGEN: &str = "src/ia32/codegen-ia32.c";
+const FRAMES: &str = "src/ia32/frames-ia32.c";
+
+on_both_engines!(
+    a_change_opens_a_task_and_a_citation_closes_it,
+    filing_twice_gives_one_task,
+    of_racing_claims_one_wins,
+    verdicts_follow_a_rebased_commit,
+    verdicts_move_to_another_server,
+);
+
+async fn owing(engine: Engine) -> (Harness, Sha, i64) {
+    let setup = Setup::new(engine).await;
+    let origin = setup.upstream.append("Mark frames", CODEGEN, "int marker = 1;");
+    let harness = setup.start(PORTS).await;
+    let id = harness.tasks().await[0].id;
+    (harness, origin, id)
+}
+
+async fn say(client: &Client, tasks: &[i64], action: Action, text: &str) -> portbot_client::Result<Vec<Task>> {
+    client.give_verdict(PROJECT, &GiveVerdict { tasks: tasks.to_vec(), action, text: text.into(), commit: None }).await
+}
+
+async fn state(harness: &Harness, id: i64) -> TaskState {
+    harness.sync().await;
+    harness.client.task(id).await.unwrap().task.state
+}
+
+fn port(harness: &Harness, origin: Sha) -> Sha {
+    let message = format!("X87: Mark frames\n\nport {origin} (r2)");
+    harness.upstream().append(&message, "src/x87/codegen-x87.c", "int marker = 1;")
+}
+
+fn revert(harness: &Harness, commit: Sha) -> Sha {
+    harness.upstream().git(["revert", "--no-edit", &commit.to_string()]);
+    harness.upstream().head()
+}
+
+async fn a_change_opens_a_task_and_a_citation_closes_it(engine: Engine) {
+    let (harness, origin, id) = owing(engine).await;
+    let summary = harness.client.project(PROJECT).await.unwrap().ports.remove(0);
+    assert_eq!((summary.owed, summary.caught_up_to.unwrap().label(), summary.lag_commits), (1, "r1".into(), 1));
+
+    let ported = port(&harness, origin);
+    assert_eq!(state(&harness, id).await, TaskState::Done);
+    assert_eq!(harness.client.task(id).await.unwrap().task.closed_by[0].hash, ported);
+    assert_eq!(harness.client.project(PROJECT).await.unwrap().ports[0].lag_commits, 0);
+    revert(&harness, ported);
+    assert_eq!(state(&harness, id).await, TaskState::Open);
+}
+
+async fn filing_twice_gives_one_task(engine: Engine) {
+    let harness = Setup::new(engine).await.start(PORTS).await;
+    let shared = harness.upstream().append("Change shared code", "src/runtime.c", "int shared;");
+    harness.sync().await;
+    let file = async |commit: String| {
+        harness
+            .client
+            .file_task(PROJECT, &FileTask { commit, port: "x87".into(), note: "needs a stub".into() })
+            .await
+            .unwrap()
+    };
+    let (by_position, by_hash) = tokio::join!(file("r2".into()), file(shared.short()));
+    assert_eq!((by_position.id, by_position.state), (by_hash.id, TaskState::Open));
+    assert_eq!(harness.tasks().await.len(), 1);
+    let timeline = harness.client.task(by_hash.id).await.unwrap().timeline;
+    assert_eq!(
+        Vec::from_iter(timeline.iter().map(|moment| (&*moment.what, moment.actor.as_deref()))),
+        [("file", Some("admin"))]
+    );
+    port(&harness, shared);
+    assert_eq!(state(&harness, by_hash.id).await, TaskState::Done);
+}
+
+async fn of_racing_claims_one_wins(engine: Engine) {
+    let (harness, _, id) = owing(engine).await;
+    let (first, second) =
+        (harness.client_with("first", &[Role::Triage]).await, harness.client_with("second", &[Role::Triage]).await);
+    let ids = [id];
+    let (won, lost) = match tokio::join!(say(&first, &ids, Action::Claim, ""), say(&second, &ids, Action::Claim, "")) {
+        (Ok(won), lost) | (lost, Ok(won)) => (won, refusal(lost)),
+        both => panic!("{both:?}"),
+    };
+    assert_eq!(lost, (409, format!("{} has claimed task {id}; release it first", won[0].assignee.as_ref().unwrap())));
+}
+
+async fn verdicts_follow_a_rebased_commit(engine: Engine) {
+    let (harness, origin, id) = owing(engine).await;
+    say(&harness.client, &[id], Action::Waive, "SSE only").await.unwrap();
+    let upstream = harness.upstream();
+    upstream.git(["reset", "--hard", "HEAD^"]);
+    upstream.append("Slipped in before", "README", "text");
+    upstream.git(["cherry-pick", &origin.to_string()]);
+    let harness = harness.stop().await.start(&format!("{PORTS}owners = [\"x87 maintainer\"]")).await;
+    let tasks: Vec<_> =
+        harness.tasks().await.into_iter().map(|task| (task.id, task.state, task.commit.unwrap().hash)).collect();
+    assert_eq!(tasks, [(id, TaskState::Waived, harness.upstream().head())]);
+}
+
+async fn verdicts_move_to_another_server(engine: Engine) {
+    let (old, _, id) = owing(Engine::Sqlite).await;
+    say(&old.client, &[id], Action::Claim, "").await.unwrap();
+    say(&old.client, &[id], Action::Note, "half done").await.unwrap();
+    let records = old.client.export_verdicts(PROJECT).await.unwrap();
+
+    let mut setup = Setup::new(engine).await;
+    setup.repo = old.setup.repo.clone();
+    let new = setup.start(PORTS).await;
+    let broken = [records[0].clone(), VerdictRecord { key: "r2".into(), ..records[1].clone() }];
+    assert!(refusal(new.client.import_verdicts(PROJECT, &broken).await).1.starts_with("verdict 2:"));
+    assert_eq!(new.client.import_verdicts(PROJECT, &records).await.unwrap(), Imported { added: 2, known: 0 });
+    assert_eq!(new.client.import_verdicts(PROJECT, &records).await.unwrap(), Imported { added: 0, known: 2 });
+    assert_eq!(new.client.export_verdicts(PROJECT).await.unwrap(), records);
+    assert_eq!(new.tasks().await[0].assignee.as_deref(), Some("admin"));
+}
+
+#[tokio::test]
+async fn a_reland_keeps_the_task_and_its_claim() {
+    let (harness, origin, id) = owing(Engine::Sqlite).await;
+    say(&harness.client, &[id], Action::Claim, "").await.unwrap();
+    let reverted = revert(&harness, origin);
+    assert_eq!(state(&harness, id).await, TaskState::Moot);
+    let reland = revert(&harness, reverted);
+    assert_eq!(state(&harness, id).await, TaskState::Claimed);
+    let tasks = harness.tasks().await;
+    assert_eq!((tasks.len(), tasks[0].commit.as_ref().unwrap().hash), (1, reland));
+}
+
+#[tokio::test]
+async fn a_review_holds_the_task_until_its_commit_lands() {
+    let (harness, _, id) = owing(Engine::Sqlite).await;
+    let url = "https://review.example.org/c/4711";
+    assert_eq!(refusal(say(&harness.client, &[id], Action::Review, "javascript:alert(1)").await).0, 400);
+    assert_eq!(say(&harness.client, &[id], Action::Review, url).await.unwrap()[0].state, TaskState::InReview);
+    harness.upstream().append(&format!("Catch up\n\nReviewed-on: {url}"), "src/x87/frames-x87.c", "int other;");
+    assert_eq!(state(&harness, id).await, TaskState::Done);
+}
+
+#[tokio::test]
+async fn a_link_lasts_while_its_commit_does_and_reopening_wins_over_the_ledger() {
+    let (harness, origin, id) = owing(Engine::Sqlite).await;
+    let fix = harness.upstream().append("Catch up", "src/x87/frames-x87.c", "int other;");
+    harness.sync().await;
+    let link = GiveVerdict { tasks: vec![id], action: Action::Link, text: String::new(), commit: Some("r3".into()) };
+    assert_eq!(harness.client.give_verdict(PROJECT, &link).await.unwrap()[0].closed_by[0].hash, fix);
+    revert(&harness, fix);
+    assert_eq!(state(&harness, id).await, TaskState::Open);
+
+    port(&harness, origin);
+    assert_eq!(state(&harness, id).await, TaskState::Done);
+    say(&harness.client, &[id], Action::Reopen, "it missed a case").await.unwrap();
+    harness.upstream().append("Unrelated", "README", "text");
+    assert_eq!(state(&harness, id).await, TaskState::Open);
+    harness.upstream().append(
+        &format!("X87: Mark frames, part two\n\nport {origin}"),
+        "src/x87/codegen-x87.c",
+        "int rest;",
+    );
+    assert_eq!(state(&harness, id).await, TaskState::Done);
+}
+
+#[tokio::test]
+async fn the_next_task_is_the_first_that_nothing_blocks() {
+    let (harness, _, first) = owing(Engine::Sqlite).await;
+    let code = std::fs::read_to_string(harness.upstream().path.join(CODEGEN)).unwrap();
+    harness.upstream().commit("Change the marker", &[(CODEGEN, &code.replace("marker = 1", "marker = 2"))]);
+    harness.upstream().append("Grow frames", FRAMES, "int size = 8;");
+    harness.sync().await;
+    let tasks = harness.tasks().await;
+    assert_eq!(Vec::from_iter(tasks.iter().map(|task| task.blocked_by.clone())), [vec![], vec![first], vec![]]);
+    let next = async || harness.client.next_task(PROJECT, "x87").await.unwrap().map(|task| task.id);
+
+    assert_eq!(next().await, Some(first));
+    say(&harness.client, &[first], Action::Claim, "").await.unwrap();
+    assert_eq!(next().await, Some(tasks[2].id));
+    assert_eq!(refusal(say(&harness.client, &[first, 999], Action::Waive, "SSE only").await).0, 404);
+    assert_eq!(state(&harness, first).await, TaskState::Claimed);
+    say(&harness.client, &[first, tasks[2].id], Action::Waive, "SSE only").await.unwrap();
+    assert_eq!(next().await, Some(tasks[1].id));
+}
+
+#[tokio::test]
+async fn a_baseline_hides_older_debt_until_someone_files_it() {
+    let (harness, _, old) = owing(Engine::Sqlite).await;
+    let recent = harness.upstream().append("Grow frames", FRAMES, "int size = 8;");
+    let harness = harness.stop().await.start(&format!("baseline = \"r3\"\n{PORTS}")).await;
+    assert_eq!(Vec::from_iter(harness.tasks().await.into_iter().map(|task| task.commit.unwrap().hash)), [recent]);
+    let filed = harness
+        .client
+        .file_task(PROJECT, &FileTask { commit: "r2".into(), port: "x87".into(), note: String::new() })
+        .await
+        .unwrap();
+    assert_eq!((filed.id, filed.state), (old, TaskState::Open));
+}
+
+#[tokio::test]
+async fn slips_get_the_likely_name() {
+    let (harness, ..) = owing(Engine::Sqlite).await;
+    let file = async |commit: &str, port: &str| {
+        refusal(
+            harness
+                .client
+                .file_task(PROJECT, &FileTask { commit: commit.into(), port: port.into(), note: String::new() })
+                .await,
+        )
+    };
+    assert_eq!(file("r2", "x86").await, (404, "jit has no port `x86`; did you mean `x87`?".into()));
+    assert!(file("r99", "x87").await.1.starts_with("`r99` names no commit"));
+}
