@@ -1,5 +1,6 @@
 //! A typed client for Portbot's REST API, shared by the worker and the CLI.
 
+mod drafts;
 mod tests;
 mod verbs;
 mod work;

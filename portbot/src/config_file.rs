@@ -1,25 +1,29 @@
 //! Finds and reads the configuration that a command was given.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use portbot_model::config::{Config, MAX_CONFIG_BYTES};
 
 pub const DEFAULT_PATH: &str = "portbot.toml";
 
-/// Reads a configuration, and makes the local repositories in it absolute.
+/// Reads a configuration, and makes the local paths in it absolute.
 pub fn load(path: &Path) -> Result<Config> {
-    let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(MAX_CONFIG_BYTES as u64 + 1).read_to_end(&mut bytes)).with_context(
-        || format!("cannot read {} (name a file with --config, or write one with `portbot init`)", path.display()),
-    )?;
+    ensure!(
+        path.exists(),
+        "there is no {}; name a file with --config, or write one with `portbot init`",
+        path.display()
+    );
+    let bytes = crate::input::read(path, MAX_CONFIG_BYTES)?;
     let mut config = Config::parse(&bytes, &path.display().to_string())?;
     let folder = std::path::absolute(path)?.with_file_name("");
     let forks = config.ports.values_mut().filter_map(|port| port.repo.as_mut());
     for repo in forks.chain([&mut config.project.repo]).chain(&mut config.drafts.push_repo) {
         *repo = anchor(repo, &folder);
+    }
+    let signing = config.webhooks.iter_mut().filter_map(|hook| hook.secret_file.as_mut());
+    for file in signing.chain(config.push_hook.as_mut().map(|hook| &mut hook.secret_file)) {
+        *file = folder.join(&file).display().to_string();
     }
     Ok(config)
 }

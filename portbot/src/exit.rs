@@ -29,6 +29,16 @@ impl From<bool> for Exit {
     }
 }
 
+/// The machinery failed on the server's side, so there is no answer yet.
+#[derive(Debug)]
+pub struct Unavailable(pub &'static str);
+
+impl std::fmt::Display for Unavailable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
 pub fn report(result: anyhow::Result<Exit>) -> ExitCode {
     let error = match result {
         Ok(exit) => return ExitCode::from(exit as u8),
@@ -42,6 +52,6 @@ pub fn report(result: anyhow::Result<Exit>) -> ExitCode {
         Some(diagnostic) => eprintln!("{diagnostic}"),
         None => eprintln!("error: {}", printable(&format!("{error:#}"))),
     }
-    let may_pass = error.downcast_ref().is_some_and(portbot_client::Error::is_transient);
+    let may_pass = error.downcast_ref().is_some_and(portbot_client::Error::is_transient) || error.is::<Unavailable>();
     ExitCode::from(if may_pass { UNAVAILABLE } else { BAD_INPUT })
 }

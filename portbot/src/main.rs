@@ -5,6 +5,7 @@ mod connection;
 mod draft;
 mod exit;
 mod home;
+mod input;
 mod ledger;
 mod output;
 mod results;

@@ -1,12 +1,12 @@
 //! One project as this server holds it: its configuration, its mirror, and caches of what was derived.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use portbot_ledger::Repo;
 use portbot_model::Millis;
-use portbot_model::api::TaskKind;
+use portbot_model::api::{DraftState, TaskKind};
 use portbot_model::config::{Config, Plan, PortConfig};
 use portbot_model::text::suggest;
 
@@ -25,6 +25,8 @@ pub struct Project {
     pub uploading: tokio::sync::Mutex<()>,
     pub latest_tests: crate::views::tests::LatestCache,
     pub disabled: crate::disabled::DisabledCache,
+    /// A hook has told of a push.
+    pub pushed: tokio::sync::Notify,
     caches: Mutex<Caches>,
 }
 
@@ -48,6 +50,8 @@ struct Caches {
     history: Option<Arc<History>>,
     board: Board,
     subjects: SubjectsByKind,
+    /// By task.
+    drafts: HashMap<i64, DraftState>,
     sync: SyncStatus,
 }
 
@@ -67,6 +71,7 @@ impl Project {
             uploading: Default::default(),
             latest_tests: Mutex::default(),
             disabled: Default::default(),
+            pushed: Default::default(),
             caches: Mutex::default(),
         }
     }
@@ -153,6 +158,18 @@ impl Project {
             Some(subjects) => by_kind.insert(kind, subjects),
             None => by_kind.remove(&kind),
         }
+    }
+
+    pub fn draft(&self, task: i64) -> Option<DraftState> {
+        self.caches().drafts.get(&task).copied()
+    }
+
+    pub fn set_draft(&self, task: i64, state: DraftState) {
+        self.caches().drafts.insert(task, state);
+    }
+
+    pub fn set_drafts(&self, drafts: HashMap<i64, DraftState>) {
+        self.caches().drafts = drafts;
     }
 
     pub fn sync_status(&self) -> SyncStatus {

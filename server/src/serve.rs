@@ -15,6 +15,7 @@ use tokio::task::JoinSet;
 use crate::data_folder::DataFolder;
 use crate::project::Project;
 use crate::store::Store;
+use crate::webhooks::Webhook;
 use crate::{App, Settings, access, api, dispatch, schedule, upstream, web};
 
 /// How long requests that are under way get to finish.
@@ -57,7 +58,14 @@ impl Server {
         let (url, token) = (format!("http://{address}"), folder.local_token(&store).await?);
         folder.publish_address(&url)?;
         let app = App::new(store, settings, projects);
-        let loops = spawn_loops(&app, listener);
+        let mut webhooks = Vec::new();
+        for project in app.projects().filter(|_| app.settings.follow) {
+            for config in &project.config.webhooks {
+                webhooks.push(Webhook::register(&app, project, config).await?);
+            }
+        }
+        let mut loops = spawn_loops(&app, listener);
+        webhooks.into_iter().for_each(|webhook| drop(loops.spawn(webhook.deliver())));
         Ok(Self { app, url, token, folder, loops })
     }
 
@@ -108,6 +116,9 @@ fn spawn_loops(app: &App, listener: TcpListener) -> JoinSet<()> {
     }
     for project in app.projects().filter(|_| app.settings.follow) {
         loops.spawn(upstream::follow(app.clone(), project.clone()));
+        if project.config.drafts.enabled {
+            loops.spawn(crate::drafts::keep_drafted(app.clone(), project.clone()));
+        }
         loops.spawn(crate::disabled::watch(app.clone(), project.clone()));
     }
     loops

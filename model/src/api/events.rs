@@ -14,6 +14,7 @@ words! {
         TaskOpened = "task.opened",
         TaskChanged = "task.changed",
         TaskClosed = "task.closed",
+        DraftReady = "draft.ready",
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod access;
 mod disabled;
+mod drafts;
 mod events;
 mod jobs;
 mod projects;
@@ -15,6 +16,7 @@ use utoipa::ToSchema;
 
 pub use access::*;
 pub use disabled::*;
+pub use drafts::*;
 pub use events::*;
 pub use jobs::*;
 pub use projects::*;

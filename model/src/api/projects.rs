@@ -52,6 +52,8 @@ pub struct PortSummary {
     /// Its open port tasks, claimed or not.
     pub owed: u32,
     pub ported: u32,
+    /// Its open tasks that have a complete draft, which has passed or has no target to be tried on.
+    pub drafts_ready: u32,
     /// The newest landing with nothing owed at or before it.
     pub caught_up_to: Option<CommitInfo>,
     pub oldest_debt: Option<CommitInfo>,
@@ -140,6 +142,16 @@ pub struct CommitDetail {
     pub closes: Vec<Task>,
     /// By port: why the ledger gave it no task, though it changed a followed port.
     pub dismissed: BTreeMap<String, String>,
+}
+
+/// What a search found. Each list holds at most thirty.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Found {
+    /// The query names one commit, which is the only one listed.
+    pub exact: bool,
+    pub commits: Vec<CommitInfo>,
+    pub tasks: Vec<Task>,
+    pub tests: Vec<String>,
 }
 
 /// A reference in a commit message that resolves to nothing, or contradicts itself.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::CommitInfo;
+use super::{CommitInfo, DraftState};
 use crate::{Millis, Sha};
 
 pub const MAX_VERDICT_CHARS: usize = 10_000;
@@ -107,6 +107,8 @@ pub struct Task {
     pub blocked_by: Vec<i64>,
     /// The targets that are broken for want of this port. Such a task comes first.
     pub breaks: Vec<String>,
+    /// How the draft that the server keeps for it stands.
+    pub draft: Option<DraftState>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

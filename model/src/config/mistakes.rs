@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{BUILT_IN_TARGETS, Config, ReportFormat, SuiteConfig, drafts, lists, ports};
+use super::{BUILT_IN_TARGETS, Config, ReportFormat, SuiteConfig, drafts, hooks, lists, ports};
 use crate::text::suggest;
 
 /// What is wrong, under which key, and how to mend it.
@@ -120,6 +120,7 @@ pub(super) fn check(config: &Config) -> Result<(), Mistake> {
         return Err(Mistake::new(["sandbox", "read"], "this path is relative", "write it from /").at(index));
     }
     lists::check(config)?;
+    hooks::check(config)?;
     drafts::check(config)
 }
 

@@ -1,6 +1,7 @@
 //! `portbot.toml`: one project's repository, ports, targets and steps.
 
 mod drafts;
+mod hooks;
 mod lists;
 mod mistakes;
 mod plan;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use drafts::*;
+pub use hooks::{PushHookConfig, WebhookConfig};
 pub use lists::*;
 pub use mistakes::Mistake;
 pub use plan::{Plan, Step, Suite, Variant};
@@ -39,6 +41,8 @@ pub struct Config {
     pub lists: Vec<ListConfig>,
     pub probes: ProbesConfig,
     pub drafts: DraftsConfig,
+    pub push_hook: Option<PushHookConfig>,
+    pub webhooks: Vec<WebhookConfig>,
 }
 
 /// The `[project]` table.

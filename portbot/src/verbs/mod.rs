@@ -2,10 +2,12 @@
 
 mod account;
 mod jobs;
+mod patch;
 mod status;
 mod task_output;
 mod tasks;
 mod transfer;
+mod tries;
 
 use clap::CommandFactory;
 
@@ -27,6 +29,12 @@ pub enum Command {
     /// File, list and work tasks
     #[command(after_help = "Example:\n  portbot task list --port x87")]
     Task(tasks::Args),
+    /// Have a patch, or this checkout's commits, built and tested; exit by the verdict
+    #[command(after_help = "Examples:\n  portbot try --target x87\n  portbot try fix.patch --base r34571")]
+    Try(tries::Args),
+    /// Search commits, tasks and tests
+    #[command(after_help = "Example:\n  portbot search frame markers")]
+    Search(status::SearchArgs),
     /// List jobs, and read their results and logs
     #[command(after_help = "Example:\n  portbot job log 42 --follow")]
     Job(jobs::Args),
@@ -61,6 +69,8 @@ impl Command {
                 Self::Console(args) => args.run().await,
                 Self::Next(args) => return args.run().await,
                 Self::Task(args) => args.run().await,
+                Self::Try(args) => return args.run().await,
+                Self::Search(args) => return args.run().await,
                 Self::Job(args) => args.run().await,
                 Self::Problems(args) => status::problems(&args).await,
                 Self::Workers(args) => status::workers(&args).await,

@@ -40,10 +40,20 @@ fn print_project(project: &ProjectSummary) -> Result<()> {
                 .as_ref()
                 .map_or("-".to_owned(), |debt| format!("{}, {}", debt.label(), span(port.lag_ms)));
             let lag = count(port.lag_commits, "commit");
-            [port.name.clone(), port.owed.to_string(), label(port.caught_up_to.as_ref()), lag, oldest]
+            [
+                port.name.clone(),
+                port.owed.to_string(),
+                label(port.caught_up_to.as_ref()),
+                lag,
+                oldest,
+                port.drafts_ready.to_string(),
+            ]
         };
         output::line("")?;
-        output::table(["PORT", "OWED", "CAUGHT UP TO", "BEHIND", "OLDEST DEBT"], project.ports.iter().map(row))?;
+        output::table(
+            ["PORT", "OWED", "CAUGHT UP TO", "BEHIND", "OLDEST DEBT", "DRAFTS READY"],
+            project.ports.iter().map(row),
+        )?;
     }
     if !project.targets.is_empty() {
         let row = |target: &TargetSummary| {
@@ -101,6 +111,37 @@ impl ConsoleArgs {
             [row.commit.label()].into_iter().chain(cells).chain(rest).collect()
         };
         Ok(output::wide_table(&header, rows.iter().map(line))?)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct SearchArgs {
+    /// A position, a hash, a bug id, a test, or words
+    #[arg(required = true)]
+    query: Vec<String>,
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+impl SearchArgs {
+    pub async fn run(self) -> Result<Exit> {
+        let session = self.session.open().await?;
+        let found = session.client.search(&session.project, &self.query.join(" ")).await?;
+        let commits =
+            found.commits.iter().map(|commit| ["commit".to_owned(), label(Some(commit)), commit.title.clone()]);
+        let tasks =
+            found.tasks.iter().map(|task| [format!("{} task", task.state), task.id.to_string(), task.title.clone()]);
+        let rows: Vec<_> = commits
+            .chain(tasks)
+            .chain(found.tests.iter().map(|id| ["test".to_owned(), String::new(), id.clone()]))
+            .collect();
+        let any = !rows.is_empty();
+        match (session.json, any) {
+            (true, _) => output::json_lines([found])?,
+            (false, true) => output::table(["KIND", "NAME", "TITLE"], rows)?,
+            (false, false) => output::line("Nothing matches.")?,
+        }
+        Ok(any.into())
     }
 }
 

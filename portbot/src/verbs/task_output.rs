@@ -1,7 +1,9 @@
 //! How tasks look in a terminal.
 
+use std::io::{IsTerminal, Write};
+
 use anyhow::Result;
-use portbot_model::api::{CommitInfo, Moment, Task, TaskDetail};
+use portbot_model::api::{CommitInfo, Draft, DraftState, Moment, Task, TaskDetail};
 use portbot_model::text::one_line;
 
 use crate::output;
@@ -22,6 +24,7 @@ fn remark(task: &Task) -> String {
         _ if !task.state.is_open() => String::new(),
         _ if !task.breaks.is_empty() => format!("breaks {}", task.breaks.join(" ")),
         (_, Some(assignee)) => assignee.clone(),
+        _ if task.draft == Some(DraftState::Ready) => "draft ready".to_owned(),
         _ if !task.blocked_by.is_empty() => {
             format!("after {}", numbers(&task.blocked_by[..task.blocked_by.len().min(3)]))
         }
@@ -61,6 +64,25 @@ fn moment(moment: &Moment) -> String {
     format!("{}  {} {}{text}", output::time(moment.at), moment.what, parts.join(" "))
 }
 
+/// The patch goes to stdout, for `git am`, and how it stands to stderr.
+pub fn print_draft(draft: &Draft, json: bool) -> Result<()> {
+    if json {
+        return Ok(output::json_lines([draft])?);
+    }
+    eprintln!("Task {} onto {}: {}.", draft.task, draft.onto.label(), draft.state.summary());
+    for place in &draft.content.places {
+        let file = place.file.as_ref().map(|file| format!("{file}:{}: ", place.line.unwrap_or(1)));
+        eprintln!("  {}", one_line(&format!("{}{}", file.unwrap_or_default(), place.why)));
+    }
+    for target in draft.tried.iter().flat_map(|tried| &tried.targets).filter(|target| target.verdict.is_some()) {
+        eprintln!("  {} (job {}): {}", target.target, target.job, one_line(&target.reason));
+    }
+    Ok(match std::io::stdout().is_terminal() {
+        true => output::line(&draft.content.patch),
+        false => std::io::stdout().write_all(draft.content.patch.as_bytes()),
+    }?)
+}
+
 pub fn print_detail(detail: &TaskDetail, session: &Session) -> Result<()> {
     if session.json {
         return Ok(output::json_lines([detail])?);
@@ -78,6 +100,12 @@ pub fn print_detail(detail: &TaskDetail, session: &Session) -> Result<()> {
         ("Fixed by", commits(&detail.fixed_by)),
         ("Suggested", commits(&task.suggested)),
         ("Chain", commits(&detail.chain)),
+        (
+            "Draft",
+            task.draft
+                .map(|draft| format!("{} (`portbot task draft {}`)", draft.summary(), task.id))
+                .unwrap_or_default(),
+        ),
         ("Breaks", task.breaks.join(" ")),
         ("Blocked by", numbers(&task.blocked_by)),
         ("Claimed by", task.assignee.clone().unwrap_or_default()),

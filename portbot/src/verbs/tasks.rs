@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use portbot_model::api::*;
 
-use super::task_output::{print_detail, print_tasks};
+use super::task_output::{print_detail, print_draft, print_tasks};
 use super::transfer;
 use crate::exit::Exit;
 use crate::output;
@@ -74,6 +74,15 @@ enum Command {
     /// Show a task with its evidence and its timeline
     #[command(after_help = "Example:\n  portbot task show r34571 --port ppc64")]
     Show(Chosen),
+    /// Print the server's draft of a port task, for `git am`
+    #[command(after_help = "Example:\n  portbot task draft r34584 --port x87 | git am")]
+    Draft {
+        /// The task's number, or its origin's position or hash
+        task: String,
+        /// The port, where the origin has a task for several
+        #[arg(long)]
+        port: Option<String>,
+    },
     /// Take tasks on
     #[command(after_help = "Example:\n  portbot task claim 12 13")]
     Claim(Chosen),
@@ -167,6 +176,9 @@ impl Args {
                     print_detail(&client.task(id).await?, &session)?;
                 }
                 return Ok(());
+            }
+            Command::Draft { task, port } => {
+                return print_draft(&client.draft(session.task_id(&task, port.as_deref()).await?).await?, session.json);
             }
             Command::Export => return Ok(output::json_lines(client.export_verdicts(project).await?)?),
             Command::Import { file } => return transfer::import(&session, &file).await,

@@ -1,29 +1,19 @@
 //! Reads an export of verdicts, and sends it to the server.
 
-use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use portbot_model::api::VerdictRecord;
 use portbot_model::text::{count, decode};
 
-use crate::output;
 use crate::session::Session;
+use crate::{input, output};
 
-const MAX_EXPORT_BYTES: u64 = 200 << 20;
+const MAX_EXPORT_BYTES: usize = 200 << 20;
 
 pub async fn import(session: &Session, file: &Path) -> Result<()> {
     let name = file.display();
-    let input: Box<dyn Read> = match file == Path::new("-") {
-        true => Box::new(std::io::stdin()),
-        false => Box::new(std::fs::File::open(file).with_context(|| format!("cannot read {name}"))?),
-    };
-    let mut bytes = Vec::new();
-    input.take(MAX_EXPORT_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
-    ensure!(
-        bytes.len() as u64 <= MAX_EXPORT_BYTES,
-        "{name} is over 200 MiB; split it between lines, and import each part"
-    );
+    let bytes = input::read(file, MAX_EXPORT_BYTES)?;
     let text = decode(&bytes);
     let records: Vec<VerdictRecord> = (serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<_, _>>())
         .with_context(|| format!("{name} is not as `portbot task export` writes it, so nothing was imported"))?;

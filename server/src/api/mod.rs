@@ -1,7 +1,10 @@
 //! `/api/v1`. Each route is registered together with its OpenAPI entry.
 
+mod badges;
 mod disabled;
+mod drafts;
 mod events;
+mod hooks;
 mod jobs;
 mod projects;
 mod source;
@@ -47,6 +50,9 @@ fn documented_routes() -> (Router<App>, OpenApi) {
     let parts = [
         projects::routes(),
         tasks::routes(),
+        drafts::routes(),
+        hooks::routes(),
+        badges::routes(),
         jobs::routes(),
         tests::routes(),
         uploads::routes(),

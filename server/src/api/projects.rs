@@ -19,6 +19,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(list_commits))
         .routes(routes!(get_commit))
         .routes(routes!(list_problems))
+        .routes(routes!(search))
         .routes(routes!(get_port))
         .routes(routes!(get_backlog))
         .routes(routes!(next_task))
@@ -84,6 +85,25 @@ async fn list_problems(
     Query(paging): Query<Paging>,
 ) -> Result<Json<Page<ReferenceProblem>>> {
     commits::reference_problems(app.project(&project)?, &paging).map(Json)
+}
+
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+struct SearchQuery {
+    /// A position, a hash, a bug id, `#` and a task's number, a test, or words.
+    q: String,
+}
+
+/// Search commits, tasks and tests
+#[utoipa::path(get, path = "/projects/{project}/search", tag = "projects", params(("project" = String, Path), SearchQuery),
+    responses((status = OK, body = Found)))]
+async fn search(
+    _: Reader,
+    State(app): State<App>,
+    Path(project): Path<String>,
+    Query(query): Query<SearchQuery>,
+) -> Result<Json<Found>> {
+    crate::views::search::search(&app, app.project(&project)?, &query.q).await.map(Json)
 }
 
 /// Show what a port owes, and its lag

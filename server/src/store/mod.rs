@@ -14,7 +14,9 @@ mod roster;
 mod runs;
 mod tasks;
 mod tokens;
+mod tries;
 mod uploads;
+mod webhooks;
 mod workers;
 
 use std::path::Path;
@@ -38,6 +40,7 @@ pub use roster::Roster;
 pub use runs::{Finding, PackedRun};
 pub use tasks::{NewVerdict, TaskKey, TaskRow, VerdictRow};
 pub use tokens::TokenRow;
+pub use tries::{DraftRow, TryRow};
 pub use uploads::{PackedLog, Received, UploadKey};
 
 use query::Connection;

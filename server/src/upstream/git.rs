@@ -40,8 +40,14 @@ pub fn command(path: &Path) -> Command {
 
 /// Gives what git printed, without the closing line break.
 pub async fn run(path: &Path, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String, GitError> {
-    let output =
-        tokio::time::timeout(TIMEOUT, command(path).args(args).output()).await.map_err(|_| GitError::TimedOut)??;
+    let mut git = command(path);
+    git.args(args);
+    output(git).await
+}
+
+/// Like [`run`], for a [`command`] that needs more than arguments.
+pub async fn output(mut git: Command) -> Result<String, GitError> {
+    let output = tokio::time::timeout(TIMEOUT, git.output()).await.map_err(|_| GitError::TimedOut)??;
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned());
     }

@@ -31,11 +31,14 @@ pub struct Progress {
     pub queued: HashMap<String, (u32, Sha)>,
 }
 
-/// Polls until the server stops.
+/// Polls, and heeds push hooks, until the server stops.
 pub async fn follow(app: App, project: Arc<Project>) {
     while app.stopping.run_until_cancelled(sync(&app, &project)).await.is_some() {
         let poll = project.config.project.poll.0;
-        app.pause(if project.sync_status().failure.is_some() { poll.min(RETRY) } else { poll }).await;
+        tokio::select! {
+            _ = app.pause(if project.sync_status().failure.is_some() { poll.min(RETRY) } else { poll }) => {}
+            () = project.pushed.notified() => {}
+        }
     }
 }
 

@@ -1,12 +1,16 @@
 //! Answers to questions, as the API's messages. The API serves them as they are, and the dashboard draws them.
 
 pub mod commits;
+pub mod diffs;
 pub mod disabled;
+pub mod files;
 pub mod jobs;
 pub mod ports;
 pub mod projects;
+pub mod search;
 pub mod tasks;
 pub mod tests;
+pub mod workbench;
 
 use std::str::FromStr;
 

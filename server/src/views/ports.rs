@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use portbot_model::api::{Action, BacklogPoint, PortSummary, TaskKind, TaskState};
+use portbot_model::api::{Action, BacklogPoint, DraftState, PortSummary, TaskKind, TaskState};
 use portbot_model::{LedgerState, Millis};
 
 use crate::history::to_info;
@@ -33,6 +33,7 @@ impl Snapshot<'_> {
         waits.sort_unstable();
         let targets =
             self.project.targets.iter().filter(|(_, target)| target.plan.target.port.as_deref() == Some(name));
+        let is_ready = |draft| matches!(draft, Some(DraftState::Ready | DraftState::Untested));
         Ok(PortSummary {
             name: name.to_owned(),
             follows: port.follows.clone(),
@@ -40,6 +41,7 @@ impl Snapshot<'_> {
             targets: targets.map(|(name, _)| name.clone()).collect(),
             owed: open.len() as u32,
             ported: done.len() as u32,
+            drafts_ready: open.iter().filter(|task| is_ready(self.project.draft(task.id))).count() as u32,
             caught_up_to: history.landing(None, caught_up).map(to_info),
             oldest_debt: oldest.map(to_info),
             lag_commits: tip.landing - caught_up,

@@ -40,7 +40,7 @@ impl Snapshot<'_> {
         }
     }
 
-    fn title(&self, task: &Judged<'_>) -> String {
+    pub fn title(&self, task: &Judged<'_>) -> String {
         let commit = task.commit.and_then(|sha| self.history.info(sha));
         let title = task.subject.map(|subject| subject.title.clone()).or(commit.map(|commit| commit.title));
         title.unwrap_or_else(|| task.key.key.clone())
@@ -115,6 +115,7 @@ impl Snapshot<'_> {
             review_url: task.standing.review_url.map(str::to_owned),
             blocked_by: self.blockers(task).iter().map(|blocker| blocker.id).collect(),
             breaks: self.breaks(task).to_vec(),
+            draft: self.project.draft(task.id).filter(|_| is_open),
         }
     }
 

@@ -1,0 +1,241 @@
+//! The drafting loop: drafts each open port task onto its branch's tip, has the draft tried, and pushes one that passes.
+
+mod push;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use portbot_ledger::draft;
+use portbot_model::api::*;
+use portbot_model::{Sha, Status};
+use sha2::{Digest, Sha256};
+use tokio::time::Instant;
+
+use crate::project::Project;
+use crate::store::{Db, DraftRow, NewEvent, Priority};
+use crate::tasks::{Judged, Snapshot};
+use crate::{App, Error, Result, now, tries};
+
+/// Of a long queue, this many at each end are kept drafted. The others are drafted when someone looks.
+const KEPT_DRAFTED: usize = 15;
+/// Events come in bursts, and one pass serves them all.
+const SETTLE: Duration = Duration::from_millis(300);
+/// Heals a missed event, and spaces out pushes that fail.
+const RECHECK: Duration = Duration::from_secs(60);
+
+/// Runs until the server stops.
+pub async fn keep_drafted(app: App, project: Arc<Project>) {
+    let mut events = app.store.signals().any_event.subscribe();
+    let mut drafter = Drafter { app: &app, project: &project, recipe: recipe(&project), failed: HashMap::new() };
+    while app.pause(SETTLE).await {
+        events.mark_unchanged();
+        let pass = async {
+            // A failure is logged where it is made, and the next pass tries again.
+            let _ = drafter.pass().await;
+            let _ = tokio::time::timeout(RECHECK, events.changed()).await;
+        };
+        app.stopping.run_until_cancelled(pass).await;
+    }
+}
+
+/// Changes whenever the same two commits might give another draft, or another try.
+fn recipe(project: &Project) -> String {
+    let plans: Vec<&str> = project.targets.values().map(|target| target.digest.as_str()).collect();
+    let inputs = (env!("CARGO_PKG_VERSION"), &project.config.ports, &project.config.history, plans);
+    hex::encode(&Sha256::digest(serde_json::to_vec(&inputs).expect("plain data"))[..8])
+}
+
+struct Drafter<'a> {
+    app: &'a App,
+    project: &'a Project,
+    recipe: String,
+    /// When drafting or pushing for a task last failed.
+    failed: HashMap<i64, Instant>,
+}
+
+impl Drafter<'_> {
+    async fn pass(&mut self) -> Result<()> {
+        let snapshot = Snapshot::read(self.app, self.project).await?;
+        let rows = self.app.store.read().await?.drafts(self.project.name()).await?;
+        let mut rows: HashMap<i64, DraftRow> = rows.into_iter().map(|row| (row.task, row)).collect();
+        self.failed.retain(|_, at| at.elapsed() < RECHECK);
+        let mut wanted = Vec::new();
+        for port in self.project.config.ports.keys() {
+            let queue = snapshot.queue(port);
+            let middle = KEPT_DRAFTED..queue.len().saturating_sub(KEPT_DRAFTED);
+            let is_kept =
+                |(place, task): &(usize, Judged<'_>)| !middle.contains(place) || task.state() == TaskState::Claimed;
+            wanted.extend(queue.into_iter().enumerate().filter(is_kept).map(|(_, task)| task));
+        }
+        let ids: HashSet<i64> = wanted.iter().map(|task| task.id).collect();
+        for (_, row) in rows.extract_if(|task, _| !ids.contains(task)) {
+            let mut db = self.app.store.write().await?;
+            cancel_try(&mut db, &row).await?;
+            db.delete_draft(row.task).await?;
+            db.commit().await?;
+        }
+        self.project.set_drafts(rows.values().map(|row| (row.task, row.state)).collect());
+        // The newest debt first: its porter is the likeliest to be waiting.
+        wanted.sort_by_key(|task| std::cmp::Reverse(task.id));
+        for task in wanted {
+            if !self.failed.contains_key(&task.id)
+                && self.advance(&snapshot, &task, rows.remove(&task.id)).await.is_err()
+            {
+                self.failed.insert(task.id, Instant::now());
+            }
+            if self.project.history().is_some_and(|now| !Arc::ptr_eq(&now, &snapshot.history)) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes one task's draft a step on.
+    async fn advance(&self, snapshot: &Snapshot<'_>, task: &Judged<'_>, row: Option<DraftRow>) -> Result<()> {
+        let onto = snapshot.history.tip(Some(&task.key.scope)).sha;
+        let is_current =
+            |row: &DraftRow| (Some(row.origin), row.onto, &row.recipe) == (task.commit, onto, &self.recipe);
+        match row {
+            Some(row) if is_current(&row) && row.state == DraftState::Trying => self.settle(snapshot, task, &row).await,
+            Some(row) if is_current(&row) => push::push_if_due(self.app, snapshot, task, &row).await,
+            before => self.redraft(snapshot, task, before).await,
+        }
+    }
+
+    async fn redraft(&self, snapshot: &Snapshot<'_>, task: &Judged<'_>, before: Option<DraftRow>) -> Result<()> {
+        let (port, name) = (task.key.scope.as_str(), self.project.name());
+        let made = make(snapshot, task).await?;
+        let on_port =
+            self.project.targets.iter().filter(|(_, target)| target.plan.target.port.as_deref() == Some(port));
+        let targets: Vec<String> =
+            on_port.filter(|_| self.project.config.has_steps()).map(|(name, _)| name.clone()).collect();
+        let mut db = self.app.store.write().await?;
+        let patch = db.add_patch(&made.diff).await?;
+        let (origin, onto, recipe, state) = (made.origin, made.onto, self.recipe.clone(), untried_state(&made));
+        let mut row = DraftRow {
+            task: task.id,
+            origin,
+            onto,
+            recipe,
+            patch,
+            state,
+            try_id: None,
+            pushed_patch: None,
+            push_note: String::new(),
+        };
+        // On a busy branch with slow builds, a try that began again with every commit would never end.
+        let still_holds = before.as_ref().filter(|before| {
+            (&before.patch, &before.recipe) == (&row.patch, &row.recipe)
+                && state == DraftState::Untested
+                && matches!(before.state, DraftState::Ready | DraftState::Trying)
+        });
+        if let Some(before) = still_holds {
+            (row.state, row.try_id) = (before.state, before.try_id);
+        } else {
+            if let Some(before) = &before {
+                cancel_try(&mut db, before).await?;
+            }
+            if state == DraftState::Untested && !targets.is_empty() {
+                let order = tries::Order {
+                    key: format!("draft {} {onto} {}", task.id, now()),
+                    base: snapshot.history.tip(Some(port)),
+                    patch: &row.patch,
+                    targets: &targets,
+                    title: made.message.lines().next().unwrap_or_default(),
+                    actor: "portbot",
+                    priority: Priority::Inquiry,
+                };
+                (row.try_id, row.state) = (Some(tries::queue(&mut db, self.project, order).await?), DraftState::Trying);
+            }
+        }
+        // Another server may have drafted it meanwhile. Its work then stands, and ours is undone.
+        db.lock(&format!("draft {}", task.id)).await?;
+        if db.draft(task.id).await? != before {
+            return Ok(());
+        }
+        db.save_draft(name, &row, &content(made)).await?;
+        if before.is_none_or(|before| before.state != row.state) {
+            announce(&mut db, snapshot, task, row.state);
+        }
+        self.project.set_draft(task.id, row.state);
+        Ok(db.commit().await?)
+    }
+
+    async fn settle(&self, snapshot: &Snapshot<'_>, task: &Judged<'_>, row: &DraftRow) -> Result<()> {
+        let Some(try_id) = row.try_id else { return Ok(()) };
+        let state = match tries::view::detail(self.app, try_id).await?.verdict {
+            None => return Ok(()),
+            Some(Status::Pass) => DraftState::Ready,
+            Some(Status::Infra) => DraftState::Untested,
+            Some(Status::Fail | Status::BuildError | Status::Incomplete) => DraftState::Failing,
+        };
+        let mut db = self.app.store.write().await?;
+        if db.settle_draft(task.id, try_id, state).await? {
+            announce(&mut db, snapshot, task, state);
+            self.project.set_draft(task.id, state);
+        }
+        Ok(db.commit().await?)
+    }
+}
+
+async fn cancel_try(db: &mut Db, row: &DraftRow) -> Result<()> {
+    match row.try_id {
+        Some(id) => tries::cancel(db, id).await,
+        None => Ok(()),
+    }
+}
+
+fn announce(db: &mut Db, snapshot: &Snapshot<'_>, task: &Judged<'_>, state: DraftState) {
+    let kind = if state == DraftState::Ready { EventKind::DraftReady } else { EventKind::TaskChanged };
+    let text = format!("{}: {}", snapshot.headline(task), state.summary());
+    db.announce(NewEvent::new(snapshot.project.name(), kind, now(), text).task(task.id));
+}
+
+async fn make(snapshot: &Snapshot<'_>, task: &Judged<'_>) -> Result<draft::Draft> {
+    let (config, port) = (snapshot.project.config.clone(), task.key.scope.clone());
+    let origin: Sha = task
+        .key
+        .origin()
+        .ok_or_else(|| Error::not_found(format!("task {} is no port task, so it has no draft", task.id)))?;
+    let onto = snapshot.history.tip(Some(&port)).sha;
+    let made = snapshot.project.read_repo(move |repo| Ok(draft::draft(repo, &config, origin, &port, onto))).await;
+    made.and_then(|made| Ok(made?))
+        .map_err(|error| Error::conflict(format!("task {} cannot be drafted: {error:#}", task.id)))
+}
+
+fn untried_state(draft: &draft::Draft) -> DraftState {
+    match (draft.complete, draft.is_empty()) {
+        (false, _) => DraftState::Unfinished,
+        (true, true) => DraftState::Empty,
+        (true, false) => DraftState::Untested,
+    }
+}
+
+fn content(draft: draft::Draft) -> DraftContent {
+    let place = |draft::Place { file, line, why }| DraftPlace { file, line, why };
+    DraftContent { message: draft.message, places: draft.places.into_iter().map(place).collect(), patch: draft.patch }
+}
+
+/// A task's draft onto the tip, with the change alone beside it: the loop's if that is current, and else a new one.
+pub async fn current(app: &App, snapshot: &Snapshot<'_>, task: &Judged<'_>) -> Result<(Draft, Vec<u8>)> {
+    let onto = crate::history::to_info(snapshot.history.tip(Some(&task.key.scope)));
+    let mut db = app.store.read().await?;
+    let Some(row) = db.draft(task.id).await?.filter(|row| (Some(row.origin), row.onto) == (task.commit, onto.hash))
+    else {
+        drop(db);
+        let mut made = make(snapshot, task).await?;
+        let (state, diff) = (untried_state(&made), std::mem::take(&mut made.diff));
+        return Ok((
+            Draft { task: task.id, state, onto, content: content(made), tried: None, push_note: String::new() },
+            diff,
+        ));
+    };
+    let (content, diff) = (db.draft_content(task.id).await?, db.patch(&row.patch).await?);
+    drop(db);
+    let tried = match row.try_id {
+        Some(id) => Some(tries::view::detail(app, id).await?),
+        None => None,
+    };
+    Ok((Draft { task: task.id, state: row.state, onto, content, tried, push_note: row.push_note }, diff))
+}

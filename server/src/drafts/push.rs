@@ -1,0 +1,77 @@
+//! Pushes a draft that has passed its try to where people review it.
+
+use std::path::Path;
+
+use anyhow::Context;
+use portbot_model::Sha;
+use portbot_model::api::DraftState;
+use sha2::{Digest, Sha256};
+
+use crate::store::DraftRow;
+use crate::tasks::{Judged, Snapshot};
+use crate::upstream::git;
+use crate::{App, Error, Result};
+
+/// Each distinct patch is pushed once.
+pub async fn push_if_due(app: &App, snapshot: &Snapshot<'_>, task: &Judged<'_>, row: &DraftRow) -> Result<()> {
+    let (project, drafts) = (snapshot.project, &snapshot.project.config.drafts);
+    let is_due = row.state == DraftState::Ready && row.pushed_patch.as_ref() != Some(&row.patch);
+    let Some(repo) = drafts.push_repo.as_deref().filter(|_| is_due) else { return Ok(()) };
+    let mut db = app.store.read().await?;
+    let (mut message, diff) = (db.draft_content(task.id).await?.message, db.patch(&row.patch).await?);
+    drop(db);
+    let port = &task.key.scope;
+    let name = drafts
+        .push_ref
+        .replace("{port}", port)
+        .replace("{origin}", &row.origin.short())
+        .replace("{task}", &task.id.to_string());
+    let is_gerrit = name.starts_with("refs/for/");
+    if is_gerrit {
+        // The same for every draft of the task, so that a new one becomes a patch set of the same review.
+        let change = Sha256::digest(format!("{} {port} {}", project.name(), row.origin));
+        message = format!("{}\nChange-Id: I{}\n", message.trim_end(), hex::encode(&change[..20]));
+    }
+    let mirror = project.mirror.path();
+    let push = async {
+        let commit = commit(mirror, row.onto, snapshot.history.tip(Some(port)).time, &message, &diff).await?;
+        let refspec = format!("{}{commit}:{name}", if is_gerrit { "" } else { "+" });
+        anyhow::Ok(git::run(mirror, ["push", "--quiet", "--", repo, &refspec]).await?)
+    };
+    let (pushed, place) = (push.await, format!("{name} of {}", git::without_credentials(repo)));
+    let note = match &pushed {
+        Ok(_) => format!("Pushed to {place}."),
+        Err(error) => format!("Cannot push to {place}: {error:#}"),
+    };
+    let mut db = app.store.write().await?;
+    db.record_push(task.id, pushed.is_ok().then_some(&row.patch), &note).await?;
+    db.commit().await?;
+    pushed.map(drop).map_err(|_| Error::unavailable(note))
+}
+
+/// Makes the commit in the mirror. Every server makes the same one.
+async fn commit(mirror: &Path, onto: Sha, time: i64, message: &str, diff: &[u8]) -> anyhow::Result<String> {
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let [index, patch, words] =
+        ["index", "patch", "message"].map(|name| scratch.path().join(name).display().to_string());
+    std::fs::write(&patch, diff)?;
+    std::fs::write(&words, message)?;
+    let run = async |args: &[&str]| {
+        let mut git = git::command(mirror);
+        git.env("GIT_INDEX_FILE", &index).args(args);
+        for role in ["AUTHOR", "COMMITTER"] {
+            git.env(format!("GIT_{role}_DATE"), format!("@{} +0000", time / 1000));
+            // Gerrit wants the pusher's own address, which the operator can give by these variables.
+            for (part, fallback) in [("NAME", "Portbot"), ("EMAIL", "portbot@localhost")] {
+                let variable = format!("GIT_{role}_{part}");
+                git.env(&variable, std::env::var_os(&variable).unwrap_or(fallback.into()));
+            }
+        }
+        git::output(git).await
+    };
+    let onto = onto.to_string();
+    run(&["read-tree", &onto]).await?;
+    run(&["apply", "--cached", "--whitespace=nowarn", &patch]).await?;
+    let tree = run(&["write-tree"]).await?;
+    Ok(run(&["commit-tree", "--no-gpg-sign", "-p", &onto, "-F", &words, &tree]).await?)
+}

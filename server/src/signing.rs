@@ -1,0 +1,38 @@
+//! The HMAC-SHA256 signatures of hooks, both those that come in and those that go out.
+
+use anyhow::{Context, Result, ensure};
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
+
+pub struct Secret(String);
+
+impl Secret {
+    /// Read on each use, so that it can be changed without a restart.
+    pub async fn read(file: &str) -> Result<Self> {
+        let bytes = tokio::fs::read(file).await.with_context(|| format!("cannot read the secret_file {file}"))?;
+        let secret = portbot_model::text::decode(&bytes).trim().to_owned();
+        ensure!(!secret.is_empty(), "the secret_file {file} is empty");
+        Ok(Self(secret))
+    }
+
+    fn mac(&self, body: &[u8]) -> Hmac<Sha256> {
+        Hmac::new_from_slice(self.0.as_bytes())
+            .map(|mac: Hmac<Sha256>| mac.chain_update(body))
+            .expect("a key of any length will do")
+    }
+
+    /// `sha256=` and hex digits, as GitHub writes it.
+    pub fn sign(&self, body: &[u8]) -> String {
+        format!("sha256={}", hex::encode(self.mac(body).finalize().into_bytes()))
+    }
+
+    /// Takes the same time however much of the signature is right.
+    pub fn has_signed(&self, body: &[u8], signature: &[u8]) -> bool {
+        let digest = signature.strip_prefix(b"sha256=").and_then(|digits| hex::decode(digits).ok());
+        digest.is_some_and(|digest| self.mac(body).verify_slice(&digest).is_ok())
+    }
+
+    pub fn is(&self, guess: &[u8]) -> bool {
+        self.has_signed(guess, self.sign(self.0.as_bytes()).as_bytes())
+    }
+}

@@ -1,0 +1,73 @@
+//! Judges a run with a patch against a run without it.
+
+use portbot_model::Status;
+use portbot_model::text::count;
+
+/// What the verdict needs to know of a run.
+#[derive(Debug, Clone, Copy)]
+pub struct Side<'a> {
+    pub status: Status,
+    pub reason: &'a str,
+}
+
+/// `base` is absent if it could not be run. `new` and `old` count the failures that it has not, and has too.
+pub fn verdict(patched: Side<'_>, base: Option<Side<'_>>, new: usize, old: usize) -> (Status, String) {
+    let base_status = base.map(|base| base.status).filter(|status| *status != Status::Infra);
+    match (patched.status, base_status) {
+        (Status::Pass, _) => (Status::Pass, "Every test passes.".to_owned()),
+        (Status::BuildError, Some(Status::BuildError)) => (
+            Status::Incomplete,
+            format!("Nothing was tested: it does not build, and neither does its base. {}", patched.reason),
+        ),
+        (Status::Infra | Status::BuildError | Status::Incomplete, _) => (patched.status, patched.reason.to_owned()),
+        (Status::Fail, None) => {
+            (Status::Infra, "Its base could not be run, so old failures cannot be told from new.".to_owned())
+        }
+        (Status::Fail, Some(_)) if new > 0 => (Status::Fail, format!("{}.", count(new, "new failure"))),
+        // Old failures must not excuse a report that the patch has cut short.
+        (Status::Fail, Some(_)) if !patched.reason.is_empty() && base.is_some_and(|base| base.reason.is_empty()) => {
+            (Status::Incomplete, patched.reason.to_owned())
+        }
+        (Status::Fail, Some(_)) => {
+            (Status::Pass, format!("No new failure; its base has the same {}.", count(old, "failure")))
+        }
+    }
+}
+
+/// The verdict of several targets.
+pub fn worst(verdicts: impl IntoIterator<Item = Status>) -> Status {
+    let weight = |status: &Status| match status {
+        Status::Pass => 0,
+        Status::Infra => 1,
+        Status::Incomplete => 2,
+        Status::Fail => 3,
+        Status::BuildError => 4,
+    };
+    verdicts.into_iter().max_by_key(weight).unwrap_or(Status::Incomplete)
+}
+
+#[cfg(test)]
+mod tests {
+    use Status::*;
+
+    use super::*;
+
+    fn side(status: Status) -> Side<'static> {
+        Side { status, reason: "" }
+    }
+
+    #[test]
+    fn only_new_failures_count() {
+        assert_eq!(verdict(side(Fail), Some(side(Fail)), 0, 2).0, Pass);
+        assert_eq!(verdict(side(Fail), Some(side(Fail)), 1, 2).0, Fail);
+    }
+
+    #[test]
+    fn what_was_not_tested_never_passes() {
+        assert_eq!(verdict(side(BuildError), Some(side(BuildError)), 0, 0).0, Incomplete);
+        assert_eq!(verdict(side(Incomplete), Some(side(Incomplete)), 0, 0).0, Incomplete);
+        assert_eq!(verdict(Side { status: Fail, reason: "unmet plan" }, Some(side(Fail)), 0, 1).0, Incomplete);
+        assert_eq!(verdict(side(Fail), Some(side(Infra)), 1, 0).0, Infra);
+        assert_eq!(worst([]), Incomplete);
+    }
+}

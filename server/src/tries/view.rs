@@ -1,0 +1,111 @@
+//! Reads a try back, with its verdict.
+
+use std::collections::HashSet;
+
+use portbot_model::api::{JobState, Page, Paging, TriedTest, Try, TryTarget};
+use portbot_model::{Outcome, Status};
+
+use super::verdict::{Side, verdict, worst};
+use crate::project::Project;
+use crate::store::{Finding, JobRow, TryRow};
+use crate::views::{cursor, jobs, page};
+use crate::{App, Error, Result};
+
+/// How far back to look for a commit that built, where the base does not.
+const EARLIER_RUNS: usize = 500;
+
+pub async fn row(app: &App, id: i64) -> Result<TryRow> {
+    app.store.read().await?.try_row(id).await?.ok_or_else(|| Error::not_found(format!("there is no try {id}")))
+}
+
+pub async fn detail(app: &App, id: i64) -> Result<Try> {
+    describe(app, row(app, id).await?).await
+}
+
+/// Newest first.
+pub async fn list(app: &App, project: &Project, paging: &Paging) -> Result<Page<Try>> {
+    let rows = app.store.read().await?.tries(project.name(), cursor(paging)?, paging.size() + 1).await?;
+    let Page { items: rows, next } = page(rows, paging, |row| row.id);
+    let mut items = Vec::new();
+    for row in rows {
+        items.push(describe(app, row).await?);
+    }
+    Ok(Page { items, next })
+}
+
+async fn describe(app: &App, row: TryRow) -> Result<Try> {
+    let TryRow { id, project, title, actor, created_at, base, .. } = row;
+    let pairs = app.store.read().await?.try_jobs(id).await?;
+    let mut targets = Vec::new();
+    for (job, base_job) in pairs {
+        targets.push(compare(app, jobs::row(app, job).await?, jobs::row(app, base_job).await?).await?);
+    }
+    let base = app.project(&project)?.require_history()?.find(&app.store, &project, &base.to_string()).await?;
+    let verdicts: Option<Vec<Status>> = targets.iter().map(|target| target.verdict).collect();
+    Ok(Try { id, project, title, actor, base, created_at, verdict: verdicts.map(worst), targets })
+}
+
+fn side(job: &JobRow) -> Option<Side<'_>> {
+    job.run.as_ref().map(|run| Side { status: run.summary.status, reason: &run.summary.reason })
+}
+
+/// A patch that mends the build is compared with the last commit that had tests to fail.
+async fn last_built(app: &App, base: &JobRow) -> Result<Option<JobRow>> {
+    let project = app.project(&base.project)?;
+    let (history, fork) =
+        (project.require_history()?, project.target(&base.target).ok().and_then(|target| target.fork.as_deref()));
+    let earlier =
+        app.store.read().await?.latest_verdicts(&base.project, &base.target, base.landing, EARLIER_RUNS).await?;
+    let has_built = |job: &JobRow| side(job).is_some_and(|run| run.status != Status::BuildError);
+    Ok(earlier.into_iter().find(|job| has_built(job) && history.is_landed(fork, job.landing, job.sha)))
+}
+
+async fn compare(app: &App, job: JobRow, mut base: JobRow) -> Result<TryTarget> {
+    let is_broken = |job: &JobRow| side(job).is_some_and(|run| run.status == Status::BuildError);
+    if is_broken(&base) && !is_broken(&job) {
+        base = last_built(app, &base).await?.unwrap_or(base);
+    }
+    let mut target = TryTarget {
+        target: job.target.clone(),
+        job: job.id,
+        state: job.state,
+        base_job: base.id,
+        verdict: (job.state == JobState::Cancelled).then_some(Status::Incomplete),
+        reason: if job.state == JobState::Cancelled { "It was cancelled.".to_owned() } else { String::new() },
+        new_failures: Vec::new(),
+        old_failures: Vec::new(),
+        fixed: Vec::new(),
+    };
+    let (Some(patched), Some(run)) = (side(&job), &job.run) else { return Ok(target) };
+    if matches!(base.state, JobState::Queued | JobState::Running)
+        && matches!(patched.status, Status::Fail | Status::BuildError)
+    {
+        target.reason = "Waiting for its base, to tell old failures from new.".to_owned();
+        return Ok(target);
+    }
+    let findings = app.store.read().await?.findings(&[job.id, base.id]).await?;
+    let (names, roster) = (app.store.test_names(&job.project).await?, app.store.roster(run.roster).await?);
+    let (own, before): (Vec<Finding>, Vec<Finding>) = findings.into_iter().partition(|finding| finding.job == job.id);
+    let failed_before: HashSet<i64> =
+        before.iter().filter(|old| old.outcome.is_failure()).map(|old| old.test).collect();
+    let tried = |finding: &Finding| {
+        let key = names.key(finding.test)?;
+        Some(TriedTest {
+            test: key.id(),
+            variant: key.variant.clone(),
+            outcome: finding.outcome,
+            detail: finding.detail.clone(),
+        })
+    };
+    for finding in own.iter().filter(|finding| finding.outcome.is_failure()) {
+        let list =
+            if failed_before.contains(&finding.test) { &mut target.old_failures } else { &mut target.new_failures };
+        list.extend(tried(finding));
+    }
+    let surprises: HashSet<i64> = own.iter().map(|finding| finding.test).collect();
+    let passes_now = |test: i64| roster.outcome(test) == Some(Outcome::Pass) && !surprises.contains(&test);
+    target.fixed =
+        before.iter().filter(|old| old.outcome.is_failure() && passes_now(old.test)).filter_map(tried).collect();
+    let (status, reason) = verdict(patched, side(&base), target.new_failures.len(), target.old_failures.len());
+    Ok(TryTarget { verdict: Some(status), reason, ..target })
+}

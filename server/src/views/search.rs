@@ -1,0 +1,55 @@
+//! One search for everything: a position, a hash, a bug id, a task's number, a test, or words.
+
+use std::collections::BTreeSet;
+
+use portbot_model::api::Found;
+
+use super::has_words;
+use crate::history::to_info;
+use crate::project::Project;
+use crate::tasks::Snapshot;
+use crate::{App, Error, Result};
+
+const MAX_FOUND: usize = 30;
+const MAX_QUERY_BYTES: usize = 1000;
+
+pub async fn search(app: &App, project: &Project, query: &str) -> Result<Found> {
+    let query = query.trim();
+    if query.len() > MAX_QUERY_BYTES {
+        return Err(Error::invalid(format!("`q` holds at most {MAX_QUERY_BYTES} bytes")));
+    }
+    if query.is_empty() {
+        return Ok(Found::default());
+    }
+    let snapshot = Snapshot::read(app, project).await?;
+    let history = &snapshot.history;
+    let number = query.strip_prefix('#').and_then(|number| number.parse().ok());
+    let (named, exact) = match history.ledger.lookup(query) {
+        _ if number.is_some() => (Vec::new(), false),
+        Err(portbot_ledger::LookupError::Ambiguous { candidates, .. }) => (history.infos(&candidates), false),
+        _ => history
+            .find(&app.store, project.name(), query)
+            .await
+            .map_or((Vec::new(), false), |commit| (vec![commit], true)),
+    };
+    let by_title = history.ledger.commits().iter().rev().filter(|commit| !exact && has_words(&commit.title, query));
+    let commits: Vec<_> = named.iter().cloned().chain(by_title.map(to_info)).take(MAX_FOUND).collect();
+
+    let is_named = |sha| named.iter().any(|commit| Some(commit.hash) == sha);
+    let mut tasks: Vec<_> = (snapshot.tasks(|_| true))
+        .filter(|task| {
+            Some(task.id) == number
+                || is_named(task.commit)
+                || (task.state().is_open() && has_words(&snapshot.title(task), query))
+        })
+        .collect();
+    tasks.sort_by_key(|task| (Some(task.id) != number, !task.state().is_open(), std::cmp::Reverse(task.id)));
+    let tasks = tasks.iter().take(MAX_FOUND).map(|task| snapshot.describe(task)).collect();
+
+    let names = app.store.test_names(project.name()).await?;
+    let tests: BTreeSet<String> = names.iter().map(|(_, key)| key.id()).filter(|id| has_words(id, query)).collect();
+    let mut tests = Vec::from_iter(tests);
+    tests.sort_by_key(|id| id != query);
+    tests.truncate(MAX_FOUND);
+    Ok(Found { exact, commits, tasks, tests })
+}
