@@ -1,0 +1,66 @@
+//! Joins the episodes that began together into one regression.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Cause, Edge, End, Ending, Episode};
+
+/// Never empty.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Group {
+    pub episodes: Vec<Episode>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Origin {
+    /// With no commit to unite them, only a cause does.
+    Unknown(Cause),
+    After(u32),
+    Environment([Arc<str>; 2]),
+}
+
+/// Oldest first, with the environment's doings before all.
+pub(super) fn group(episodes: Vec<Episode>) -> Vec<Group> {
+    let mut groups: BTreeMap<_, Vec<Episode>> = BTreeMap::new();
+    for episode in episodes {
+        let (by, origin) = match (&episode.environments, episode.onset.after) {
+            (Some(environments), _) => (0, Origin::Environment(environments.clone())),
+            (None, Some(after)) => (episode.onset.by, Origin::After(after)),
+            (None, None) => (episode.onset.by, Origin::Unknown(episode.failure.cause)),
+        };
+        groups.entry((by, origin, episode.is_believed)).or_default().push(episode);
+    }
+    groups.into_values().map(|episodes| Group { episodes }).collect()
+}
+
+impl Group {
+    pub fn first(&self) -> &Episode {
+        &self.episodes[0]
+    }
+
+    /// Settled only when every episode's is.
+    pub fn onset(&self) -> Edge {
+        let onsets = self.episodes.iter().map(|episode| episode.onset);
+        onsets.min_by_key(|onset| (onset.finding, onset.by)).unwrap_or(self.first().onset)
+    }
+
+    pub fn last_bad(&self) -> u32 {
+        self.episodes.iter().map(|episode| episode.last_bad).max().unwrap_or_default()
+    }
+
+    pub fn may_have_ended(&self) -> bool {
+        self.episodes.iter().all(|episode| episode.may_have_ended)
+    }
+
+    /// The last end, once all have ended. If any test was only skipped, that is the one to tell of.
+    pub fn end(&self) -> Option<End> {
+        let ends: Vec<End> = self.episodes.iter().map(|episode| episode.end).collect::<Option<_>>()?;
+        ends.into_iter().max_by_key(|end| (end.how == Ending::Skipped, end.how == Ending::Fixed, end.edge.by))
+    }
+
+    /// The episodes that still fail, or all of them if none does.
+    pub fn standing(&self) -> impl Iterator<Item = &Episode> {
+        let has_ended = self.episodes.iter().all(|episode| episode.end.is_some());
+        self.episodes.iter().filter(move |episode| has_ended || episode.end.is_none())
+    }
+}

@@ -1,0 +1,230 @@
+//! Runs as the analysis holds them, and what each shows of one check.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeBounds;
+use std::sync::Arc;
+
+use portbot_model::{Millis, Outcome, Status};
+
+use super::Cause;
+
+/// One test under one variant.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Test {
+    pub number: i64,
+    /// Stands for its suite under that variant.
+    pub group: u32,
+    /// The group of the command that runs it. It differs where a report names variants of its own.
+    pub step: u32,
+    /// It is the suite's own result, which most suites give only when they break.
+    pub is_suite: bool,
+}
+
+/// Something that can fail.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Check {
+    Build,
+    /// That the reports are complete.
+    Report,
+    Test(Test),
+}
+
+impl Check {
+    pub fn test(self) -> Option<Test> {
+        match self {
+            Self::Test(test) => Some(test),
+            Self::Build | Self::Report => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Failure {
+    pub outcome: Outcome,
+    pub cause: Cause,
+    pub headline: Arc<str>,
+}
+
+/// Which tests a run had and which of those it skipped, in two bits each.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Roster {
+    first: i64,
+    bits: Vec<u8>,
+}
+
+impl Roster {
+    /// Takes each test's number, in order, and whether it was skipped or expected to fail.
+    pub fn new(tests: impl IntoIterator<Item = (i64, bool)>) -> Self {
+        let mut tests = tests.into_iter().peekable();
+        let mut roster = Self { first: tests.peek().map_or(0, |(number, _)| *number), bits: Vec::new() };
+        for (number, is_skipped) in tests {
+            let place = (number - roster.first) as usize;
+            roster.bits.resize(place / 4 + 1, 0);
+            roster.bits[place / 4] |= (1 + u8::from(is_skipped)) << (place % 4 * 2);
+        }
+        roster.bits.shrink_to_fit();
+        roster
+    }
+
+    fn seen(&self, number: i64) -> Option<Seen> {
+        let place = usize::try_from(number - self.first).ok()?;
+        match self.bits.get(place / 4)? >> (place % 4 * 2) & 3 {
+            0 => None,
+            1 => Some(Seen::Passed),
+            _ => Some(Seen::Skipped),
+        }
+    }
+
+    pub(super) fn has(&self, number: i64) -> bool {
+        self.seen(number).is_some()
+    }
+}
+
+/// What it means that a suite ran and did not mention a test.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Absence {
+    NoSuchTest,
+    /// The report names failures only.
+    Passed,
+    /// The report broke off.
+    Hidden,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Run {
+    pub job: i64,
+    pub landing: u32,
+    pub finished_at: Millis,
+    pub status: Status,
+    pub clean: bool,
+    /// It came from another system, so it is taken at its word and cannot be repeated.
+    pub uploaded: bool,
+    /// It was queued to confirm or to bisect.
+    pub is_inquiry: bool,
+    /// The toolchain, the emulator and the configuration.
+    pub environment: Arc<str>,
+    /// The tests that it was limited to.
+    pub only: Option<BTreeSet<i64>>,
+    pub roster: Arc<Roster>,
+    /// By [`Test::group`], for those that ran.
+    pub groups: BTreeMap<u32, Absence>,
+    pub failures: BTreeMap<Check, Failure>,
+    /// The checks that failed and passed within the run.
+    pub flaky: BTreeSet<Check>,
+}
+
+/// What a run shows of a check. Of several for one commit, the least counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Seen {
+    Passed,
+    Failed(Cause),
+    Skipped,
+    /// The commit has no such test.
+    Absent,
+    /// It was tried, and something else went wrong first.
+    Blocked(Option<Cause>),
+}
+
+impl Run {
+    pub fn is_trusted(&self) -> bool {
+        self.clean || self.uploaded
+    }
+
+    pub(super) fn is_built(&self) -> bool {
+        !matches!(self.status, Status::BuildError | Status::Infra)
+    }
+
+    fn is_for(&self, check: Check) -> bool {
+        self.only.as_ref().is_none_or(|only| check.test().is_some_and(|test| only.contains(&test.number)))
+    }
+
+    /// `None` if the run did not try it.
+    pub fn seen(&self, check: Check) -> Option<Seen> {
+        if let Some(failure) = self.failures.get(&check) {
+            return Some(Seen::Failed(failure.cause));
+        }
+        match check {
+            Check::Build if self.is_built() => Some(Seen::Passed),
+            Check::Test(test) if self.is_built() => self.roster.seen(test.number).or_else(|| self.unmentioned(test)),
+            Check::Report if self.is_built() && self.only.is_none() => {
+                let is_cut_short = self.groups.values().any(|absence| *absence == Absence::Hidden);
+                Some(if is_cut_short { self.blocked() } else { Seen::Passed })
+            }
+            _ => (self.is_for(check) || self.status == Status::BuildError).then(|| self.blocked()),
+        }
+    }
+
+    fn unmentioned(&self, test: Test) -> Option<Seen> {
+        if !self.is_for(Check::Test(test)) {
+            return None;
+        }
+        let all_passed = self.groups.get(&test.step).filter(|absence| **absence == Absence::Passed);
+        match all_passed.or(self.groups.get(&test.group)) {
+            Some(Absence::Passed) => Some(Seen::Passed),
+            Some(Absence::NoSuchTest) => Some(if test.is_suite { Seen::Passed } else { Seen::Absent }),
+            Some(Absence::Hidden) => Some(self.blocked()),
+            None if self.only.is_some() && !test.is_suite => Some(Seen::Absent),
+            // An inquiry runs every variant. Any other run may have left this one out.
+            None => self.is_inquiry.then(|| self.blocked()),
+        }
+    }
+
+    fn blocked(&self) -> Seen {
+        let gravest = self.failures.values().map(|failure| (failure.outcome.severity(), failure.cause)).max();
+        Seen::Blocked(gravest.map(|(_, cause)| cause))
+    }
+}
+
+/// One target's runs, by landing. It is cheap to clone.
+#[derive(Debug, Clone, Default)]
+pub struct Timeline {
+    runs: BTreeMap<u32, Vec<Arc<Run>>>,
+    /// The landings that have a trusted run.
+    trusted: BTreeSet<u32>,
+}
+
+impl Timeline {
+    /// Adding a job's run again changes nothing.
+    pub fn add(&mut self, run: Run) {
+        if run.is_trusted() {
+            self.trusted.insert(run.landing);
+        }
+        let runs = self.runs.entry(run.landing).or_default();
+        if let Err(place) = runs.binary_search_by_key(&(run.finished_at, run.job), |run| (run.finished_at, run.job)) {
+            runs.insert(place, Arc::new(run));
+        }
+    }
+
+    pub fn forget(&mut self, landing: u32) {
+        self.runs.remove(&landing);
+        self.trusted.remove(&landing);
+    }
+
+    /// Oldest first.
+    pub fn at(&self, landing: u32) -> &[Arc<Run>] {
+        self.runs.get(&landing).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn runs(&self, landings: impl RangeBounds<u32>) -> impl DoubleEndedIterator<Item = &Run> {
+        self.runs.range(landings).flat_map(|(_, runs)| runs).map(Arc::as_ref)
+    }
+
+    pub(super) fn landings(&self, within: impl RangeBounds<u32>) -> impl DoubleEndedIterator<Item = u32> {
+        self.runs.range(within).map(|(landing, _)| *landing)
+    }
+
+    pub(super) fn trusted_landings(&self, within: impl RangeBounds<u32>) -> impl Iterator<Item = u32> {
+        self.trusted.range(within).copied()
+    }
+
+    /// Whether adding `run` would leave the analysis as it is: all passed, in the same tests, on either side of it.
+    pub fn foresees(&self, run: &Run) -> bool {
+        let is_alike = |other: &Run| {
+            (other.status == Status::Pass && other.flaky.is_empty() && other.only.is_none())
+                && (Arc::ptr_eq(&other.roster, &run.roster) && other.groups == run.groups)
+        };
+        let sides = [self.runs.range(..run.landing).next_back(), self.runs.range(run.landing..).next()];
+        let mut neighbours = sides.into_iter().flatten().flat_map(|(_, runs)| runs).peekable();
+        !run.is_trusted() && is_alike(run) && neighbours.peek().is_some() && neighbours.all(|other| is_alike(other))
+    }
+}

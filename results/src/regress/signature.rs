@@ -1,0 +1,44 @@
+//! Tells whether two failures are the same one.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use portbot_model::Outcome;
+use portbot_model::text::{one_line, truncate};
+
+use crate::mask::mask;
+
+const MAX_HEADLINE_CHARS: usize = 200;
+
+/// A digest of how something failed. It is never stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Cause(pub u64);
+
+/// The line of a failure's detail that stands for it.
+pub fn headline(detail: &str) -> String {
+    let line = detail.lines().map(str::trim).find(|line| line.contains(char::is_alphanumeric));
+    one_line(&truncate(line.unwrap_or_default(), MAX_HEADLINE_CHARS))
+}
+
+impl Cause {
+    /// Leaves out the test's own name, addresses and numbers: line numbers and values drift while a bug stands.
+    pub fn of(outcome: Outcome, headline: &str, test_name: &str) -> Self {
+        let text = mask(headline);
+        let words = text.split(|c: char| c.is_whitespace() || "\"'`:,()".contains(c));
+        let words = words.filter(|word| !word.is_empty() && *word != test_name);
+        let letters: String = words.flat_map(str::chars).filter(|c| c.is_alphabetic()).collect();
+        Self(BuildHasherDefault::<DefaultHasher>::new().hash_one((outcome, letters)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_addresses_and_numbers_do_not_make_a_new_cause() {
+        let cause = |detail, name| Cause::of(Outcome::Fail, &headline(detail), name);
+        let first = cause("\n#\nsum: check failed at 0x7ffdab12, heap.cc:10\nmore", "sum");
+        assert_eq!(first, cause("product: check failed at 0x40800def, heap.cc:-214", "product"));
+        assert_ne!(first, cause("sum: check failed at 0x7ffdab12, frames.cc:10", "sum"));
+    }
+}

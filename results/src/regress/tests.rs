@@ -1,0 +1,264 @@
+//! The analysis against made-up histories, with a one-slot worker that runs what is wished for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use portbot_model::{Outcome, Status};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use self::Does::*;
+use super::*;
+
+/// What a run of the suite does. It has test 1, which may be renamed to 2, and test 3, which always passes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Does {
+    Pass,
+    Fail,
+    FailOtherwise,
+    FailRenamed,
+    Skip,
+    Lack,
+    BreakBuild,
+    LoseWorker,
+    CutReport,
+}
+
+fn check(number: i64) -> Check {
+    Check::Test(Test { number, group: 0, step: 0, is_suite: false })
+}
+
+fn run(job: i64, landing: u32, does: Does) -> Run {
+    let failure = |text: &str| Failure {
+        outcome: Outcome::Fail,
+        cause: Cause::of(Outcome::Fail, text, ""),
+        headline: text.into(),
+    };
+    let (status, tests, failed) = match does {
+        Pass => (Status::Pass, vec![(1, false), (3, false)], None),
+        Fail => (Status::Fail, vec![(1, false), (3, false)], Some((check(1), failure("wrong sum")))),
+        FailOtherwise => (Status::Fail, vec![(1, false), (3, false)], Some((check(1), failure("no memory")))),
+        FailRenamed => (Status::Fail, vec![(2, false), (3, false)], Some((check(2), failure("wrong sum")))),
+        Skip => (Status::Pass, vec![(1, true), (3, false)], None),
+        Lack => (Status::Pass, vec![(3, false)], None),
+        BreakBuild => (Status::BuildError, vec![], Some((Check::Build, failure("no such type")))),
+        LoseWorker => (Status::Infra, vec![], None),
+        CutReport => (Status::Incomplete, vec![(3, false)], Some((Check::Report, failure("no plan")))),
+    };
+    let absence = if does == CutReport { Absence::Hidden } else { Absence::NoSuchTest };
+    Run {
+        job,
+        landing,
+        finished_at: job,
+        status,
+        clean: false,
+        uploaded: false,
+        is_inquiry: false,
+        environment: "gcc 12".into(),
+        only: None,
+        groups: tests.iter().map(|_| (0, absence)).collect(),
+        roster: Arc::new(Roster::new(tests)),
+        failures: failed.into_iter().collect(),
+        flaky: BTreeSet::new(),
+    }
+}
+
+/// `truth` says what a landing does, given whether the build is clean and how often it has been run.
+struct Farm<F> {
+    timeline: Timeline,
+    jobs: i64,
+    environment: &'static str,
+    truth: F,
+}
+
+fn farm<F: Fn(u32, bool, usize) -> Does>(truth: F) -> Farm<F> {
+    Farm { timeline: Timeline::default(), jobs: 0, environment: "gcc 12", truth }
+}
+
+impl<F: Fn(u32, bool, usize) -> Does> Farm<F> {
+    fn run(&mut self, landing: u32, clean: bool, is_inquiry: bool) {
+        self.jobs += 1;
+        assert!(self.jobs < 3000, "the search does not end");
+        let does = (self.truth)(landing, clean, self.timeline.at(landing).len());
+        let environment = self.environment.into();
+        self.timeline.add(Run { clean, is_inquiry, environment, ..run(self.jobs, landing, does) });
+    }
+
+    /// Builds each of these that has no run yet, and after each, whatever is wished for.
+    fn build(&mut self, landings: impl IntoIterator<Item = u32>) -> Analysis {
+        for landing in landings {
+            if self.timeline.at(landing).is_empty() {
+                self.run(landing, false, false);
+            }
+            while let Some(wish) = analyse(&self.timeline, 1).wishes.into_iter().rfind(|wish| wish.depth == 0) {
+                self.run(wish.landing, wish.clean, true);
+            }
+        }
+        analyse(&self.timeline, 1)
+    }
+
+    fn commits_run(&self) -> usize {
+        self.timeline.landings(..).count()
+    }
+}
+
+impl Analysis {
+    fn episodes(&self) -> Vec<Episode> {
+        self.groups.iter().flat_map(|group| group.episodes.clone()).collect()
+    }
+}
+
+fn the_failure(analysis: &Analysis) -> Vec<&Episode> {
+    analysis
+        .groups
+        .iter()
+        .flat_map(|group| &group.episodes)
+        .filter(|episode| &*episode.failure.headline == "wrong sum")
+        .collect()
+}
+
+/// A history with one outcome for each landing, from 1.
+fn settled(history: &[Does]) -> Analysis {
+    farm(|landing, _, _| history[landing as usize - 1]).build((1..=history.len() as u32).rev())
+}
+
+#[test]
+fn a_culprit_among_a_thousand_commits_takes_a_dozen() {
+    let mut farm = farm(|landing, _, _| if landing >= 137 { Fail } else { Pass });
+    assert_eq!(farm.build([1000]).episodes()[0].onset.exact(), Some(137));
+    assert!(farm.commits_run() <= 12);
+    assert!([136, 137].iter().all(|landing| farm.timeline.at(*landing).iter().any(|run| run.clean)));
+}
+
+#[test]
+fn a_failure_at_the_start_is_not_bisected() {
+    let mut farm = farm(|_, _, _| Fail);
+    assert_eq!(farm.build([50]).episodes()[0].onset, Edge { after: None, by: 1, finding: Finding::Settled });
+    assert_eq!(farm.commits_run(), 2);
+}
+
+#[test]
+fn five_results_give_one_verdict_in_all_120_orders() {
+    let history = [Pass, Pass, Fail, Fail, Fail];
+    for order in 0..120 {
+        let (mut left, mut code) = (vec![1, 2, 3, 4, 5], order);
+        let mut farm = farm(|landing, _, _| history[landing as usize - 1]);
+        let mut analysis = Analysis::default();
+        while !left.is_empty() {
+            let (place, rest) = (code % left.len(), code / left.len());
+            code = rest;
+            analysis = farm.build([left.remove(place)]);
+            assert!(analysis.episodes().iter().all(|episode| episode.end.is_none()));
+        }
+        assert_eq!(analysis.episodes().iter().map(|episode| episode.onset.exact()).collect::<Vec<_>>(), [Some(3)]);
+    }
+}
+
+#[test]
+fn only_the_same_failure_is_bad() {
+    for obstacle in [BreakBuild, FailOtherwise, LoseWorker, CutReport] {
+        let hidden = settled(&[Pass, Pass, obstacle, Fail, Fail]);
+        assert_eq!(the_failure(&hidden)[0].onset, Edge { after: Some(2), by: 4, finding: Finding::Settled });
+        let apart = settled(&[Pass, obstacle, Pass, Fail, Fail]);
+        assert_eq!(the_failure(&apart)[0].onset.exact(), Some(4));
+    }
+}
+
+#[test]
+fn each_way_to_begin_and_to_end_has_its_name() {
+    for (after, how) in [(Pass, Ending::Fixed), (Skip, Ending::Skipped), (Lack, Ending::Removed)] {
+        let episode = settled(&[Lack, Fail, Fail, after, after]).episodes().remove(0);
+        assert!(episode.is_new);
+        assert_eq!(episode.end.map(|end| (end.how, end.edge.exact())), Some((how, Some(4))));
+    }
+    assert_eq!(the_failure(&settled(&[Pass, Fail, CutReport]))[0].end, None);
+}
+
+#[test]
+fn a_failure_is_followed_through_a_rename() {
+    let analysis = settled(&[Pass, Pass, Fail, Fail, Fail, FailRenamed, FailRenamed, FailRenamed]);
+    let found: Vec<_> = analysis.episodes().iter().map(|it| (it.check, it.onset.exact(), it.end)).collect();
+    assert_eq!(found, [(check(2), Some(3), None)]);
+}
+
+#[test]
+fn a_failure_that_does_not_repeat_is_flaky() {
+    let mut farm = farm(|landing, _, runs| if landing % 4 == 0 && runs == 0 { Fail } else { Pass });
+    let analysis = farm.build(1..=10);
+    assert_eq!((analysis.episodes().len(), analysis.flakes[0].failures), (0, 2));
+}
+
+#[test]
+fn stale_builds_do_not_move_the_blame() {
+    for stale in [Pass, Fail] {
+        let truth = |landing, clean, _| match (clean || landing == 40, landing >= 13) {
+            (false, _) => stale,
+            (true, true) => Fail,
+            (true, false) => Pass,
+        };
+        let analysis = farm(truth).build((1..=40).rev());
+        let found: Vec<_> = analysis.episodes().iter().map(|it| (it.onset.exact(), it.end)).collect();
+        assert_eq!(found, [(Some(13), None)]);
+    }
+}
+
+#[test]
+fn a_new_compiler_is_blamed_and_no_commit_is() {
+    let is_new = std::cell::Cell::new(false);
+    let mut farm = farm(|_, _, _| if is_new.get() { Fail } else { Pass });
+    farm.build([1, 2]);
+    is_new.set(true);
+    farm.environment = "gcc 13";
+    let episode = farm.build([9]).episodes().remove(0);
+    assert_eq!(episode.environments, Some(["gcc 12".into(), "gcc 13".into()]));
+    assert_eq!(farm.commits_run(), 3);
+
+    is_new.set(false);
+    farm.environment = "gcc 14";
+    assert!(farm.build([10]).episodes()[0].end.is_some_and(|end| end.by_environment));
+}
+
+#[test]
+fn uploads_are_taken_at_their_word() {
+    let uploaded = |history: &[(u32, Does)]| {
+        let mut timeline = Timeline::default();
+        for &(landing, does) in history {
+            timeline.add(Run { uploaded: true, ..run(landing.into(), landing, does) });
+        }
+        analyse(&timeline, 1)
+    };
+    let analysis = uploaded(&[(2, Pass), (6, Fail)]);
+    assert!(analysis.wishes.is_empty() && analysis.episodes()[0].is_believed);
+    assert_eq!(analysis.episodes()[0].onset, Edge { after: Some(2), by: 6, finding: Finding::Settled });
+    let analysis = uploaded(&[(1, Pass), (2, Fail), (3, Pass), (4, Fail), (5, Pass), (6, Fail), (7, Pass)]);
+    assert_eq!((analysis.episodes().len(), analysis.flakes[0].failures), (0, 3));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
+
+    /// A flaky commit is a good one that fails its first run.
+    #[test]
+    fn bisection_finds_the_culprit_or_the_narrowest_range(
+        (tip, culprit) in (2..60u32).prop_flat_map(|tip| (Just(tip), 2..=tip)),
+        obstacles in prop::collection::btree_map(2..60u32, prop::sample::select(vec![BreakBuild, FailOtherwise, LoseWorker]), 0..12),
+        flaky in prop::collection::btree_set(1..60u32, 0..12),
+    ) {
+        let obstacles: BTreeMap<u32, Does> = obstacles.into_iter().filter(|(landing, _)| *landing < tip).collect();
+        let mut farm = farm(|landing, _, runs| match obstacles.get(&landing) {
+            Some(obstacle) => *obstacle,
+            None if landing >= culprit || (flaky.contains(&landing) && runs == 0) => Fail,
+            None => Pass,
+        });
+        let judged = || (1..=tip).filter(|landing| !obstacles.contains_key(landing));
+        let narrowest = (judged().rfind(|landing| *landing < culprit), judged().find(|landing| *landing >= culprit));
+
+        let early = farm.build([tip]);
+        let onset = the_failure(&early).last().unwrap().onset;
+        prop_assert!(onset.finding == Finding::Settled && onset.after < Some(culprit) && culprit <= onset.by);
+
+        let late = farm.build((1..tip).rev());
+        let found: Vec<_> = the_failure(&late).iter().map(|it| (it.onset.after, Some(it.onset.by))).collect();
+        prop_assert_eq!(found, [narrowest]);
+    }
+}
