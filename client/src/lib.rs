@@ -1,6 +1,7 @@
 //! A typed client for Portbot's REST API, shared by the worker and the CLI.
 
 mod drafts;
+mod regressions;
 mod tests;
 mod verbs;
 mod work;

@@ -1,7 +1,7 @@
 //! Test reports, disabled-test lists, regressions and bisection.
 
-pub mod compare;
 pub mod bisect;
+pub mod compare;
 pub mod lists;
 pub mod mask;
 pub mod regress;

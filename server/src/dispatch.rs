@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use portbot_model::Status;
 use portbot_model::api::*;
 use portbot_model::text::{one_line, truncate};
+use portbot_model::{Purpose, Status};
 use tokio::time::Instant;
 
 use crate::access::Caller;
@@ -29,9 +29,13 @@ fn token_of(caller: &Caller) -> Result<i64> {
 }
 
 /// The least urgent job that may go out for a target, or `None` if the server has no such target.
-fn lowest_priority(app: &App, offer: &Offer) -> Option<Priority> {
+fn lowest_priority(app: &App, offer: &Offer, held: &[String]) -> Option<Priority> {
     app.project(&offer.project).ok()?.target(&offer.target).ok()?;
-    Some(if app.settings.follow { Priority::Idle } else { Priority::Asked })
+    Some(match (app.settings.follow, held.contains(&offer.project)) {
+        (false, _) => Priority::Asked,
+        (true, true) => Priority::Inquiry,
+        (true, false) => Priority::Idle,
+    })
 }
 
 /// Waits for a job that the worker can serve.
@@ -58,9 +62,12 @@ pub async fn lease(app: &App, caller: &Caller, request: &LeaseRequest) -> Result
     let mut queued = app.store.signals().jobs_queued.subscribe();
     let mut is_first_look = true;
     loop {
+        let held = app.store.read().await?.held_projects(now()).await?;
         let usable = request.offers.iter().filter(|offer| offer.problem.is_none());
         let targets: Vec<_> = usable
-            .filter_map(|offer| Some((offer.project.clone(), offer.target.clone(), lowest_priority(app, offer)?)))
+            .filter_map(|offer| {
+                Some((offer.project.clone(), offer.target.clone(), lowest_priority(app, offer, &held)?))
+            })
             .collect();
         let (now, request_key) = (now(), request.key.as_str());
         let claim =
@@ -193,6 +200,13 @@ pub async fn settle(db: &mut Db, job: &JobRow, lease: Option<i64>, run: PackedRu
     let detail = if run.reason().is_empty() { run.counts().to_string() } else { run.reason().to_owned() };
     let text = format!("{} on {}: {} ({})", job.sha.short(), job.target, run.status(), truncate(&detail, 200));
     db.announce(NewEvent::new(&job.project, EventKind::JobFinished, now(), text).job(job.id));
+    let is_inquiry = matches!(job.purpose, Purpose::Confirm | Purpose::Bisect);
+    if is_inquiry || (job.whole && run.status() != Status::Pass) {
+        db.hold_backfill(&job.project, job.id, now()).await?;
+    }
+    if is_inquiry && job.whole && run.status() != Status::Infra {
+        db.cancel_backfill_of(job).await?;
+    }
     Ok(db.record_run(job.id, lease, run, now()).await?)
 }
 

@@ -14,6 +14,7 @@ mod error;
 mod extract;
 mod history;
 mod project;
+mod regressions;
 mod schedule;
 mod serve;
 mod signing;

@@ -27,6 +27,7 @@ pub struct Project {
     pub disabled: crate::disabled::DisabledCache,
     /// A hook has told of a push.
     pub pushed: tokio::sync::Notify,
+    pub regressions: crate::regressions::Cache,
     caches: Mutex<Caches>,
 }
 
@@ -72,6 +73,7 @@ impl Project {
             latest_tests: Mutex::default(),
             disabled: Default::default(),
             pushed: Default::default(),
+            regressions: Default::default(),
             caches: Mutex::default(),
         }
     }

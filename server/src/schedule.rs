@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use portbot_ledger::Commit;
 use portbot_model::api::JobState;
-use portbot_model::{Purpose, Sha};
+use portbot_model::{Purpose, Sha, Status};
 
 use crate::history::{History, to_stored};
 use crate::project::{Project, ProjectTarget};
@@ -62,10 +62,12 @@ pub async fn queue_history(
             let is_wanted = history.is_landed(fork, job.landing, job.sha) && (job.landing >= first || !is_history);
             // A changed configuration is tried on the tip at once. Older results stand.
             let is_outdated = job.sha == tip.sha && job.plan.as_ref().is_some_and(|plan| *plan != target.digest);
+            let speaks_for_commit =
+                job.whole && job.run.as_ref().is_some_and(|run| run.summary.status != Status::Infra);
             match job.state {
                 JobState::Queued if !is_wanted && job.purpose != Purpose::Try => unwanted.push(job.id),
                 JobState::Cancelled => {}
-                _ if is_history && !is_outdated => drop(covered.insert(job.sha)),
+                _ if (is_history || speaks_for_commit) && !is_outdated => drop(covered.insert(job.sha)),
                 _ => {}
             }
         }

@@ -120,6 +120,7 @@ fn spawn_loops(app: &App, listener: TcpListener) -> JoinSet<()> {
             loops.spawn(crate::drafts::keep_drafted(app.clone(), project.clone()));
         }
         loops.spawn(crate::disabled::watch(app.clone(), project.clone()));
+        loops.spawn(crate::regressions::watch(app.clone(), project.clone()));
     }
     loops
 }

@@ -7,6 +7,7 @@ mod events;
 mod hooks;
 mod jobs;
 mod projects;
+mod regressions;
 mod source;
 mod tasks;
 mod tests;
@@ -57,6 +58,7 @@ fn documented_routes() -> (Router<App>, OpenApi) {
         tests::routes(),
         uploads::routes(),
         disabled::routes(),
+        regressions::routes(),
         events::routes(),
         tokens::routes(),
         work::routes(),

@@ -18,6 +18,9 @@ pub enum Priority {
     /// A gap whose result can be foreseen.
     Foregone = 10,
     Backfill = 20,
+    /// A commit that a bisection may need two steps from now.
+    TwoStepsAhead = 24,
+    OneStepAhead = 26,
     /// Confirming or bisecting a failure.
     Inquiry = 30,
     Tip = 40,

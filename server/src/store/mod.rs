@@ -4,6 +4,7 @@
 
 mod commits;
 mod events;
+mod inquiries;
 mod jobs;
 mod leases;
 mod logs;

@@ -7,6 +7,7 @@ pub mod files;
 pub mod jobs;
 pub mod ports;
 pub mod projects;
+pub mod regressions;
 pub mod search;
 pub mod tasks;
 pub mod tests;

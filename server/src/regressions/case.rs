@@ -1,0 +1,178 @@
+//! Joins one target's regressions with the other targets, the ledger and people's verdicts, and decides on tasks.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use portbot_ledger::Commit;
+use portbot_model::LedgerState;
+use portbot_model::api::{Action, TaskState};
+use portbot_results::regress::{Check, Edge, Finding, Group, fails_within};
+
+use super::keys;
+use super::load::Track;
+use crate::project::ProjectTarget;
+use crate::store::TaskKey;
+use crate::tasks::{Judged, Snapshot};
+
+/// How many of a regression's tests are looked up on other targets and under other variants.
+pub const SAMPLE: usize = 20;
+
+/// One regression, with all that is known of it.
+pub struct Case<'a> {
+    pub snapshot: &'a Snapshot<'a>,
+    pub target: &'a ProjectTarget,
+    pub track: &'a Track,
+    pub group: &'a Group,
+    pub onset: Edge,
+    pub culprit: Option<&'a Commit>,
+    pub blamed_by: Option<&'a str>,
+    /// For each other target that has run the same tests, whether they fail there.
+    pub elsewhere: BTreeMap<&'a str, bool>,
+    /// The port task that it is put down to.
+    pub debt: Option<Judged<'a>>,
+    /// Its own task. There are more only where two regressions have turned out to be one.
+    pub tasks: Vec<TaskKey>,
+}
+
+/// A target's regressions, oldest first.
+pub fn cases<'a>(snapshot: &'a Snapshot<'a>, tracks: &'a BTreeMap<String, Track>, name: &str) -> Vec<Case<'a>> {
+    let (target, track) = (&snapshot.project.targets[name], &tracks[name]);
+    let groups = track.analysis.groups.iter().zip(keys::tasks_by_group(snapshot, name, track));
+    let mut cases: Vec<Case<'a>> = groups
+        .map(|(group, tasks)| {
+            let mut case = Case {
+                snapshot,
+                target,
+                track,
+                group,
+                onset: group.onset(),
+                culprit: None,
+                blamed_by: None,
+                elsewhere: BTreeMap::new(),
+                debt: None,
+                tasks: Vec::new(),
+            };
+            case.compare(tracks);
+            case.blame(tasks.iter().map(|(id, _)| *id));
+            case.debt = case.find_debt();
+            case.tasks = tasks.into_iter().map(|(_, key)| key).collect();
+            case
+        })
+        .collect();
+    for index in 0..cases.len() {
+        let case = &cases[index];
+        if case.tasks.is_empty() && case.deserves_task(&cases) {
+            let key = keys::new_key(track, name, case.group, |landing| Some(case.landing(landing)?.sha));
+            cases[index].tasks.extend(key);
+        }
+    }
+    cases.retain(|case| case.is_believed() || !case.tasks.is_empty() || !case.group.may_have_ended());
+    cases
+}
+
+impl<'a> Case<'a> {
+    pub fn name(&self) -> &'a str {
+        &self.target.plan.target.name
+    }
+
+    pub fn landing(&self, landing: u32) -> Option<&'a Commit> {
+        self.snapshot.history.landing(self.target.fork.as_deref(), landing)
+    }
+
+    /// What a landing brought in, itself last.
+    pub fn brought(&self, landing: u32) -> &'a [Commit] {
+        self.snapshot.history.ledger.brought(self.target.fork.as_deref(), landing)
+    }
+
+    pub fn is_believed(&self) -> bool {
+        self.group.first().is_believed
+    }
+
+    pub fn is_environmental(&self) -> bool {
+        self.group.first().environments.is_some() && self.blamed_by.is_none()
+    }
+
+    pub fn breaks_build(&self) -> bool {
+        self.group.episodes.iter().any(|episode| episode.check == Check::Build)
+    }
+
+    /// The landings that may have caused it.
+    pub fn suspects(&self) -> Option<RangeInclusive<u32>> {
+        Some(self.onset.after? + 1..=self.onset.by).filter(|_| !self.is_environmental())
+    }
+
+    fn compare(&mut self, tracks: &'a BTreeMap<String, Track>) {
+        let targets = self.snapshot.project.targets.iter();
+        for (name, _) in targets
+            .filter(|(name, other)| *name != self.target.plan.target.name.as_str() && other.fork == self.target.fork)
+        {
+            let episodes = self.group.episodes.iter().take(SAMPLE);
+            let verdicts =
+                episodes.filter_map(|it| fails_within(&tracks[name].timeline, &it.checks, it.onset.by..=it.last_bad));
+            self.elsewhere.extend(verdicts.max().map(|fails| (name.as_str(), fails)));
+        }
+    }
+
+    /// A person's latest word wins over bisection.
+    fn blame(&mut self, tasks: impl Iterator<Item = i64>) {
+        let Snapshot { board, history, .. } = self.snapshot;
+        let verdicts = tasks.flat_map(|id| board.verdicts(id)).filter(|verdict| verdict.action == Action::Blame);
+        let named = verdicts.max_by_key(|verdict| verdict.at).and_then(|verdict| {
+            let commit = history.follow(verdict.commit?, verdict.identities.first().map(String::as_str))?;
+            Some((commit, verdict.actor.as_str()))
+        });
+        let found = self.onset.exact().filter(|_| !self.is_environmental()).and_then(|landing| self.landing(landing));
+        self.culprit = named.map(|(commit, _)| commit).or(found);
+        self.blamed_by = named.map(|(_, actor)| actor);
+    }
+
+    /// The task for porting `origin` to a target, if the port was still lacking at the latest failure.
+    fn owed(&self, target: &ProjectTarget, origin: &Commit) -> Option<Judged<'a>> {
+        let task = self.snapshot.port_task(target.plan.target.port.as_deref()?, origin.sha)?;
+        let closer = match task.state() {
+            TaskState::Waived => return None,
+            TaskState::Done => *task.closed_by().last()?,
+            TaskState::Moot => task.entry?.history.last().filter(|step| step.state == LedgerState::Moot)?.commit,
+            TaskState::Open | TaskState::Claimed | TaskState::InReview => return Some(task),
+        };
+        (self.snapshot.history.ledger.commit(closer)?.landing > self.group.last_bad()).then_some(task)
+    }
+
+    fn find_debt(&self) -> Option<Judged<'a>> {
+        let origins = match self.culprit {
+            Some(culprit) if self.blamed_by.is_some() && !culprit.is_landing => std::slice::from_ref(culprit),
+            Some(culprit) => self.brought(culprit.landing),
+            // One build error hides the next, so the commit where a new one shows is as near as a search can get.
+            None if self.breaks_build() && self.onset.finding == Finding::Settled => {
+                self.brought(*self.suspects()?.end())
+            }
+            None => return None,
+        };
+        // A target that owes nothing and fails too shows that the commit itself is at fault.
+        let excuses_all = |origin: &&Commit| {
+            let mut failing = self.elsewhere.iter().filter(|(_, fails)| **fails);
+            failing.all(|(name, _)| self.owed(&self.snapshot.project.targets[*name], origin).is_some())
+        };
+        let debts = origins.iter().filter(excuses_all).filter_map(|origin| self.owed(self.target, origin));
+        debts.min_by_key(|task| !task.state().is_open())
+    }
+
+    /// Not while the search may yet put it down to a port or the environment, or show it to be one with another.
+    fn deserves_task(&self, all: &[Self]) -> bool {
+        let is_ending = self.group.may_have_ended() && self.group.end().is_none();
+        if !self.is_believed() || self.debt.is_some() || is_ending {
+            return false;
+        }
+        match (self.onset.finding, self.suspects()) {
+            (Finding::Settled, _) => true,
+            (Finding::Searching, Some(suspects)) => {
+                let overlaps =
+                    |other: RangeInclusive<u32>| other.start() <= suspects.end() && suspects.start() <= other.end();
+                let mut origins = suspects.clone().flat_map(|landing| self.brought(landing));
+                !all.iter().any(|other| !other.tasks.is_empty() && other.suspects().is_some_and(overlaps))
+                    && !origins.any(|origin| self.owed(self.target, origin).is_some())
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Turns stored runs into the compact ones that the analysis reads, and its checks back into names.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use portbot_model::config::Plan;
+use portbot_model::{Outcome, Purpose, Status};
+use portbot_results::regress::{Absence, Cause, Check, Failure, Roster, Run, Test, headline};
+
+use crate::store::{self, Finding, JobRow, RunRow, TestKey, TestNames};
+
+/// One target's tests. A group is a suite under one variant.
+#[derive(Default)]
+pub struct Catalog {
+    pub names: Arc<TestNames>,
+    /// By suite, and then by variant.
+    groups: HashMap<String, BTreeMap<String, u32>>,
+    group_count: u32,
+    rosters: HashMap<i64, (Arc<Roster>, BTreeSet<u32>)>,
+    environments: BTreeSet<Arc<str>>,
+}
+
+/// A check's test id and its variant.
+pub fn name_of(names: &TestNames, check: Check) -> (String, &str) {
+    match check {
+        Check::Build => ("build".to_owned(), ""),
+        Check::Report => ("report".to_owned(), ""),
+        Check::Test(test) => names.key(test.number).map(|key| (key.id(), key.variant.as_str())).unwrap_or_default(),
+    }
+}
+
+/// The configured variant that a test runs under. A report may add its own after a `+`.
+fn configured_variant<'a>(plan: &'a Plan, key: &TestKey) -> Option<&'a str> {
+    let suite = plan.suites.iter().find(|suite| suite.name == key.suite)?;
+    let base = key.variant.split('+').next().unwrap_or_default();
+    suite.variants.iter().map(|variant| variant.name.as_str()).find(|name| name.is_empty() || *name == base)
+}
+
+fn failure(outcome: Outcome, detail: &str, test_name: &str) -> Failure {
+    let headline = headline(detail);
+    Failure { outcome, cause: Cause::of(outcome, &headline, test_name), headline: headline.into() }
+}
+
+impl Catalog {
+    fn group(&mut self, suite: &str, variant: &str) -> u32 {
+        if let Some(group) = self.groups.get(suite).and_then(|variants| variants.get(variant)) {
+            return *group;
+        }
+        self.group_count += 1;
+        self.groups.entry(suite.to_owned()).or_default().insert(variant.to_owned(), self.group_count);
+        self.group_count
+    }
+
+    pub fn has_roster(&self, id: i64) -> bool {
+        self.rosters.contains_key(&id)
+    }
+
+    pub fn add_roster(&mut self, id: i64, stored: &store::Roster) {
+        let names = self.names.clone();
+        let keys = stored.iter().filter_map(|(number, ..)| names.key(number));
+        let groups = keys.map(|key| self.group(&key.suite, &key.variant)).collect();
+        let roster = Roster::new(stored.iter().map(|(number, outcome, _)| (number, outcome != Outcome::Pass)));
+        self.rosters.insert(id, (Arc::new(roster), groups));
+    }
+
+    /// A test under each variant that its suite has had.
+    fn variants_of(&self, suite: &str, name: &str) -> impl Iterator<Item = (&str, u32, i64)> {
+        self.groups.get(suite).into_iter().flatten().filter_map(move |(variant, group)| {
+            let key = TestKey { suite: suite.to_owned(), name: name.to_owned(), variant: variant.clone() };
+            Some((variant.as_str(), *group, self.names.number(&key)?))
+        })
+    }
+
+    /// The same test under every variant.
+    pub fn siblings(&self, test: Test) -> Vec<(&str, Check)> {
+        let Some(key) = self.names.key(test.number) else { return Vec::new() };
+        let sibling = |(variant, group, number)| (variant, Check::Test(Test { number, group, step: group, ..test }));
+        self.variants_of(&key.suite, &key.name).map(sibling).collect()
+    }
+
+    /// The run's roster must have been added.
+    pub fn run(&mut self, plan: &Plan, job: &JobRow, row: &RunRow, findings: Vec<Finding>) -> Run {
+        let (summary, names) = (&row.summary, self.names.clone());
+        let mut run = Run {
+            job: job.id,
+            landing: job.landing,
+            finished_at: summary.finished_at,
+            status: summary.status,
+            clean: summary.clean,
+            uploaded: job.is_upload(),
+            is_inquiry: job.purpose != Purpose::History,
+            environment: self.environment(job, row),
+            only: self.only(job),
+            roster: self.rosters[&row.roster].0.clone(),
+            groups: self.groups_run(plan, job, row),
+            failures: BTreeMap::new(),
+            flaky: BTreeSet::new(),
+        };
+        match summary.status {
+            Status::BuildError => _ = run.failures.insert(Check::Build, failure(Outcome::Fail, &summary.reason, "")),
+            Status::Incomplete if job.whole => {
+                run.failures.insert(Check::Report, failure(Outcome::Fail, &summary.reason, ""));
+            }
+            _ => {}
+        }
+        for finding in findings {
+            let Some(key) = names.key(finding.test) else { continue };
+            // A suite or a variant that has left the configuration can never pass again.
+            let Some(base) = configured_variant(plan, key).or(job.is_upload().then_some("")) else { continue };
+            let (group, step) = (self.group(&key.suite, &key.variant), self.group(&key.suite, base));
+            let check = Check::Test(Test { number: finding.test, group, step, is_suite: key.name.is_empty() });
+            if finding.outcome == Outcome::Flaky {
+                run.flaky.insert(check);
+            } else if finding.outcome.is_failure() {
+                run.failures.insert(check, failure(finding.outcome, &finding.detail, &key.name));
+                if key.name.is_empty() {
+                    run.groups.extend([group, step].map(|group| (group, Absence::Hidden)));
+                }
+            }
+        }
+        run
+    }
+
+    fn environment(&mut self, job: &JobRow, row: &RunRow) -> Arc<str> {
+        let plan = job.plan.as_ref().map(|digest| format!(" (configuration {digest})")).unwrap_or_default();
+        let environment: Arc<str> = format!("{}{plan}", row.summary.fingerprint).trim().into();
+        self.environments.insert(environment.clone());
+        self.environments.get(&environment).cloned().unwrap_or(environment)
+    }
+
+    fn only(&self, job: &JobRow) -> Option<BTreeSet<i64>> {
+        let tests = job.options.only.iter().map(|id| id.split_once('/').unwrap_or((id, "")));
+        let numbers = tests.flat_map(|(suite, name)| self.variants_of(suite, name)).map(|(.., number)| number);
+        (!job.whole).then(|| numbers.collect())
+    }
+
+    fn groups_run(&mut self, plan: &Plan, job: &JobRow, row: &RunRow) -> BTreeMap<u32, Absence> {
+        let is_cut_short = row.summary.status == Status::Incomplete || !row.summary.reason.is_empty();
+        let absence = if is_cut_short { Absence::Hidden } else { Absence::NoSuchTest };
+        let mut groups: BTreeMap<_, _> = self.rosters[&row.roster].1.iter().map(|group| (*group, absence)).collect();
+        if !is_cut_short && !row.failures_only.is_empty() {
+            let mut plan = plan.clone();
+            if let Some(seed) = job.options.seed {
+                plan.rotate(seed);
+            }
+            for name in &row.failures_only {
+                let variants = plan.suites.iter().filter(|suite| suite.name == *name).flat_map(|suite| &suite.variants);
+                for variant in variants.map(|variant| variant.name.as_str()).chain([""]) {
+                    groups.insert(self.group(name, variant), Absence::Passed);
+                }
+            }
+        }
+        groups
+    }
+}

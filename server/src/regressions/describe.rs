@@ -1,0 +1,135 @@
+//! A regression as the API's message.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use portbot_model::api::*;
+use portbot_results::regress::{Check, Ending, Episode, Finding, fails_within};
+
+use super::case::{Case, SAMPLE};
+use super::catalog::name_of;
+use super::wording;
+use crate::history::to_info;
+
+/// The number that stands for a check in a regression's id.
+pub fn check_number(check: Check) -> i64 {
+    check.test().map_or(0, |test| test.number)
+}
+
+impl Case<'_> {
+    fn kind(&self) -> RegressionKind {
+        let tests = || self.group.episodes.iter().filter(|episode| episode.check.test().is_some());
+        if self.is_environmental() {
+            RegressionKind::Environment
+        } else if self.breaks_build() {
+            RegressionKind::Build
+        } else if tests().next().is_none() {
+            RegressionKind::Incomplete
+        } else if tests().all(|episode| episode.is_new) {
+            RegressionKind::NewTest
+        } else {
+            RegressionKind::Test
+        }
+    }
+
+    fn state(&self) -> RegressionState {
+        match self.group.end().map(|end| end.how) {
+            Some(Ending::Fixed) => RegressionState::Fixed,
+            Some(Ending::Skipped) => RegressionState::Skipped,
+            Some(Ending::Removed) => RegressionState::Removed,
+            None if !self.is_believed() || self.group.may_have_ended() => RegressionState::Confirming,
+            None if self.onset.finding == Finding::Settled || self.blamed_by.is_some() => RegressionState::Broken,
+            None => RegressionState::Bisecting,
+        }
+    }
+
+    fn cause(&self, episodes: &[&Episode]) -> FailureCause {
+        let mut tests: BTreeMap<String, FailingTest> = BTreeMap::new();
+        for episode in episodes.iter().filter(|episode| episode.check.test().is_some()) {
+            let (test, variant) = name_of(&self.track.catalog.names, episode.check);
+            let failing =
+                tests.entry(test.clone()).or_insert(FailingTest { test, variants: Vec::new(), job: episode.job });
+            failing.variants.extend((!variant.is_empty()).then(|| variant.to_owned()));
+            failing.variants.sort();
+        }
+        FailureCause {
+            outcome: episodes[0].failure.outcome,
+            detail: episodes[0].failure.headline.to_string(),
+            job: episodes[0].job,
+            test_count: tests.len() as u32,
+            tests: tests.into_values().take(MAX_LISTED_IN_REGRESSION).collect(),
+        }
+    }
+
+    fn causes(&self) -> Vec<FailureCause> {
+        let mut by_cause: BTreeMap<_, Vec<&Episode>> = BTreeMap::new();
+        self.group.standing().for_each(|episode| by_cause.entry(episode.failure.cause).or_default().push(episode));
+        let mut causes: Vec<Vec<&Episode>> = by_cause.into_values().collect();
+        causes.sort_by_key(|episodes| (Reverse(episodes.len()), episodes[0].check));
+        causes.iter().take(MAX_LISTED_IN_REGRESSION).map(|episodes| self.cause(episodes)).collect()
+    }
+
+    fn passing_variants(&self, failing: &BTreeSet<&str>) -> BTreeSet<&str> {
+        let mut passing = BTreeSet::new();
+        for episode in self.group.standing().take(SAMPLE) {
+            let siblings = episode.check.test().map(|test| self.track.catalog.siblings(test)).unwrap_or_default();
+            for (variant, check) in
+                siblings.into_iter().filter(|(variant, _)| !variant.is_empty() && !failing.contains(variant))
+            {
+                if fails_within(&self.track.timeline, &[check], episode.onset.by..=episode.last_bad) == Some(false) {
+                    passing.insert(variant);
+                }
+            }
+        }
+        passing
+    }
+
+    /// `task` is left for the caller, who numbers the new ones.
+    pub fn describe(&self) -> Option<Regression> {
+        let (group, info) = (self.group, |landing| self.landing(landing).map(to_info));
+        let tests = group.standing().filter(|episode| episode.check.test().is_some());
+        let (tests, mut variants): (BTreeSet<String>, BTreeSet<&str>) =
+            tests.map(|episode| name_of(&self.track.catalog.names, episode.check)).unzip();
+        variants.remove("");
+        let targets =
+            |fail| self.elsewhere.iter().filter(move |(_, fails)| **fails == fail).map(|(name, _)| name.to_string());
+        let suspects = self.suspects().filter(|_| self.culprit.is_none());
+        let merged = self.culprit.filter(|culprit| culprit.is_landing).map_or(&[][..], |it| self.brought(it.landing));
+        let environments = group.first().environments.as_ref().filter(|_| self.is_environmental());
+        let mut regression = Regression {
+            id: format!("{}-{}", group.first().job, check_number(group.first().check)),
+            project: self.snapshot.project.name().to_owned(),
+            target: self.name().to_owned(),
+            kind: self.kind(),
+            state: self.state(),
+            title: String::new(),
+            reason: String::new(),
+            task: None,
+            port_task: self.debt.as_ref().map(|task| task.id),
+            confirmed: group.first().confirmed_at.is_some(),
+            last_good: self.onset.after.and_then(info),
+            first_bad: info(self.onset.by)?,
+            last_bad: info(group.last_bad())?,
+            culprit: self.culprit.map(to_info),
+            blamed_by: self.blamed_by.map(str::to_owned),
+            brought: merged.iter().rev().skip(1).take(MAX_LISTED_IN_REGRESSION).map(to_info).collect(),
+            suspect_count: suspects.clone().map_or(0, |suspects| suspects.count() as u32),
+            suspects: suspects.into_iter().flatten().rev().take(MAX_LISTED_IN_REGRESSION).filter_map(info).collect(),
+            ended_by: group.end().filter(|end| !end.by_environment).and_then(|end| info(end.edge.exact()?)),
+            only_here: self.elsewhere.values().max().map(|fails| !fails),
+            also_fails_on: targets(true).collect(),
+            passes_on: targets(false).collect(),
+            passing_variants: self.passing_variants(&variants).into_iter().map(str::to_owned).collect(),
+            variants: variants.into_iter().map(str::to_owned).collect(),
+            test_count: tests.len() as u32,
+            causes: self.causes(),
+            environment: environments.map(|[passed, fails]| EnvironmentChange {
+                passed_with: passed.to_string(),
+                fails_with: fails.to_string(),
+            }),
+        };
+        regression.title = wording::title(&regression);
+        regression.reason = wording::reason(self, &regression);
+        Some(regression)
+    }
+}

@@ -1,0 +1,140 @@
+//! What was last worked out about a project, for the views to read, and the tasks that follow from it.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::sync::{Arc, Mutex};
+
+use portbot_model::api::{Regression, RegressionState, TaskKind};
+use portbot_results::regress::{Analysis, Group, Timeline};
+
+use super::case::{Case, cases};
+use super::describe::check_number;
+use super::inquire::Foresight;
+use super::load::Track;
+use crate::history::History;
+use crate::project::Project;
+use crate::tasks::{self, Derived, Snapshot, Subject, Subjects};
+use crate::{App, Result};
+
+/// A regression, with the failures that belong to it.
+pub struct Filed {
+    pub regression: Regression,
+    /// Each check's number, and the landings over which it failed.
+    failures: Vec<(i64, RangeInclusive<u32>)>,
+}
+
+impl Filed {
+    fn new(regression: Regression, group: &Group) -> Self {
+        let failures = group.episodes.iter().flat_map(|episode| {
+            episode.checks.iter().map(|check| (check_number(*check), episode.onset.by..=episode.last_bad))
+        });
+        Self { regression, failures: failures.collect() }
+    }
+
+    pub fn landings(&self) -> RangeInclusive<u32> {
+        self.regression.first_bad.landing..=self.regression.last_bad.landing
+    }
+
+    pub fn holds(&self, check: i64, landing: u32) -> bool {
+        self.failures.iter().any(|(number, landings)| *number == check && landings.contains(&landing))
+    }
+
+    pub fn checks(&self) -> impl Iterator<Item = i64> {
+        self.failures.iter().map(|(number, _)| *number)
+    }
+}
+
+#[derive(Default)]
+pub struct Report {
+    /// The open ones oldest first, and then the others newest first.
+    pub regressions: Vec<Filed>,
+    pub targets: BTreeMap<String, (Arc<Timeline>, Arc<Analysis>)>,
+}
+
+#[derive(Default)]
+pub struct Cache {
+    report: Mutex<Arc<Report>>,
+    /// Written while the tasks are ahead of the report.
+    publishing: tokio::sync::RwLock<()>,
+}
+
+impl Cache {
+    pub fn latest(&self) -> Arc<Report> {
+        self.report.lock().expect("not poisoned").clone()
+    }
+
+    /// Like [`Cache::latest`], but never behind a task that the caller has seen.
+    pub async fn current(&self) -> Arc<Report> {
+        let _published = self.publishing.read().await;
+        self.latest()
+    }
+}
+
+fn add_subjects(subjects: &mut Subjects, case: &Case<'_>, regression: &Regression) {
+    let derived = match regression.state {
+        _ if case.debt.is_some() => Derived::Moot,
+        RegressionState::Fixed => Derived::Done,
+        RegressionState::Skipped | RegressionState::Removed => Derived::Moot,
+        _ => Derived::Open,
+    };
+    let mut subject = Subject {
+        derived,
+        title: regression.title.clone(),
+        reason: regression.reason.clone(),
+        commit: case.culprit.map(|culprit| culprit.sha),
+        closed_by: regression.ended_by.iter().map(|commit| commit.hash).collect(),
+    };
+    for key in &case.tasks {
+        subjects.by_task.insert(key.clone(), subject.clone());
+        if let Some(first) = case.snapshot.board.find(&case.tasks[0]) {
+            (subject.derived, subject.reason) = (Derived::Moot, format!("It is the same as task {}.", first.row.id));
+        }
+    }
+    if let Some(debt) = case.debt.as_ref().filter(|_| regression.state.is_open()) {
+        let targets = subjects.breaks.entry(debt.key.clone()).or_default();
+        if !targets.contains(&regression.target) {
+            targets.push(regression.target.clone());
+        }
+    }
+}
+
+/// Brings the tasks and the report in line with the analyses. Says what each target need not be run for.
+pub async fn publish(
+    app: &App,
+    project: &Project,
+    history: &Arc<History>,
+    tracks: &BTreeMap<String, Track>,
+) -> Result<BTreeMap<String, Foresight>> {
+    let snapshot = Snapshot { history: history.clone(), ..Snapshot::read(app, project).await? };
+    let (mut subjects, mut found, mut foresights) = (Subjects::default(), Vec::new(), BTreeMap::new());
+    for name in tracks.keys() {
+        let foresight: &mut Foresight = foresights.entry(name.clone()).or_default();
+        for case in cases(&snapshot, tracks, name) {
+            let Some(regression) = case.describe() else { continue };
+            add_subjects(&mut subjects, &case, &regression);
+            let filed = Filed::new(regression, case.group);
+            if case.is_believed() && (case.breaks_build() || case.debt.is_some()) {
+                foresight.foregone.push(filed.landings());
+            }
+            foresight.overruled.extend(case.suspects().filter(|_| case.blamed_by.is_some()));
+            found.push((filed, case.tasks.into_iter().next()));
+        }
+    }
+    let _publishing = project.regressions.publishing.write().await;
+    tasks::publish(app, project, TaskKind::Regression, subjects).await?;
+    let board = Snapshot::read(app, project).await?.board;
+    let mut report = Report::default();
+    for (mut filed, key) in found {
+        filed.regression.task = key.and_then(|key| Some(board.find(&key)?.row.id));
+        report.regressions.push(filed);
+    }
+    report.regressions.sort_by_key(|filed| {
+        let (is_open, landing) = (filed.regression.state.is_open(), i64::from(filed.regression.first_bad.landing));
+        (!is_open, if is_open { landing } else { -landing })
+    });
+    for (name, track) in tracks {
+        report.targets.insert(name.clone(), (track.timeline.clone(), track.analysis.clone()));
+    }
+    *project.regressions.report.lock().expect("not poisoned") = Arc::new(report);
+    Ok(foresights)
+}
