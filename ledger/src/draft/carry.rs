@@ -136,7 +136,7 @@ fn text_outcome(route: &Route, form: Form, merge: &Merge, slots: &[Slot], mut do
     let source = route.edit.path();
     let (form, mut text, mut places) = match (&route.edit.new, &route.ours) {
         (None, Some((_, ours))) => {
-            doubts.extend((!merge.is_mostly_paired()).then_some(Doubt::OwnFile));
+            doubts.extend((!merge.is_derived()).then_some(Doubt::OwnFile));
             if doubts.is_empty() {
                 return Outcome { edit: Some(Edit { old: route.ours.clone(), new: None }), places: Vec::new() };
             }

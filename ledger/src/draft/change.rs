@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use git2::{DiffFile, DiffOptions, FileMode};
 use portbot_model::Sha;
 
 use super::Drafter;
@@ -35,21 +36,31 @@ pub struct Changes {
 impl Drafter<'_> {
     pub(super) fn changes(&self, commit: &CommitDetails) -> Result<Changes> {
         let parent = commit.parents.first().map(|&parent| self.repo.commit(parent)).transpose()?;
-        let old_trees: Vec<_> = parent.iter().map(|parent| parent.tree).collect();
-        let found = self.repo.compare(&old_trees, commit.tree, &|_| true);
-        if found.is_partial {
-            return Err(crate::Error::MissingContent { commit: commit.sha, path: "a folder".to_owned() });
-        }
+        // Unlike the ledger's quicker comparison, this one sees a change of mode.
+        let git = self.repo.raw();
+        let old_tree = parent.as_ref().map(|parent| git.find_tree(parent.tree)).transpose()?;
+        let mut options = DiffOptions::new();
+        let diff = git.diff_tree_to_tree(
+            old_tree.as_ref(),
+            Some(&git.find_tree(commit.tree)?),
+            Some(options.include_typechange(true)),
+        )?;
         let mut by_port = vec![Vec::new(); self.layout.ports.len()];
         let mut shared = Vec::new();
-        for file in found.files {
-            let (path, owners) = (&file.path, self.layout.owner_ids(&file.path));
+        for delta in diff.deltas() {
+            let content = |file: DiffFile| (file.exists() && file.mode() != FileMode::Commit).then(|| file.id());
+            let (old, new) = (content(delta.old_file()), content(delta.new_file()));
+            if old.or(new).is_none() {
+                continue;
+            }
+            let path = &String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned();
+            let owners = self.layout.owner_ids(path);
             let read = || -> Result<Edit> {
                 let side = |commit: Option<&CommitDetails>, id| {
                     let read = |(commit, id)| stored_file(self.repo, commit, path, id).map(|file| (path.clone(), file));
                     commit.zip(id).map(read).transpose()
                 };
-                Ok(Edit { old: side(parent.as_ref(), file.old[0])?, new: side(Some(commit), file.new)? })
+                Ok(Edit { old: side(parent.as_ref(), old)?, new: side(Some(commit), new)? })
             };
             if owners.is_empty() && self.layout.ports.iter().all(|port| find_word(path, 0, &port.words).is_none()) {
                 // These only add evidence, so a partial clone may lack them.

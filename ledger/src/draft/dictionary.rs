@@ -135,6 +135,14 @@ impl Dictionary {
         Source::of(source.statements.iter().map(|statement| statement.respelled(spelling)).collect())
     }
 
+    /// Whether two statements call the same thing, or things that stand for one another in more places than this.
+    pub fn knows_as_one(&self, sibling: &Statement, port: &Statement) -> bool {
+        let (Some(callee), Some(other)) = (sibling.head(), port.head()) else { return true };
+        let votes = self.spellings.0.get(&(Kind::Callee, callee));
+        callee == other
+            || votes.into_iter().flatten().any(|(spelling, &count)| key_of(spelling) == other && count > 1.0)
+    }
+
     fn learn_file(&mut self, sibling: &Source, port: &Source, partners: &[Option<usize>]) {
         for name in sibling.statements.iter().flat_map(Statement::names) {
             *self.uses.entry(name.key).or_default() += 1.0;

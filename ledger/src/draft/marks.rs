@@ -22,7 +22,7 @@ pub enum Doubt {
     Arity(String),
     #[error("this is much like a statement that the origin changed, and may need the same")]
     Lookalike,
-    #[error("the origin changed code that the port does without; it may need nothing here")]
+    #[error("the origin changed code that the port does without, so nothing may be needed here")]
     Lacks,
     #[error("the port has lines of its own next to this change, which may depend on it")]
     OwnNeighbour,

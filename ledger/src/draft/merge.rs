@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::align::{Alignment, Bag};
-use super::dictionary::{Dictionary, Spellings, Translation, shape};
+use super::dictionary::{Dictionary, Spellings, Translation};
 use super::marks::{Doubt, Slot};
+use super::rewrite::{laid_out, rewritten};
 use super::source::Source;
-use super::splice::splice;
 use super::statement::{Key, Statement};
 
 /// How many statements on each side of a change show which names are in use there.
@@ -75,9 +75,12 @@ impl<'a> Merge<'a> {
         })
     }
 
-    /// Whether most of the port's file stands for something in the sibling's.
-    pub fn is_mostly_paired(&self) -> bool {
-        2 * self.base_to_ours.left_of.iter().flatten().count() >= self.ours.len()
+    /// Whether a fair part of the port's file is the sibling's, word for word.
+    pub fn is_derived(&self) -> bool {
+        let telling = || (0..self.ours.len()).filter(|&o| self.ours[o].names().next().is_some());
+        let is_same =
+            |&o: &usize| self.base_to_ours.left_of[o].is_some_and(|b| self.glossed[b].key == self.ours[o].key);
+        3 * telling().filter(is_same).count() >= telling().count()
     }
 
     /// The blank lines that end the merged file.
@@ -274,49 +277,22 @@ impl<'a> Merge<'a> {
 
     fn rewrite(&self, b: usize, t: usize, work: &mut Work) {
         let (base, theirs) = (&self.base[b], &self.theirs[t]);
-        let mut nearby = self.nearby(b);
-        if !base.has_same_code(theirs) {
+        let is_code_change = !base.has_same_code(theirs);
+        if is_code_change {
             self.doubt_lookalikes(b, work);
         }
-        let Some(o) = self.partner(b) else {
-            if !base.has_same_code(theirs) {
+        match self.partner(b) {
+            Some(o) => {
+                let (statement, doubt) = rewritten(self.dictionary, self.nearby(b), base, theirs, &self.ours[o]);
+                work.slots[o].new = Some(statement);
+                work.slots[o].doubt = work.slots[o].doubt.take().or(doubt);
+            }
+            None if is_code_change => {
                 let gap = self.gap(b);
-                let guess = Some(self.dictionary.translate(theirs, &nearby).statement);
+                let guess = Some(self.dictionary.translate(theirs, &self.nearby(b)).statement);
                 work.inserted[gap.ours.end].push(Slot { old: None, new: guess, doubt: Some(self.absence(&gap)) });
             }
-            return;
-        };
-        let ours = &self.ours[o];
-        nearby.observe(base, ours, 3.0);
-        let before = self.dictionary.translate_operands(base, &nearby).statement;
-        let after = self.dictionary.translate_operands(theirs, &nearby);
-        let is_new = |name: &String| base.names().all(|old| base.spelling(old) != name.as_bytes());
-        let unsure_operand = after.unsure.filter(is_new).map(Doubt::Guess);
-        let spliced = splice(&before, ours, &after.statement);
-        let (statement, doubt) = match spliced {
-            Some(statement) if base.head() == theirs.head() && shape(base) == shape(theirs) => {
-                (statement, unsure_operand)
-            }
-            _ if ours.is_comment() => (after.statement, None),
-            spliced => {
-                let Translation { statement, unsure } = self.dictionary.translate(theirs, &nearby);
-                let is_plain = before.has_same_code(ours)
-                    || ((base.head() != theirs.head() || statement.key != after.statement.key)
-                        && self.dictionary.translate(base, &nearby).statement.has_same_code(ours))
-                    || statement.has_same_code(ours);
-                match spliced {
-                    Some(spliced) if !is_plain || (statement.key == after.statement.key && before.key != ours.key) => {
-                        (spliced, unsure_operand)
-                    }
-                    _ => (statement, if is_plain { unsure.map(Doubt::Guess) } else { Some(Doubt::Clash) }),
-                }
-            }
-        };
-        let mut statement = statement.shifted(base.indent(), ours.indent());
-        statement.lead.clone_from(if ours.lead == base.lead { &theirs.lead } else { &ours.lead });
-        work.slots[o].new = Some(statement);
-        if let Some(doubt) = doubt {
-            work.slots[o].doubt(doubt);
+            None => {}
         }
     }
 
@@ -423,16 +399,4 @@ impl<'a> Merge<'a> {
             || self.theirs[first].starts_with("#")
             || (self.theirs[first].starts_with("case") && first < last)
     }
-}
-
-/// Repeats on `statement` what the origin did to the white space of a statement that it otherwise left alone.
-fn laid_out(statement: &Statement, base: &Statement, theirs: &Statement, ours: &Statement) -> Statement {
-    let mut statement = match ours.text == base.text {
-        true => statement.with_text(&theirs.text),
-        false => statement.shifted(base.indent(), theirs.indent()),
-    };
-    if ours.lead == base.lead {
-        statement.lead.clone_from(&theirs.lead);
-    }
-    statement
 }

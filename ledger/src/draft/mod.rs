@@ -15,6 +15,7 @@ mod message;
 mod origin;
 pub(crate) mod patch;
 mod plan;
+mod rewrite;
 mod source;
 mod splice;
 mod statement;

@@ -65,7 +65,8 @@ impl Statement {
     pub fn lex(lead: &[u8], text: &[u8], in_comment: &mut bool) -> Self {
         let starts_in_comment = *in_comment;
         let tokens = tokens(text, in_comment);
-        let key = tokens.iter().fold(0, |key: Key, token| (key.rotate_left(5) ^ token.key).wrapping_mul(FNV_PRIME));
+        let part = |token: &Token| if token.kind == Kind::Prose { !token.key } else { token.key };
+        let key = tokens.iter().fold(0, |key: Key, token| (key.rotate_left(5) ^ part(token)).wrapping_mul(FNV_PRIME));
         Self { lead: lead.to_vec(), text: text.to_vec(), tokens, key, starts_in_comment }
     }
 

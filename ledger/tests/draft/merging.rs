@@ -1,0 +1,138 @@
+//! Where a change goes in the port's file, and when that is in doubt.
+
+use crate::project::{IA32, Project, X87, doubts, function};
+
+fn merged(base: &str, port: &str, new: &str) -> String {
+    let (project, draft) = Project::drafting(base, port, new);
+    project.land(&draft).read(X87)
+}
+
+fn doubted(base: &str, port: &str, new: &str) -> String {
+    let (project, draft) = Project::drafting(base, port, new);
+    project.am(&draft);
+    doubts(&draft)
+}
+
+#[test]
+fn the_ports_name_replaces_the_siblings_in_code_but_not_in_claims() {
+    let body = |name: &str| format!("#include \"src/{name}/a-{name}.h\"\nint a;\n");
+    let new = body("ia32") + "// Slow on ia32; see frames-ia32.h.\nint b = kIA32Add + V8_ARCH_IA32 + media32;\n";
+    let expected = body("x87") + "// Slow on ia32; see frames-x87.h.\nint b = kX87Add + V8_ARCH_X87 + media32;\n";
+    assert_eq!(merged(&body("ia32"), &body("x87"), &new), expected);
+}
+
+#[test]
+fn different_tokens_of_one_line_merge() {
+    let header = |declaration: &str| format!("int first;\n{declaration}\nint last;\n");
+    assert_eq!(
+        merged(
+            &header("int Key(Mode mode) { return mode.bits; }"),
+            &header("int Key(Mode mode) { return 0; }"),
+            &header("int Key(Mode mode) const { return mode.bits; }"),
+        ),
+        header("int Key(Mode mode) const { return 0; }")
+    );
+}
+
+#[test]
+fn the_same_token_changed_two_ways_is_marked_with_both_versions() {
+    let size = |bytes: u32| function("Enter", &["Begin();", &format!("Reserve(frame, {bytes});"), "End();"]);
+    let (project, draft) = Project::drafting(size(4), size(108), size(8));
+    assert!(doubts(&draft).contains("same part of this statement"));
+    let text = project.am(&draft).read(X87);
+    assert!(text.contains("\n  Reserve(frame, 108);\n=======\n  Reserve(frame, 8);\n>>>>>>> drafted from src/ia32/"));
+}
+
+#[test]
+fn wrapping_does_not_hide_a_statement() {
+    let wrapped = function("Call", &["Invoke(target,\n         count);", "Done();"]);
+    let call = |arguments: &str| function("Call", &[&format!("Invoke({arguments});"), "Done();"]);
+    assert_eq!(merged(&call("target, count"), &wrapped, &call("target, count + 1")), call("target, count + 1"));
+}
+
+#[test]
+fn a_function_is_found_where_the_port_keeps_it() {
+    let step = |name: &str, call: &str| function(name, &["Prepare();", call, "Finish();"]);
+    let [a, b, c] = ["A", "B", "C"].map(|name| step(name, "Work(1);"));
+    let new_a = step("A", "Work(2);");
+    let port = merged(&format!("{a}{b}{c}"), &format!("{b}{c}{a}"), &format!("{new_a}{b}{c}"));
+    assert_eq!(port, format!("{b}{c}{new_a}"));
+    assert_eq!(merged(&format!("{a}{b}{c}"), &format!("{b}{c}{a}"), &format!("{b}{c}")), format!("{b}{c}"));
+}
+
+#[test]
+fn a_deleted_function_takes_the_ports_own_lines_with_it() {
+    let keep = function("Keep", &["Stay();"]);
+    let gone = |own: &str| function("Gone", &["Prepare();", own, "Finish();"]);
+    assert_eq!(merged(&(keep.clone() + &gone("movsd(a, b);")), &(keep.clone() + &gone("fxch(1);")), &keep), keep);
+}
+
+#[test]
+fn a_function_that_moves_to_another_file_keeps_what_the_port_did_to_it() {
+    let (stays, other) = (function("Stays", &["Here();"]), function("Other", &["There();"]));
+    let moves = |own: &str| function("Moves", &["Prepare();", own, "Finish();"]);
+    let project = Project::new();
+    project.write(IA32, stays.clone() + &moves("movsd(a, b);")).write(X87, stays.clone() + &moves("fxch(1);"));
+    project.write("src/ia32/b.cc", &other).write("src/x87/b.cc", &other).commit("Start");
+    let origin =
+        project.write(IA32, &stays).write("src/ia32/b.cc", other.clone() + &moves("movsd(a, b);")).commit("Move");
+    project.land(&project.draft(origin, "x87"));
+    assert_eq!((project.read(X87), project.read("src/x87/b.cc")), (stays, other + &moves("fxch(1);")));
+}
+
+#[test]
+fn a_change_that_the_port_has_already_gives_an_empty_complete_draft() {
+    let new = function("F", &["Start(2);", "Added(value);", "End();"]);
+    let (_, draft) = Project::drafting(function("F", &["Start(1);", "End();", "Removed();"]), &new, &new);
+    assert!(draft.complete && draft.is_empty() && draft.patch.is_empty(), "{draft:#?}");
+}
+
+#[test]
+fn only_the_missing_part_of_a_change_is_drafted() {
+    let file = |a: &[&str], b: &[&str]| function("A", a) + &function("B", b);
+    let (old, new) = (["Start();", "End();"], ["Start();", "Check(stack);", "End();"]);
+    assert_eq!(merged(&file(&old, &old), &file(&new, &old), &file(&new, &new)), file(&new, &new));
+}
+
+#[test]
+fn a_function_that_the_port_has_as_a_stub_is_not_added_twice() {
+    let old = function("Old", &["Work();"]);
+    let with = |body: &str| old.clone() + &function("Fresh", &[body]);
+    assert!(doubted(&old, &with("UNIMPLEMENTED();"), &with("Compute(value);")).contains("some of this already"));
+}
+
+#[test]
+fn an_insertion_among_the_ports_own_statements_needs_a_person() {
+    let body = |middle: &[&str]| function("F", &[&["Start();"], middle, &["End();"]].concat());
+    assert!(doubted(&body(&[]), &body(&["fninit();"]), &body(&["Record(position);"])).contains("before or after"));
+}
+
+#[test]
+fn a_change_to_code_that_the_port_wrote_its_own_way_needs_a_person() {
+    let body = |middle: &str| function("F", &["Start();", middle, "End();"]);
+    let why = doubted(&body("End(low, high, 1);"), &body("fninit();"), &body("End(low, high, 2);"));
+    assert!(why.contains("its own version"), "{why}");
+    let why = doubted(&body("Reserve(slots, 1);"), &body("Exchange(slots, 1);"), &body("Reserve(slots, 2);"));
+    assert!(why.contains("its own version"), "{why}");
+}
+
+#[test]
+fn a_name_that_the_origin_retired_is_found_in_the_ports_own_code() {
+    let shared = |name: &str| function("Shared", &[&format!("Load({name});")]);
+    let own = function("Own", &["Store(kOldOffset);"]);
+    let project = Project::new();
+    project.write(IA32, shared("kOldOffset")).write(X87, shared("kOldOffset") + &own);
+    project.write("src/frames.h", "int kOldOffset;\n").commit("Start");
+    let origin = project.write(IA32, shared("kNewOffset")).write("src/frames.h", "int kNewOffset;\n").commit("Rename");
+    let draft = project.draft(origin, "x87");
+    assert_eq!(doubts(&draft), "the port still uses `kOldOffset`, which the origin did away with\n");
+    assert!(project.am(&draft).read(X87).starts_with(&shared("kNewOffset")));
+}
+
+#[test]
+fn includes_stay_sorted_under_the_ports_name() {
+    let includes = |names: &[&str]| names.iter().map(|name| format!("#include \"{name}.h\"\n")).collect::<String>();
+    let port =
+        merged(&includes(&["base", "ia32/a"]), &includes(&["base", "x87/a"]), &includes(&["base", "ia32/a", "ic"]));
+    assert_eq!(port, includes(&["base", "ic", "x87/a"]));
+}
