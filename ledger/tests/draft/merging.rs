@@ -110,7 +110,7 @@ fn an_insertion_among_the_ports_own_statements_needs_a_person() {
 #[test]
 fn a_change_to_code_that_the_port_wrote_its_own_way_needs_a_person() {
     let body = |middle: &str| function("F", &["Start();", middle, "End();"]);
-    let why = doubted(&body("End(low, high, 1);"), &body("fninit();"), &body("End(low, high, 2);"));
+    let why = doubted(&body("End(16, 32, 1);"), &body("fninit();"), &body("End(16, 32, 2);"));
     assert!(why.contains("its own version"), "{why}");
     let why = doubted(&body("Reserve(slots, 1);"), &body("Exchange(slots, 1);"), &body("Reserve(slots, 2);"));
     assert!(why.contains("its own version"), "{why}");

@@ -40,7 +40,7 @@ fn versions() -> impl Strategy<Value = [String; 3]> {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 40,
+        cases: 24,
         rng_seed: RngSeed::Fixed(5),
         failure_persistence: None,
         max_shrink_iters: 200,

@@ -1,3 +1,4 @@
 //! The `portbot` binary, run as a user runs it.
 
+mod draft;
 mod formats;
