@@ -12,6 +12,7 @@ mod lists_history;
 mod lists_patch;
 mod message;
 mod repo;
+mod survey;
 mod walk;
 
 pub use entry::{Confidence, Entry, OwedFile, Problem, ProblemKind, Step};
@@ -23,3 +24,4 @@ pub use lists_history::{DatedRule, ListHistory, ListsError, RuleCount, read_list
 pub use lists_patch::{ListRequest, list_patch};
 pub use message::{Citation, Conventions, Message, Reference, Wording};
 pub use repo::{ChangeKind, ChangedFile, CommitDetails, Repo};
+pub use survey::{Backend, survey};

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use portbot_model::Sha;
 
 use crate::error::Result;
-use crate::history::History;
+
 use crate::repo::{CommitDetails, Repo};
 
 /// The first-parent commits from `tip` back to one that `known` accepts, oldest first, and that one.
@@ -19,12 +19,12 @@ pub(crate) fn first_parents(repo: &Repo, tip: Sha, known: impl Fn(Sha) -> bool) 
     Ok((line, next))
 }
 
-/// The commits that `landing` brings into `history`, parents first, and so itself last.
-pub(crate) fn brought(repo: &Repo, history: &History, landing: Sha) -> Result<Vec<CommitDetails>> {
+/// `tip` and those of its ancestors that are not `known`, parents first.
+pub(crate) fn ancestors(repo: &Repo, tip: Sha, known: impl Fn(Sha) -> bool) -> Result<Vec<CommitDetails>> {
     let (mut order, mut seen) = (Vec::new(), HashSet::new());
-    let mut stack = vec![repo.commit(landing)?];
+    let mut stack = vec![repo.commit(tip)?];
     while let Some(commit) = stack.last() {
-        match commit.parents.iter().find(|&&parent| history.index(parent).is_none() && seen.insert(parent)) {
+        match commit.parents.iter().find(|&&parent| !known(parent) && seen.insert(parent)) {
             Some(&parent) => stack.push(repo.commit(parent)?),
             None => order.extend(stack.pop()),
         }

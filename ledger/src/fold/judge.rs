@@ -145,12 +145,18 @@ impl Fold {
         let class = if ports > 2 { Class::Wide } else { Class::Narrow { ports, is_alike: fit == Fit::Alike } };
         let first = &findings[0];
         let (sibling, path) = (&first.file.sibling, &first.file.path);
+        let is_touched = |found: &Finding| found.changed_in.contains(port);
         let habit = self.books[&port].habit_of_leaving(class).filter(|_| first.part.need != Need::Finish);
         let (state, confidence, reason) = match (fit, habit) {
             (Fit::Present, _) => (LedgerState::Ported, Confidence::Medium, format!("{path} has the change already.")),
             (Fit::Foreign, _) if class != Class::Wide && self.has_functions_of(current, port, first) => {
                 let reason = format!("It changed {sibling} only in functions that {path} does not have.");
                 (LedgerState::Moot, Confidence::Medium, reason)
+            }
+            (Fit::Unlike, _) if current.touched.contains(port) && findings.iter().all(|found| !is_touched(found)) => {
+                let reason =
+                    format!("It changed the port too, and {path} has none of the lines that it replaced in {sibling}.");
+                (LedgerState::Moot, Confidence::Low, reason)
             }
             (_, Some(record)) => {
                 let (backends, ported, seen) = (count(ports, "backend"), record.ported, record.seen);

@@ -184,7 +184,7 @@ impl Fold {
     pub fn land(&mut self, repo: &Repo, revisions: &Revisions, landing: Sha) -> Result<()> {
         let rules = self.rules.clone();
         let mut trees: HashMap<Sha, Oid> = self.last_landing.into_iter().collect();
-        let commits = walk::brought(repo, &self.history, landing)?;
+        let commits = walk::ancestors(repo, landing, |sha| self.history.index(sha).is_some())?;
         for details in &commits {
             let misses = repo.misses();
             let tree =

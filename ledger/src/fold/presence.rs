@@ -84,13 +84,20 @@ impl Fold {
         let exists = |id: usize| self.files[id].content.is_some();
         let is_file_gone = own().any(|changed| changed.change.new.is_none())
             && self.files.counterparts(part.role, port, exists).is_empty();
+        let has_moved = |from: &Changed| {
+            let mut others = current
+                .changes
+                .iter()
+                .filter(|to| to.file.owners == from.file.owners && to.change.file != from.change.file);
+            others.any(|to| current.print(to).is_some_and(|to| part.print.is_carried_by(to)))
+        };
         let is_needless = sibling.is_some_and(|sibling| match part.need {
             Need::Create => sibling.change.new.is_none(),
             Need::Delete => sibling.change.is_addition(),
             // Rewritten in the sibling alone, it is still the first step of what the port must do.
             Need::Change | Need::Finish => current.print(sibling).is_some_and(|later| {
                 let is_undone = part.print.is_restored_by(later) && part.print.is_same_size(later);
-                part.print.is_erased_by(later) && (is_undone || own().next().is_some())
+                part.print.is_erased_by(later) && (is_undone || own().next().is_some()) && !has_moved(sibling)
             }),
         });
         (is_file_gone || is_needless).then_some(LedgerState::Moot)

@@ -111,6 +111,11 @@ impl Print {
         restores || (!self.added.is_empty() && shared(&self.added, &later.removed) == self.added.len())
     }
 
+    /// Whether `other`, an edit to another file, puts in most of the lines that this one did.
+    pub fn is_carried_by(&self, other: &Self) -> bool {
+        shared(&self.added, &other.added) * 2 > self.added.len()
+    }
+
     /// Whether `later` puts back every line that this one took out.
     pub fn is_restored_by(&self, later: &Self) -> bool {
         shared(&self.removed, &later.added) == self.removed.len()

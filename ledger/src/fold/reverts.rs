@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use portbot_model::LedgerState;
 
-use super::book::add_once;
+use super::book::{Debt, Part, add_once};
 use super::{Current, Fold};
 use crate::entry::Confidence;
 use crate::history::{Index, Key};
@@ -105,7 +105,13 @@ impl Fold {
         let members = self.chains.join(member, current.index);
         let ports: Vec<PortId> = self.books.keys().copied().collect();
         for port in ports {
-            if self.books[&port].state(head) == Some(LedgerState::Open) {
+            // A revert that leaves an owed file alone has not taken that part back.
+            let is_taken_back =
+                |part: &Part| current.changes.iter().any(|changed| changed.file.role.name == part.role.name);
+            let is_whole = |debt: &Debt| {
+                is_reland || self.touched[head as usize].is_empty() || debt.parts.iter().all(is_taken_back)
+            };
+            if self.books[&port].get(head).is_some_and(|debt| debt.is_open() && is_whole(debt)) {
                 let verb = if is_reland { "landed the change again" } else { "reverted it" };
                 let reason = format!("{} {verb} before it was ported.", current.sha.short());
                 self.set(current, port, head, LedgerState::Moot, Confidence::High, reason);

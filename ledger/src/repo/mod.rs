@@ -141,6 +141,12 @@ impl Repo {
         entry.map(|entry| self.object(entry.id()).map(|bytes| bytes.to_vec()).ok_or_else(missing)).transpose()
     }
 
+    /// The branch that is checked out, unless `HEAD` is detached.
+    pub fn current_branch(&self) -> Option<String> {
+        let head = self.git.head().ok().filter(git2::Reference::is_branch)?;
+        head.shorthand().ok().map(str::to_owned)
+    }
+
     pub fn is_shallow(&self) -> bool {
         self.git.is_shallow()
     }

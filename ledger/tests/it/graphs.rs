@@ -1,0 +1,59 @@
+//! Merges and forks.
+
+use portbot_ledger::Tips;
+
+use crate::project::{IA32, PPC, Project, X87, config, owed, source};
+
+#[test]
+fn a_merge_of_old_commits_is_one_landing_and_each_is_owed_once() {
+    let mut project = Project::new();
+    let start = project.head;
+    let main = project.commit("Write docs", &[("README", Some("A JIT\n".into()))]);
+    (project.head, project.time) = (start, 1_000);
+    let side = [project.add("One", &[IA32], "enter", "one();"), project.add("Two", &[IA32], "call", "two();")];
+    let merged = project.text(IA32);
+    project.head = Some(main);
+    let merge = project.merge("Merge", &side[1..], &[(IA32, Some(merged))]);
+
+    let ledger = project.scan();
+    assert_eq!(ledger.landings(None).map(|commit| commit.sha).collect::<Vec<_>>(), [start.unwrap(), main, merge]);
+    assert_eq!(ledger.brought(None, 3).iter().map(|commit| commit.sha).collect::<Vec<_>>(), [side[0], side[1], merge]);
+    assert_eq!((owed(&ledger, "x87"), owed(&ledger, "ppc64")), (side.to_vec(), side.to_vec()));
+}
+
+#[test]
+fn a_merge_can_port_and_be_owed_for_its_own_lines_alone() {
+    let mut project = Project::new();
+    let start = project.head;
+    let side = project.add("One", &[IA32], "enter", "one();");
+    project.head = start;
+    project.add("Two", &[IA32, X87, PPC], "call", "two();");
+    let with = |path, lines| (path, Some(project.text(path).replace("  emit_enter", &format!("{lines}  emit_enter"))));
+    let (plain, evil) = ([with(IA32, "  one();\n"), with(X87, "  one();\n")], [with(IA32, "  one();\n  extra();\n")]);
+    let base = project.head;
+    project.merge("Merge", &[side], &plain);
+    assert_eq!((project.owed("x87"), project.owed("ppc64")), (vec![], vec![side]));
+    project.head = base;
+    let merge = project.merge("Merge", &[side], &evil);
+    assert_eq!(project.owed("ppc64"), [side, merge]);
+}
+
+#[test]
+fn a_forks_debts_survive_merging_upstream() {
+    let mut project = Project::empty();
+    let start = project.commit("Start", &[(IA32, Some(source()))]);
+    let ahead = project.add("One", &[IA32], "enter", "one();");
+    let upstream = project.add("Two", &[IA32], "call", "two();");
+    let merged = project.text(IA32);
+    project.head = Some(start);
+    project.commit("Add ppc", &[(PPC, Some(source()))]);
+    let before = project.add(&format!("PPC: One\n\nPort {ahead}"), &[PPC], "enter", "own_way();");
+    let after = project.merge("Merge upstream", &[upstream], &[(IA32, Some(merged))]);
+    for fork in [before, after] {
+        let ledger =
+            project.scan_with(&config("branch = 'ppc'"), &Tips { upstream, forks: [("ppc64".into(), fork)].into() });
+        assert_eq!(owed(&ledger, "ppc64"), [upstream]);
+        assert_eq!(ledger.landings(Some("ppc64")).last().unwrap().sha, fork);
+        assert_eq!(ledger.problems().count(), 0);
+    }
+}

@@ -1,0 +1,63 @@
+//! However history arrives, the ledger ends as one scan of it would.
+
+use portbot_ledger::{Ledger, Tips};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use crate::project::{FUNCTIONS, IA32, PPC, Project, X87, config};
+
+fn assert_same(one: &Ledger, other: &Ledger) {
+    assert_eq!(one.commits(), other.commits());
+    assert_eq!(one.branch(Some("ppc64")), other.branch(Some("ppc64")));
+    assert_eq!(one.all_entries().collect::<Vec<_>>(), other.all_entries().collect::<Vec<_>>());
+    assert_eq!(one.problems().collect::<Vec<_>>(), other.problems().collect::<Vec<_>>());
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(3), ..ProptestConfig::default() })]
+
+    #[test]
+    fn updates_equal_a_full_scan(steps in prop::collection::vec((0..10, 0..100usize, any::<bool>()), 1..25)) {
+        let (mut project, config) = (Project::new(), config("branch = 'ppc'"));
+        let (mut upstream, mut fork, mut made) = (project.tip(), project.tip(), vec![project.tip()]);
+        let mut ledger = Ledger::new(&config);
+        for (number, &(kind, pick, updates)) in steps.iter().enumerate() {
+            let (earlier, function, line) = (made[pick % made.len()], FUNCTIONS[pick % 4], format!("step_{number}();"));
+            let earlier_line = format!("step_{}();", (pick % made.len()).saturating_sub(1));
+            let is_on_fork = kind >= 8;
+            project.head = Some(match kind { 7 => earlier, _ if is_on_fork => fork, _ => upstream });
+            made.push(match kind {
+                0 | 1 | 7 => project.add(&format!("Change {number}"), &[IA32], function, &line),
+                2 => project.add(&format!("X87: Catch up\n\nPort {earlier}"), &[X87], function, &line),
+                3 => project.add("Sync", &[X87], function, &earlier_line),
+                4 => project.remove(&format!("Undo\n\nThis reverts commit {earlier}."), &[IA32, X87], &earlier_line),
+                5 => project.remove(&format!("Undo\n\nThis reverts commit {earlier}."), &[IA32], &earlier_line),
+                6 => project.merge("Merge", &[earlier], &[]),
+                8 => project.add(&format!("PPC: Catch up\n\nPort {earlier}"), &[PPC], function, &line),
+                _ => project.merge("Merge upstream", &[upstream], &[]),
+            });
+            *if is_on_fork { &mut fork } else { &mut upstream } = project.tip();
+            if updates || number + 1 == steps.len() {
+                let tips = Tips { upstream, forks: [("ppc64".into(), fork)].into() };
+                ledger.update(&project.repo(), &tips).unwrap();
+                assert_same(&ledger, &project.scan_with(&config, &tips));
+            }
+        }
+    }
+}
+
+#[test]
+fn only_a_rewrite_needs_a_rescan_and_an_identity_survives_it() {
+    let mut project = Project::new();
+    let (start, mut ledger) = (project.head, project.scan());
+    let old = project.add("One\n\nChange-Id: I1234", &[IA32], "enter", "one();");
+    assert!(ledger.is_incremental(&project.repo(), &old.into()).unwrap());
+    ledger.update(&project.repo(), &old.into()).unwrap();
+    let identity = ledger.commit(old).unwrap().identity();
+
+    project.head = start;
+    let new = project.add("One, reworded\n\nChange-Id: I1234", &[IA32], "enter", "one();");
+    assert!(!ledger.is_incremental(&project.repo(), &new.into()).unwrap());
+    ledger.update(&project.repo(), &new.into()).unwrap();
+    assert_eq!((ledger.commit(old), ledger.with_identity(&identity)[0].sha), (None, new));
+}

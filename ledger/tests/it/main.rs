@@ -1,0 +1,10 @@
+//! The ledger, on small repositories that the tests make.
+
+mod closing;
+mod debts;
+mod graphs;
+mod incremental;
+mod project;
+mod reading;
+mod reverts;
+mod survey;
