@@ -12,6 +12,7 @@ mod results;
 mod runtime;
 mod service;
 mod session;
+mod tests;
 mod verbs;
 mod worker;
 
@@ -31,6 +32,7 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     Verbs(verbs::Command),
+    Test(tests::Args),
     #[command(flatten)]
     Service(service::Command),
     #[command(flatten)]
@@ -46,6 +48,7 @@ enum Command {
 fn main() -> ExitCode {
     exit::report(match Cli::parse().command {
         Command::Verbs(command) => command.run(),
+        Command::Test(args) => args.run(),
         Command::Service(command) => command.run(),
         Command::Worker(command) => command.run(),
         Command::Ledger(command) => command.run(),

@@ -74,10 +74,11 @@ impl<'a> Survey<'a> {
     }
 
     fn rules_with_tests(&self) -> BTreeMap<&'a str, Tried<'a>> {
-        let mut rules = BTreeMap::new();
+        let (mut rules, mut skipped) = (BTreeMap::new(), HashMap::new());
         for test in self.latest.tests.iter().filter(|_| !self.lists.rules.is_empty()) {
             for result in test.on(self.index) {
-                let rule = self.lists.rule_for(&test.id, &self.latest.key(result).variant);
+                let key = self.latest.key(result);
+                let rule = self.lists.rule_for(&test.id, &key.variant);
                 let Some((name, rule)) = rule.and_then(|rule| self.lists.rules.get_key_value(&rule.test)) else {
                     continue;
                 };
@@ -89,6 +90,16 @@ impl<'a> Survey<'a> {
                     is_settled: false,
                 };
                 rules.entry(name.as_str()).or_insert_with(untried).tests.push((&test.id, result.number));
+                if result.outcome == Outcome::Skip {
+                    skipped.insert([&*key.suite, &*key.name, &*key.variant], (name.as_str(), test.id.as_str()));
+                }
+            }
+        }
+        // A test that is skipped as a whole may report parts of its own once a probe runs it.
+        for (number, key) in self.latest.names.iter().filter(|_| !skipped.is_empty()) {
+            let mut wholes = key.name.match_indices('/').map(|(end, _)| [&*key.suite, &key.name[..end], &*key.variant]);
+            if let Some(&(name, id)) = wholes.find_map(|whole| skipped.get(&whole)) {
+                rules.entry(name).and_modify(|rule| rule.tests.push((id, number)));
             }
         }
         rules

@@ -5,7 +5,9 @@ mod harness;
 mod repository;
 
 mod access;
+mod disabled;
 mod leases;
 mod store;
 mod sync;
 mod tasks;
+mod uploads;

@@ -73,10 +73,10 @@ impl Latest {
             targets.push(TargetRuns { name: name.clone(), runs });
         }
         let cache = || project.latest_tests.lock().expect("not poisoned");
-        if let Some(cached) = cache().clone().filter(|cached| cached.targets == targets) {
+        let names = app.store.test_names(project.name()).await?;
+        if let Some(cached) = cache().clone().filter(|it| it.targets == targets && Arc::ptr_eq(&it.names, &names)) {
             return Ok(cached);
         }
-        let names = app.store.test_names(project.name()).await?;
         let mut results = Vec::new();
         for (index, (target, recent)) in project.targets.values().zip(&targets).enumerate() {
             results.extend(results_of(app, &names, (index, target), &recent.runs).await?);

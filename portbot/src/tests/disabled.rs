@@ -1,0 +1,165 @@
+//! `portbot test disabled`, `portbot test gaps` and `portbot test patch`.
+
+use std::io::{IsTerminal, Write};
+
+use anyhow::Result;
+use portbot_model::api::*;
+use portbot_model::text::{one_line, truncate};
+
+use super::{with_variant, words};
+use crate::output;
+use crate::session::{Session, label};
+
+const DAY_MS: i64 = 24 * 3600 * 1000;
+const REASON_CHARS: usize = 60;
+
+/// List what the lists disable at the tip, since when, and whether it passes by now
+///
+/// Rules with a misspelt platform, and rules that match no test, get a warning on stderr.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  portbot test disabled --target x87 --specific
+  portbot test disabled --trend")]
+pub struct RulesArgs {
+    /// Words that the test's id, its reason or its bug must have
+    words: Vec<String>,
+    /// Only this target's
+    #[arg(long)]
+    target: Option<String>,
+    /// Only the rules that some other architecture is free of
+    #[arg(long)]
+    specific: bool,
+    /// Show how the number of rules has changed, in place of the rules
+    #[arg(long, conflicts_with_all = ["words", "specific"])]
+    trend: bool,
+    /// Show at most this many
+    #[arg(long, value_name = "N")]
+    limit: Option<u32>,
+}
+
+impl RulesArgs {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let filter =
+            DisabledFilter { target: self.target.clone(), q: words(&self.words), specific: Some(self.specific) };
+        let rules = session.client.disabled(&session.project, &filter, self.limit).await?;
+        if self.trend {
+            return self.print_trend(session).await;
+        }
+        for ListWarning { file, line, message } in session.client.list_warnings(&session.project).await? {
+            output::warn(one_line(&format!("{file}:{line}: {message}")));
+        }
+        if session.json {
+            return Ok(output::json_lines(rules)?);
+        }
+        if rules.is_empty() {
+            return Ok(output::line("No rule fits.")?);
+        }
+        let row = |rule: &DisabledRule| {
+            let age = rule.age_ms.map(|age| format!(" ({}d)", age / DAY_MS)).unwrap_or_default();
+            let bug = rule.bug.as_ref().filter(|bug| !rule.reason.contains(*bug));
+            let reason = bug.map_or_else(|| rule.reason.clone(), |bug| format!("{bug}: {}", rule.reason));
+            [
+                rule.target.clone(),
+                with_variant(&rule.test, &rule.variants.join(", ")),
+                rule.expect.clone(),
+                if rule.specific { "yes" } else { "no" }.to_owned(),
+                label(rule.since.as_ref()) + &age,
+                tried(rule),
+                truncate(reason.lines().next().unwrap_or_default(), REASON_CHARS).into_owned(),
+            ]
+        };
+        let header = ["TARGET", "TEST", "EXPECT", "SPECIFIC", "SINCE", "TRIED", "REASON"];
+        Ok(output::table(header, rules.iter().map(row))?)
+    }
+
+    async fn print_trend(&self, session: &Session) -> Result<()> {
+        let mut summaries = session.client.disabled_summaries(&session.project).await?;
+        summaries.retain(|summary| self.target.as_ref().is_none_or(|target| *target == summary.target));
+        if session.json {
+            return Ok(output::json_lines(summaries)?);
+        }
+        let mut rows = Vec::new();
+        for DisabledSummary { target, trend, .. } in &summaries {
+            for point in trend.iter().rev().take(self.limit.unwrap_or(u32::MAX) as usize) {
+                let day = jiff::Timestamp::from_millisecond(point.at)?.strftime("%F");
+                rows.push([target.clone(), day.to_string(), point.rules.to_string()]);
+            }
+        }
+        Ok(output::table(["TARGET", "DAY", "RULES"], rows)?)
+    }
+}
+
+fn tried(rule: &DisabledRule) -> String {
+    let task = rule.task.map(|task| format!(", task {task}")).unwrap_or_default();
+    match &rule.trial {
+        Some(trial) if trial.passes_in_a_row > 0 => {
+            format!("pass {}/{}{task}", trial.passes_in_a_row, trial.passes_needed)
+        }
+        Some(trial) => format!("{}{task}", trial.outcome),
+        None => format!("-{task}"),
+    }
+}
+
+/// List the tests that a target skips at run time or never runs, though no list disables them
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  portbot test gaps --target ppc64")]
+pub struct GapsArgs {
+    /// Words that the test's id must have
+    words: Vec<String>,
+    /// Only this target's
+    #[arg(long)]
+    target: Option<String>,
+    /// skipped or absent
+    #[arg(long)]
+    kind: Option<GapKind>,
+    /// Show at most this many
+    #[arg(long, value_name = "N")]
+    limit: Option<u32>,
+}
+
+impl GapsArgs {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let filter = GapFilter { target: self.target, q: words(&self.words), kind: self.kind };
+        let gaps = session.client.test_gaps(&session.project, &filter, self.limit).await?;
+        let row = |gap: TestGap| [gap.target, gap.test, gap.kind.to_string(), gap.runs_on.join(", ")];
+        Ok(match (session.json, gaps.is_empty()) {
+            (true, _) => output::json_lines(gaps),
+            (false, true) => output::line("No gap was found."),
+            (false, false) => output::table(["TARGET", "TEST", "GAP", "RUNS ON"], gaps.into_iter().map(row)),
+        }?)
+    }
+}
+
+/// Print the commit that enables a test on one target at the server's tip, or disables it
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  portbot test patch jit/inlining --target x87 | git am --keep-cr
+  portbot test patch jit/frame-dump --target ppc64 --disable 'The dump is wrong' --bug 4812")]
+pub struct PatchArgs {
+    /// The test's id, or a rule as it is written
+    test: String,
+    /// The target to change it for
+    #[arg(long)]
+    target: String,
+    /// Disable it, for this reason
+    #[arg(long, value_name = "REASON")]
+    disable: Option<String>,
+    /// The bug that tracks it
+    #[arg(long, requires = "disable")]
+    bug: Option<String>,
+}
+
+impl PatchArgs {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let Self { test, target, disable: reason, bug } = self;
+        let query =
+            ListPatchQuery { target, test, change: reason.is_some().then_some(ListChange::Disable), reason, bug };
+        let patch = session.client.list_patch(&session.project, &query).await?;
+        let (text, mut out) = (String::from_utf8_lossy(&patch), std::io::stdout());
+        Ok(match (session.json, out.is_terminal()) {
+            (true, _) => output::json_lines([serde_json::json!({ "patch": text })]),
+            (false, true) => output::line(text),
+            (false, false) => out.write_all(&patch),
+        }?)
+    }
+}
