@@ -1,1 +1,78 @@
 //! Builds and tests the commits that a Portbot server hands out.
+//!
+//! [`run`] talks to the server. It gives each lease to a [`Runner`], which does the work on a plain thread
+//! and knows of no server.
+
+mod attempt;
+mod backoff;
+mod ccache;
+mod checkout;
+mod job;
+mod log;
+mod process;
+mod runner;
+mod sandbox;
+mod service;
+mod shell;
+mod stop;
+mod suite;
+mod toolchain;
+mod tree;
+
+use std::path::PathBuf;
+
+use tokio_util::sync::CancellationToken;
+
+pub use checkout::Source;
+pub use job::{Job, needs_of};
+pub use log::Log;
+pub use runner::{OpenError, Runner};
+pub use service::run;
+pub use toolchain::Health;
+
+pub const DEFAULT_MIN_FREE_MB: u64 = 100;
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// What the server calls this worker.
+    pub name: String,
+    /// Holds build trees and caches, all of which can be thrown away. One worker uses it at a time.
+    pub folder: PathBuf,
+    /// How many jobs run at once.
+    pub slots: usize,
+    /// Each job's `$JOBS`. By default the slots share the machine's processors.
+    pub jobs: Option<usize>,
+    /// If not empty, only these targets are served.
+    pub targets: Vec<String>,
+    /// Run one job, if one is waiting, and return.
+    pub once: bool,
+    /// Folders and files that a sandboxed step must never see, such as the server's data folder.
+    pub hidden: Vec<PathBuf>,
+    /// With less room than this on the folder's disk, the worker sets itself aside.
+    pub min_free_mb: u64,
+}
+
+impl Options {
+    /// One slot for every target, under the machine's name.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self {
+            name: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            folder: folder.into(),
+            slots: 1,
+            jobs: None,
+            targets: Vec::new(),
+            once: false,
+            hidden: Vec::new(),
+            min_free_mb: DEFAULT_MIN_FREE_MB,
+        }
+    }
+}
+
+/// The two ways to end [`run`].
+#[derive(Debug, Clone, Default)]
+pub struct Shutdown {
+    /// Take no more jobs, and finish the current ones.
+    pub drain: CancellationToken,
+    /// Kill every step, and give the jobs back.
+    pub abort: CancellationToken,
+}

@@ -1,0 +1,49 @@
+//! Runs the `git` program so that nothing a step wrote can steer it.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::process::{self, Limits, Output};
+use crate::shell::worker_path;
+use crate::stop::{Result, Stop};
+
+const LIMITS: Limits = Limits::total(Duration::from_secs(3600));
+
+/// A command on one checkout. It reads no settings but those in `git_dir`, so no hook or filter can run.
+pub fn local(git_dir: &Path, work_tree: &Path) -> Command {
+    let mut command = process::supervised();
+    command.env_clear().env("PATH", worker_path()).env("LC_ALL", "C");
+    command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_CONFIG_GLOBAL", "/dev/null");
+    // Attributes come from the commit, and not from a file that a step left.
+    command.env("GIT_ATTR_SOURCE", "HEAD");
+    command.env("GIT_DIR", git_dir).env("GIT_WORK_TREE", work_tree).current_dir(work_tree).arg("git");
+    command
+}
+
+/// A command that reaches out, with the operator's proxies, certificates and credentials.
+/// `settings` travel in the environment, where other users cannot read them.
+pub fn networked(git_dir: &Path, settings: &[(&str, &str)]) -> Command {
+    let mut command = process::supervised();
+    // The worker may have been started from a git hook.
+    for name in ["GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_QUARANTINE_PATH"] {
+        command.env_remove(name);
+    }
+    command.env_remove("PORTBOT_TOKEN").env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
+    let inherited = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
+    for (index, (key, value)) in (inherited..).zip(settings) {
+        command.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
+    }
+    command.env("GIT_CONFIG_COUNT", (inherited + settings.len()).to_string());
+    command.env("GIT_DIR", git_dir).current_dir(git_dir).arg("git");
+    command
+}
+
+/// What the command printed. A failure is [`Stop::Infra`], with git's own words.
+pub fn run(command: Command, abort: &CancellationToken) -> Result<Vec<u8>> {
+    let mut answer = Vec::new();
+    let finished = process::run(command, Output::Answer(&mut answer), LIMITS, abort, &mut |_| {})?;
+    if finished.ok() { Ok(answer) } else { Err(Stop::Infra(finished.why())) }
+}

@@ -1,0 +1,94 @@
+//! The commits that a worker has fetched for one project, shared by all of its trees.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use portbot_model::Sha;
+use tokio_util::sync::CancellationToken;
+
+use super::{create_git_dir, git};
+use crate::stop::{OrInfra, Result, Stop};
+use crate::tree::remove;
+
+const SETTINGS: &[(&str, &str)] = &[
+    ("protocol.version", "2"),
+    // A detached collection would be killed with the fetch.
+    ("gc.autoDetach", "false"),
+    ("maintenance.autoDetach", "false"),
+    ("http.lowSpeedLimit", "1"),
+    ("http.lowSpeedTime", "300"),
+];
+
+/// Where a fetch goes, and the git settings that it needs.
+pub struct Remote<'a> {
+    pub url: &'a str,
+    pub settings: &'a [(&'a str, &'a str)],
+}
+
+pub struct Store {
+    folder: PathBuf,
+    /// Held during a fetch. Slots often want one commit at once, and the first fetches it for all.
+    last_fetched: Mutex<Option<Sha>>,
+}
+
+impl Store {
+    pub fn at(folder: PathBuf) -> Self {
+        Self { folder, last_fetched: Mutex::new(None) }
+    }
+
+    pub fn objects(&self) -> PathBuf {
+        self.folder.join("objects")
+    }
+
+    /// Fetches one commit without its history, in which an upstream may lack objects.
+    pub fn fetch(&self, remote: &Remote, commit: Sha, abort: &CancellationToken) -> Result<()> {
+        // The ref tells the next fetch what is here already.
+        self.run_fetch(remote, commit, "--depth=1", &format!("+{commit}:refs/portbot/latest"), abort)
+    }
+
+    /// Fetches every branch whole, for a host that gives out no commit by its hash.
+    pub fn fetch_branches(&self, remote: &Remote, commit: Sha, abort: &CancellationToken) -> Result<()> {
+        self.run_fetch(remote, commit, "--depth=2147483647", "+refs/heads/*:refs/portbot/branches/*", abort)
+    }
+
+    fn run_fetch(
+        &self,
+        remote: &Remote,
+        commit: Sha,
+        depth: &str,
+        refs: &str,
+        abort: &CancellationToken,
+    ) -> Result<()> {
+        let mut last_fetched = self.last_fetched.lock().unwrap_or_else(PoisonError::into_inner);
+        if *last_fetched == Some(commit) && self.objects().is_dir() {
+            return Ok(());
+        }
+        self.make_ready().or_infra(format_args!("set up {}", self.folder.display()))?;
+        let mut fetch = git::networked(&self.folder, &[SETTINGS, remote.settings].concat());
+        fetch.args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", depth, "--", remote.url, refs]);
+        git::run(fetch, abort).map_err(|stop| match stop {
+            Stop::Infra(why) => Stop::Infra(format!("cannot fetch {}: {why}", commit.short())),
+            other => other,
+        })?;
+        *last_fetched = Some(commit);
+        Ok(())
+    }
+
+    fn make_ready(&self) -> std::io::Result<()> {
+        if !self.folder.join("HEAD").exists() {
+            create_git_dir(&self.folder, true)?;
+            fs::write(self.folder.join("HEAD"), "ref: refs/heads/unused\n")?;
+        }
+        // No other fetch runs, so any lock is from one that was killed.
+        let locks = ["shallow.lock", "packed-refs.lock", "refs/portbot/latest.lock"];
+        locks.iter().try_for_each(|lock| remove(&self.folder.join(lock)))
+    }
+
+    /// Forgets everything, which cures any damage.
+    pub fn discard(&self) -> Result<()> {
+        let mut last_fetched = self.last_fetched.lock().unwrap_or_else(PoisonError::into_inner);
+        *last_fetched = None;
+        remove(&self.folder).or_infra(format_args!("remove {}", self.folder.display()))
+    }
+}

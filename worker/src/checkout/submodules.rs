@@ -1,0 +1,135 @@
+//! Checks out submodules the way the project itself is.
+//!
+//! `git submodule update` would read git folders that a step can replace, and run their hooks.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use portbot_model::Sha;
+use sha2::{Digest, Sha256};
+
+use super::{Checkout, Remote, Repository};
+use crate::stop::{OrInfra, Result, Stop};
+use crate::tree::remove;
+
+const MAX_NESTING: usize = 8;
+
+impl Checkout<'_> {
+    pub(super) fn update_submodules(&self, parent: &Repository, parent_url: &str, nesting: usize) -> Result<()> {
+        if !parent.work_tree.join(".gitmodules").is_file() {
+            return Ok(());
+        }
+        if nesting == MAX_NESTING {
+            return Err(Stop::Build(format!("submodules are nested more than {MAX_NESTING} deep")));
+        }
+        // From the commit, so that a patch cannot choose where the worker connects to.
+        let urls = match parent.git(&["config", "--null", "--list", "--blob", "HEAD:.gitmodules"], self.abort) {
+            Err(Stop::Infra(_)) => BTreeMap::new(),
+            settings => urls_by_path(&String::from_utf8_lossy(&settings?)),
+        };
+        for (path, commit) in gitlinks(&parent.git(&["ls-files", "--stage", "-z"], self.abort)?) {
+            let Some(url) = urls.get(&path) else {
+                self.log.note(&format!("submodule {} is left out: .gitmodules does not ask for it", path.display()));
+                continue;
+            };
+            let url = resolve(url, parent_url);
+            self.log.note(&format!("submodule {} at {}", path.display(), commit.short()));
+            let name = hex::encode(&Sha256::digest(path.as_os_str().as_bytes())[..8]);
+            let submodule = Repository {
+                git_dir: parent.git_dir.join("modules").join(name),
+                work_tree: real_folder(&parent.work_tree, &path).or_infra(format_args!("make {}", path.display()))?,
+            };
+            self.switch(&submodule, commit, || self.fetch_submodule(&url, commit))?;
+            self.update_submodules(&submodule, &url, nesting + 1)?;
+        }
+        Ok(())
+    }
+
+    fn fetch_submodule(&self, url: &str, commit: Sha) -> Result<()> {
+        let is_hidden = |path: &Path| path.canonicalize().is_ok_and(|it| self.hidden.iter().any(|h| it.starts_with(h)));
+        // A commit may name a folder of this machine only if it came from one.
+        let may_be_local = local_path(&self.lease.upstream).and(local_path(url)).is_some_and(|path| !is_hidden(path));
+        let file = if may_be_local { "always" } else { "never" };
+        let settings = [
+            ("protocol.allow", "never"),
+            ("protocol.file.allow", file),
+            ("protocol.git.allow", "always"),
+            ("protocol.http.allow", "always"),
+            ("protocol.https.allow", "always"),
+            ("protocol.ssh.allow", "always"),
+        ];
+        let remote = Remote { url, settings: &settings };
+        match self.store.fetch(&remote, commit, self.abort) {
+            Err(Stop::Infra(_)) => self.store.fetch_branches(&remote, commit, self.abort),
+            done => done,
+        }
+    }
+}
+
+fn local_path(url: &str) -> Option<&Path> {
+    Some(Path::new(url.strip_prefix("file://").unwrap_or(url))).filter(|path| path.is_absolute())
+}
+
+/// Makes `path` a folder under `root`, replacing any link that a step put on the way to it.
+fn real_folder(root: &Path, path: &Path) -> std::io::Result<PathBuf> {
+    let mut folder = root.to_owned();
+    for part in path.components() {
+        folder.push(part);
+        if !folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            remove(&folder)?;
+            fs::create_dir(&folder)?;
+        }
+    }
+    Ok(folder)
+}
+
+/// Reads `git ls-files --stage -z`.
+fn gitlinks(index: &[u8]) -> Vec<(PathBuf, Sha)> {
+    let gitlink = |entry: &[u8]| {
+        let (hash, rest) = entry.strip_prefix(b"160000 ")?.split_at_checked(40)?;
+        Some((OsStr::from_bytes(rest.strip_prefix(b" 0\t")?).into(), str::from_utf8(hash).ok()?.parse().ok()?))
+    };
+    index.split(|&byte| byte == 0).filter_map(gitlink).collect()
+}
+
+/// Reads `git config --null --list`, leaving out submodules that ask not to be updated.
+fn urls_by_path(settings: &str) -> BTreeMap<PathBuf, String> {
+    let settings: BTreeMap<&str, &str> = settings.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
+    let submodule = |(key, path): (&&str, &&str)| {
+        let setting = |name: &str| settings.get(&*format!("{}.{name}", key.strip_suffix(".path")?)).copied();
+        let url = setting("url").filter(|_| setting("update") != Some("none"))?;
+        Some((PathBuf::from(path), url.to_owned()))
+    };
+    settings.iter().filter_map(submodule).collect()
+}
+
+/// A URL that begins with `./` or `../` is relative to the parent's.
+fn resolve(url: &str, parent: &str) -> String {
+    if !url.starts_with("./") && !url.starts_with("../") {
+        return url.to_owned();
+    }
+    let (mut base, mut rest) = (format!("{}/", parent.trim_end_matches('/').trim_end_matches("/.git")), url);
+    while let Some((step @ ("." | ".."), after)) = rest.split_once('/') {
+        if step == ".." {
+            base.truncate(base.trim_end_matches('/').rfind(['/', ':']).map_or(0, |separator| separator + 1));
+        }
+        rest = after;
+    }
+    base + rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn relative_urls_follow_the_parent() {
+        assert_eq!(resolve("../lib.git", "https://example.org/team/jit.git/"), "https://example.org/team/lib.git");
+        assert_eq!(resolve("../../other/lib", "git@example.org:team/jit"), "git@example.org:other/lib");
+        assert_eq!(resolve("./lib", "/src/jit"), "/src/jit/lib");
+        assert_eq!(resolve("https://example.org/lib", "/src/jit"), "https://example.org/lib");
+    }
+}

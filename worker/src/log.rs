@@ -1,0 +1,167 @@
+//! A job's log: a file that steps append to and the uploader reads, kept within its limits.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use portbot_model::api::{LogSpan, MAX_LOG_BYTES};
+use portbot_model::text::printable;
+
+/// How much is kept of the two ends of one command's output.
+#[derive(Debug, Clone, Copy)]
+pub struct Allowance {
+    head: u64,
+    tail: u64,
+}
+
+impl Allowance {
+    pub const STEP: Self = Self { head: 64 << 20, tail: 1 << 20 };
+    /// Small, because tests that run side by side wait in memory for their turn in the log.
+    pub const LISTED_TEST: Self = Self { head: 1 << 20, tail: 256 << 10 };
+}
+
+/// It is on disk, so that a server that is down for long costs no memory.
+pub struct Log {
+    file: File,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    len: u64,
+    mid_line: bool,
+    failure: Option<String>,
+}
+
+impl Log {
+    /// A log in `folder` that has no name there, and so cannot outlive the worker.
+    pub fn new(folder: &Path) -> io::Result<Self> {
+        Ok(Self { file: tempfile::tempfile_in(folder)?, state: Mutex::default() })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The count of bytes so far.
+    pub fn end(&self) -> u64 {
+        self.state().len
+    }
+
+    /// Up to `limit` bytes from `offset` on.
+    pub fn read(&self, offset: u64, limit: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; self.end().saturating_sub(offset).min(limit as u64) as usize];
+        self.file.read_exact_at(&mut bytes, offset)?;
+        Ok(bytes)
+    }
+
+    /// Adds bytes in one piece.
+    pub(crate) fn append(&self, bytes: &[u8]) -> LogSpan {
+        self.write(&mut self.state(), bytes)
+    }
+
+    /// Adds a line of the worker's own.
+    pub(crate) fn note(&self, text: &str) {
+        self.block(text, &[]);
+    }
+
+    /// Adds a line of the worker's own with `body` right after it, and returns the body's place.
+    pub(crate) fn block(&self, title: &str, body: &[u8]) -> LogSpan {
+        let mut state = self.state();
+        let line = format!("{}--- {}\n", if state.mid_line { "\n" } else { "" }, printable(title));
+        self.write(&mut state, line.as_bytes());
+        self.write(&mut state, body)
+    }
+
+    fn write(&self, state: &mut State, bytes: &[u8]) -> LogSpan {
+        let start = state.len;
+        let bytes = &bytes[..bytes.len().min((MAX_LOG_BYTES - start) as usize)];
+        if let Some(&last) = bytes.last() {
+            match self.file.write_all_at(bytes, start) {
+                Ok(()) => (state.len, state.mid_line) = (start + bytes.len() as u64, last != b'\n'),
+                Err(error) => state.failure = Some(format!("cannot write the log: {error}")),
+            }
+        }
+        LogSpan { start, end: state.len }
+    }
+
+    /// Why some of the log was lost, if any was.
+    pub(crate) fn failure(&self) -> Option<String> {
+        self.state().failure.clone()
+    }
+
+    /// Begins one command's output. It never gets all the room that is left, so later commands have some.
+    pub(crate) fn clip(&self, most: Allowance) -> Clip {
+        let room = MAX_LOG_BYTES - self.end();
+        Clip { head: most.head.min(room / 2), tail_limit: most.tail.min(room / 4) as usize, ..Clip::default() }
+    }
+}
+
+/// Lets the head of a stream through, and holds its tail back until the end.
+#[derive(Default)]
+pub struct Clip {
+    head: u64,
+    tail_limit: usize,
+    tail: VecDeque<u8>,
+    seen: u64,
+}
+
+impl Clip {
+    /// The part of `bytes` to keep now.
+    pub fn pass<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
+        let (head, rest) = bytes.split_at(self.head.saturating_sub(self.seen).min(bytes.len() as u64) as usize);
+        self.seen += bytes.len() as u64;
+        self.tail.extend(rest);
+        self.tail.drain(..self.tail.len().saturating_sub(self.tail_limit));
+        head
+    }
+
+    fn dropped(&self) -> u64 {
+        self.seen.saturating_sub(self.head) - self.tail.len() as u64
+    }
+
+    fn notice(&self) -> String {
+        match self.dropped() {
+            0 => String::new(),
+            dropped => format!("\n--- {dropped} bytes dropped\n"),
+        }
+    }
+
+    /// What follows the head, once the stream has ended.
+    pub fn rest(&self) -> Vec<u8> {
+        self.notice().into_bytes().into_iter().chain(self.tail.iter().copied()).collect()
+    }
+
+    /// Where a stretch of the stream lies in the log, given where all that was kept of it does.
+    /// A stretch that was dropped gets the notice that says so.
+    pub fn locate(&self, stretch: LogSpan, kept: LogSpan) -> LogSpan {
+        let (tail_from, notice) = (self.head + self.dropped(), self.notice().len() as u64);
+        let in_tail = |offset: u64| self.head + notice + offset.saturating_sub(tail_from);
+        let start = if stretch.start < tail_from { stretch.start.min(self.head) } else { in_tail(stretch.start) };
+        let end = if stretch.end <= self.head { stretch.end } else { in_tail(stretch.end) };
+        LogSpan { start: (kept.start + start).min(kept.end), end: (kept.start + end.max(start)).min(kept.end) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn places_in_a_clipped_stream_are_found_in_what_was_kept() {
+        let mut clip = Clip { head: 4, tail_limit: 3, ..Clip::default() };
+        let mut kept = [clip.pass(b"abc"), clip.pass(b"defghij")].concat();
+        kept.extend(clip.rest());
+        let text = |start, end| {
+            let span = clip.locate(LogSpan { start, end }, LogSpan { start: 0, end: kept.len() as u64 });
+            String::from_utf8_lossy(&kept[span.start as usize..span.end as usize]).into_owned()
+        };
+        assert_eq!(text(0, 10), "abcd\n--- 3 bytes dropped\nhij");
+        assert_eq!(text(1, 4), "bcd");
+        assert_eq!(text(5, 6), "\n--- 3 bytes dropped\n");
+        assert_eq!(text(8, 10), "ij");
+    }
+}

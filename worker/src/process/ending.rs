@@ -1,0 +1,160 @@
+//! Tells how a command ended from its exit status and its last words.
+
+use std::fmt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use portbot_model::Outcome;
+use portbot_model::config::Interval;
+use portbot_model::text::{one_line, truncate};
+use regex::Regex;
+use rustix::process::Signal;
+
+/// Each signal, its name, and what a shell or QEMU prints when a process dies of it.
+const SIGNALS: &[(Signal, &str, &str)] = &[
+    (Signal::HUP, "SIGHUP", "Hangup"),
+    (Signal::QUIT, "SIGQUIT", "Quit"),
+    (Signal::ILL, "SIGILL", "Illegal instruction"),
+    (Signal::TRAP, "SIGTRAP", "Trace/breakpoint trap"),
+    (Signal::ABORT, "SIGABRT", "Abort"),
+    (Signal::BUS, "SIGBUS", "Bus error"),
+    (Signal::FPE, "SIGFPE", "Floating point exception"),
+    (Signal::KILL, "SIGKILL", "Killed"),
+    (Signal::USR1, "SIGUSR1", "User defined signal 1"),
+    (Signal::SEGV, "SIGSEGV", "Segmentation fault"),
+    (Signal::USR2, "SIGUSR2", "User defined signal 2"),
+    (Signal::ALARM, "SIGALRM", "Alarm clock"),
+    (Signal::TERM, "SIGTERM", "Terminated"),
+    (Signal::XCPU, "SIGXCPU", "CPU time limit exceeded"),
+    (Signal::XFSZ, "SIGXFSZ", "File size limit exceeded"),
+    (Signal::PROF, "SIGPROF", "Profiling timer expired"),
+    (Signal::SYS, "SIGSYS", "Bad system call"),
+];
+
+/// How near the end of the output the notice of a death must be. A script may tidy up after it.
+const NOTICE_LINES: usize = 5;
+const TELLING_LINE_CHARS: usize = 300;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Exit(i32),
+    /// With the signal's name.
+    Crash(&'static str),
+    Timeout(Duration),
+    Silence(Duration),
+}
+
+fn signal(number: i32) -> Option<(&'static str, &'static str)> {
+    SIGNALS.iter().find(|(signal, ..)| signal.as_raw() == number).map(|&(_, name, notice)| (name, notice))
+}
+
+fn last_lines(output: &str) -> impl Iterator<Item = &str> {
+    output.lines().rev().filter(|line| !line.trim().is_empty()).take(NOTICE_LINES)
+}
+
+impl Ending {
+    /// A shell turns signal N into the status 128 + N, which a program may also choose. Only its notice
+    /// tells them apart, and a notice alone proves nothing, since a passing test may print one.
+    pub(super) fn of(status: ExitStatus, last_words: &str) -> Self {
+        let Some(code) = status.code() else {
+            return Self::Crash(status.signal().and_then(signal).map_or("a signal", |(name, _)| name));
+        };
+        match signal(code - 128) {
+            Some((name, notice)) if last_lines(last_words).any(|line| line.contains(notice)) => Self::Crash(name),
+            _ => Self::Exit(code),
+        }
+    }
+
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Self::Exit(0) => Outcome::Pass,
+            Self::Exit(_) => Outcome::Fail,
+            Self::Crash(_) => Outcome::Crash,
+            Self::Timeout(_) | Self::Silence(_) => Outcome::Timeout,
+        }
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Exit(code) => write!(f, "exit status {code}"),
+            Self::Crash(signal) => f.write_str(signal),
+            Self::Timeout(limit) => write!(f, "timed out after {}", Interval(limit)),
+            Self::Silence(limit) => write!(f, "printed nothing for {}", Interval(limit)),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Finished {
+    pub ending: Ending,
+    pub duration: Duration,
+    /// The end of its output.
+    pub last_words: String,
+}
+
+impl Finished {
+    pub fn ok(&self) -> bool {
+        self.ending == Ending::Exit(0)
+    }
+
+    /// One line that says why the command failed.
+    pub fn why(&self) -> String {
+        match self.ending {
+            Ending::Exit(_) => telling_line(&self.last_words).unwrap_or_else(|| format!("{}, no output", self.ending)),
+            ending => ending.to_string(),
+        }
+    }
+
+    /// The signal that QEMU last named, for when a pipeline or `make` has hidden the exit status.
+    /// It is evidence only beside another sign of a crash, such as a report that breaks off.
+    pub fn hidden_crash(&self) -> Option<Ending> {
+        let notice = last_lines(&self.last_words).find(|line| line.contains("qemu: uncaught target signal"))?;
+        // By its words, since the number is the guest's.
+        SIGNALS.iter().find(|(.., words)| notice.contains(words)).map(|&(_, name, _)| Ending::Crash(name))
+    }
+
+    /// QEMU's complaint, if it could not load the program: a missing loader, or another architecture.
+    pub fn emulator_failure(&self) -> Option<String> {
+        static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^qemu-[\w-]+: .*(Could not open '|Invalid ELF image|Unable to reserve)").expect("it is valid")
+        });
+        let last = last_lines(&self.last_words).next()?;
+        (matches!(self.ending, Ending::Exit(1 | 255)) && COMPLAINT.is_match(last)).then(|| tidy(last))
+    }
+}
+
+/// The line most likely to say what went wrong: the first of the most specific kind, or else the last.
+fn telling_line(output: &str) -> Option<String> {
+    static KINDS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [
+            r"(?i-u)undefined reference|\berror(\[\w+\])?: \S|\bfatal: |(check|assertion)\b.*\bfailed|panicked at",
+            r"(?i-u)\b(fail|failed|failure|not ok|error|expected|mismatch|not found|exception)\b",
+        ]
+        .map(|pattern| Regex::new(pattern).expect("it is valid"))
+    });
+    let lines: Vec<String> = output.lines().map(tidy).filter(|line| !line.is_empty()).collect();
+    KINDS.iter().find_map(|kind| lines.iter().find(|line| kind.is_match(line))).or(lines.last()).cloned()
+}
+
+fn tidy(line: &str) -> String {
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*[A-Za-z]").expect("it is valid"));
+    one_line(&truncate(COLOUR.replace_all(line, "").trim(), TELLING_LINE_CHARS))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_telling_line_is_the_cause_and_not_its_echo() {
+        let link = "a.c: warning: failed to inline\na.c:(.text+0x1): undefined reference to `f'\ncollect2: error: ld\n";
+        assert_eq!(telling_line(link).unwrap(), "a.c:(.text+0x1): undefined reference to `f'");
+        assert_eq!(telling_line("begin\n\x1b[31mcase 3 failed\x1b[0m\nend\n").unwrap(), "case 3 failed");
+        assert_eq!(telling_line("one\ntwo\n\n").unwrap(), "two");
+        assert_eq!(telling_line(" \n"), None);
+    }
+}

@@ -1,0 +1,224 @@
+//! Runs one command within its limits, and leaves none of its processes behind.
+//!
+//! Every command runs under `supervise.sh`, which does the killing, so that it is done even when the worker
+//! itself has been killed.
+
+mod ending;
+
+use std::collections::VecDeque;
+use std::fs;
+use std::io::{self, PipeWriter};
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal};
+use rustix::pty::OpenptFlags;
+use rustix::termios::{OptionalActions, OutputModes};
+use tokio_util::sync::CancellationToken;
+
+pub use ending::{Ending, Finished};
+
+use crate::stop::{OrInfra, Result, Stop};
+
+/// Between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(2);
+/// How long to wait for processes that were killed, and for their output.
+const PATIENCE: Duration = Duration::from_secs(15);
+const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+const LAST_WORDS_BYTES: usize = 16 << 10;
+pub const MAX_ANSWER_BYTES: usize = 64 << 20;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    pub total: Duration,
+    pub silence: Duration,
+}
+
+impl Limits {
+    pub const fn total(total: Duration) -> Self {
+        Self { total, silence: total }
+    }
+}
+
+/// Where a command's output goes on its way to the sink.
+pub enum Output<'a> {
+    Pipe,
+    /// Programs flush each line to a terminal, so a crash loses nothing that was printed.
+    Terminal,
+    /// Standard output is an answer, and is collected here. Only standard error reaches the sink.
+    Answer(&'a mut Vec<u8>),
+}
+
+/// Begins a command. Its first argument is the program.
+pub fn supervised() -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", include_str!("supervise.sh"), "sh"]);
+    let adopt_orphans = || {
+        rustix::process::setsid()?;
+        Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+    };
+    #[expect(unsafe_code, reason = "only the new process can make itself a subreaper")]
+    // SAFETY: the closure makes three plain system calls, and neither allocates nor locks.
+    unsafe {
+        command.pre_exec(adopt_orphans);
+    }
+    command
+}
+
+/// Runs a [`supervised`] command to its end, passing its output to `sink` as it comes.
+pub fn run(
+    command: Command,
+    mut output: Output,
+    limits: Limits,
+    abort: &CancellationToken,
+    sink: &mut dyn FnMut(&[u8]),
+) -> Result<Finished> {
+    if abort.is_cancelled() {
+        return Err(Stop::Aborted);
+    }
+    let started = Instant::now();
+    let mut running = Running::spawn(command, &output).or_infra("start a command")?;
+    let (mut last_words, mut last_heard) = (VecDeque::new(), started);
+    let mut stopped: Option<(Ending, Instant)> = None;
+    let mut receive = |is_answer: bool, bytes: &[u8]| match &mut output {
+        // One byte over the limit shows the caller that it was passed.
+        Output::Answer(answer) if is_answer => {
+            answer.extend(&bytes[..bytes.len().min(MAX_ANSWER_BYTES + 1 - answer.len())]);
+        }
+        _ => {
+            sink(bytes);
+            last_words.extend(bytes);
+            last_words.drain(..last_words.len().saturating_sub(LAST_WORDS_BYTES));
+        }
+    };
+    while !running.streams.is_empty() {
+        if running.read(&mut receive).or_infra("read a command's output")? {
+            last_heard = Instant::now();
+        } else if running.has_exited() {
+            // Something that could not be killed holds the output open.
+            while running.read(&mut receive).or_infra("read a command's output")? && last_heard.elapsed() < GRACE {}
+            break;
+        }
+        if abort.is_cancelled() {
+            return Err(Stop::Aborted);
+        }
+        match &stopped {
+            None if started.elapsed() > limits.total => stopped = Some(running.stop(Ending::Timeout(limits.total))),
+            None if last_heard.elapsed() > limits.silence => {
+                stopped = Some(running.stop(Ending::Silence(limits.silence)));
+            }
+            Some((_, since)) if since.elapsed() > PATIENCE => break,
+            Some((_, since)) if since.elapsed() > GRACE => running.lifeline = None,
+            _ => {}
+        }
+    }
+    let status = running.reap().or_infra("wait for a command")?;
+    let last_words = String::from_utf8_lossy(last_words.make_contiguous()).into_owned();
+    let ending = stopped.map_or_else(|| Ending::of(status, &last_words), |(ending, _)| ending);
+    Ok(Finished { ending, duration: started.elapsed(), last_words })
+}
+
+/// A supervisor and the open ends of its output. Dropping it kills the command and waits for that.
+struct Running {
+    supervisor: Child,
+    /// Closing it tells the supervisor to kill everything.
+    lifeline: Option<PipeWriter>,
+    /// Each with whether it carries the answer.
+    streams: Vec<(OwnedFd, bool)>,
+    buffer: Vec<u8>,
+}
+
+impl Running {
+    /// Takes the command by value, because it holds the write ends, which must close for the output to end.
+    fn spawn(mut command: Command, output: &Output) -> io::Result<Self> {
+        let pipe = || io::pipe().map(|(reader, writer)| (OwnedFd::from(reader), OwnedFd::from(writer)));
+        let (reader, writer) = if matches!(output, Output::Terminal) { terminal()? } else { pipe()? };
+        let mut streams = vec![(reader, false)];
+        if matches!(output, Output::Answer(_)) {
+            let (reader, writer) = pipe()?;
+            streams.push((reader, true));
+            command.stdout(writer);
+        } else {
+            command.stdout(writer.try_clone()?);
+        }
+        let (watched, lifeline) = io::pipe()?;
+        let supervisor = command.stdin(watched).stderr(writer).spawn()?;
+        Ok(Self { supervisor, lifeline: Some(lifeline), streams, buffer: vec![0; 64 << 10] })
+    }
+
+    /// Waits one tick at most, and says whether any stream had output or ended.
+    fn read(&mut self, receive: &mut impl FnMut(bool, &[u8])) -> io::Result<bool> {
+        let mut polled: Vec<_> = self.streams.iter().map(|(stream, _)| PollFd::new(stream, PollFlags::IN)).collect();
+        rustix::io::retry_on_intr(|| poll(&mut polled, Some(&TICK)))?;
+        let Some(ready) = polled.iter().position(|stream| !stream.revents().is_empty()) else { return Ok(false) };
+        let (stream, is_answer) = &self.streams[ready];
+        match rustix::io::retry_on_intr(|| rustix::io::read(stream, &mut self.buffer[..])) {
+            // A terminal reports its end as an error.
+            Ok(0) | Err(Errno::IO) => drop(self.streams.remove(ready)),
+            Ok(count) => receive(*is_answer, &self.buffer[..count]),
+            Err(error) => return Err(error.into()),
+        }
+        Ok(true)
+    }
+
+    fn has_exited(&mut self) -> bool {
+        !matches!(self.supervisor.try_wait(), Ok(None))
+    }
+
+    /// Asks every process of the command to end.
+    fn stop(&mut self, why: Ending) -> (Ending, Instant) {
+        let mut pending = if self.has_exited() { Vec::new() } else { vec![Pid::from_child(&self.supervisor)] };
+        while let Some(pid) = pending.pop() {
+            let folder = format!("/proc/{}", pid.as_raw_nonzero());
+            for thread in fs::read_dir(format!("{folder}/task")).into_iter().flatten().flatten() {
+                let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+                pending.extend(children.split_whitespace().filter_map(|child| Pid::from_raw(child.parse().ok()?)));
+            }
+            // bubblewrap would die at once, and take the sandbox with it.
+            if fs::read(format!("{folder}/comm")).is_ok_and(|name| name != b"bwrap\n") {
+                _ = rustix::process::kill_process(pid, Signal::TERM);
+            }
+        }
+        (why, Instant::now())
+    }
+
+    /// Has whatever still runs killed, and waits for the supervisor.
+    fn reap(&mut self) -> io::Result<ExitStatus> {
+        self.lifeline = None;
+        // A full pipe would block the supervisor's own last line.
+        self.streams.clear();
+        let began = Instant::now();
+        loop {
+            if let Some(status) = self.supervisor.try_wait()? {
+                return Ok(status);
+            }
+            if began.elapsed() > PATIENCE {
+                _ = rustix::process::kill_process_group(Pid::from_child(&self.supervisor), Signal::KILL);
+                return self.supervisor.wait();
+            }
+            std::thread::sleep((began.elapsed() / 4).max(Duration::from_micros(100)));
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.reap();
+    }
+}
+
+/// The two ends of a terminal that passes bytes unchanged.
+fn terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let reader = rustix::pty::openpt(flags)?;
+    rustix::pty::unlockpt(&reader)?;
+    let writer = rustix::pty::ioctl_tiocgptpeer(&reader, flags)?;
+    let mut modes = rustix::termios::tcgetattr(&writer)?;
+    modes.output_modes.remove(OutputModes::OPOST);
+    rustix::termios::tcsetattr(&writer, OptionalActions::Now, &modes)?;
+    Ok((reader, writer))
+}

@@ -1,0 +1,148 @@
+//! The worker's folder, and what its slots share: fetched commits and the health of each target.
+
+use std::collections::HashMap;
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use portbot_model::api::WantedTarget;
+use tokio_util::sync::CancellationToken;
+
+use crate::Options;
+use crate::checkout::Store;
+use crate::toolchain::{self, Check, Health};
+use crate::tree::remove;
+
+/// How long a problem is believed before it is checked again.
+const PROBLEM_LIFETIME: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("another worker is using {}; stop it, or give this one its own --folder", .0.display())]
+    InUse(PathBuf),
+    #[error("cannot use {} as the worker's folder", folder.display())]
+    Unusable { folder: PathBuf, source: io::Error },
+}
+
+/// Checks targets and runs jobs in one folder. Its methods block, and may be called from many threads.
+pub struct Runner {
+    pub(crate) folder: PathBuf,
+    pub(crate) hidden: Vec<PathBuf>,
+    pub(crate) jobs: usize,
+    min_free_mb: u64,
+    /// When a build last ran out of space, which compilers free again as they fail.
+    ran_out_of_space: Mutex<Option<Instant>>,
+    stores: Mutex<HashMap<String, Arc<Store>>>,
+    targets: Mutex<HashMap<String, Arc<Mutex<Known>>>>,
+    _lock: File,
+}
+
+/// What is known about one way to build and run.
+#[derive(Default)]
+struct Known {
+    needs_cxx: bool,
+    installed: Vec<Option<(u64, i64, i64)>>,
+    checked: Option<(Health, Instant)>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Runner {
+    pub fn open(options: &Options) -> Result<Self, OpenError> {
+        let unusable = |source| OpenError::Unusable { folder: options.folder.clone(), source };
+        let folder = fs::create_dir_all(&options.folder).and_then(|()| options.folder.canonicalize());
+        let folder = folder.map_err(unusable)?;
+        let lock = File::create(folder.join("worker.lock")).map_err(unusable)?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => OpenError::InUse(folder.clone()),
+            TryLockError::Error(source) => unusable(source),
+        })?;
+        remove(&folder.join("target-checks")).map_err(unusable)?;
+        let real = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        let processors = std::thread::available_parallelism().map_or(1, usize::from);
+        Ok(Self {
+            hidden: options.hidden.iter().filter_map(real).chain([folder.clone()]).collect(),
+            folder,
+            jobs: options.jobs.unwrap_or(processors.div_ceil(options.slots.max(1))).max(1),
+            min_free_mb: options.min_free_mb,
+            ran_out_of_space: Mutex::default(),
+            stores: Mutex::default(),
+            targets: Mutex::default(),
+            _lock: lock,
+        })
+    }
+
+    /// Whether a target can be served now; `None` if aborted. It is cheap unless something has changed.
+    pub fn health(&self, wanted: &WantedTarget, abort: &CancellationToken) -> Option<Health> {
+        if let Some(problem) = self.disk_problem() {
+            return Some(Health { problem: Some(problem), fingerprint: String::new() });
+        }
+        let known = self.known(wanted);
+        let mut known = lock(&known);
+        let installed = toolchain::installed(&wanted.target);
+        let holds = |(health, at): &(Health, Instant)| health.problem.is_none() || at.elapsed() < PROBLEM_LIFETIME;
+        if known.installed != installed || !known.checked.as_ref().is_some_and(holds) {
+            let check = Check { wanted, needs_cxx: known.needs_cxx, hidden: &self.hidden, abort };
+            known.checked = Some((check.run(&self.folder.join("target-checks")).ok()?, Instant::now()));
+            known.installed = installed;
+        }
+        known.checked.as_ref().map(|(health, _)| health.clone())
+    }
+
+    /// Has the next [`Self::health`] check anew, because a job failed.
+    pub(crate) fn doubt(&self, wanted: &WantedTarget, missed_cxx: bool) {
+        let known = self.known(wanted);
+        let mut known = lock(&known);
+        known.needs_cxx |= missed_cxx;
+        known.checked = None;
+    }
+
+    fn known(&self, wanted: &WantedTarget) -> Arc<Mutex<Known>> {
+        let key = serde_json::to_string(wanted).expect("a target is plain data");
+        lock(&self.targets).entry(key).or_default().clone()
+    }
+
+    pub(crate) fn note_lack_of_space(&self) {
+        *lock(&self.ran_out_of_space) = Some(Instant::now());
+    }
+
+    fn disk_problem(&self) -> Option<String> {
+        let folder = self.folder.display();
+        let disk = match rustix::fs::statvfs(&self.folder) {
+            Ok(disk) => disk,
+            Err(error) => return Some(format!("cannot use {folder}: {error}; restart the worker")),
+        };
+        let free_mb = disk.f_bavail.saturating_mul(disk.f_frsize) >> 20;
+        let state = if free_mb < self.min_free_mb {
+            format!("has less than {} MB free", self.min_free_mb)
+        } else if disk.f_files > 0 && disk.f_favail < 100 {
+            "has room for no more files".to_owned()
+        } else if lock(&self.ran_out_of_space).is_some_and(|at| at.elapsed() < PROBLEM_LIFETIME) {
+            "ran out of space during a job".to_owned()
+        } else {
+            return None;
+        };
+        Some(format!("the disk is full: {folder} {state}; free some space there"))
+    }
+
+    pub(crate) fn project_folder(&self, project: &str) -> PathBuf {
+        self.folder.join("projects").join(file_name(project))
+    }
+
+    pub(crate) fn store(&self, project: &str) -> Arc<Store> {
+        let new = || Arc::new(Store::at(self.project_folder(project).join("commits.git")));
+        lock(&self.stores).entry(project.to_owned()).or_insert_with(new).clone()
+    }
+}
+
+/// A name from the server as one harmless part of a path.
+pub fn file_name(name: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
+    name.bytes()
+        .map(|byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("+{byte:02x}") })
+        .collect()
+}

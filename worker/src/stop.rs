@@ -1,0 +1,29 @@
+//! The ways in which a job ends early.
+
+use std::fmt::Display;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Stop {
+    /// The worker is shutting down, or has lost the lease. Nothing is reported.
+    #[error("the job was aborted")]
+    Aborted,
+    /// The machinery failed, which says nothing about the commit.
+    #[error("{0}")]
+    Infra(String),
+    /// The commit, or the patch on it, is at fault.
+    #[error("{0}")]
+    Build(String),
+}
+
+pub type Result<T> = std::result::Result<T, Stop>;
+
+pub trait OrInfra<T> {
+    /// Blames the machinery, in the words "cannot `action`".
+    fn or_infra(self, action: impl Display) -> Result<T>;
+}
+
+impl<T> OrInfra<T> for std::io::Result<T> {
+    fn or_infra(self, action: impl Display) -> Result<T> {
+        self.map_err(|error| Stop::Infra(format!("cannot {action}: {error}")))
+    }
+}
