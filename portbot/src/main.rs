@@ -8,6 +8,7 @@ mod home;
 mod input;
 mod ledger;
 mod output;
+mod regressions;
 mod results;
 mod runtime;
 mod service;
@@ -34,6 +35,8 @@ enum Command {
     Verbs(verbs::Command),
     Test(tests::Args),
     #[command(flatten)]
+    Regressions(regressions::Command),
+    #[command(flatten)]
     Service(service::Command),
     #[command(flatten)]
     Worker(worker::Command),
@@ -49,6 +52,7 @@ fn main() -> ExitCode {
     exit::report(match Cli::parse().command {
         Command::Verbs(command) => command.run(),
         Command::Test(args) => args.run(),
+        Command::Regressions(command) => command.run(),
         Command::Service(command) => command.run(),
         Command::Worker(command) => command.run(),
         Command::Ledger(command) => command.run(),

@@ -100,6 +100,7 @@ impl Watcher {
         for track in self.tracks.values_mut() {
             has_changed |= track.analyse().await?;
         }
+        project.regressions.set_tracks(&self.tracks);
         if has_changed {
             let foregone = report::publish(app, project, &history, &self.tracks).await?;
             self.queue.reconcile(app, project, &history, &self.tracks, foregone, &holds).await?;

@@ -44,10 +44,10 @@ impl Filed {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Report {
     /// The open ones oldest first, and then the others newest first.
-    pub regressions: Vec<Filed>,
+    pub regressions: Arc<[Filed]>,
     pub targets: BTreeMap<String, (Arc<Timeline>, Arc<Analysis>)>,
 }
 
@@ -61,6 +61,16 @@ pub struct Cache {
 impl Cache {
     pub fn latest(&self) -> Arc<Report> {
         self.report.lock().expect("not poisoned").clone()
+    }
+
+    /// Shows the runs as they are now. Even those that change nothing else count towards a flaky test's rate.
+    pub(super) fn set_tracks(&self, tracks: &BTreeMap<String, Track>) {
+        let share = |(name, track): (&String, &Track)| (name.clone(), (track.timeline.clone(), track.analysis.clone()));
+        self.change(|report| report.targets = tracks.iter().map(share).collect());
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Report)) {
+        change(Arc::make_mut(&mut self.report.lock().expect("not poisoned")));
     }
 
     /// Like [`Cache::latest`], but never behind a task that the caller has seen.
@@ -123,18 +133,15 @@ pub async fn publish(
     let _publishing = project.regressions.publishing.write().await;
     tasks::publish(app, project, TaskKind::Regression, subjects).await?;
     let board = Snapshot::read(app, project).await?.board;
-    let mut report = Report::default();
+    let mut regressions = Vec::new();
     for (mut filed, key) in found {
         filed.regression.task = key.and_then(|key| Some(board.find(&key)?.row.id));
-        report.regressions.push(filed);
+        regressions.push(filed);
     }
-    report.regressions.sort_by_key(|filed| {
+    regressions.sort_by_key(|filed| {
         let (is_open, landing) = (filed.regression.state.is_open(), i64::from(filed.regression.first_bad.landing));
         (!is_open, if is_open { landing } else { -landing })
     });
-    for (name, track) in tracks {
-        report.targets.insert(name.clone(), (track.timeline.clone(), track.analysis.clone()));
-    }
-    *project.regressions.report.lock().expect("not poisoned") = Arc::new(report);
+    project.regressions.change(|report| report.regressions = regressions.into());
     Ok(foresights)
 }

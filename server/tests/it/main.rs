@@ -7,6 +7,7 @@ mod repository;
 mod access;
 mod disabled;
 mod leases;
+mod regressions;
 mod store;
 mod sync;
 mod tasks;
