@@ -9,6 +9,8 @@ mod input;
 mod ledger;
 mod output;
 mod regressions;
+#[cfg(test)]
+mod reference;
 mod results;
 mod runtime;
 mod service;

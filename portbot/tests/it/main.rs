@@ -1,4 +1,10 @@
 //! The `portbot` binary, run as a user runs it.
 
 mod draft;
+#[path = "../../../server/tests/it/repository.rs"]
+mod repository;
+mod user;
+
+mod demo;
 mod formats;
+mod service;

@@ -8,10 +8,6 @@ use serde_json::Value;
 
 use crate::harness::*;
 
-fn http() -> reqwest::Client {
-    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
-}
-
 /// Each route's method and URL, and the role that the OpenAPI document says it needs.
 async fn routes(harness: &Harness) -> Vec<(Method, String, Option<Role>)> {
     let api = format!("{}/api/v1", harness.server.url());
@@ -48,7 +44,7 @@ async fn every_route_admits_exactly_the_roles_that_it_documents() {
         assert!(routes.len() > 25);
         for (method, url, needed) in routes {
             assert!(
-                method == Method::GET || needed > Some(Role::Read) || url.contains("/hooks/"),
+                method == Method::GET || needed > Some(Role::Read),
                 "{method} {url} needs no role"
             );
             for (role, token) in &callers {

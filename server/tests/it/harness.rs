@@ -75,6 +75,7 @@ pub struct Setup {
     pub upstream: Repository,
     pub settings: Settings,
     pub repo: String,
+    pub branch: &'static str,
 }
 
 impl Setup {
@@ -89,14 +90,14 @@ impl Setup {
         if engine == Engine::Postgres {
             settings.database = Some(postgres_database().await);
         }
-        Self { repo: upstream.path.display().to_string(), folder, upstream, settings }
+        Self { repo: upstream.path.display().to_string(), branch: "main", folder, upstream, settings }
     }
 
     /// Starts the server, and has it read the history. It polls too rarely to matter: tests call `sync`.
     pub async fn start(self, config: &str) -> Harness {
         let text = format!(
-            "[project]\nname = \"{PROJECT}\"\nrepo = {:?}\nbranch = \"main\"\npoll = \"1h\"\n{config}",
-            self.repo
+            "[project]\nname = \"{PROJECT}\"\nrepo = {:?}\nbranch = {:?}\npoll = \"1h\"\n{config}",
+            self.repo, self.branch
         );
         let config = Config::parse(text.as_bytes(), "portbot.toml").unwrap_or_else(|error| panic!("{error}"));
         let server = Server::start(self.settings.clone(), vec![config]).await.unwrap();
@@ -137,6 +138,11 @@ impl Harness {
         Client::new(self.server.url(), Some(token.secret)).unwrap()
     }
 
+    /// Asks for a path under `/api/v1/`, with no token.
+    pub async fn get(&self, path: &str) -> reqwest::Response {
+        http().get(format!("{}/api/v1/{path}", self.server.url())).send().await.unwrap()
+    }
+
     /// Every task, open or not.
     pub async fn tasks(&self) -> Vec<Task> {
         let filter = TaskFilter { state: Some(StateFilter::All), ..TaskFilter::default() };
@@ -158,6 +164,10 @@ impl Harness {
         let request = LeaseRequest { wait_ms: 45_000, ..lease_request("scripted", targets) };
         self.client.lease(&request).await.unwrap().expect("a job")
     }
+}
+
+pub fn http() -> reqwest::Client {
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
 }
 
 pub fn lease_request(worker: &str, targets: &[&str]) -> LeaseRequest {

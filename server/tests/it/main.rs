@@ -6,6 +6,8 @@ mod repository;
 
 mod access;
 mod disabled;
+mod drafts;
+mod hooks;
 mod leases;
 mod regressions;
 mod store;

@@ -19,7 +19,7 @@ on_both_engines!(
 );
 
 fn both() -> String {
-    format!("{TARGETS}{PORTS}")
+    format!("{TARGETS}[drafts]\nenabled = false\n{PORTS}")
 }
 
 /// Through a URL, so that the mirror really fetches.
@@ -31,13 +31,10 @@ async fn fetching(engine: Engine) -> Harness {
 
 async fn build_all(harness: &Harness) -> Vec<Sha> {
     let mut built = Vec::new();
-    while let Some(lease) = harness.try_lease(&["x87"]).await {
+    while harness.jobs().await.iter().any(|job| job.target == "x87" && job.state == JobState::Queued) {
+        let lease = harness.lease(&["x87"]).await;
         harness.client.finish(lease.id, &report([])).await.unwrap();
         built.push(lease.commit);
-        // The analysis of a result can hold the gaps back for a moment.
-        if harness.jobs().await.iter().any(|job| job.target == "x87" && job.state == JobState::Queued) {
-            harness.client.release(harness.lease(&["x87"]).await.id).await.unwrap();
-        }
     }
     built
 }
@@ -209,4 +206,33 @@ async fn a_fork_is_built_on_its_own_branch_and_keeps_its_debts_through_a_merge()
     fork.git(["pull", "--quiet", "--no-rebase", "--no-edit", &harness.setup.repo, "main"]);
     harness.sync().await;
     assert_eq!((harness.lease(&["ppc64"]).await.commit, owed().await), (fork.head(), before));
+}
+
+#[tokio::test]
+async fn a_mercurial_upstream_is_followed_by_its_revision_numbers() {
+    let mut setup = Setup::new(Engine::Sqlite).await;
+    let folder = setup.folder.path().join("hg");
+    let hg = |args: &[&str]| {
+        let status = std::process::Command::new("hg").arg("--cwd").arg(&folder).args(args).env("HGRCPATH", "").status();
+        assert!(status.expect("Mercurial is installed").success());
+    };
+    let commit = |message: &str, paths: &[&str], code: &str| {
+        for path in paths.iter().map(|path| folder.join(path)) {
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, code).unwrap();
+        }
+        hg(&["commit", "--quiet", "--addremove", "--user", "developer <developer@example.org>", "--message", message]);
+    };
+    std::fs::create_dir(&folder).unwrap();
+    hg(&["init"]);
+    commit("Begin", &[CODEGEN, "src/x87/codegen-x87.c"], "int size;\n");
+    commit("Mark frames", &[CODEGEN], "int size;\nint marker = 1;\n");
+    setup.repo = format!("hg::{}", folder.display());
+    setup.branch = "HEAD";
+    let harness = setup.start(PORTS).await;
+    assert_eq!(harness.tasks().await[0].commit.as_ref().unwrap().label(), "r1");
+
+    commit("X87: Mark frames\n\nport r1", &["src/x87/codegen-x87.c"], "int size;\nint marked = 2;\n");
+    harness.sync().await;
+    assert_eq!(harness.tasks().await[0].closed_by[0].label(), "r2");
 }

@@ -1,0 +1,133 @@
+//! A user with an empty home folder, who runs the real binary.
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub struct User {
+    home: TempDir,
+}
+
+impl User {
+    pub fn new() -> Self {
+        Self { home: tempfile::tempdir().unwrap() }
+    }
+
+    /// A path in the home folder, which is also where commands run.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    /// Any program, with none of the test's own environment.
+    pub fn program(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.home.path()).env("TZ", "UTC");
+        command.current_dir(&self.home).stdin(Stdio::null());
+        command
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_portbot"));
+        command.args(args);
+        command
+    }
+
+    /// What a command that must succeed prints.
+    #[track_caller]
+    pub fn run(&self, args: &[&str]) -> String {
+        printed(&self.command(args).output().unwrap(), 0)
+    }
+
+    #[track_caller]
+    pub fn json(&self, args: &[&str]) -> Vec<Value> {
+        json_lines(&self.run(&[args, &["--json"]].concat()))
+    }
+
+    /// What a command that must exit with `code` says on stderr.
+    #[track_caller]
+    pub fn complaint(&self, args: &[&str], code: i32) -> String {
+        let output = self.command(args).output().unwrap();
+        printed(&output, code);
+        String::from_utf8(output.stderr).unwrap()
+    }
+
+    pub fn start(&self, args: &[&str]) -> Running {
+        Running { child: self.command(args).stdout(Stdio::piped()).spawn().unwrap(), url: String::new() }
+    }
+
+    /// Starts `serve` or `demo`, and waits until it listens.
+    pub fn serve(&self, args: &[&str]) -> Running {
+        let mut server = self.start(args);
+        let mut line = String::new();
+        BufReader::new(server.child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        server.url = line.trim().strip_prefix("Dashboard: ").expect("the server's address").to_owned();
+        server
+    }
+
+    /// The command lines of the processes that run in the home folder or name it.
+    pub fn processes(&self) -> Vec<String> {
+        let home = self.home.path().to_str().unwrap();
+        let own = |process: PathBuf| {
+            let line = String::from_utf8_lossy(&std::fs::read(process.join("cmdline")).ok()?).replace('\0', " ");
+            let is_inside = std::fs::read_link(process.join("cwd")).is_ok_and(|folder| folder.starts_with(home));
+            (is_inside || line.contains(home)).then_some(line)
+        };
+        std::fs::read_dir("/proc").unwrap().filter_map(|entry| own(entry.ok()?.path())).collect()
+    }
+}
+
+#[track_caller]
+pub fn printed(output: &Output, code: i32) -> String {
+    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    assert_eq!(output.status.code(), Some(code), "{stdout}{}", String::from_utf8_lossy(&output.stderr));
+    stdout
+}
+
+pub fn json_lines(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// A process that is killed if the test ends first.
+pub struct Running {
+    child: Child,
+    /// Of a server.
+    pub url: String,
+}
+
+impl Running {
+    /// Sends a signal, and gives the exit code if there is one.
+    pub fn end(mut self, signal: Signal) -> Option<i32> {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        eventually("the process ends", || self.child.try_wait().unwrap()).code()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// Waits until `look` finds something. The deadline only keeps a broken test from hanging.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let (deadline, mut pause) = (Instant::now() + Duration::from_secs(900), Duration::from_millis(20));
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(pause);
+        pause = (pause * 2).min(Duration::from_secs(1));
+    }
+}

@@ -1,0 +1,115 @@
+//! Tries, and the loop that drafts ports.
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use portbot_model::api::*;
+use portbot_model::{Outcome, Purpose, Status};
+
+use crate::harness::*;
+use crate::repository::Repository;
+
+const CODEGEN: &str = "src/ia32/codegen-ia32.c";
+const PATCH: &str = "diff --git a/a b/a\n--- /dev/null\n+++ b/a\n@@ -0,0 +1 @@\n+text\n";
+
+on_both_engines!(a_try_counts_only_new_failures_and_leaves_the_history_alone, a_draft_is_tried_pushed_and_made_again);
+
+fn new_try(base: Option<&str>) -> NewTry {
+    NewTry { patch: BASE64_STANDARD.encode(PATCH), base: base.map(str::to_owned), targets: vec!["x87".into()], title: "A fix".into() }
+}
+
+fn outcomes(old: Outcome, other: Outcome) -> RunReport {
+    report([result("unit/old", old), result("unit/other", other)])
+}
+
+/// Plays a worker until `done`, answering jobs with a patch and those without.
+async fn work_until<T>(harness: &Harness, patched: &RunReport, plain: &RunReport, mut done: impl AsyncFnMut() -> Option<T>) -> T {
+    eventually("the jobs have done their work", async || {
+        if let Some(lease) = harness.try_lease(&["x87"]).await {
+            harness.client.finish(lease.id, if lease.patch.is_some() { patched } else { plain }).await.unwrap();
+        }
+        done().await
+    })
+    .await
+}
+
+async fn judge(harness: &Harness, request: &NewTry, patched: &RunReport, plain: &RunReport) -> Try {
+    let id = harness.client.create_try(PROJECT, request).await.unwrap().id;
+    work_until(harness, patched, plain, async || harness.client.get_try(id).await.ok().filter(|tried| tried.verdict.is_some())).await
+}
+
+async fn a_try_counts_only_new_failures_and_leaves_the_history_alone(engine: Engine) {
+    let harness = Setup::new(engine).await.start(TARGETS).await;
+    let base = outcomes(Outcome::Fail, Outcome::Pass);
+    let same = judge(&harness, &new_try(None), &base, &base).await;
+    assert_eq!((same.verdict, &*same.targets[0].old_failures[0].test), (Some(Status::Pass), "unit/old"));
+    assert_eq!(harness.client.job(same.targets[0].base_job).await.unwrap().job.purpose, Purpose::History);
+
+    let worse = judge(&harness, &new_try(None), &outcomes(Outcome::Pass, Outcome::Crash), &base).await;
+    let TryTarget { new_failures, fixed, .. } = &worse.targets[0];
+    assert_eq!((worse.verdict, &*new_failures[0].test, &*fixed[0].test), (Some(Status::Fail), "unit/other", "unit/old"));
+    let rows = harness.client.console(PROJECT, &ConsoleFilter::default(), None).await.unwrap();
+    let cell = rows[0].cells.iter().find(|cell| cell.target == "x87").unwrap();
+    assert_eq!((cell.counts.of(Outcome::Crash), cell.counts.of(Outcome::Fail), cell.unsteady), (0, 1, false));
+}
+
+#[tokio::test]
+async fn a_base_that_the_history_never_built_is_built_for_the_try_alone() {
+    let setup = Setup::new(Engine::Sqlite).await;
+    setup.upstream.append("Change", "README", "text");
+    let harness = setup.start(&TARGETS.replace("r1", "r2")).await;
+    let base = outcomes(Outcome::Fail, Outcome::Pass);
+    assert_eq!(judge(&harness, &new_try(Some("r1")), &base, &base).await.verdict, Some(Status::Pass));
+    assert_eq!(harness.client.commit(PROJECT, "r1").await.unwrap().cells, []);
+}
+
+#[tokio::test]
+async fn what_is_no_patch_is_refused_and_a_cancelled_try_never_passes() {
+    let harness = Harness::start(TARGETS).await;
+    let prose = NewTry { patch: BASE64_STANDARD.encode("hello"), ..new_try(None) };
+    assert!(refusal(harness.client.create_try(PROJECT, &prose).await).1.contains("changes no file"));
+    let id = harness.client.create_try(PROJECT, &new_try(None)).await.unwrap().id;
+    assert_eq!(refusal(harness.client_with("other", &[Role::Try]).await.cancel_try(id).await).0, 403);
+    assert_eq!(harness.client.cancel_try(id).await.unwrap().verdict, Some(Status::Incomplete));
+}
+
+async fn a_draft_is_tried_pushed_and_made_again(engine: Engine) {
+    let setup = Setup::new(engine).await;
+    let reviews = Repository::init(&setup.folder.path().join("reviews"));
+    let origin = setup.upstream.append("Mark frames", CODEGEN, "int marker = 1;");
+    let harness = setup.start(&format!("{TARGETS}{PORTS}[drafts]\npush_repo = {:?}", reviews.path)).await;
+    let (task, passing) = (harness.tasks().await[0].id, report([result("unit/add", Outcome::Pass)]));
+    let pushed = async || harness.client.draft(task).await.ok().filter(|draft| !draft.push_note.is_empty());
+    let draft = work_until(&harness, &passing, &passing, pushed).await;
+    assert_eq!((draft.state, harness.tasks().await[0].draft), (DraftState::Ready, Some(DraftState::Ready)), "{}", draft.push_note);
+    let branch = format!("portbot/x87/{}", origin.short());
+    assert!(reviews.git(["show", &format!("{branch}:src/x87/codegen-x87.c")]).ends_with("int marker = 1;"));
+    assert_eq!((reviews.git(["rev-parse", &format!("{branch}^")]), harness.upstream().head()), (origin.to_string(), origin));
+
+    let code = "int first;\nint emit(void) {\n  return 0;\n}\n";
+    let tip = harness.upstream().commit("X87: Add a variable", &[("src/x87/codegen-x87.c", code)]);
+    harness.sync().await;
+    let failed = async || harness.client.draft(task).await.ok().filter(|draft| draft.state == DraftState::Failing);
+    let draft = work_until(&harness, &report([result("unit/add", Outcome::Fail)]), &passing, failed).await;
+    assert_eq!((draft.onto.hash, draft.tried.unwrap().base.hash), (tip, tip));
+    assert_eq!(reviews.git(["rev-parse", &format!("{branch}^")]), origin.to_string());
+}
+
+#[tokio::test]
+async fn the_workbench_and_the_annotated_file_show_where_code_came_from() {
+    let setup = Setup::new(Engine::Sqlite).await;
+    let first = setup.upstream.append("Mark frames", CODEGEN, "int marker = 1;");
+    setup.upstream.append(&format!("X87: Mark frames\n\nport {first}"), "src/x87/codegen-x87.c", "int marker = 1;");
+    setup.upstream.append("Count calls", CODEGEN, "int calls = 0;");
+    let harness = setup.start(PORTS).await;
+    let [open, done] = &harness.tasks().await[..] else { panic!("two tasks") };
+
+    let bench: Workbench = harness.get(&format!("tasks/{}/workbench", open.id)).await.json().await.unwrap();
+    assert_eq!((&*bench.origin[0].path, &*bench.draft_diff[0].path), (CODEGEN, "src/x87/codegen-x87.c"));
+    assert!(bench.draft_diff[0].hunks.ends_with("+int calls = 0;\n"));
+    let bench: Workbench = harness.get(&format!("tasks/{}/workbench", done.id)).await.json().await.unwrap();
+    assert_eq!((bench.draft, &*bench.ports[0].diff[0].path), (None, "src/x87/codegen-x87.c"));
+
+    let file: AnnotatedFile = harness.get("projects/jit/ports/x87/file?path=src/x87/codegen-x87.c").await.json().await.unwrap();
+    let AnnotatedBlock { first_line, lines, ported, .. } = &file.blocks[1];
+    assert_eq!((*first_line, &*lines[0], ported[0].hash, file.lacks[0].task.id), (4, "int marker = 1;", first, open.id));
+    assert_eq!(harness.get("projects/jit/ports/x87/file?path=src/x87/../../../x").await.status(), 404);
+}
