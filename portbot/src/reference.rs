@@ -34,8 +34,12 @@ fn root() -> Command {
 fn section(command: Command) -> String {
     let name = command.get_bin_name().unwrap_or("portbot").to_owned();
     let is_common = |arg: &clap::Arg| arg.is_global_set() || arg.get_id() == "help";
-    let help = command.mut_args(|arg| if is_common(&arg) { arg.hide(true) } else { arg.hide_env_values(true) }).render_help();
-    format!("\n## {name}\n\n```text\n{}\n```\n", help.to_string().lines().map(str::trim_end).collect::<Vec<_>>().join("\n"))
+    let help =
+        command.mut_args(|arg| if is_common(&arg) { arg.hide(true) } else { arg.hide_env_values(true) }).render_help();
+    format!(
+        "\n## {name}\n\n```text\n{}\n```\n",
+        help.to_string().lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
+    )
 }
 
 #[test]
@@ -45,7 +49,10 @@ fn the_reference_is_up_to_date() {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(PATH, &reference).unwrap();
     }
-    assert!(std::fs::read_to_string(PATH).unwrap() == reference, "docs/cli.md is stale; run this test with UPDATE_DOCS=1");
+    assert!(
+        std::fs::read_to_string(PATH).unwrap() == reference,
+        "docs/cli.md is stale; run this test with UPDATE_DOCS=1"
+    );
 }
 
 #[test]

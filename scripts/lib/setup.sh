@@ -70,6 +70,8 @@ need_test_tools() {
     need_demo_tools
     need_postgres
     need ccache 'ccache' 'has ccache'
+    need curl curl 'has curl'
+    need jq jq 'has jq'
     need mercurial 'Mercurial (hg)' 'has hg'
     need git-remote-hg 'git-remote-hg' 'has git-remote-hg'
     browser='chromium chromium-driver' hint=

@@ -45,10 +45,17 @@ fn matrix(user: &User) -> String {
     });
     let row = |job: &Value| {
         let shown = user.json(&["job", "show", &job["id"].to_string()]).remove(0);
-        let result = |test: &Value| format!("jit/{}:{}={}", text(&test["name"]), text(&test["variant"]), text(&test["outcome"]));
+        let result =
+            |test: &Value| format!("jit/{}:{}={}", text(&test["name"]), text(&test["variant"]), text(&test["outcome"]));
         let mut tests: Vec<String> = shown["tests"].as_array().unwrap().iter().map(result).collect();
         tests.sort();
-        format!("r{}\t{}\t{}\t{}\n", job["commit"]["position"], text(&job["target"]), text(&job["run"]["status"]), tests.join(" "))
+        format!(
+            "r{}\t{}\t{}\t{}\n",
+            job["commit"]["position"],
+            text(&job["target"]),
+            text(&job["run"]["status"]),
+            tests.join(" ")
+        )
     };
     let mut rows: Vec<String> = jobs.iter().map(row).collect();
     rows.sort();
@@ -57,7 +64,8 @@ fn matrix(user: &User) -> String {
 
 fn the_ledger_has_each_debt(user: &User) {
     let tasks = user.json(&["task", "list", "--kind", "port", "--state", "all"]);
-    let debt = |task: &Value| format!("{} r{} {}", text(&task["port"]), task["commit"]["position"], text(&task["state"]));
+    let debt =
+        |task: &Value| format!("{} r{} {}", text(&task["port"]), task["commit"]["position"], text(&task["state"]));
     let debts: Vec<String> = tasks.iter().map(debt).collect();
     let open: Vec<&String> = debts.iter().filter(|debt| debt.ends_with("open")).collect();
     assert_eq!(open, ["x87 r34584 open", "ppc64 r34571 open"], "{debts:?}");
@@ -67,7 +75,9 @@ fn the_ledger_has_each_debt(user: &User) {
 /// Gives the number of the task.
 fn a_passing_draft_waits(user: &User) -> String {
     let task = eventually("the draft is tried", || {
-        user.json(&["task", "show", "r34584", "--port", "x87"]).pop().filter(|task| task["draft"].is_string() && task["draft"] != "trying")
+        user.json(&["task", "show", "r34584", "--port", "x87"])
+            .pop()
+            .filter(|task| task["draft"].is_string() && task["draft"] != "trying")
     });
     assert_eq!(task["draft"], "ready");
     let draft = user.json(&["task", "draft", &task["id"].to_string()]).remove(0);
@@ -84,11 +94,15 @@ fn a_try_is_judged_against_its_base(user: &User, checkout: &Repository) {
     let console = user.json(&["console"]);
     checkout.append("Add a note", "NOTES", "nothing that is built");
     let harmless = try_commits("ppc64", 0);
-    assert_eq!((&harmless["new_failures"], &harmless["old_failures"][0]["test"]), (&Value::Array(vec![]), &"jit/frame-dump".into()));
+    assert_eq!(
+        (&harmless["new_failures"], &harmless["old_failures"][0]["test"]),
+        (&Value::Array(vec![]), &"jit/frame-dump".into())
+    );
     checkout.append("Break the build", "src/ia32/codegen-ia32.c", "#error not today");
     assert_eq!(try_commits("ia32", 1)["verdict"], "build_error");
     checkout.git(["reset", "--quiet", "--hard", "HEAD~2"]);
-    let statuses = |rows: &[Value]| Vec::from_iter(rows[0]["cells"].as_array().unwrap().iter().map(|cell| cell["status"].clone()));
+    let statuses =
+        |rows: &[Value]| Vec::from_iter(rows[0]["cells"].as_array().unwrap().iter().map(|cell| cell["status"].clone()));
     assert_eq!(statuses(&user.json(&["console"])), statuses(&console));
 }
 

@@ -31,8 +31,13 @@ fn killing_the_worker_and_then_the_server_loses_nothing_and_counts_nothing_twice
     let user = User::new();
     upstream(&user, "Mark frames");
     let (gate, ended) = (user.path("gate"), user.path("ended"));
-    let suite = format!("echo 1..2; echo ok 1 before; until [ -e {gate:?} ]; do sleep 0.1; done; echo ok 2 after; touch {ended:?}");
-    user.write("portbot.toml", format!("{PROJECT}{PORTS}{HOST}[[tests]]\nname = \"unit\"\nsandbox = false\nrun = '{suite}'\n"));
+    let suite = format!(
+        "echo 1..2; echo ok 1 before; until [ -e {gate:?} ]; do sleep 0.1; done; echo ok 2 after; touch {ended:?}"
+    );
+    user.write(
+        "portbot.toml",
+        format!("{PROJECT}{PORTS}{HOST}[[tests]]\nname = \"unit\"\nsandbox = false\nrun = '{suite}'\n"),
+    );
     let serve = |address: &str, ttl: &str| user.serve(&["serve", "--listen", address, "--lease-ttl", ttl]);
     let server = serve("127.0.0.1:0", "8s");
     let midway = |attempts: usize| {
@@ -65,7 +70,10 @@ fn killing_the_worker_and_then_the_server_loses_nothing_and_counts_nothing_twice
     let counts: Vec<String> = jobs.iter().map(|job| job["run"]["counts"].to_string()).collect();
     assert_eq!(counts, [r#"{"pass":2}"#; 2]);
     let attempts = user.json(&["job", "show", &job]).remove(0)["attempts"].take();
-    assert_eq!(Vec::from_iter(attempts.as_array().unwrap().iter().map(|attempt| &attempt["ending"])), ["expired", "finished"]);
+    assert_eq!(
+        Vec::from_iter(attempts.as_array().unwrap().iter().map(|attempt| &attempt["ending"])),
+        ["expired", "finished"]
+    );
     let log = user.run(&["job", "log", &job]);
     assert_eq!((log.matches("\nok 1 before").count(), log.matches("\nok 2 after").count()), (1, 1), "{log}");
     eventually("the history is read again", || user.json(&["status"])[0]["tip"].as_object().map(drop));
@@ -82,8 +90,13 @@ fn run_prints_each_commit_and_target_and_exits_by_them() {
     user.write("portbot.toml", format!("{PROJECT}{HOST}[targets.odd]\ncc = \"no-such-gcc\"\n{suite}"));
 
     let lines = json_lines(&printed(&user.command(&["run", "--range", "r1..main", "--json"]).output().unwrap(), 1));
-    let summary = |line: &Value| format!("r{} {} {}", line["position"], line["target"].as_str().unwrap(), line["status"].as_str().unwrap());
-    assert_eq!(Vec::from_iter(lines.iter().map(summary)), ["r2 host pass", "r2 odd infra", "r3 host fail", "r3 odd infra"]);
+    let summary = |line: &Value| {
+        format!("r{} {} {}", line["position"], line["target"].as_str().unwrap(), line["status"].as_str().unwrap())
+    };
+    assert_eq!(
+        Vec::from_iter(lines.iter().map(summary)),
+        ["r2 host pass", "r2 odd infra", "r3 host fail", "r3 odd infra"]
+    );
     assert_eq!((&lines[2]["commit"], &lines[2]["tests"][0]["test"]), (&bad.to_string().into(), &"unit/add".into()));
     assert!(user.run(&["run", "--range", "r2", "--target", "host"]).ends_with("pass\n"));
     assert!(user.complaint(&["run", "--range", "r3..r1"], 2).contains("write the older one first"));
@@ -102,9 +115,12 @@ fn a_mistake_in_the_configuration_is_pointed_at() {
 fn one_machine_needs_no_login_to_work_a_task() {
     let user = User::new();
     let (upstream, server) = serve_ports(&user, "Mark \x1b[2Jframes");
-    let filed = [upstream.head().short(), "r2".into()].map(|commit| user.json(&["task", "file", &commit, "--port", "x87"]).remove(0));
+    let filed = [upstream.head().short(), "r2".into()]
+        .map(|commit| user.json(&["task", "file", &commit, "--port", "x87"]).remove(0));
     assert_eq!((&filed[0], user.json(&["task", "list"]).len()), (&filed[1], 1));
-    for args in [&["status"][..], &["console"], &["task", "list"], &["next", "--port", "x87", "--claim"], &["search", "frames"]] {
+    for args in
+        [&["status"][..], &["console"], &["task", "list"], &["next", "--port", "x87", "--claim"], &["search", "frames"]]
+    {
         let shown = user.run(args);
         assert!(shown.contains("frames") && !shown.contains('\x1b'), "{shown:?}");
     }
@@ -146,7 +162,10 @@ fn the_bot_in_the_docs_waives_what_it_says() {
     user.run(&["sync"]);
     let token = user.run(&["token", "create", "sse-bot", "--role", "triage"]);
     let mut run = user.program("sh");
-    run.arg("bot.sh").env("PORTBOT_SERVER", &server.url).env("PORTBOT_TOKEN", token.trim()).env("PORTBOT_PROJECT", "jit");
+    run.arg("bot.sh")
+        .env("PORTBOT_SERVER", &server.url)
+        .env("PORTBOT_TOKEN", token.trim())
+        .env("PORTBOT_PROJECT", "jit");
     for _ in 0..2 {
         printed(&run.output().unwrap(), 0);
     }

@@ -30,7 +30,11 @@ impl User {
     /// Any program, with none of the test's own environment.
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.home.path()).env("TZ", "UTC");
+        command
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("HOME", self.home.path())
+            .env("TZ", "UTC");
         command.current_dir(&self.home).stdin(Stdio::null());
         command
     }

@@ -43,10 +43,7 @@ async fn every_route_admits_exactly_the_roles_that_it_documents() {
         let (routes, http) = (routes(&harness).await, http());
         assert!(routes.len() > 25);
         for (method, url, needed) in routes {
-            assert!(
-                method == Method::GET || needed > Some(Role::Read),
-                "{method} {url} needs no role"
-            );
+            assert!(method == Method::GET || needed > Some(Role::Read), "{method} {url} needs no role");
             for (role, token) in &callers {
                 let request = http.request(method.clone(), &url);
                 let status =

@@ -13,7 +13,12 @@ const PATCH: &str = "diff --git a/a b/a\n--- /dev/null\n+++ b/a\n@@ -0,0 +1 @@\n
 on_both_engines!(a_try_counts_only_new_failures_and_leaves_the_history_alone, a_draft_is_tried_pushed_and_made_again);
 
 fn new_try(base: Option<&str>) -> NewTry {
-    NewTry { patch: BASE64_STANDARD.encode(PATCH), base: base.map(str::to_owned), targets: vec!["x87".into()], title: "A fix".into() }
+    NewTry {
+        patch: BASE64_STANDARD.encode(PATCH),
+        base: base.map(str::to_owned),
+        targets: vec!["x87".into()],
+        title: "A fix".into(),
+    }
 }
 
 fn outcomes(old: Outcome, other: Outcome) -> RunReport {
@@ -21,7 +26,12 @@ fn outcomes(old: Outcome, other: Outcome) -> RunReport {
 }
 
 /// Plays a worker until `done`, answering jobs with a patch and those without.
-async fn work_until<T>(harness: &Harness, patched: &RunReport, plain: &RunReport, mut done: impl AsyncFnMut() -> Option<T>) -> T {
+async fn work_until<T>(
+    harness: &Harness,
+    patched: &RunReport,
+    plain: &RunReport,
+    mut done: impl AsyncFnMut() -> Option<T>,
+) -> T {
     eventually("the jobs have done their work", async || {
         if let Some(lease) = harness.try_lease(&["x87"]).await {
             harness.client.finish(lease.id, if lease.patch.is_some() { patched } else { plain }).await.unwrap();
@@ -33,7 +43,10 @@ async fn work_until<T>(harness: &Harness, patched: &RunReport, plain: &RunReport
 
 async fn judge(harness: &Harness, request: &NewTry, patched: &RunReport, plain: &RunReport) -> Try {
     let id = harness.client.create_try(PROJECT, request).await.unwrap().id;
-    work_until(harness, patched, plain, async || harness.client.get_try(id).await.ok().filter(|tried| tried.verdict.is_some())).await
+    work_until(harness, patched, plain, async || {
+        harness.client.get_try(id).await.ok().filter(|tried| tried.verdict.is_some())
+    })
+    .await
 }
 
 async fn a_try_counts_only_new_failures_and_leaves_the_history_alone(engine: Engine) {
@@ -45,7 +58,10 @@ async fn a_try_counts_only_new_failures_and_leaves_the_history_alone(engine: Eng
 
     let worse = judge(&harness, &new_try(None), &outcomes(Outcome::Pass, Outcome::Crash), &base).await;
     let TryTarget { new_failures, fixed, .. } = &worse.targets[0];
-    assert_eq!((worse.verdict, &*new_failures[0].test, &*fixed[0].test), (Some(Status::Fail), "unit/other", "unit/old"));
+    assert_eq!(
+        (worse.verdict, &*new_failures[0].test, &*fixed[0].test),
+        (Some(Status::Fail), "unit/other", "unit/old")
+    );
     let rows = harness.client.console(PROJECT, &ConsoleFilter::default(), None).await.unwrap();
     let cell = rows[0].cells.iter().find(|cell| cell.target == "x87").unwrap();
     assert_eq!((cell.counts.of(Outcome::Crash), cell.counts.of(Outcome::Fail), cell.unsteady), (0, 1, false));
@@ -79,10 +95,18 @@ async fn a_draft_is_tried_pushed_and_made_again(engine: Engine) {
     let (task, passing) = (harness.tasks().await[0].id, report([result("unit/add", Outcome::Pass)]));
     let pushed = async || harness.client.draft(task).await.ok().filter(|draft| !draft.push_note.is_empty());
     let draft = work_until(&harness, &passing, &passing, pushed).await;
-    assert_eq!((draft.state, harness.tasks().await[0].draft), (DraftState::Ready, Some(DraftState::Ready)), "{}", draft.push_note);
+    assert_eq!(
+        (draft.state, harness.tasks().await[0].draft),
+        (DraftState::Ready, Some(DraftState::Ready)),
+        "{}",
+        draft.push_note
+    );
     let branch = format!("portbot/x87/{}", origin.short());
     assert!(reviews.git(["show", &format!("{branch}:src/x87/codegen-x87.c")]).ends_with("int marker = 1;"));
-    assert_eq!((reviews.git(["rev-parse", &format!("{branch}^")]), harness.upstream().head()), (origin.to_string(), origin));
+    assert_eq!(
+        (reviews.git(["rev-parse", &format!("{branch}^")]), harness.upstream().head()),
+        (origin.to_string(), origin)
+    );
 
     let code = "int first;\nint emit(void) {\n  return 0;\n}\n";
     let tip = harness.upstream().commit("X87: Add a variable", &[("src/x87/codegen-x87.c", code)]);
@@ -108,8 +132,12 @@ async fn the_workbench_and_the_annotated_file_show_where_code_came_from() {
     let bench: Workbench = harness.get(&format!("tasks/{}/workbench", done.id)).await.json().await.unwrap();
     assert_eq!((bench.draft, &*bench.ports[0].diff[0].path), (None, "src/x87/codegen-x87.c"));
 
-    let file: AnnotatedFile = harness.get("projects/jit/ports/x87/file?path=src/x87/codegen-x87.c").await.json().await.unwrap();
+    let file: AnnotatedFile =
+        harness.get("projects/jit/ports/x87/file?path=src/x87/codegen-x87.c").await.json().await.unwrap();
     let AnnotatedBlock { first_line, lines, ported, .. } = &file.blocks[1];
-    assert_eq!((*first_line, &*lines[0], ported[0].hash, file.lacks[0].task.id), (4, "int marker = 1;", first, open.id));
+    assert_eq!(
+        (*first_line, &*lines[0], ported[0].hash, file.lacks[0].task.id),
+        (4, "int marker = 1;", first, open.id)
+    );
     assert_eq!(harness.get("projects/jit/ports/x87/file?path=src/x87/../../../x").await.status(), 404);
 }

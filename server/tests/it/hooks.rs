@@ -36,10 +36,15 @@ async fn a_push_hook_skips_the_wait_for_the_next_poll() {
     assert_eq!(hook("x-hub-signature-256", &signature("another body")).await, 403);
     assert_eq!(hook("x-gitlab-token", "a guess").await, 403);
     let bearer = format!("Bearer {}", harness.server.token());
-    for (header, value) in [("x-hub-signature-256", &*signature("{}")), ("x-gitlab-token", SECRET), ("authorization", &bearer)] {
+    for (header, value) in
+        [("x-hub-signature-256", &*signature("{}")), ("x-gitlab-token", SECRET), ("authorization", &bearer)]
+    {
         let tip = harness.upstream().append("Change", "README", header);
         assert_eq!(hook(header, value).await, 202);
-        eventually("the push is seen", async || harness.client.project(PROJECT).await.unwrap().tip.filter(|seen| seen.hash == tip)).await;
+        eventually("the push is seen", async || {
+            harness.client.project(PROJECT).await.unwrap().tip.filter(|seen| seen.hash == tip)
+        })
+        .await;
     }
 }
 
@@ -63,19 +68,27 @@ async fn a_webhook_is_signed_and_retried_across_a_restart(engine: Engine) {
     };
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let setup = Setup::new(engine).await;
-    let config = format!("{PORTS}[[webhooks]]\nurl = \"http://{}\"\n{}", listener.local_addr().unwrap(), secret_file(&setup));
+    let config =
+        format!("{PORTS}[[webhooks]]\nurl = \"http://{}\"\n{}", listener.local_addr().unwrap(), secret_file(&setup));
     tokio::spawn(axum::serve(listener, axum::Router::new().fallback(receive)).into_future());
 
     setup.upstream.append("Tell <!channel>", CODEGEN, "int marker = 1;");
     let harness = setup.start(&config).await;
-    let waive = GiveVerdict { tasks: vec![harness.tasks().await[0].id], action: Action::Waive, text: "no".into(), commit: None };
+    let waive = GiveVerdict {
+        tasks: vec![harness.tasks().await[0].id],
+        action: Action::Waive,
+        text: "no".into(),
+        commit: None,
+    };
     harness.client.give_verdict(PROJECT, &waive).await.unwrap();
     eventually("a delivery fails", async || (room.lock().unwrap().refused > 0).then_some(())).await;
     let setup = harness.stop().await;
     room.lock().unwrap().is_up = true;
     let _harness = setup.start(&config).await;
 
-    let taken = eventually("both arrive", async || Some(room.lock().unwrap().taken.clone()).filter(|taken| taken.len() > 1)).await;
+    let taken =
+        eventually("both arrive", async || Some(room.lock().unwrap().taken.clone()).filter(|taken| taken.len() > 1))
+            .await;
     assert_eq!(Vec::from_iter(taken.iter().map(|event| event.kind)), [EventKind::TaskOpened, EventKind::TaskClosed]);
     assert_eq!(taken[0].text, "x87 port task 1 (r2 Tell &lt;!channel&gt;) is open");
 }
@@ -85,7 +98,8 @@ async fn read_until(stream: &mut reqwest::Response, kind: EventKind) -> Event {
     let mut text = String::new();
     loop {
         text.push_str(&String::from_utf8_lossy(&stream.chunk().await.unwrap().unwrap()));
-        let mut events = text.lines().filter_map(|line| serde_json::from_str::<Event>(line.strip_prefix("data: ")?).ok());
+        let mut events =
+            text.lines().filter_map(|line| serde_json::from_str::<Event>(line.strip_prefix("data: ")?).ok());
         if let Some(event) = events.find(|event| event.kind == kind) {
             return event;
         }
@@ -111,10 +125,18 @@ async fn a_repeated_request_with_one_key_is_one_verdict() {
     let setup = Setup::new(Engine::Sqlite).await;
     setup.upstream.append("Mark frames", CODEGEN, "int marker = 1;");
     let harness = setup.start(PORTS).await;
-    let note = GiveVerdict { tasks: vec![harness.tasks().await[0].id], action: Action::Note, text: "once".into(), commit: None };
+    let note = GiveVerdict {
+        tasks: vec![harness.tasks().await[0].id],
+        action: Action::Note,
+        text: "once".into(),
+        commit: None,
+    };
     for key in ["a", "a", "b"] {
         let request = http().post(format!("{}/api/v1/projects/jit/verdicts", harness.server.url())).json(&note);
-        assert_eq!(request.bearer_auth(harness.server.token()).header("idempotency-key", key).send().await.unwrap().status(), 200);
+        assert_eq!(
+            request.bearer_auth(harness.server.token()).header("idempotency-key", key).send().await.unwrap().status(),
+            200
+        );
     }
     assert_eq!(harness.client.export_verdicts(PROJECT).await.unwrap().len(), 2);
 }
