@@ -3,6 +3,7 @@
 use anyhow::Result;
 use portbot_client::Client;
 use portbot_server::Server;
+use portbot_worker::{Options, Shutdown};
 use tokio_util::sync::CancellationToken;
 
 pub fn cores() -> usize {
@@ -19,5 +20,8 @@ pub async fn work(server: &Server, slots: usize, stop: &CancellationToken) -> Re
         stop.cancelled().await;
         return Ok(());
     }
-    anyhow::bail!("this build has no worker; pass --workers 0")
+    let data = server.data_folder();
+    let options = Options { slots, hidden: vec![data.to_owned()], ..Options::new(data.join("worker")) };
+    portbot_worker::run(client(server)?, options, Shutdown { drain: CancellationToken::new(), abort: stop.clone() })
+        .await
 }
