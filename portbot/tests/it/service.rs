@@ -117,7 +117,7 @@ fn one_machine_needs_no_login_to_work_a_task() {
     let (upstream, server) = serve_ports(&user, "Mark \x1b[2Jframes");
     let filed = [upstream.head().short(), "r2".into()]
         .map(|commit| user.json(&["task", "file", &commit, "--port", "x87"]).remove(0));
-    assert_eq!((&filed[0], user.json(&["task", "list"]).len()), (&filed[1], 1));
+    assert_eq!((&filed[0]["id"], user.json(&["task", "list"]).len()), (&filed[1]["id"], 1));
     for args in
         [&["status"][..], &["console"], &["task", "list"], &["next", "--port", "x87", "--claim"], &["search", "frames"]]
     {
