@@ -8,9 +8,9 @@ mod home;
 mod input;
 mod ledger;
 mod output;
-mod regressions;
 #[cfg(test)]
 mod reference;
+mod regressions;
 mod results;
 mod runtime;
 mod service;

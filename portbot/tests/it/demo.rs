@@ -37,17 +37,18 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap()
 }
 
-/// Every history job's result, laid out like `expected.tsv`.
+/// The console, laid out like `expected.tsv`.
 fn matrix(user: &User) -> String {
-    let jobs = eventually("every commit is built", || {
-        let jobs = user.json(&["job", "list", "--purpose", "history", "--limit", "1000"]);
-        (jobs.len() == 60 && jobs.iter().all(|job| job["state"] == "done")).then_some(jobs)
+    let cells = eventually("every commit is built", || {
+        let rows = user.json(&["console"]);
+        let cells: Vec<Value> = rows.iter().flat_map(|row| row["cells"].as_array().unwrap().clone()).collect();
+        (cells.len() == 60 && cells.iter().all(|cell| cell["state"] == "done")).then_some(cells)
     });
-    let row = |job: &Value| {
-        let shown = user.json(&["job", "show", &job["id"].to_string()]).remove(0);
+    let row = |cell: &Value| {
+        let job = user.json(&["job", "show", &cell["job"].to_string()]).remove(0);
         let result =
             |test: &Value| format!("jit/{}:{}={}", text(&test["name"]), text(&test["variant"]), text(&test["outcome"]));
-        let mut tests: Vec<String> = shown["tests"].as_array().unwrap().iter().map(result).collect();
+        let mut tests: Vec<String> = job["tests"].as_array().unwrap().iter().map(result).collect();
         tests.sort();
         format!(
             "r{}\t{}\t{}\t{}\n",
@@ -57,7 +58,7 @@ fn matrix(user: &User) -> String {
             tests.join(" ")
         )
     };
-    let mut rows: Vec<String> = jobs.iter().map(row).collect();
+    let mut rows: Vec<String> = cells.iter().map(row).collect();
     rows.sort();
     format!("position\ttarget\tstatus\ttests\n{}", rows.concat())
 }
