@@ -1,12 +1,27 @@
 //! The worker commands.
 
+mod doctor;
+mod serve_jobs;
+
 use crate::exit::Exit;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Build and test the jobs that a server hands out
+    ///
+    /// SIGTERM lets the current jobs finish. Ctrl-C, or a second SIGTERM, kills them and gives them back.
+    #[command(after_help = "Example:\n  portbot worker --server https://portbot.example.org --slots 4 --target x87")]
+    Worker(serve_jobs::Args),
+    /// Check which targets this machine can build and run, and name what is missing
+    #[command(after_help = "Example:\n  portbot doctor --target x87,ppc64")]
+    Doctor(doctor::Args),
+}
 
 impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
-        match self {}
+        match self {
+            Self::Worker(args) => args.run(),
+            Self::Doctor(args) => args.run(),
+        }
     }
 }

@@ -131,7 +131,7 @@ impl Finished {
 fn telling_line(output: &str) -> Option<String> {
     static KINDS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         [
-            r"(?i-u)undefined reference|\berror(\[\w+\])?: \S|\bfatal: |(check|assertion)\b.*\bfailed|panicked at",
+            r"(?i-u)undefined reference|\berror(\[\w+\])?: |\bfatal: |(check|assertion)\b[ -~]*\bfailed|panicked at",
             r"(?i-u)\b(fail|failed|failure|not ok|error|expected|mismatch|not found|exception)\b",
         ]
         .map(|pattern| Regex::new(pattern).expect("it is valid"))

@@ -1,0 +1,87 @@
+//! `portbot worker`.
+
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use portbot_worker::{DEFAULT_MIN_FREE_MB, Options, Shutdown};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::connection::Connection;
+use crate::exit::Exit;
+use crate::{home, runtime};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What the server calls this worker [default: the host name]
+    #[arg(long, env = "PORTBOT_WORKER_NAME")]
+    name: Option<String>,
+    /// Keep build trees and caches here [default: ~/.local/share/portbot-worker]
+    #[arg(long, env = "PORTBOT_WORKER_FOLDER", value_name = "DIR")]
+    folder: Option<PathBuf>,
+    /// Run this many jobs at once
+    #[arg(long, env = "PORTBOT_WORKER_SLOTS", value_name = "N", default_value = "1")]
+    slots: NonZeroU16,
+    /// Set each job's $JOBS [default: the processors, divided by the slots]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroU16>,
+    /// Serve only these targets [default: all that work here]
+    #[arg(long = "target", env = "PORTBOT_WORKER_TARGETS", value_name = "NAME", value_delimiter = ',')]
+    targets: Vec<String>,
+    /// Run one job, if one is waiting, and exit
+    #[arg(long)]
+    once: bool,
+    /// Never show this folder or file to a sandboxed step
+    #[arg(long, value_name = "PATH")]
+    hide: Vec<PathBuf>,
+    /// Take no jobs while the folder's disk has less room than this
+    #[arg(long, value_name = "MB", default_value_t = DEFAULT_MIN_FREE_MB)]
+    min_free: u64,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Exit> {
+        runtime::init_logging("info");
+        let client = self.connection.client()?;
+        let defaults = Options::new(self.folder.map_or_else(default_folder, Ok)?);
+        let options = Options {
+            name: self.name.unwrap_or(defaults.name),
+            slots: self.slots.get().into(),
+            jobs: self.jobs.map(|jobs| jobs.get().into()),
+            targets: self.targets,
+            once: self.once,
+            hidden: self.hide.into_iter().chain(self.connection.data).chain(folders_with_tokens()).collect(),
+            min_free_mb: self.min_free,
+            ..defaults
+        };
+        runtime::block_on(async { portbot_worker::run(client, options, shutdown_on_signals()?).await })?;
+        Ok(Exit::Yes)
+    }
+}
+
+fn default_folder() -> Result<PathBuf> {
+    Ok(home::default_data_folder()?.with_file_name("portbot-worker"))
+}
+
+fn folders_with_tokens() -> impl Iterator<Item = PathBuf> {
+    home::default_data_folder().into_iter().chain(home::last_data_folder())
+}
+
+fn shutdown_on_signals() -> Result<Shutdown> {
+    let shutdown = Shutdown::default();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
+        let (mut signal, Shutdown { drain, abort }) = (signal(kind)?, shutdown.clone());
+        tokio::spawn(async move {
+            if kind == SignalKind::terminate() {
+                signal.recv().await;
+                tracing::info!("finishing the current jobs; signal again to give them back");
+                drain.cancel();
+            }
+            signal.recv().await;
+            abort.cancel();
+        });
+    }
+    Ok(shutdown)
+}
