@@ -1,0 +1,132 @@
+//! An upstream and a runner in a temporary folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use portbot_model::api::{Lease, RunReport, TestResult};
+use portbot_model::config::{Config, Interval};
+use portbot_model::{Purpose, Sha};
+use portbot_worker::{Job, Log, Options, Runner, Source};
+use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
+
+pub const TOKEN: &str = "the-workers-token";
+
+/// Targets whose check needs no compiler, and two that are emulated.
+const TARGETS: &str = "[targets.host]\ncc = 'cc'\ncheck = 'true'\n[targets.x87]\n[targets.ppc64]\n";
+
+pub struct Bench {
+    folder: TempDir,
+    runner: Runner,
+    pub abort: CancellationToken,
+}
+
+pub struct Ran {
+    pub report: RunReport,
+    pub log: Vec<u8>,
+}
+
+pub fn git(folder: &Path, arguments: &[&str]) -> String {
+    let mut git = Command::new("git");
+    git.env("GIT_CONFIG_GLOBAL", "/dev/null").args([
+        "-c",
+        "user.name=x87 maintainer",
+        "-c",
+        "user.email=x87@example.org",
+    ]);
+    let output = git.current_dir(folder).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).trim().to_owned()
+}
+
+pub fn commit(repository: &Path, files: &[(&str, &str)]) -> Sha {
+    fs::create_dir_all(repository).unwrap();
+    git(repository, &["init", "-q"]);
+    for (name, text) in files {
+        fs::write(repository.join(name), text).unwrap();
+        git(repository, &["add", name]);
+    }
+    git(repository, &["commit", "-q", "--allow-empty", "-m", "Change something"]);
+    git(repository, &["rev-parse", "HEAD"]).parse().unwrap()
+}
+
+impl Bench {
+    pub fn new(files: &[(&str, &str)]) -> Self {
+        Self::with_options(files, |_| {})
+    }
+
+    /// The worker's folder lies inside a hidden one, as it does in a server.
+    pub fn with_options(files: &[(&str, &str)], adjust: impl FnOnce(&mut Options)) -> Self {
+        let folder = TempDir::new().unwrap();
+        commit(&folder.path().join("upstream"), files);
+        let data = folder.path().join("data");
+        let mut options = Options { jobs: Some(3), hidden: vec![data.clone()], ..Options::new(data.join("worker")) };
+        adjust(&mut options);
+        Self { runner: Runner::open(&options).unwrap(), folder, abort: CancellationToken::new() }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// A lease for upstream's tip.
+    pub fn lease(&self, target: &str, steps: &str) -> Lease {
+        let config = format!("[project]\nname = 'jit'\nrepo = '.'\n{TARGETS}{steps}");
+        let config = Config::parse(config.as_bytes(), "portbot.toml").unwrap_or_else(|error| panic!("{error}"));
+        Lease {
+            id: 1,
+            job: 1,
+            project: "jit".to_owned(),
+            commit: git(&self.path("upstream"), &["rev-parse", "HEAD"]).parse().unwrap(),
+            purpose: Purpose::History,
+            patch: None,
+            clean: false,
+            only: Vec::new(),
+            upstream: self.path("upstream").display().to_string(),
+            plan: config.plan(target).unwrap(),
+            ttl: Interval::seconds(60),
+        }
+    }
+
+    pub fn attempt(&self, lease: &Lease) -> Option<Ran> {
+        let source = Source { url: lease.upstream.clone(), token: Some(TOKEN.to_owned()), is_up: Box::new(|| true) };
+        let log = Log::new(self.folder.path()).unwrap();
+        let report = self.runner.run(&Job { lease, source: &source, slot: 0, log: &log, abort: &self.abort })?;
+        Some(Ran { report, log: log.read(0, usize::MAX).unwrap() })
+    }
+
+    pub fn run(&self, lease: &Lease) -> Ran {
+        let ran = self.attempt(lease).expect("nothing aborted the job");
+        println!("{}", String::from_utf8_lossy(&ran.log[ran.log.len().saturating_sub(3000)..]));
+        ran
+    }
+
+    /// Runs steps on this machine's own processor.
+    pub fn host(&self, steps: &str) -> Ran {
+        self.run(&self.lease("host", steps))
+    }
+}
+
+impl Ran {
+    /// Such as "unit/a pass, unit/b fail".
+    pub fn outcomes(&self) -> String {
+        let outcomes: Vec<_> = self.report.tests.iter().map(|test| format!("{} {}", test.id(), test.outcome)).collect();
+        outcomes.join(", ")
+    }
+
+    pub fn test(&self, id: &str) -> &TestResult {
+        self.report.tests.iter().find(|test| test.id() == id).unwrap_or_else(|| panic!("{}", self.outcomes()))
+    }
+
+    pub fn output(&self, id: &str) -> String {
+        let span = self.test(id).log.unwrap();
+        String::from_utf8_lossy(&self.log[span.start as usize..span.end as usize]).into_owned()
+    }
+}
+
+/// Calls `test` with the configuration that turns the sandbox on, and then with the one that turns it off.
+pub fn with_and_without_sandbox(test: impl Fn(&str)) {
+    test("[sandbox]\nenabled = true\n");
+    test("[sandbox]\nenabled = false\n");
+}

@@ -1,0 +1,63 @@
+//! What a step, and a try job, cannot reach.
+
+use std::fs;
+use std::net::TcpListener;
+
+use base64::Engine;
+use portbot_model::{Purpose, Status};
+
+use crate::bench::{Bench, TOKEN};
+
+#[test]
+fn a_step_cannot_read_the_token_or_a_hidden_folder_and_has_no_network() {
+    let bench = Bench::new(&[]);
+    fs::write(bench.path("data/token"), TOKEN).unwrap();
+    fs::write(bench.path("shown"), "").unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (root, port) = (bench.path("").display().to_string(), listener.local_addr().unwrap().port());
+    let outcomes = |enabled: bool| {
+        let ran = bench.host(&format!(
+            r#"[sandbox]
+            enabled = {enabled}
+            read = ["{root}"]
+            [[tests]]
+            name = "can"
+            list = "echo read; echo hidden; echo env; echo connect; echo write"
+            run = """case $TEST in
+                read) cat {root}/shown ;;
+                hidden) grep -rq {TOKEN} {root} ;;
+                env) env | grep -e {TOKEN} -e CARGO_ ;;
+                connect) bash -c ': </dev/tcp/127.0.0.1/{port}' ;;
+                write) touch "$(git rev-parse --git-dir)/planted" ;;
+            esac""""#
+        ));
+        ran.outcomes().replace("can/", "")
+    };
+    assert_eq!(outcomes(true), "read pass, hidden fail, env fail, connect fail, write fail");
+    assert_eq!(outcomes(false), "read pass, hidden pass, env fail, connect pass, write pass");
+}
+
+#[test]
+fn a_try_job_is_sandboxed_and_leaves_the_history_tree_alone() {
+    let bench = Bench::new(&[("word", "old\n")]);
+    let outside = bench.path("upstream").display().to_string();
+    let history = bench.lease(
+        "host",
+        &format!(
+            "[sandbox]\nenabled = false\n[build]\nrun = 'cat word >> seen; [ ! -e {outside} ] || echo free >> seen'
+            [[tests]]\nname = 'unit'\nformat = 'exit'\nrun = 'cat seen'"
+        ),
+    );
+    let with_patch = |from: &str| {
+        let mut lease = history.clone();
+        let patch = format!("--- a/word\n+++ b/word\n@@ -1 +1 @@\n-{from}\n+new\n");
+        (lease.purpose, lease.patch) = (Purpose::Try, Some(base64::engine::general_purpose::STANDARD.encode(patch)));
+        bench.run(&lease)
+    };
+    bench.run(&history);
+    assert_eq!(with_patch("old").output("unit"), "new\n");
+    let refused = with_patch("other").report;
+    assert_eq!(refused.status, Status::BuildError);
+    assert!(refused.reason.starts_with("the patch does not apply") && refused.reason.contains("word"));
+    assert_eq!(bench.run(&history).output("unit"), "old\nfree\nold\nfree\n");
+}

@@ -1,0 +1,76 @@
+//! How a suite's output and exit status become results.
+
+use portbot_model::{Purpose, Status};
+
+use crate::bench::Bench;
+
+fn tap(script: &str) -> crate::bench::Ran {
+    Bench::new(&[("test.sh", script)]).host("[[tests]]\nname = 'unit'\nformat = 'tap'\nrun = 'sh test.sh'")
+}
+
+#[test]
+fn a_cut_off_or_empty_report_is_never_green() {
+    assert_eq!(tap("echo 1..2; echo ok 1 a").report.status, Status::Incomplete);
+    assert_eq!(tap("").report.status, Status::Incomplete);
+}
+
+#[test]
+fn a_failing_exit_with_no_failing_test_fails_the_suite() {
+    assert_eq!(tap("echo 1..1; echo ok 1 a; exit 3").outcomes(), "unit/a pass, unit fail");
+}
+
+#[test]
+fn a_pass_never_hides_a_failure_of_the_same_name() {
+    assert_eq!(tap("echo 1..2; echo not ok 1 a; echo ok 2 a; exit 1").outcomes(), "unit/a fail");
+}
+
+#[test]
+fn a_crash_lands_on_the_test_that_was_running() {
+    let ran = Bench::new(&[]).host(
+        r#"[[tests]]
+        name = "unit"
+        run = "echo Run a; echo Run b; kill -SEGV $$"
+        patterns.start = 'Run (?<test>\w+)'"#,
+    );
+    assert_eq!(ran.outcomes(), "unit/a pass, unit/b crash");
+    assert_eq!((&*ran.output("unit/a"), &*ran.test("unit/b").detail), ("Run a\n", "SIGSEGV"));
+}
+
+#[test]
+fn listed_names_stay_text_and_each_output_is_one_block() {
+    let ran = Bench::new(&[("names", "a\r\n$(false); b\n\na\n")]).host(
+        r#"[[tests]]
+        name = "unit"
+        list = "cat names"
+        run = 'echo "$TEST"; sleep 0.1; echo "$TARGET"'"#,
+    );
+    assert_eq!(ran.outcomes(), "unit/a pass, unit/$(false); b pass");
+    assert_eq!(ran.output("unit/$(false); b"), "$(false); b\nhost\n");
+}
+
+#[test]
+fn stale_reports_and_links_out_of_the_tree_are_not_read() {
+    let bench = Bench::new(&[("old.tap", "1..1\nok 1 stale\n")]);
+    let outside = bench.path("upstream/old.tap").display().to_string();
+    let ran = bench.host(&format!(
+        "[[tests]]\nname = 'unit'\nreports = ['*.tap']
+        run = 'ln -s {outside} link.tap; (echo 1..1; echo ok 1 fresh) > new.tap'"
+    ));
+    assert_eq!(ran.outcomes(), "unit/fresh pass");
+    assert!(ran.output("unit/fresh").contains("ok 1 fresh"));
+}
+
+#[test]
+fn lists_disable_tests_except_for_a_probe() {
+    let bench = Bench::new(&[("unit.status", "[[ALWAYS, {'off': [SKIP], 'bad': [FAIL], 'mended': [FAIL]}]]")]);
+    let mut lease = bench.lease(
+        "host",
+        "[[lists]]\nfiles = ['*.status']\nformat = 'v8-status'
+        [[tests]]\nname = 'unit'\nlist = 'echo off; echo bad; echo mended'\nrun = '[ $TEST != bad ]'",
+    );
+    let ran = bench.run(&lease);
+    assert_eq!(ran.outcomes(), "unit/off skip, unit/bad xfail, unit/mended xpass");
+    assert!(ran.report.status == Status::Pass && ran.report.tests.iter().all(|test| test.listed));
+    (lease.purpose, lease.only) = (Purpose::Probe, vec!["unit/off".to_owned(), "unit/bad".to_owned()]);
+    assert_eq!(bench.run(&lease).outcomes(), "unit/off pass, unit/bad fail");
+}
