@@ -86,7 +86,14 @@ pub(crate) struct History {
 }
 
 impl History {
-    pub fn push(&mut self, details: &CommitDetails, message: &Message, is_landing: bool) -> Index {
+    /// On a fork, a depth is that in `upstream`, so that a position means one commit everywhere.
+    pub fn push(
+        &mut self,
+        details: &CommitDetails,
+        message: &Message,
+        is_landing: bool,
+        upstream: Option<&Self>,
+    ) -> Index {
         if message.position.is_some() && !self.has_positions {
             self.has_positions = true;
             for commit in &mut self.commits {
@@ -95,7 +102,11 @@ impl History {
         }
         let index = self.commits.len() as Index;
         let landing = self.commits.last().map_or(1, |last| last.landing + u32::from(last.is_landing));
-        let position = message.position.or((is_landing && !self.has_positions).then_some(landing));
+        let depth = match upstream {
+            Some(upstream) => upstream.index(details.sha).and_then(|index| upstream[index].position),
+            None => is_landing.then_some(landing),
+        };
+        let position = message.position.or(depth.filter(|_| !self.has_positions));
         let identity = identity(details, message);
         let review = message.review_url.as_deref().map(review_key);
         let keys = message.bugs.iter().map(|bug| Key::Bug(bug)).chain([Key::Identity(&identity)]);

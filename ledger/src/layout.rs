@@ -211,7 +211,7 @@ fn words(config: &Config, name: &str, port: &PortConfig) -> Vec<String> {
         let others = config.ports.iter().filter(|(other, _)| *other != name);
         let shared: Vec<String> = others.flat_map(|(_, other)| glob_words(other)).collect();
         words = glob_words(port).filter(|word| !shared.contains(word)).collect();
-        if words.contains(&name.to_lowercase()) {
+        if port.files.iter().any(|glob| find_word(glob, 0, &[name.to_lowercase()]).is_some()) {
             words.clear();
         }
     }

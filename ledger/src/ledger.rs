@@ -8,7 +8,7 @@ use portbot_model::config::Config;
 
 use crate::entry::{Entry, Problem};
 use crate::error::Result;
-use crate::fold::{Fold, Rules};
+use crate::fold::{Fold, Rules, Source};
 use crate::history::{Commit, History, Key, LookupError};
 use crate::layout::{Layout, PortId};
 use crate::message::review_key;
@@ -77,7 +77,9 @@ impl Ledger {
                 return Ok(false);
             }
         }
-        Ok(true)
+        // A fork's commit that becomes upstream's gets a position, which the fork's fold did not know.
+        let (landings, _) = first_parents(repo, tips.upstream, |sha| history.index(sha).is_some())?;
+        Ok(!landings.iter().any(|&sha| self.forks.values().any(|fork| fork.own.history.index(sha).is_some())))
     }
 
     /// Brings the ledger up to `tips`, from the start if history was rewritten.
@@ -90,7 +92,9 @@ impl Ledger {
         let old = self.tips.take();
         self.is_shallow = repo.is_shallow();
         let revisions = Revisions::read(repo);
-        advance(&mut self.upstream, repo, &revisions, tips.upstream)?;
+        let source = Source { repo, revisions: &revisions, upstream: None };
+        advance(&mut self.upstream, &source, tips.upstream)?;
+        let source = Source { upstream: Some(&self.upstream.history), ..source };
         for (name, &tip) in &tips.forks {
             let Some(port) = self.layout().id(name).filter(|&port| self.layout().ports[port].is_fork) else { continue };
             let fork = self.forks.entry(port).or_insert_with(|| {
@@ -98,10 +102,10 @@ impl Ledger {
                 Fork { own: fold.clone(), merged: fold }
             });
             if old.as_ref().is_none_or(|old| old.forks[name] != tip) {
-                advance(&mut fork.own, repo, &revisions, tip)?;
+                advance(&mut fork.own, &source, tip)?;
                 fork.merged = fork.own.clone();
             }
-            advance(&mut fork.merged, repo, &revisions, tips.upstream)?;
+            advance(&mut fork.merged, &source, tips.upstream)?;
         }
         self.tips = Some(tips.clone());
         Ok(())
@@ -227,9 +231,9 @@ impl Ledger {
     }
 }
 
-fn advance(fold: &mut Fold, repo: &Repo, revisions: &Revisions, tip: Sha) -> Result<()> {
-    let (landings, _) = first_parents(repo, tip, |sha| fold.history.index(sha).is_some())?;
-    landings.into_iter().try_for_each(|landing| fold.land(repo, revisions, landing))
+fn advance(fold: &mut Fold, source: &Source<'_>, tip: Sha) -> Result<()> {
+    let (landings, _) = first_parents(source.repo, tip, |sha| fold.history.index(sha).is_some())?;
+    landings.into_iter().try_for_each(|landing| fold.land(source, landing))
 }
 
 fn distinct<'a>(commits: impl Iterator<Item = &'a Commit>) -> Vec<&'a Commit> {

@@ -76,6 +76,15 @@ pub(crate) struct Fold {
     incomplete: Vec<Sha>,
 }
 
+/// Where commits and their positions come from.
+#[derive(Clone, Copy)]
+pub(crate) struct Source<'a> {
+    pub repo: &'a Repo,
+    pub revisions: &'a Revisions,
+    /// Set when folding a fork.
+    pub upstream: Option<&'a History>,
+}
+
 /// The commit being folded.
 struct Current<'a> {
     repo: &'a Repo,
@@ -181,7 +190,8 @@ impl Fold {
     }
 
     /// Folds a landing, after the commits that it brings.
-    pub fn land(&mut self, repo: &Repo, revisions: &Revisions, landing: Sha) -> Result<()> {
+    pub fn land(&mut self, source: &Source<'_>, landing: Sha) -> Result<()> {
+        let repo = source.repo;
         let rules = self.rules.clone();
         let mut trees: HashMap<Sha, Oid> = self.last_landing.into_iter().collect();
         let commits = walk::ancestors(repo, landing, |sha| self.history.index(sha).is_some())?;
@@ -192,7 +202,7 @@ impl Fold {
             let parents = details.parents.iter().map(tree).collect::<Result<Vec<_>>>()?;
             let differences =
                 |old: &[Oid]| repo.compare(old, details.tree, &|folder| rules.layout.reaches(folder)).files;
-            self.step(repo, revisions, details, differences(&parents), details.sha == landing);
+            self.step(source, details, differences(&parents), details.sha == landing);
             // Side branches leave their own versions of files behind; the merge says which hold.
             if details.sha == landing && parents.len() > 1 {
                 for &parent in parents.iter().rev() {
@@ -208,19 +218,13 @@ impl Fold {
         Ok(())
     }
 
-    fn step(
-        &mut self,
-        repo: &Repo,
-        revisions: &Revisions,
-        details: &CommitDetails,
-        differences: Vec<Difference>,
-        is_landing: bool,
-    ) {
+    fn step(&mut self, source: &Source<'_>, details: &CommitDetails, differences: Vec<Difference>, is_landing: bool) {
         let rules = self.rules.clone();
         let mut message = rules.conventions.labels(&details.message);
+        let Source { repo, revisions, upstream } = *source;
         let changeset = revisions.of(repo, details.sha);
         message.position = message.position.or(changeset.as_ref().and_then(|changeset| changeset.number));
-        let index = self.history.push(details, &message, is_landing);
+        let index = self.history.push(details, &message, is_landing, upstream);
         if let Some(changeset) = changeset {
             self.history.label(Key::Changeset(&changeset.id[..Revisions::SHORT_DIGITS]), index);
         }

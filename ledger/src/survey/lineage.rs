@@ -52,7 +52,7 @@ pub(super) fn find(repo: &Repo, layout: &Layout, tip: Sha, paths: &[String]) -> 
         let may_lead = |&other: &PortId| {
             was_first(&activity[other], own) > was_first(own, &activity[other])
                 && activity[other].commits * 2 >= own.commits
-                && kept_up(other) > 0
+                && kept_up(other) * 5 >= own.commits.max(1)
         };
         let score =
             |&other: &PortId| (2 * alike(other) + kept_up(other) * 100 / own.commits.max(1), activity[other].commits);
