@@ -7,4 +7,5 @@ mod user;
 
 mod demo;
 mod formats;
+mod scan;
 mod service;
