@@ -9,3 +9,4 @@ mod demo;
 mod formats;
 mod scan;
 mod service;
+mod worker;

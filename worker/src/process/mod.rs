@@ -100,7 +100,8 @@ pub fn run(
             last_heard = Instant::now();
         } else if running.has_exited() {
             // Something that could not be killed holds the output open.
-            while running.read(&mut receive).or_infra("read a command's output")? && last_heard.elapsed() < GRACE {}
+            let exited = Instant::now();
+            while running.read(&mut receive).or_infra("read a command's output")? && exited.elapsed() < PATIENCE {}
             break;
         }
         if abort.is_cancelled() {

@@ -102,6 +102,10 @@ impl SuiteRun<'_> {
         variables.insert("TEST".to_owned(), subject.test.to_owned());
         let mut found = judge(subject, self.execute(suite, &variables, Some(&title))?);
         found.tests.iter_mut().for_each(|test| disabled.apply(test, Some(subject.test)));
+        // A test that is expected to fail may do so by breaking off its own report.
+        if found.tests.iter().any(|test| test.listed && test.outcome == Outcome::XFail) {
+            found.incomplete = None;
+        }
         Ok(found)
     }
 }

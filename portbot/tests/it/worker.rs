@@ -1,0 +1,84 @@
+//! How `worker` ends, and what `doctor` says.
+
+use rustix::process::Signal;
+
+use crate::repository::Repository;
+use crate::user::{Running, User, eventually, json_lines, printed};
+
+const PROJECT: &str = "[project]\nname = 'jit'\nrepo = 'upstream'\nstart = 'r1'\n";
+/// For a step outside the sandbox: the parent of its supervisor.
+const WORKER: &str = "$(cut -d ' ' -f 4 /proc/$PPID/stat)";
+
+/// A server with two jobs queued, each of which runs `build`.
+fn serve(user: &User, sandbox: bool, build: &str) -> Running {
+    let upstream = Repository::init(&user.path("upstream"));
+    upstream.commit("Begin", &[("frames.c", "int size;\n")]);
+    upstream.append("Mark frames", "frames.c", "int marker;");
+    let target = "[targets.host]\nemulator = 'none'\ncheck = 'true'\n";
+    user.write("portbot.toml", format!("{PROJECT}{target}[build]\nsandbox = {sandbox}\nrun = \"{build}\"\n"));
+    let server = user.serve(&["serve", "--listen", "127.0.0.1:0"]);
+    eventually("the history is read", || user.json(&["status"])[0]["tip"].as_object().map(drop));
+    eventually("the jobs are queued", || (states(user) == ["queued"; 2]).then_some(()));
+    server
+}
+
+fn states(user: &User) -> Vec<String> {
+    let jobs = user.json(&["job", "list"]);
+    let mut states: Vec<String> = jobs.iter().map(|job| job["state"].as_str().unwrap().to_owned()).collect();
+    states.sort();
+    states
+}
+
+fn sleepers(user: &User) -> usize {
+    user.processes().iter().filter(|line| line.starts_with("sleep 86400")).count()
+}
+
+#[test]
+fn sigterm_finishes_the_current_job_and_takes_no_other() {
+    let user = User::new();
+    let _server = serve(&user, false, &format!("kill -TERM {WORKER}; sleep 1"));
+    user.run(&["worker"]);
+    assert_eq!(states(&user), ["done", "queued"]);
+}
+
+#[test]
+fn ctrl_c_kills_the_step_and_gives_its_job_back() {
+    let user = User::new();
+    let _server = serve(&user, true, "setsid sleep 86400 & wait");
+    let worker = user.start(&["worker"]);
+    eventually("the step runs", || (sleepers(&user) == 1).then_some(()));
+    assert_eq!(worker.end(Signal::INT), Some(0));
+    assert_eq!(sleepers(&user), 0);
+    assert_eq!(states(&user), ["queued"; 2]);
+}
+
+#[test]
+fn a_killed_worker_leaves_no_step_running_not_even_a_detached_one() {
+    for sandbox in [true, false] {
+        let user = User::new();
+        let _server = serve(&user, sandbox, "(setsid sleep 86400 &); sleep 86400");
+        let worker = user.start(&["worker"]);
+        eventually("the step runs", || (sleepers(&user) == 2).then_some(()));
+        assert_eq!(worker.end(Signal::KILL), None);
+        eventually("the step is gone", || (sleepers(&user) == 0).then_some(()));
+    }
+}
+
+#[test]
+fn once_runs_a_single_job() {
+    let user = User::new();
+    let _server = serve(&user, true, "true");
+    user.run(&["worker", "--once"]);
+    assert_eq!(states(&user), ["done", "queued"]);
+}
+
+#[test]
+fn doctor_names_the_missing_package() {
+    let user = User::new();
+    let targets = "[targets.x87]\n[targets.vax]\ncc = 'vax-linux-gnu-gcc'\n";
+    user.write("portbot.toml", format!("{PROJECT}{targets}[build]\nrun = 'true'\n"));
+    let rows = json_lines(&printed(&user.command(&["doctor", "--json"]).output().unwrap(), 1));
+    assert_eq!(rows[0]["problem"], "vax-linux-gnu-gcc is not installed; install the package gcc-vax-linux-gnu");
+    assert!(rows[1]["ok"] == true && rows[1]["fingerprint"].as_str().unwrap().contains("qemu-i386"));
+    assert!(user.complaint(&["doctor", "--target", "x86"], 2).contains("x87"));
+}
