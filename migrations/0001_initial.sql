@@ -33,6 +33,12 @@ CREATE TABLE starts (
     PRIMARY KEY (project, target)
 );
 
+-- The landing that `baseline` last named, in case a force push drops its commit.
+CREATE TABLE baselines (
+    project TEXT PRIMARY KEY,
+    landing BIGINT NOT NULL
+);
+
 CREATE TABLE jobs (
     id ID_COLUMN,
     project TEXT NOT NULL,

@@ -15,6 +15,8 @@ pub struct History {
     pub start: Option<Sha>,
     /// Open debts from before this landing are hidden.
     pub baseline: u32,
+    /// What the repository lacks, and the settings that name no commit.
+    pub warnings: Vec<String>,
     /// The commits that tasks are about, but that are no longer on the branch.
     pub dropped: HashMap<Sha, StoredCommit>,
 }

@@ -25,7 +25,7 @@ pub struct Project {
     pub uploading: tokio::sync::Mutex<()>,
     pub latest_tests: crate::views::tests::LatestCache,
     pub disabled: crate::disabled::DisabledCache,
-    /// A hook has told of a push.
+    /// A hook, or another server, has told of a push.
     pub pushed: tokio::sync::Notify,
     pub regressions: crate::regressions::Cache,
     caches: Mutex<Caches>,

@@ -56,12 +56,16 @@ pub async fn queue_history(
         let reached = queued.get(name).filter(|(landing, sha)| history.is_landed(fork, *landing, *sha));
         let from = reached.map_or(0, |(landing, _)| *landing);
         let selection = JobSelection { target: Some(name), landings: Some(from..=u32::MAX), ..JobSelection::default() };
-        let (mut covered, mut unwanted) = (HashSet::new(), Vec::new());
+        let (mut covered, mut unwanted, mut outdated) = (HashSet::new(), Vec::new(), None);
         for job in db.jobs(project.name(), selection).await? {
             let is_history = job.purpose == Purpose::History;
             let is_wanted = history.is_landed(fork, job.landing, job.sha) && (job.landing >= first || !is_history);
             // A changed configuration is tried on the tip at once. Older results stand.
-            let is_outdated = job.sha == tip.sha && job.plan.as_ref().is_some_and(|plan| *plan != target.digest);
+            // Jobs come newest first, so one from before a change that has been undone does not cover the tip.
+            if job.whole && job.sha == tip.sha && job.plan.as_ref().is_some_and(|plan| *plan != target.digest) {
+                outdated.get_or_insert(job.id);
+            }
+            let is_outdated = job.sha == tip.sha && outdated.is_some();
             let speaks_for_commit =
                 job.whole && job.run.as_ref().is_some_and(|run| run.summary.status != Status::Infra);
             match job.state {
@@ -77,11 +81,10 @@ pub async fn queue_history(
         db.reprioritize(scope, tip.landing..=tip.landing, Priority::Backfill, Priority::Tip).await?;
         let landings = history.ledger.landings(fork).rev().take_while(|commit| commit.landing >= first.max(from));
         for commit in landings.filter(|commit| !covered.contains(&commit.sha)) {
-            jobs.push(history_job(
-                target,
-                commit,
-                if commit.sha == tip.sha { Priority::Tip } else { Priority::Backfill },
-            ));
+            let is_tip = commit.sha == tip.sha;
+            let mut job = history_job(target, commit, if is_tip { Priority::Tip } else { Priority::Backfill });
+            job.key.extend(outdated.filter(|_| is_tip).map(|id| format!(" after {id}")));
+            jobs.push(job);
             commits.insert(commit.sha, commit);
         }
     }

@@ -51,6 +51,8 @@ pub struct TryTarget {
     /// Those that fail without the patch too.
     pub old_failures: Vec<TriedTest>,
     pub fixed: Vec<TriedTest>,
+    /// It builds and its base does not, so it is compared with the last commit that did.
+    pub mends_build: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -69,7 +71,7 @@ words! {
         Trying = "trying",
         /// Complete, but no target could try it.
         Untested = "untested",
-        /// Complete, but its try did not pass.
+        /// Complete, but its try did not pass, or mended nothing of what the origin broke.
         Failing = "failing",
         /// A person must finish it.
         Unfinished = "unfinished",

@@ -24,7 +24,8 @@ impl Default for DraftsConfig {
 pub(super) fn check(config: &Config) -> Result<(), Mistake> {
     let name = &config.drafts.push_ref;
     // A draft is never landed: it gets a ref of its own, or a review that nothing submits.
-    let is_own = name.starts_with("refs/") && (name.contains("{origin}") || name.contains("{task}"));
+    let is_own = name.starts_with("refs/")
+        && (name.contains("{task}") || (name.contains("{origin}") && name.contains("{port}")));
     let is_review = name.starts_with("refs/for/");
     if !(is_own || is_review) || name.split_once('%').is_some_and(|(_, options)| options.contains("submit")) {
         let cure = "write it whole, as in \"refs/heads/portbot/{port}/{origin}\" or \"refs/for/main\"";

@@ -119,6 +119,11 @@ pub(super) fn check(config: &Config) -> Result<(), Mistake> {
     if let Some(index) = config.sandbox.read.iter().position(|path| !path.starts_with('/')) {
         return Err(Mistake::new(["sandbox", "read"], "this path is relative", "write it from /").at(index));
     }
+    let is_idle = |name: &&String| config.plan(name).is_some_and(|plan| plan.build.is_none() && plan.suites.is_empty());
+    if let Some(name) = config.targets.keys().filter(|_| config.has_steps()).find(is_idle) {
+        let cure = "let a suite run on it, add [build], or remove the target";
+        return Err(Mistake::new(["targets", name], format!("target `{name}` has nothing to run"), cure));
+    }
     lists::check(config)?;
     hooks::check(config)?;
     drafts::check(config)

@@ -69,6 +69,7 @@ impl Plan {
 
     /// Leaves out the rotating variants whose turn it is not. The same seed always makes the same choice.
     pub fn rotate(&mut self, seed: u64) {
+        let all = self.suites.clone();
         for suite in &mut self.suites {
             let mut offset = 0;
             suite.variants.retain(|variant| {
@@ -79,6 +80,11 @@ impl Plan {
             });
         }
         self.suites.retain(|suite| !suite.variants.is_empty());
+        // A commit that ran no test would pass.
+        if let Some(mut first) = all.into_iter().next().filter(|_| self.suites.is_empty()) {
+            first.variants = vec![first.variants.swap_remove((seed % first.variants.len() as u64) as usize)];
+            self.suites.push(first);
+        }
     }
 }
 

@@ -65,6 +65,12 @@ fn ordinary_files_read_like_clean_ones() {
 fn mistakes_name_the_line_and_the_cure() {
     assert_refused("brnach = \"main\"", 4, "did you mean `branch`?");
     assert_refused("preset = \"hotspt\"", 4, "did you mean `hotspot`?");
+    assert_refused("[drafts]\npush_ref = \"refs/heads/{origin}\"", 5, "neither a ref for each draft nor a review");
+    assert_refused(
+        "[targets.x87]\n[targets.arm]\n[[tests]]\nname = \"a\"\nrun = \"a\"\ntargets = [\"arm\"]",
+        4,
+        "nothing to run",
+    );
     assert_refused("poll = 60", 4, "in quotes");
     assert_refused("[targets.pcp64]", 4, "did you mean `ppc64`?");
     assert_refused("[build]\ntimeout = \"1m\"", 4, "[build] needs `run`");

@@ -68,7 +68,7 @@ impl Command {
                 Self::Status(args) => status::status(&args).await,
                 Self::Console(args) => args.run().await,
                 Self::Next(args) => return args.run().await,
-                Self::Task(args) => args.run().await,
+                Self::Task(args) => return args.run().await,
                 Self::Try(args) => return args.run().await,
                 Self::Search(args) => return args.run().await,
                 Self::Job(args) => args.run().await,

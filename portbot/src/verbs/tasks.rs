@@ -160,10 +160,21 @@ enum Command {
 }
 
 impl Args {
-    pub async fn run(self) -> Result<()> {
+    pub async fn run(self) -> Result<Exit> {
         let session = self.session.open().await?;
+        if let Command::Draft { task, port } = &self.command {
+            let draft = session.client.draft(session.task_id(task, port.as_deref()).await?).await?;
+            print_draft(&draft, session.json)?;
+            return Ok((!matches!(draft.state, DraftState::Unfinished | DraftState::Failing)).into());
+        }
+        self.command.run(session).await.map(|()| Exit::Yes)
+    }
+}
+
+impl Command {
+    async fn run(self, session: Session) -> Result<()> {
         let (client, project) = (&session.client, &session.project);
-        let (chosen, action, text, commit) = match self.command {
+        let (chosen, action, text, commit) = match self {
             Command::File { commit, port, note } => {
                 return print_tasks(
                     &[client.file_task(project, &FileTask { commit, port, note }).await?],
@@ -177,9 +188,7 @@ impl Args {
                 }
                 return Ok(());
             }
-            Command::Draft { task, port } => {
-                return print_draft(&client.draft(session.task_id(&task, port.as_deref()).await?).await?, session.json);
-            }
+            Command::Draft { .. } => unreachable!("it has an exit code of its own"),
             Command::Export => return Ok(output::json_lines(client.export_verdicts(project).await?)?),
             Command::Import { file } => return transfer::import(&session, &file).await,
             Command::Claim(chosen) => (chosen, Action::Claim, None, None),

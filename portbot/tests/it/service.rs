@@ -130,7 +130,7 @@ fn one_machine_needs_no_login_to_work_a_task() {
 
     let export = user.run(&["task", "export"]);
     user.write("saved.jsonl", format!("\u{feff}{}", export.replace('\n', "\r\n\r\n")));
-    assert_eq!(user.json(&["task", "import", "saved.jsonl"])[0]["known"], 2);
+    assert_eq!(user.json(&["task", "import", "saved.jsonl"])[0]["known"], 3);
     user.write("cut.jsonl", &export[..export.len() - 5]);
     assert!(user.complaint(&["task", "import", "cut.jsonl"], 2).contains("line 2"));
     assert_eq!(server.end(Signal::TERM), Some(0));

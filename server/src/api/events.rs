@@ -97,6 +97,8 @@ pub async fn relay_peer_events(app: App) {
             let after = if let Some(seen) = seen { seen } else { db.last_event().await? };
             let events = db.events_after(after, None, MAX_PAGE_SIZE as usize).await?;
             app.store.signals().raise(&events.iter().map(|event| event.kind).collect::<Vec<EventKind>>());
+            let moved = events.iter().filter(|event| event.kind == EventKind::BranchMoved);
+            moved.filter_map(|event| app.project(&event.project).ok()).for_each(|project| project.pushed.notify_one());
             Ok::<_, Error>(events.last().map_or(after, |event| event.id))
         };
         seen = look.await.ok().or(seen);

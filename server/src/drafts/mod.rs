@@ -56,6 +56,8 @@ struct Drafter<'a> {
 
 impl Drafter<'_> {
     async fn pass(&mut self) -> Result<()> {
+        // On an old tip, a pass would undo what a server that has seen the new one has drafted.
+        drop(self.project.syncing.lock().await);
         let snapshot = Snapshot::read(self.app, self.project).await?;
         let rows = self.app.store.read().await?.drafts(self.project.name()).await?;
         let mut rows: HashMap<i64, DraftRow> = rows.into_iter().map(|row| (row.task, row)).collect();
@@ -97,13 +99,21 @@ impl Drafter<'_> {
         let is_current =
             |row: &DraftRow| (Some(row.origin), row.onto, &row.recipe) == (task.commit, onto, &self.recipe);
         match row {
-            Some(row) if is_current(&row) && row.state == DraftState::Trying => self.settle(snapshot, task, &row).await,
-            Some(row) if is_current(&row) => push::push_if_due(self.app, snapshot, task, &row).await,
-            before => self.redraft(snapshot, task, before).await,
+            Some(row) if is_current(&row) => match self.settle(snapshot, task, &row).await? {
+                true => Ok(()),
+                false => push::push_if_due(self.app, snapshot, task, &row).await,
+            },
+            before => self.redraft(snapshot, task, before, true).await,
         }
     }
 
-    async fn redraft(&self, snapshot: &Snapshot<'_>, task: &Judged<'_>, before: Option<DraftRow>) -> Result<()> {
+    async fn redraft(
+        &self,
+        snapshot: &Snapshot<'_>,
+        task: &Judged<'_>,
+        before: Option<DraftRow>,
+        may_keep_try: bool,
+    ) -> Result<()> {
         let (port, name) = (task.key.scope.as_str(), self.project.name());
         let made = make(snapshot, task).await?;
         let on_port =
@@ -127,6 +137,7 @@ impl Drafter<'_> {
         // On a busy branch with slow builds, a try that began again with every commit would never end.
         let still_holds = before.as_ref().filter(|before| {
             (&before.patch, &before.recipe) == (&row.patch, &row.recipe)
+                && may_keep_try
                 && state == DraftState::Untested
                 && matches!(before.state, DraftState::Ready | DraftState::Trying)
         });
@@ -162,20 +173,38 @@ impl Drafter<'_> {
         Ok(db.commit().await?)
     }
 
-    async fn settle(&self, snapshot: &Snapshot<'_>, task: &Judged<'_>, row: &DraftRow) -> Result<()> {
-        let Some(try_id) = row.try_id else { return Ok(()) };
-        let state = match tries::view::detail(self.app, try_id).await?.verdict {
-            None => return Ok(()),
-            Some(Status::Pass) => DraftState::Ready,
-            Some(Status::Infra) => DraftState::Untested,
-            Some(Status::Fail | Status::BuildError | Status::Incomplete) => DraftState::Failing,
+    /// Brings a draft's state in line with its try. True if that changed anything.
+    async fn settle(&self, snapshot: &Snapshot<'_>, task: &Judged<'_>, row: &DraftRow) -> Result<bool> {
+        let breaks = snapshot.breaks(task);
+        // That the origin broke a target can come out after the try has passed.
+        let is_in_doubt = row.state == DraftState::Trying || (row.state == DraftState::Ready && !breaks.is_empty());
+        let Some(try_id) = row.try_id.filter(|_| is_in_doubt) else { return Ok(false) };
+        let tried = tries::view::detail(self.app, try_id).await?;
+        let mends_nothing = |target: &TryTarget| {
+            breaks.contains(&target.target)
+                && !target.mends_build
+                && target.fixed.is_empty()
+                && !target.old_failures.is_empty()
         };
-        let mut db = self.app.store.write().await?;
-        if db.settle_draft(task.id, try_id, state).await? {
-            announce(&mut db, snapshot, task, state);
-            self.project.set_draft(task.id, state);
+        let state = match tried.verdict {
+            None => return Ok(false),
+            Some(Status::Pass) if !tried.targets.iter().any(mends_nothing) => DraftState::Ready,
+            // It says little about the tip, where the ports that it needed may have landed.
+            Some(_) if tried.base.hash != row.onto => {
+                return self.redraft(snapshot, task, Some(row.clone()), false).await.map(|()| true);
+            }
+            Some(Status::Infra) => DraftState::Untested,
+            Some(_) => DraftState::Failing,
+        };
+        if state != row.state {
+            let mut db = self.app.store.write().await?;
+            if db.settle_draft(task.id, try_id, state).await? {
+                announce(&mut db, snapshot, task, state);
+                self.project.set_draft(task.id, state);
+            }
+            db.commit().await?;
         }
-        Ok(db.commit().await?)
+        Ok(state != row.state)
     }
 }
 

@@ -60,6 +60,13 @@ impl Db {
         self.all(sql!(text, project, format!("{digits:0<40}"), format!("{digits:f<40}"))).await
     }
 
+    /// Keeps `landing` if there is one, and gives what is kept: 0 if nothing ever was.
+    pub async fn baseline(&mut self, project: &str, landing: Option<u32>) -> Result<u32> {
+        let text = "INSERT INTO baselines (project, landing) VALUES ($1, COALESCE($2, 0))
+            ON CONFLICT (project) DO UPDATE SET landing = COALESCE($2, baselines.landing) RETURNING landing";
+        Ok(self.one::<(i64,)>(sql!(text, project, landing)).await?.0 as u32)
+    }
+
     /// The landing where building began for a target. The first call settles it.
     pub async fn first_landing(&mut self, project: &str, target: &str, tip: u32) -> Result<u32> {
         let text = "INSERT INTO starts (project, target, landing) VALUES ($1, $2, $3)

@@ -95,7 +95,7 @@ impl Db {
 
     /// Records a try's verdict on its draft. False if another server has, or the draft has been replaced.
     pub async fn settle_draft(&mut self, task: i64, try_id: i64, state: DraftState) -> Result<bool> {
-        let text = "UPDATE drafts SET state = $3 WHERE task = $1 AND try = $2 AND state = 'trying'";
+        let text = "UPDATE drafts SET state = $3 WHERE task = $1 AND try = $2 AND state <> $3";
         Ok(self.execute(sql!(text, task, try_id, state.as_str())).await? == 1)
     }
 

@@ -9,6 +9,7 @@ use portbot_model::text::count;
 use portbot_model::{LedgerState, Sha};
 
 use super::Snapshot;
+use super::snapshot::was_ever_owed;
 use crate::history::{History, to_stored};
 use crate::project::Project;
 use crate::store::{Db, NewEvent, TaskKey};
@@ -17,9 +18,9 @@ use crate::{App, Result, now};
 /// More changes than this at once, as on the first scan, make one event.
 const MAX_EVENTS: usize = 50;
 
-/// Gives `history` back with its dropped commits filled in.
-pub async fn catch_up(app: &App, project: &Project, history: History) -> Result<History> {
-    let (mut snapshot, mut db) = Snapshot::lock(app, project, Arc::new(history)).await?;
+/// Makes `history` the project's, with its dropped commits filled in.
+pub async fn catch_up(app: &App, project: &Project, history: History) -> Result<Arc<History>> {
+    let (mut snapshot, mut db) = Snapshot::lock_with(app, project, Some(history)).await?;
     let ledger = &snapshot.history.ledger;
     let gone: Vec<Sha> =
         snapshot.board.tasks().filter_map(|task| task.origin).filter(|sha| ledger.commit(*sha).is_none()).collect();
@@ -40,8 +41,10 @@ pub async fn catch_up(app: &App, project: &Project, history: History) -> Result<
     snapshot.refresh(&mut db).await?;
 
     announce_changes(&snapshot, &mut db, Some(TaskKind::Port)).await?;
+    // Before the commit, so that the next to get the lock finds it.
+    project.set_history(snapshot.history.clone());
     db.commit().await?;
-    Ok(Arc::into_inner(snapshot.history).expect("not shared yet"))
+    Ok(snapshot.history)
 }
 
 /// For each port and origin that a revert made moot, the reland that now stands for it.
@@ -70,11 +73,6 @@ fn moves(snapshot: &Snapshot<'_>) -> Vec<(i64, Sha)> {
         is_free.then_some((task.row.id, now))
     });
     moves.collect()
-}
-
-/// The ledger also has entries that it looked at and dismissed.
-fn was_ever_owed(entry: &Entry) -> bool {
-    entry.history.iter().any(|step| step.state != LedgerState::Moot)
 }
 
 /// Oldest origin first, so that task numbers follow the history.

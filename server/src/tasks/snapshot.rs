@@ -51,10 +51,16 @@ impl Judged<'_> {
     }
 }
 
+/// The ledger also has entries that it looked at and dismissed.
+pub(super) fn was_ever_owed(entry: &Entry) -> bool {
+    entry.history.iter().any(|step| step.state != LedgerState::Moot)
+}
+
 struct TaskEvidence<'a> {
     history: &'a History,
     entry: Option<&'a Entry>,
     subject: Option<&'a Subject>,
+    commit: Option<Sha>,
 }
 
 impl Evidence for TaskEvidence<'_> {
@@ -72,10 +78,9 @@ impl Evidence for TaskEvidence<'_> {
     }
 
     fn reviewed(&self, url: &str) -> Option<Sha> {
-        // The origin's own review is a natural thing to paste, and closes nothing.
-        let origin = self.entry.map(|entry| entry.origin);
+        // The origin's or the culprit's own review is a natural thing to paste, and closes nothing.
         let mut landed = self.history.ledger.reviewed_at(url).into_iter().map(|commit| commit.sha);
-        landed.rfind(|sha| Some(*sha) != origin && !self.history.ledger.is_reverted(*sha))
+        landed.rfind(|sha| Some(*sha) != self.commit && !self.history.ledger.is_reverted(*sha))
     }
 }
 
@@ -86,9 +91,16 @@ impl<'a> Snapshot<'a> {
     }
 
     /// Starts a transaction in which nobody else changes the project's tasks or verdicts.
-    pub async fn lock(app: &App, project: &'a Project, history: Arc<History>) -> Result<(Self, Db)> {
+    pub async fn lock(app: &App, project: &'a Project) -> Result<(Self, Db)> {
+        Self::lock_with(app, project, None).await
+    }
+
+    /// Like [`Snapshot::lock`], on a history that is about to replace the project's.
+    pub(super) async fn lock_with(app: &App, project: &'a Project, history: Option<History>) -> Result<(Self, Db)> {
         let mut db = app.store.write().await?;
         db.lock_tasks(project.name()).await?;
+        // Only now, because whoever held the lock may have replaced it.
+        let history = history.map_or_else(|| project.require_history(), |history| Ok(Arc::new(history)))?;
         Ok((Self::committed(&mut db, project, history).await?, db))
     }
 
@@ -107,7 +119,7 @@ impl<'a> Snapshot<'a> {
     fn evidence(&self, task: &Numbered) -> TaskEvidence<'_> {
         let entry = task.origin.and_then(|origin| self.history.ledger.entry(&task.row.key.scope, origin));
         let subject = self.subjects.get(&task.row.key.kind).and_then(|subjects| subjects.by_task.get(&task.row.key));
-        TaskEvidence { history: &self.history, entry, subject }
+        TaskEvidence { history: &self.history, entry, subject, commit: task.origin.or_else(|| subject?.commit) }
     }
 
     /// Whether the facts behind this kind of task have been worked out yet.
@@ -134,16 +146,16 @@ impl<'a> Snapshot<'a> {
     pub fn judge<'s>(&'s self, task: &'s Numbered) -> Judged<'s> {
         let evidence = self.evidence(task);
         let is_before_baseline = evidence.entry.is_some_and(|entry| self.is_before_baseline(entry));
-        let derived = match evidence.entry.filter(|_| !is_before_baseline).map(|entry| entry.state) {
-            Some(LedgerState::Open) => Derived::Open,
-            Some(LedgerState::Ported) => Derived::Done,
-            Some(LedgerState::Moot) => Derived::Moot,
-            None => evidence.subject.map_or(Derived::Absent, |subject| subject.derived),
-        };
+        let derived =
+            match evidence.entry.filter(|entry| !is_before_baseline && was_ever_owed(entry)).map(|entry| entry.state) {
+                Some(LedgerState::Open) => Derived::Open,
+                Some(LedgerState::Ported) => Derived::Done,
+                Some(LedgerState::Moot) => Derived::Moot,
+                None => evidence.subject.map_or(Derived::Absent, |subject| subject.derived),
+            };
         let (id, key) = (task.row.id, &task.row.key);
         let standing = standing(derived, self.board.verdicts(id), &evidence);
-        let TaskEvidence { entry, subject, .. } = evidence;
-        let commit = task.origin.or_else(|| subject?.commit);
+        let TaskEvidence { entry, subject, commit, .. } = evidence;
         Judged { id, key, commit, entry, subject, is_before_baseline, standing }
     }
 

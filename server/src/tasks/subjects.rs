@@ -42,7 +42,7 @@ pub async fn publish(app: &App, project: &Project, kind: TaskKind, subjects: Sub
         return Ok(());
     }
     let subjects = Arc::new(subjects);
-    let (mut snapshot, mut db) = Snapshot::lock(app, project, project.require_history()?).await?;
+    let (mut snapshot, mut db) = Snapshot::lock(app, project).await?;
     snapshot.subjects.insert(kind, subjects.clone());
     let mut new: Vec<TaskKey> =
         subjects.by_task.keys().filter(|key| snapshot.board.find(key).is_none()).cloned().collect();

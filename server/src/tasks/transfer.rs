@@ -31,7 +31,7 @@ pub async fn export(app: &App, project: &Project, paging: &Paging) -> Result<Pag
 
 /// Imports all of the records or none. Those that the server has already are passed over.
 pub async fn import(app: &App, project: &Project, records: Vec<VerdictRecord>) -> Result<Imported> {
-    let (mut snapshot, mut db) = Snapshot::lock(app, project, project.require_history()?).await?;
+    let (mut snapshot, mut db) = Snapshot::lock(app, project).await?;
     let key_of = |(index, record)| {
         task_key(project, &snapshot.history, record)
             .map_err(|error| Error::invalid(format!("verdict {}: {error}", index + 1)))

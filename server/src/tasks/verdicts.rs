@@ -18,7 +18,7 @@ use crate::{App, Error, Result, now, random_hex};
 pub async fn file(app: &App, project: &Project, caller: &Caller, request: &FileTask) -> Result<(Task, bool)> {
     let (port, note) = (&request.port, checked_text(Action::File, &request.note)?);
     project.port(port)?;
-    let (mut snapshot, mut db) = Snapshot::lock(app, project, project.require_history()?).await?;
+    let (mut snapshot, mut db) = Snapshot::lock(app, project).await?;
     let origin = to_stored(snapshot.history.lookup(&request.commit)?);
     let key = TaskKey::port(port, origin.sha);
     let is_new = snapshot.board.find(&key).is_none();
@@ -29,9 +29,11 @@ pub async fn file(app: &App, project: &Project, caller: &Caller, request: &FileT
     }
     let task = snapshot.judge(snapshot.board.find(&key).expect("just numbered"));
     let (id, opens) = (task.id, task.state() == TaskState::Moot);
-    let is_repeat = snapshot.board.verdicts(id).iter().any(|earlier| earlier.text == note);
-    if opens || !(note.is_empty() || is_repeat) {
-        let action = if opens { Action::File } else { Action::Note };
+    let earlier = snapshot.board.verdicts(id);
+    // Even where the ledger agrees today, so that the task stays open if it stops agreeing.
+    let files = opens || (task.state().is_open() && earlier.iter().all(|earlier| earlier.action != Action::File));
+    if files || !(note.is_empty() || earlier.iter().any(|earlier| earlier.text == note)) {
+        let action = if files { Action::File } else { Action::Note };
         let verdict = new_verdict(&snapshot, id, caller, &random_hex::<12>(), action, &note, None);
         append(&mut snapshot, &mut db, vec![verdict]).await?;
     }
@@ -53,7 +55,7 @@ pub async fn give(
     }
     let text = checked_text(request.action, &request.text)?;
     let uid = key.map_or_else(random_hex::<12>, |key| format!("{} {} {key}", caller.name, request.action));
-    let (mut snapshot, mut db) = Snapshot::lock(app, project, project.require_history()?).await?;
+    let (mut snapshot, mut db) = Snapshot::lock(app, project).await?;
     let named = request.commit.as_deref().filter(|text| !text.trim().is_empty());
     let named = named.map(|text| snapshot.history.lookup(text).map(|commit| commit.sha)).transpose()?;
     let mut verdicts = Vec::new();

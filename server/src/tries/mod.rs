@@ -53,16 +53,18 @@ pub async fn request(
         Some(text) => history.lookup(text)?,
         None => history.tip(forks.first().copied().flatten()),
     };
+    // A fork's backend is not upstream, so a target can only try a commit of its own branch.
+    let has_base =
+        |fork: Option<&str>| history.ledger.brought(fork, base.landing).iter().any(|commit| commit.sha == base.sha);
+    if let Some((name, _)) = targets.iter().zip(forks).find(|(_, fork)| !has_base(*fork)) {
+        return Err(Error::invalid(format!(
+            "{} is not on the branch that {name} builds; try that target on its own",
+            base.label()
+        )));
+    }
     if targets.is_empty() {
-        // Only the targets whose branch has the base: a fork's backend is not upstream.
-        let has_base =
-            |fork: Option<&str>| history.ledger.brought(fork, base.landing).iter().any(|commit| commit.sha == base.sha);
-        targets = project
-            .targets
-            .iter()
-            .filter(|(_, target)| has_base(target.fork.as_deref()))
-            .map(|(name, _)| name.clone())
-            .collect();
+        let fitting = project.targets.iter().filter(|(_, target)| has_base(target.fork.as_deref()));
+        targets = fitting.map(|(name, _)| name.clone()).collect();
     }
     targets.sort();
     targets.dedup();
@@ -96,7 +98,13 @@ pub async fn queue(db: &mut Db, project: &Project, order: Order<'_>) -> Result<i
         actor: order.actor.to_owned(),
         created_at: now(),
     };
-    let Some(id) = db.add_try(row).await? else { return Ok(db.try_with_key(name, &order.key).await?.id) };
+    let Some(id) = db.add_try(row).await? else {
+        let earlier = db.try_with_key(name, &order.key).await?;
+        let reused = || {
+            Error::conflict(format!("this Idempotency-Key made try {}, of another patch; send a new key", earlier.id))
+        };
+        return (earlier.patch == order.patch).then_some(earlier.id).ok_or_else(reused);
+    };
     db.remember_commits(name, vec![to_stored(base)]).await?;
     let mut pairs = Vec::new();
     for target in order.targets {
@@ -143,12 +151,12 @@ async fn queue_job(
 async fn usable_base(db: &mut Db, project: &Project, base: &Commit, target: &str) -> Result<Option<i64>> {
     let (landings, plan) = (Some(base.landing..=base.landing), project.target(target)?);
     let selection = JobSelection { target: Some(target), landings, sha: Some(base.sha), ..JobSelection::default() };
-    let is_tip = project.require_history()?.tip(plan.fork.as_deref()).sha == base.sha;
     let is_usable = |job: &JobRow| {
         let is_plain = job.options.patch.is_none() && (job.whole || job.purpose == Purpose::Try);
-        let is_alike = job.options.seed.is_none() || job.options.seed == seed(base);
+        let is_alike = job.options.seed == seed(base);
         let will_tell = match job.state {
-            JobState::Queued => job.purpose == Purpose::History && is_tip,
+            // A queued history job can be put off or cancelled.
+            JobState::Queued => job.purpose == Purpose::Try,
             JobState::Running | JobState::Done => job.plan.as_ref() == Some(&plan.digest),
             JobState::Cancelled => false,
         };

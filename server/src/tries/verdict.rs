@@ -10,8 +10,18 @@ pub struct Side<'a> {
     pub reason: &'a str,
 }
 
-/// `base` is absent if it could not be run. `new` and `old` count the failures that it has not, and has too.
-pub fn verdict(patched: Side<'_>, base: Option<Side<'_>>, new: usize, old: usize) -> (Status, String) {
+/// How the patched run's tests compare with the base's.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Changes {
+    pub new_failures: usize,
+    pub old_failures: usize,
+    /// The base's tests that did not run, in a run that crashed, hung or was cut short.
+    pub cut_off: usize,
+}
+
+/// `base` is absent if it could not be run.
+pub fn verdict(patched: Side<'_>, base: Option<Side<'_>>, changes: Changes) -> (Status, String) {
+    let Changes { new_failures: new, old_failures: old, cut_off } = changes;
     let base_status = base.map(|base| base.status).filter(|status| *status != Status::Infra);
     match (patched.status, base_status) {
         (Status::Pass, _) => (Status::Pass, "Every test passes.".to_owned()),
@@ -25,6 +35,9 @@ pub fn verdict(patched: Side<'_>, base: Option<Side<'_>>, new: usize, old: usize
         }
         (Status::Fail, Some(_)) if new > 0 => (Status::Fail, format!("{}.", count(new, "new failure"))),
         // Old failures must not excuse a report that the patch has cut short.
+        (Status::Fail, Some(_)) if cut_off > 0 => {
+            (Status::Incomplete, format!("It ended early, without {} that its base ran.", count(cut_off, "test")))
+        }
         (Status::Fail, Some(_)) if !patched.reason.is_empty() && base.is_some_and(|base| base.reason.is_empty()) => {
             (Status::Incomplete, patched.reason.to_owned())
         }
@@ -56,18 +69,26 @@ mod tests {
         Side { status, reason: "" }
     }
 
+    fn failures(new_failures: usize, old_failures: usize) -> Changes {
+        Changes { new_failures, old_failures, cut_off: 0 }
+    }
+
     #[test]
     fn only_new_failures_count() {
-        assert_eq!(verdict(side(Fail), Some(side(Fail)), 0, 2).0, Pass);
-        assert_eq!(verdict(side(Fail), Some(side(Fail)), 1, 2).0, Fail);
+        assert_eq!(verdict(side(Fail), Some(side(Fail)), failures(0, 2)).0, Pass);
+        assert_eq!(verdict(side(Fail), Some(side(Fail)), failures(1, 2)).0, Fail);
     }
 
     #[test]
     fn what_was_not_tested_never_passes() {
-        assert_eq!(verdict(side(BuildError), Some(side(BuildError)), 0, 0).0, Incomplete);
-        assert_eq!(verdict(side(Incomplete), Some(side(Incomplete)), 0, 0).0, Incomplete);
-        assert_eq!(verdict(Side { status: Fail, reason: "unmet plan" }, Some(side(Fail)), 0, 1).0, Incomplete);
-        assert_eq!(verdict(side(Fail), Some(side(Infra)), 1, 0).0, Infra);
+        assert_eq!(verdict(side(BuildError), Some(side(BuildError)), failures(0, 0)).0, Incomplete);
+        assert_eq!(verdict(side(Incomplete), Some(side(Incomplete)), failures(0, 0)).0, Incomplete);
+        assert_eq!(
+            verdict(Side { status: Fail, reason: "unmet plan" }, Some(side(Fail)), failures(0, 1)).0,
+            Incomplete
+        );
+        assert_eq!(verdict(side(Fail), Some(side(Infra)), failures(1, 0)).0, Infra);
+        assert_eq!(verdict(side(Fail), Some(side(Fail)), Changes { cut_off: 49, ..failures(0, 1) }).0, Incomplete);
         assert_eq!(worst([]), Incomplete);
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use portbot_model::api::{JobState, Page, Paging, TriedTest, Try, TryTarget};
 use portbot_model::{Outcome, Status};
 
-use super::verdict::{Side, verdict, worst};
+use super::verdict::{Changes, Side, verdict, worst};
 use crate::project::Project;
 use crate::store::{Finding, JobRow, TryRow};
 use crate::views::{cursor, jobs, page};
@@ -62,7 +62,8 @@ async fn last_built(app: &App, base: &JobRow) -> Result<Option<JobRow>> {
 
 async fn compare(app: &App, job: JobRow, mut base: JobRow) -> Result<TryTarget> {
     let is_broken = |job: &JobRow| side(job).is_some_and(|run| run.status == Status::BuildError);
-    if is_broken(&base) && !is_broken(&job) {
+    let mends_build = is_broken(&base) && job.run.is_some() && !is_broken(&job);
+    if mends_build {
         base = last_built(app, &base).await?.unwrap_or(base);
     }
     let mut target = TryTarget {
@@ -75,6 +76,7 @@ async fn compare(app: &App, job: JobRow, mut base: JobRow) -> Result<TryTarget> 
         new_failures: Vec::new(),
         old_failures: Vec::new(),
         fixed: Vec::new(),
+        mends_build,
     };
     let (Some(patched), Some(run)) = (side(&job), &job.run) else { return Ok(target) };
     if matches!(base.state, JobState::Queued | JobState::Running)
@@ -106,6 +108,16 @@ async fn compare(app: &App, job: JobRow, mut base: JobRow) -> Result<TryTarget> 
     let passes_now = |test: i64| roster.outcome(test) == Some(Outcome::Pass) && !surprises.contains(&test);
     target.fixed =
         before.iter().filter(|old| old.outcome.is_failure() && passes_now(old.test)).filter_map(tried).collect();
-    let (status, reason) = verdict(patched, side(&base), target.new_failures.len(), target.old_failures.len());
+    let mut changes =
+        Changes { new_failures: target.new_failures.len(), old_failures: target.old_failures.len(), cut_off: 0 };
+    let ended_early =
+        !patched.reason.is_empty() || own.iter().any(|own| matches!(own.outcome, Outcome::Crash | Outcome::Timeout));
+    if let Some(before) =
+        base.run.as_ref().filter(|_| ended_early && base.sha == job.sha && base.options.seed == job.options.seed)
+    {
+        changes.cut_off =
+            app.store.roster(before.roster).await?.iter().filter(|(test, ..)| roster.outcome(*test).is_none()).count();
+    }
+    let (status, reason) = verdict(patched, side(&base), changes);
     Ok(TryTarget { verdict: Some(status), reason, ..target })
 }

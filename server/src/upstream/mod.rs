@@ -71,8 +71,7 @@ async fn try_sync(app: &App, project: &Project, progress: &mut Progress) -> Resu
     }
     let tips = Tips { upstream, forks };
     if progress.settled.as_ref() != Some(&tips) {
-        let history = Arc::new(tasks::catch_up(app, project, read_history(project, &tips).await?).await?);
-        project.set_history(history.clone());
+        let history = tasks::catch_up(app, project, read_history(app, project, &tips).await?).await?;
         let tip = history.tip(None);
         tracing::info!("{} is at {}", project.name(), tip.label());
         let mut db = app.store.write().await?;
@@ -103,28 +102,31 @@ async fn fetch_tip(project: &Project, port: Option<&str>, unreachable: &mut Opti
     }
 }
 
-async fn read_history(project: &Project, tips: &Tips) -> Result<History> {
+async fn read_history(app: &App, project: &Project, tips: &Tips) -> Result<History> {
     let (before, tips, empty) = (project.history(), tips.clone(), Ledger::new(&project.config));
     let update = project.read_repo(move |repo| {
         let mut ledger = before.map_or(empty, |before| before.ledger.clone());
         ledger.update(repo, &tips).map(|()| ledger)
     });
     let ledger = update.await.context("cannot read the history")?;
-    let (mut start, mut baseline) = (None, 0);
-    // A force push can drop the commit that a setting names. What it meant before is then the best there is.
-    let before = project.history();
-    if let Some(rev) = &project.config.project.start {
-        let found = resolve(project, &ledger, rev).await.context("`start`");
-        start = found.map(Some).or_else(|error| before.as_ref().map(|before| before.start).ok_or(error))?;
-    }
-    if let Some(rev) = &project.config.project.baseline {
-        let found = resolve(project, &ledger, rev).await;
-        let landing = found.and_then(|sha| Ok(ledger.commit(sha).context("it is not on the branch")?.landing));
-        baseline = landing
-            .context("`baseline`")
-            .or_else(|error| before.as_ref().map(|before| before.baseline).ok_or(error))?;
-    }
-    Ok(History { ledger, start, baseline, dropped: HashMap::new() })
+    // A force push can drop the commit that a setting names, which must not stop everything else.
+    let mut warnings = Vec::new();
+    let mut setting = async |key: &str, rev: &Option<String>| {
+        let found = resolve(project, &ledger, rev.as_ref()?).await;
+        let found = found.and_then(|sha| ledger.commit(sha).context("its commit is not on the branch"));
+        found
+            .map_err(|error| warnings.push(format!("`{key}` keeps the meaning that it last had, if any: {error:#}")))
+            .ok()
+    };
+    let start = setting("start", &project.config.project.start).await.map(|commit| commit.sha);
+    let baseline = setting("baseline", &project.config.project.baseline).await.map(|commit| commit.landing);
+    warnings.iter().for_each(|warning| tracing::warn!("{}: {warning}", project.name()));
+    let mut db = app.store.write().await?;
+    let baseline =
+        db.baseline(project.name(), baseline.or(project.config.project.baseline.is_none().then_some(0))).await?;
+    db.commit().await?;
+    warnings.extend(ledger.warnings());
+    Ok(History { ledger, start, baseline, warnings, dropped: HashMap::new() })
 }
 
 /// The commit that the operator means by a position, a hash, or any revision of upstream.
@@ -135,8 +137,10 @@ pub async fn resolve(project: &Project, ledger: &Ledger, rev: &str) -> Result<Sh
         Err(error @ LookupError::Ambiguous { .. }) => Err(error.into()),
         Err(LookupError::Unknown(_)) => {
             let fetched = project.mirror.fetch(&project.config.project.repo, rev).await;
+            let last = project.mirror.last_fetched(&project.config.project.repo, rev).await;
             fetched
                 .ok()
+                .or(last)
                 .with_context(|| format!("`{rev}` names no commit; give a position such as r1234, a hash or a tag"))
         }
     }

@@ -29,7 +29,7 @@ pub async fn summary(app: &App, project: &Project) -> Result<ProjectSummary> {
     };
     let Some(history) = history else { return Ok(summary) };
     summary.tip = Some(to_info(history.tip(None)));
-    summary.warnings.extend(history.ledger.warnings());
+    summary.warnings.extend(history.warnings.clone());
     let snapshot = Snapshot::read(app, project).await?;
     for (name, port) in &project.config.ports {
         let port_summary = snapshot.port_summary(name)?;

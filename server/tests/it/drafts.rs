@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use portbot_model::api::*;
-use portbot_model::{Outcome, Purpose, Status};
+use portbot_model::{Outcome, Status};
 
 use crate::harness::*;
 use crate::repository::Repository;
@@ -52,9 +52,10 @@ async fn judge(harness: &Harness, request: &NewTry, patched: &RunReport, plain: 
 async fn a_try_counts_only_new_failures_and_leaves_the_history_alone(engine: Engine) {
     let harness = Setup::new(engine).await.start(TARGETS).await;
     let base = outcomes(Outcome::Fail, Outcome::Pass);
+    harness.client.finish(harness.lease(&["x87"]).await.id, &base).await.unwrap();
     let same = judge(&harness, &new_try(None), &base, &base).await;
     assert_eq!((same.verdict, &*same.targets[0].old_failures[0].test), (Some(Status::Pass), "unit/old"));
-    assert_eq!(harness.client.job(same.targets[0].base_job).await.unwrap().job.purpose, Purpose::History);
+    assert_eq!(harness.client.job(same.targets[0].base_job).await.unwrap().job.run.unwrap().counts.failures(), 1);
 
     let worse = judge(&harness, &new_try(None), &outcomes(Outcome::Pass, Outcome::Crash), &base).await;
     let TryTarget { new_failures, fixed, .. } = &worse.targets[0];

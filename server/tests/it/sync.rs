@@ -60,6 +60,8 @@ async fn the_tip_is_built_first_and_then_every_gap(engine: Engine) {
     assert_eq!(build_all(&harness).await, []);
     let harness = harness.stop().await.start(&both().replace("make", "make all")).await;
     assert_eq!(build_all(&harness).await, [third]);
+    let harness = harness.stop().await.start(&both()).await;
+    assert_eq!(build_all(&harness).await, [third]);
 }
 
 #[tokio::test]

@@ -15,6 +15,7 @@ on_both_engines!(
     of_racing_claims_one_wins,
     verdicts_follow_a_rebased_commit,
     verdicts_move_to_another_server,
+    a_baseline_outlasts_its_commit,
 );
 
 async fn owing(engine: Engine) -> (Harness, Sha, i64) {
@@ -199,6 +200,26 @@ async fn a_baseline_hides_older_debt_until_someone_files_it() {
         .await
         .unwrap();
     assert_eq!((filed.id, filed.state), (old, TaskState::Open));
+}
+
+async fn a_baseline_outlasts_its_commit(engine: Engine) {
+    let (harness, ..) = owing(engine).await;
+    let config = format!("baseline = \"{}\"\n{PORTS}", harness.upstream().append("Release", "README", "1.0"));
+    let setup = harness.stop().await.start(&config).await.stop().await;
+    setup.upstream.git(["commit", "--amend", "--message", "Release 1.0"]);
+    let harness = setup.start(&config).await;
+    assert_eq!(harness.tasks().await, []);
+    assert!(harness.client.project(PROJECT).await.unwrap().warnings[0].starts_with("`baseline` keeps"));
+}
+
+#[tokio::test]
+async fn a_filed_commits_own_review_closes_nothing() {
+    let (setup, url) = (Setup::new(Engine::Sqlite).await, "https://review.example.org/c/1");
+    setup.upstream.append(&format!("Change shared code\n\nReviewed-on: {url}"), "src/runtime.c", "int shared;");
+    let harness = setup.start(PORTS).await;
+    let request = FileTask { commit: "r2".into(), port: "x87".into(), note: String::new() };
+    let id = harness.client.file_task(PROJECT, &request).await.unwrap().id;
+    assert_eq!(say(&harness.client, &[id], Action::Review, url).await.unwrap()[0].state, TaskState::InReview);
 }
 
 #[tokio::test]
