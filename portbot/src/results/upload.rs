@@ -1,7 +1,5 @@
 //! `portbot results upload`.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,7 +10,7 @@ use portbot_model::api::*;
 use portbot_model::config::ReportFormat;
 
 use crate::exit::Exit;
-use crate::output;
+use crate::{input, output};
 use crate::runtime::block_on;
 use crate::session::SessionArgs;
 
@@ -89,14 +87,14 @@ impl Args {
             self.reports.len() <= MAX_UPLOAD_REPORTS,
             "one upload holds at most {MAX_UPLOAD_REPORTS} reports; send them in several, with --part"
         );
-        let mut room = MAX_UPLOAD_BYTES as u64;
+        let mut room = MAX_UPLOAD_BYTES;
         let read = |argument: &String| {
             let (suite, file) = match argument.split_once('=').filter(|_| !Path::new(argument).exists()) {
                 Some((suite, file)) if !suite.contains('/') => (Some(suite.to_owned()), file),
                 _ => (self.suite.clone(), argument.as_str()),
             };
-            let bytes = read_at_most(file, room + 1).with_context(|| format!("cannot read {file}"))?;
-            let Some(left) = room.checked_sub(bytes.len() as u64) else {
+            let bytes = input::read(Path::new(file), MAX_UPLOAD_BYTES)?;
+            let Some(left) = room.checked_sub(bytes.len()) else {
                 bail!("{file}: one upload holds at most {} MiB; send several, with --part", MAX_UPLOAD_BYTES >> 20);
             };
             room = left;
@@ -106,13 +104,6 @@ impl Args {
         };
         self.reports.iter().map(read).collect()
     }
-}
-
-fn read_at_most(file: &str, limit: u64) -> io::Result<Vec<u8>> {
-    let source: Box<dyn Read> = if file == "-" { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
-    let mut bytes = Vec::new();
-    source.take(limit).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 /// The server knows a commit by its hash or its position, but not by where this checkout stands.
