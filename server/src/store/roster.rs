@@ -19,8 +19,21 @@ const LISTED: u8 = 4;
 /// The tests of a run, and the outcome of each unless a finding says otherwise.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Roster {
-    tests: Vec<i64>,
-    codes: Vec<u8>,
+    stretches: Vec<Stretch>,
+}
+
+/// Tests with consecutive numbers and one code. Held like this, a whole history's rosters fit in the cache.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Stretch {
+    first: i64,
+    length: u32,
+    code: u8,
+}
+
+impl Stretch {
+    fn end(self) -> i64 {
+        self.first + i64::from(self.length)
+    }
 }
 
 /// Whether an outcome is kept as a finding, and so as a pass in the roster.
@@ -35,12 +48,16 @@ fn outcome_of(code: u8) -> Outcome {
 impl Roster {
     /// `None` if the run did not have the test.
     pub fn outcome(&self, test: i64) -> Option<Outcome> {
-        Some(outcome_of(self.codes[self.tests.binary_search(&test).ok()?]))
+        let stretch = self.stretches.get(self.stretches.partition_point(|stretch| stretch.end() <= test))?;
+        (stretch.first <= test).then(|| outcome_of(stretch.code))
     }
 
     /// Each test's number, its outcome, and whether a list disables it.
     pub fn iter(&self) -> impl Iterator<Item = (i64, Outcome, bool)> {
-        self.tests.iter().zip(&self.codes).map(|(&test, &code)| (test, outcome_of(code), code & LISTED != 0))
+        self.stretches.iter().flat_map(|stretch| {
+            let (outcome, listed) = (outcome_of(stretch.code), stretch.code & LISTED != 0);
+            (stretch.first..stretch.end()).map(move |test| (test, outcome, listed))
+        })
     }
 
     /// `results` must be in order of number.
@@ -63,9 +80,12 @@ impl Roster {
             if usize::from(code & !LISTED) >= CODES.len() {
                 return Err(damaged("a roster has an unknown outcome"));
             }
-            roster.tests.push(test);
-            roster.codes.push(code);
+            match roster.stretches.last_mut() {
+                Some(last) if last.end() == test && last.code == code => last.length += 1,
+                _ => roster.stretches.push(Stretch { first: test, length: 1, code }),
+            }
         }
+        roster.stretches.shrink_to_fit();
         Ok(roster)
     }
 }
@@ -114,8 +134,8 @@ fn take(bytes: &mut &[u8]) -> Result<u64> {
 pub(super) struct Cache(Mutex<HashMap<i64, Arc<Roster>>>);
 
 impl Cache {
-    /// About 36 MB.
-    const MAX_TESTS: usize = 4_000_000;
+    /// About 48 MB.
+    const MAX_STRETCHES: usize = 3_000_000;
 
     pub(super) fn get(&self, id: i64) -> Option<Arc<Roster>> {
         self.0.lock().expect("not poisoned").get(&id).cloned()
@@ -123,9 +143,25 @@ impl Cache {
 
     pub(super) fn put(&self, id: i64, roster: Arc<Roster>) {
         let mut rosters = self.0.lock().expect("not poisoned");
-        if rosters.values().map(|roster| roster.tests.len()).sum::<usize>() > Self::MAX_TESTS {
+        if rosters.values().map(|roster| roster.stretches.len()).sum::<usize>() > Self::MAX_STRETCHES {
             rosters.clear();
         }
         rosters.insert(id, roster);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use portbot_model::Outcome::{Pass, Skip};
+
+    use super::Roster;
+
+    #[test]
+    fn neighbours_share_a_stretch_and_holes_stay_holes() {
+        let roster = Roster::decode(&[1, 0, 1, 0, 1, 1, 2, 1]).unwrap();
+        let outcomes = Vec::from_iter((0..7).map(|test| roster.outcome(test)));
+        assert_eq!(outcomes, [None, Some(Pass), Some(Pass), Some(Skip), None, Some(Skip), None]);
+        assert_eq!(Vec::from_iter(roster.iter().map(|(test, ..)| test)), [1, 2, 3, 5]);
+        assert_eq!(roster.stretches.len(), 3);
     }
 }
