@@ -10,9 +10,9 @@ use portbot_model::api::*;
 use portbot_model::config::ReportFormat;
 
 use crate::exit::Exit;
-use crate::{input, output};
 use crate::runtime::block_on;
 use crate::session::SessionArgs;
+use crate::{input, output};
 
 /// Send a commit's test reports from your own CI to the server
 ///

@@ -85,6 +85,6 @@ fn render(comparison: &Comparison, context: usize, raw: bool) -> Vec<String> {
         lines.extend((head < tail).then(|| format!("@@ {} alike", count(tail - head, "line"))));
         lines.extend(rows[tail..].iter().filter_map(|row| show(' ', &row.this)));
     }
-    lines.push(format!("Of {}, {} differ.", count(comparison.rows.len(), "line"), comparison.differing));
+    lines.push(format!("Differing: {} of {}", comparison.differing, count(comparison.rows.len(), "line")));
     lines
 }

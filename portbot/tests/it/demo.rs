@@ -23,6 +23,7 @@ fn the_demo_tells_its_stories_unaided() {
 
     assert_eq!(matrix(&user), std::fs::read_to_string(format!("{DEMO}/expected.tsv")).unwrap());
     the_ledger_has_each_debt(&user);
+    crate::tests::the_demo_shows_a_wrong_dump_and_a_test_to_enable(&user);
     let task = a_passing_draft_waits(&user);
     a_try_is_judged_against_its_base(&user, &checkout);
     landing_the_draft_turns_x87_green(&user, &checkout, &task);

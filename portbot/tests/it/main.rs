@@ -3,6 +3,7 @@
 mod draft;
 #[path = "../../../server/tests/it/repository.rs"]
 mod repository;
+mod tests;
 mod user;
 
 mod demo;
