@@ -56,11 +56,9 @@ impl<'a> Disabled<'a> {
         self.rule(&test_id(subject.suite, subject.test)).filter(|rule| rule.expect == Expect::Skip).map(reason)
     }
 
-    /// `whole` is the listed test that the result is a part of.
-    pub fn apply(&self, test: &mut TestResult, whole: Option<&str>) {
-        // No rule excuses the suite itself, and one for a whole test says nothing about its passing parts.
-        let inherited = || self.rule(&test_id(&test.suite, whole.filter(|_| test.outcome.is_failure())?));
-        let Some(rule) = self.rule(&test.id()).or_else(inherited).filter(|_| !test.name.is_empty()) else { return };
+    pub fn apply(&self, test: &mut TestResult) {
+        // No rule excuses the suite itself.
+        let Some(rule) = self.rule(&test.id()).filter(|_| !test.name.is_empty()) else { return };
         test.outcome = rule.expect.judge(test.outcome);
         test.listed = true;
         if test.outcome == Outcome::Skip || test.detail.is_empty() && test.outcome != Outcome::Pass {

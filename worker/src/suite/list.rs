@@ -29,9 +29,7 @@ impl SuiteRun<'_> {
         let mut found = Findings::default();
         let mut names = self.list(suite, list, subject, variables, &mut found)?;
         if !self.lease.only.is_empty() && !self.lease.only.contains(&suite.name) {
-            // A listed test may report parts of its own, and is run for any of them.
-            let wholes = |id| std::iter::successors(Some(id), |id: &&str| Some(id.rsplit_once('/')?.0));
-            let wanted: HashSet<&str> = self.lease.only.iter().flat_map(|id| wholes(id.as_str())).collect();
+            let wanted: HashSet<&str> = self.lease.only.iter().map(String::as_str).collect();
             names.retain(|name| wanted.contains(&*test_id(&suite.name, &one_line(name))));
         }
         let results = in_parallel(&names, self.jobs, |name| {
@@ -39,11 +37,6 @@ impl SuiteRun<'_> {
         })?;
         for (name, result) in names.iter().zip(results) {
             found.absorb(name, result);
-        }
-        if !suite.reports.is_empty() && !names.is_empty() {
-            let mut reported = self.report_files(suite, subject)?;
-            reported.tests.iter_mut().for_each(|test| disabled.apply(test, None));
-            found.absorb("", reported);
         }
         Ok(found)
     }
@@ -101,11 +94,7 @@ impl SuiteRun<'_> {
         let mut variables = variables.clone();
         variables.insert("TEST".to_owned(), subject.test.to_owned());
         let mut found = judge(subject, self.execute(suite, &variables, Some(&title))?);
-        found.tests.iter_mut().for_each(|test| disabled.apply(test, Some(subject.test)));
-        // A test that is expected to fail may do so by breaking off its own report.
-        if found.tests.iter().any(|test| test.listed && test.outcome == Outcome::XFail) {
-            found.incomplete = None;
-        }
+        found.tests.iter_mut().for_each(|test| disabled.apply(test));
         Ok(found)
     }
 }

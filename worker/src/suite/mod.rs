@@ -86,7 +86,7 @@ impl SuiteRun<'_> {
             subject.judge_ending(&mut found, &executed.finished, None, executed.span);
             found
         };
-        found.tests.iter_mut().for_each(|test| disabled.apply(test, None));
+        found.tests.iter_mut().for_each(|test| disabled.apply(test));
         Ok(found)
     }
 
@@ -152,7 +152,7 @@ impl SuiteRun<'_> {
 }
 
 fn parser(suite: &Suite) -> Result<Parser> {
-    // A list is judged by exit status unless told otherwise, which says nothing about its report files.
+    // Report files have a format even where the suite says that its output has none.
     let format = if suite.format == ReportFormat::Exit { ReportFormat::Auto } else { suite.format };
     Parser::new(format, suite.patterns.as_ref()).map_err(|error| Stop::Infra(format!("{}: {error}", suite.name)))
 }

@@ -74,12 +74,3 @@ fn lists_disable_tests_except_for_a_probe() {
     (lease.purpose, lease.only) = (Purpose::Probe, vec!["unit/off".to_owned(), "unit/bad".to_owned()]);
     assert_eq!(bench.run(&lease).outcomes(), "unit/off pass, unit/bad fail");
 }
-
-#[test]
-fn a_listed_test_that_is_expected_to_fail_may_crash_in_its_report() {
-    let ran = Bench::new(&[("unit.status", "[[ALWAYS, {'bad': [FAIL]}]]")]).host(
-        "[[lists]]\nfiles = ['*.status']\nformat = 'v8-status'
-        [[tests]]\nname = 'unit'\nlist = 'echo bad'\nformat = 'tap'\nrun = 'echo 1..2; kill -SEGV $$'",
-    );
-    assert_eq!((ran.report.status, &*ran.outcomes()), (Status::Pass, "unit/bad xfail"));
-}
