@@ -83,8 +83,9 @@ pub fn stored_file(repo: &Repo, commit: &CommitDetails, path: &str, id: Oid) -> 
 /// Puts the port's name where the sibling's stands: in includes, guards and identifiers.
 ///
 /// What a comment says about the sibling by name is not known to be true of the port, so that is left
-/// to the dictionary, which changes it only if the port's comments usually do.
-pub fn renamed(layout: &Layout, sibling: PortId, port: PortId, text: &[u8]) -> Vec<u8> {
+/// to the dictionary, which changes it only if the port's comments usually do. A new file is
+/// renamed throughout, since its comments say whose file it is.
+pub fn renamed(layout: &Layout, sibling: PortId, port: PortId, text: &[u8], is_new_file: bool) -> Vec<u8> {
     let (sibling, port) = (&layout.ports[sibling], &layout.ports[port]);
     let spelling = |old: &str| {
         let rank = sibling.words.iter().position(|word| word.eq_ignore_ascii_case(old)).unwrap_or(0);
@@ -98,7 +99,9 @@ pub fn renamed(layout: &Layout, sibling: PortId, port: PortId, text: &[u8]) -> V
             for word in comment.split_inclusive(' ') {
                 let bare = word.trim_matches(|c: char| !c.is_alphanumeric());
                 let is_name = sibling.words.iter().any(|name| name.eq_ignore_ascii_case(bare));
-                renamed.extend(if is_name { word.to_owned() } else { sibling.rename(word, spelling) }.bytes());
+                renamed.extend(
+                    if is_name && !is_new_file { word.to_owned() } else { sibling.rename(word, spelling) }.bytes(),
+                );
             }
         }
         renamed.extend_from_slice(chunk.invalid());

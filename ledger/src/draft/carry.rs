@@ -15,7 +15,7 @@ use super::plan::{Plan, Route};
 use super::source::Source;
 use super::statement::Key;
 use super::text::{self, Form};
-use super::vocabulary::{NameCheck, Vocabulary, mark_retired};
+use super::vocabulary::{NameCheck, Vocabulary, mark_borrowed_claims, mark_retired};
 use crate::error::Result;
 
 /// What a draft does to one of the port's files.
@@ -38,15 +38,17 @@ struct Versions {
 impl Drafter<'_> {
     /// One outcome for each of the plan's routes.
     pub(super) fn carry(&self, plan: &Plan, origin: &Changes) -> Result<Vec<Outcome>> {
-        let rename = |text: &[u8]| renamed(&self.layout, plan.change.sibling, self.port, text);
+        let renamer =
+            |is_new: bool| move |text: &[u8]| renamed(&self.layout, plan.change.sibling, self.port, text, is_new);
         let port_files = sources(Some(&self.files), <[u8]>::to_vec)?;
-        let sibling_files = sources(plan.change.before(self)?.as_ref(), rename)?;
+        let sibling_files = sources(plan.change.before(self)?.as_ref(), renamer(false))?;
         let dictionary = Dictionary::learn(sibling_files.iter().filter_map(|(path, source)| {
             let own = self.files.counterpart(&self.layout.counterparts(path, self.port_name()))?;
             Some((source, port_files.get(&own)?))
         }));
 
-        let versions: Vec<Option<Versions>> = plan.routes.iter().map(|route| Versions::of(route, rename)).collect();
+        let versions: Vec<Option<Versions>> =
+            plan.routes.iter().map(|route| Versions::of(route, renamer(route.ours.is_none()))).collect();
         let merges: Vec<Option<Merge>> = (versions.iter())
             .map(|file| file.as_ref().map(|file| Merge::new(&file.base, &file.theirs, &file.ours, &dictionary)))
             .collect();
@@ -58,9 +60,11 @@ impl Drafter<'_> {
         let is_shared = |name: &[u8]| origin.shares(name, plan.change.sibling);
         let check = NameCheck::new(&sibling, &port, &is_shared, merged.iter().flatten());
         let retired = retired_names(&sibling, &versions, origin);
+        let names = |port: usize| &self.layout.ports[port].words;
         for slots in &mut merged {
             check.mark_foreign(slots);
             mark_retired(slots, &retired);
+            mark_borrowed_claims(slots, names(plan.change.sibling), names(self.port));
         }
 
         let outcome = |(index, route): (usize, &Route)| {

@@ -226,7 +226,10 @@ impl Dictionary {
         let is_reworded = translated.key != plain.statement.key;
         let is_sure = support > CLEAR_MAJORITY * ballots.iter().map(|(_, weight)| weight).sum::<f32>()
             && (!is_reworded || support >= 0.25);
-        let callee = statement.tokens.iter().find(|token| token.kind == Kind::Callee).filter(|_| !is_sure);
+        let is_keyword =
+            |name: &&Token| ["if", "else", "for", "while", "switch", "return"].iter().any(|word| name.is(word));
+        let names = statement.names().filter(|name| !is_keyword(name));
+        let callee = names.min_by_key(|name| name.kind).or(statement.names().next()).filter(|_| !is_sure);
         let unsure = callee.map(|callee| String::from_utf8_lossy(statement.spelling(callee)).into_owned());
         Translation { statement: translated, unsure: unsure.or(plain.unsure) }
     }

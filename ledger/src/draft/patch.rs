@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use git2::{DiffOptions, ObjectType, Oid, Patch};
 
+use super::statement::lines;
+
 /// A file's mode and contents.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct File {
@@ -15,11 +17,18 @@ pub struct File {
 impl File {
     pub const PLAIN: u32 = 0o100_644;
     const LINK: u32 = 0o120_000;
-    /// Larger files are generated or data, and are treated like binary ones.
-    const MAX_TEXT_BYTES: usize = 4 << 20;
+    // A file past any of these limits is generated or data, and is treated like a binary one.
+    const MAX_TEXT_BYTES: usize = 2 << 20;
+    const MAX_LINES: usize = 30_000;
+    const MAX_LINE_BYTES: usize = 4_000;
 
     pub fn is_text(&self) -> bool {
-        self.mode != Self::LINK && self.bytes.len() <= Self::MAX_TEXT_BYTES && memchr::memchr(0, &self.bytes).is_none()
+        self.mode != Self::LINK
+            && self.bytes.len() <= Self::MAX_TEXT_BYTES
+            && memchr::memchr(0, &self.bytes).is_none()
+            && lines(&self.bytes)
+                .enumerate()
+                .all(|(index, line)| index < Self::MAX_LINES && line.len() <= Self::MAX_LINE_BYTES)
     }
 }
 

@@ -40,7 +40,8 @@ fn family(statement: &Statement, name: &Token) -> Option<Key> {
 
 /// What calls have in common that give one callee the same number of arguments.
 fn signature(statement: &Statement, name: &Token) -> Option<Key> {
-    let mut after = statement.code().skip_while(|token| token.span.start <= name.span.start);
+    let start = statement.tokens.partition_point(|token| token.span.start <= name.span.start);
+    let mut after = statement.tokens[start..].iter().filter(|token| token.kind != Kind::Prose);
     after.next().filter(|token| token.is("("))?;
     let (mut depth, mut arguments) = (0, 0);
     for token in after {
@@ -123,6 +124,22 @@ fn declarations(statement: &Statement) -> impl Iterator<Item = Key> {
         tokens[at].is_name() && (is_type(before) || is_list || (is_assigned && (before.is("*") || before.is(">"))))
     };
     (1..tokens.len()).filter(is_declared).map(|at| tokens[at].key)
+}
+
+/// Doubts a comment about the sibling that takes the place of one about the port: such facts differ by CPU.
+pub fn mark_borrowed_claims(slots: &mut [Slot], sibling_names: &[String], port_names: &[String]) {
+    let speaks_of = |statement: &Option<Statement>, names: &[String]| {
+        statement.iter().any(|statement| {
+            let mut words = statement.tokens.iter().filter(|token| token.kind == Kind::Prose);
+            words.any(|word| names.iter().any(|name| statement.spelling(word).eq_ignore_ascii_case(name.as_bytes())))
+        })
+    };
+    for run in slots.chunk_by_mut(|a, b| a.is_changed() && b.is_changed()).filter(|run| run[0].is_changed()) {
+        if run.iter().any(|slot| speaks_of(&slot.old, port_names)) {
+            let claims = run.iter_mut().filter(|slot| speaks_of(&slot.new, sibling_names));
+            claims.for_each(|slot| slot.doubt(Doubt::Foreign(sibling_names[0].clone())));
+        }
+    }
 }
 
 /// Doubts each statement that still has one of the `retired` names.

@@ -18,10 +18,10 @@ fn started() -> Project {
 #[test]
 fn new_files_are_created_whatever_their_names() {
     let project = started();
-    project.write("src/ia32/new é \"1\"-ia32.h", "#define NEW_IA32_H\n").write("src/ia32/empty", "");
+    project.write("src/ia32/new é \"1\"-ia32.h", "// For ia32.\n#define NEW_IA32_H\n").write("src/ia32/empty", "");
     let origin = project.write("src/debug/ia32/debug-ia32.cc", body(3)).commit("Add");
     project.land(&project.draft(origin, "x87"));
-    assert_eq!(project.read("src/x87/new é \"1\"-x87.h"), "#define NEW_X87_H\n");
+    assert_eq!(project.read("src/x87/new é \"1\"-x87.h"), "// For x87.\n#define NEW_X87_H\n");
     assert_eq!((project.read("src/x87/empty"), project.read("src/debug/x87/debug-x87.cc")), (String::new(), body(3)));
 }
 
@@ -100,6 +100,14 @@ fn bytes_that_are_not_utf8_are_carried_as_they_are() {
     let new = [b"// \xa9 caf\xe9 a=3D\n", body(1).as_bytes()].concat();
     let (project, draft) = Project::drafting(body(1), body(1), &new);
     assert_eq!(project.land(&draft).bytes(X87), new);
+}
+
+#[test]
+fn a_file_past_the_limits_is_not_merged() {
+    for table in ["1,\n".repeat(30_001), "f(".repeat(2_001)] {
+        let (_, draft) = Project::drafting(table.clone() + "a", table.clone() + "b", table + "c");
+        assert!(doubts(&draft).contains("cannot be merged as text"));
+    }
 }
 
 #[test]

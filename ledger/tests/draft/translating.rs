@@ -65,6 +65,17 @@ fn a_register_is_foreign_if_its_family_is() {
 }
 
 #[test]
+fn a_fact_about_the_sibling_does_not_replace_one_about_the_port() {
+    let fact = |comment: &str, answer: &str| format!("int a;\n// {comment}\n{}", function("Fuses", &[answer]));
+    let (_, draft) = Project::drafting(
+        fact("ia32 does not fuse loads.", "return kNo;"),
+        fact("x87 does not fuse loads.", "return kNo;"),
+        fact("Since SSE4, ia32 can do it.", "return kYes;"),
+    );
+    assert_eq!(doubts(&draft), "`ia32` is foreign to the port\n");
+}
+
+#[test]
 fn a_name_that_the_change_declares_is_not_foreign() {
     let shared = |middle: &[&str]| function("F", &[&["Label start;"], middle, &["Bind(start);"]].concat());
     let sse = function("Sse", &["Label retry;", "Jump(retry);"]);
