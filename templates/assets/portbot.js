@@ -134,7 +134,7 @@ async function followLog() {
 }
 
 function markLine(event) {
-  const link = event.target.closest(".lines a");
+  const link = event.target.closest(".pane .lines a");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   for (const line of all(".lines .marked")) line.classList.remove("marked");
@@ -147,7 +147,7 @@ function markLine(event) {
 function onChange({ target }) {
   const form = target.form;
   if (!form) return;
-  if (target.matches("select") && form.method === "get") form.requestSubmit();
+  if (target.matches("select, [type=checkbox]") && form.method === "get") form.requestSubmit();
   if (target.matches("[data-all]")) for (const box of all("[name=task]", form)) box.checked = target.checked;
   if (!one(".bulk", form)) return;
   one("[data-ticked]", form).textContent = `${all("[name=task]:checked", form).length} ticked`;

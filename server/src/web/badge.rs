@@ -1,7 +1,7 @@
 //! How each state looks. It always has a shape and a word, so that its colour adds nothing needed.
 
 use askama::Template;
-use portbot_model::api::{Cell, Job, JobState, TaskState};
+use portbot_model::api::{Cell, DraftState, Job, JobState, RegressionState, TaskState, Try, TryTarget};
 use portbot_model::{Outcome, Status};
 
 #[derive(Template)]
@@ -97,5 +97,47 @@ impl HasBadge for Cell {
             (None, _) => self.state.badge(),
         };
         if self.unsteady { Badge::new("warn", "wave", format!("{}?", badge.label)) } else { badge }
+    }
+}
+
+impl HasBadge for RegressionState {
+    fn badge(&self) -> Badge {
+        let (tone, icon) = match self {
+            Self::Confirming | Self::Bisecting => ("busy", "spin"),
+            Self::Broken => ("bad", "cross"),
+            Self::Fixed => ("good", "check"),
+            Self::Skipped => ("warn", "dash"),
+            Self::Removed => ("quiet", "dash"),
+        };
+        Badge::new(tone, icon, self)
+    }
+}
+
+impl HasBadge for DraftState {
+    fn badge(&self) -> Badge {
+        match self {
+            Self::Ready => Badge::new("good", "check", "draft ready"),
+            Self::Trying => Badge::new("busy", "spin", "trying draft"),
+            Self::Untested => Badge::new("busy", "ring", "draft untested"),
+            Self::Failing => Badge::new("bad", "cross", "draft fails"),
+            Self::Unfinished => Badge::new("quiet", "half", "partial draft"),
+            Self::Empty => Badge::new("quiet", "dash", "nothing to draft"),
+        }
+    }
+}
+
+impl HasBadge for Try {
+    fn badge(&self) -> Badge {
+        self.verdict.map_or_else(|| JobState::Running.badge().saying("under way"), |verdict| verdict.badge())
+    }
+}
+
+impl HasBadge for TryTarget {
+    fn badge(&self) -> Badge {
+        match (self.verdict, self.state) {
+            (Some(verdict), _) => verdict.badge(),
+            (None, JobState::Done) => JobState::Queued.badge().saying("awaits its base"),
+            (None, state) => state.badge(),
+        }
     }
 }

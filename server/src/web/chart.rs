@@ -29,14 +29,19 @@ struct Step {
 }
 
 impl Chart {
-    /// Each point holds until the next, and they are evenly spaced. There is no chart of fewer than two.
+    /// Each point holds until the next. There is no chart of a single moment.
     pub fn new(title: &'static str, noun: &str, points: &[(Millis, u64)]) -> Option<Self> {
         let [(first, _), .., (last, _)] = *points else { return None };
         let top = round_up(points.iter().map(|(_, value)| *value).max()?);
-        let width = WIDTH / points.len() as f64;
+        if last <= first {
+            return None;
+        }
+        // The last point has no next, so it gets an equal share of the width.
+        let x_of = |at: Millis| WIDTH * (1.0 - 1.0 / points.len() as f64) * (at - first) as f64 / (last - first) as f64;
         let (mut steps, mut line) = (Vec::new(), String::new());
         for (index, &(at, value)) in points.iter().enumerate() {
-            let (x, y) = (index as f64 * width, HEIGHT - HEIGHT * value as f64 / top as f64);
+            let (x, y) = (x_of(at), HEIGHT - HEIGHT * value as f64 / top as f64);
+            let width = (points.get(index + 1).map_or(WIDTH, |(next, _)| x_of(*next)) - x).max(0.0);
             line += &format!("{}{y:.1}H{:.1}", if index == 0 { "M0 " } else { "V" }, x + width);
             steps.push(Step { x, width, reading: format!("{}: {}", at.date(), value.counted(noun)) });
         }

@@ -5,21 +5,23 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::post;
 use axum::{Extension, Router};
-use portbot_model::api::{FileTask, GiveVerdict, Role};
+use portbot_model::api::{Bisect, FileTask, GiveVerdict, Retry, Role};
 use serde::de::DeserializeOwned;
 
 use super::errors::Unsent;
-use super::links::local;
+use super::links::{Links, local};
 use crate::access::Caller;
 use crate::extract::{Body, Path};
 use crate::tasks::verdicts;
-use crate::{App, Error, Result, upstream};
+use crate::{App, Error, Result, regressions, upstream};
 
 pub fn routes() -> Router<App> {
     Router::new()
         .route("/p/{project}/verdicts", post(give_verdict))
         .route("/p/{project}/tasks", post(file_task))
         .route("/p/{project}/sync", post(sync))
+        .route("/p/{project}/retries", post(retry))
+        .route("/p/{project}/regressions/{regression}/bisect", post(bisect))
 }
 
 /// A query in which a blank field, as a form sends it, counts as absent.
@@ -58,11 +60,11 @@ impl Fields {
         self.all(name).next().unwrap_or_default()
     }
 
-    /// Runs an action for a caller with the role. It leads to the address that it gives, or else back to the form.
-    async fn act(&self, caller: &Caller, role: Role, action: impl Future<Output = Result<Option<String>>>) -> Response {
+    /// Runs an action for a caller who may triage. It leads to the address that it gives, or else to `next`.
+    async fn act(&self, caller: &Caller, action: impl Future<Output = Result<Option<String>>>) -> Response {
         let page = local(self.get("next")).to_owned();
         let allowed = async {
-            caller.require(role)?;
+            caller.require(Role::Triage)?;
             action.await
         };
         match allowed.await {
@@ -84,7 +86,7 @@ async fn give_verdict(caller: Caller, State(app): State<App>, Path(project): Pat
         verdicts::give(&app, app.project(&project)?, &caller, &request, None).await?;
         Ok(None)
     };
-    fields.act(&caller, Role::Triage, give).await
+    fields.act(&caller, give).await
 }
 
 async fn file_task(caller: Caller, State(app): State<App>, Path(project): Path<String>, fields: Fields) -> Response {
@@ -93,7 +95,7 @@ async fn file_task(caller: Caller, State(app): State<App>, Path(project): Path<S
         let (task, _) = verdicts::file(&app, app.project(&project)?, &caller, &FileTask { commit, port, note }).await?;
         Ok(Some(format!("/tasks/{}", task.id)))
     };
-    fields.act(&caller, Role::Triage, file).await
+    fields.act(&caller, file).await
 }
 
 async fn sync(caller: Caller, State(app): State<App>, Path(project): Path<String>, fields: Fields) -> Response {
@@ -101,5 +103,30 @@ async fn sync(caller: Caller, State(app): State<App>, Path(project): Path<String
         upstream::sync_detached(&app, app.project(&project)?).await.map_err(Error::internal)?;
         Ok(None)
     };
-    fields.act(&caller, Role::Triage, sync).await
+    fields.act(&caller, sync).await
+}
+
+async fn retry(caller: Caller, State(app): State<App>, Path(project): Path<String>, fields: Fields) -> Response {
+    let retry = async {
+        let targets = fields.all("target").map(str::to_owned).collect();
+        let request = Retry { commit: Some(fields.get("commit").to_owned()), targets, ..Retry::default() };
+        let jobs = regressions::retry(&app, app.project(&project)?, &request, None).await?;
+        Ok(if let [job] = jobs.as_slice() { Some(format!("/jobs/{}", job.id)) } else { None })
+    };
+    fields.act(&caller, retry).await
+}
+
+async fn bisect(
+    caller: Caller,
+    State(app): State<App>,
+    Path((project, id)): Path<(String, String)>,
+    fields: Fields,
+) -> Response {
+    let bisect = async {
+        let (project, from) = (app.project(&project)?, fields.get("from").trim());
+        let request = Bisect { from: (!from.is_empty()).then(|| from.to_owned()) };
+        let jobs = regressions::bisect(&app, project, &id, &request, None).await?;
+        Ok(jobs.first().map(|job| Links::new(project).filtered("jobs", "target", &job.target)))
+    };
+    fields.act(&caller, bisect).await
 }

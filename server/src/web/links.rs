@@ -1,6 +1,6 @@
 //! The addresses of a project's pages.
 
-use portbot_model::api::CommitInfo;
+use portbot_model::api::{CommitInfo, DisabledRule};
 
 use crate::project::Project;
 
@@ -35,9 +35,35 @@ impl Links {
         self.to(&format!("ports/{}", in_path(port)))
     }
 
+    pub fn file(&self, port: &str, path: &str) -> String {
+        with_query(&format!("{}/file", self.port(port)), [("path", path)])
+    }
+
+    pub fn regression(&self, id: &str) -> String {
+        self.to(&format!("regressions/{}", in_path(id)))
+    }
+
     /// By hash, because a position can be ambiguous.
     pub fn commit(&self, commit: &CommitInfo) -> String {
         self.to(&format!("commits/{}", commit.hash))
+    }
+
+    pub fn test(&self, test: &str) -> String {
+        self.filtered("tests/history", "test", test)
+    }
+
+    /// A job's page, open at what one test printed.
+    pub fn test_log(&self, job: impl std::fmt::Display, test: &str) -> String {
+        with_query(&format!("/jobs/{job}"), [("test", test)])
+    }
+
+    /// A path in the API, for what is downloaded.
+    pub fn api(&self, path: &str) -> String {
+        format!("/api/v1/projects/{}/{path}", in_path(&self.name))
+    }
+
+    pub fn enabling_patch(&self, rule: &DisabledRule) -> String {
+        with_query(&self.api("disabled/patch"), [("target", &rule.target), ("test", &rule.test)])
     }
 }
 

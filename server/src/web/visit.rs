@@ -19,8 +19,12 @@ pub enum Section {
     Overview,
     Console,
     Tasks,
+    Regressions,
+    Tests,
+    Disabled,
     Jobs,
     Workers,
+    Search,
     Other,
 }
 
@@ -134,6 +138,13 @@ fn tabs(project: Option<&Project>) -> Vec<Tab> {
         tab(Section::Console, "Console", 'c', links.to("console")),
         tab(Section::Tasks, "Tasks", 't', links.to("tasks")),
     ];
+    if !project.targets.is_empty() {
+        tabs.push(tab(Section::Regressions, "Regressions", 'r', links.to("regressions")));
+        tabs.push(tab(Section::Tests, "Tests", 'e', links.to("tests")));
+        if !project.config.lists.is_empty() {
+            tabs.push(tab(Section::Disabled, "Disabled", 'd', links.to("disabled")));
+        }
+    }
     if project.config.has_steps() {
         tabs.extend([tab(Section::Jobs, "Jobs", 'j', links.to("jobs")), workers]);
     }

@@ -18,7 +18,7 @@ struct CommitPage<'a> {
     elsewhere: Vec<(&'static str, &'a str)>,
     /// The ports that it could still be filed for.
     unfiled: Vec<&'a String>,
-    has_targets: bool,
+    has_steps: bool,
 }
 
 pub async fn page(
@@ -41,7 +41,7 @@ pub async fn page(
             .filter_map(|(label, url)| Some((label, url.as_deref().filter(|url| is_web(url))?)))
             .collect(),
         unfiled: project.config.ports.keys().filter(|port| !has_task(port)).collect(),
-        has_targets: project.config.has_steps() || !detail.cells.is_empty(),
+        has_steps: project.config.has_steps(),
     };
     visit.page(Some(project), Section::Console, &format!("{} {}", detail.commit.label(), detail.commit.title), &content)
 }

@@ -8,10 +8,12 @@ use crate::web::visit::html;
 
 const TESTS_PER_PAGE: u32 = 100;
 
-/// Which part of which attempt's log to show. All are byte offsets but `lease` and `line`.
+/// Which part of which attempt's log to show. `at`, `to`, `from` and `until` are byte offsets.
 #[derive(Deserialize)]
 pub struct LogQuery {
     lease: Option<i64>,
+    /// The id of the test whose output to show.
+    test: Option<String>,
     at: Option<u64>,
     to: Option<u64>,
     from: Option<u64>,
@@ -53,17 +55,18 @@ impl JobPage<'_> {
     }
 }
 
-/// Where a log opens unless the address says: at the first error, at the end while it grows, or else at the start.
-async fn opening(log: &Log<'_>, job: &Job) -> Result<Place> {
+/// Where a log opens unless the address says: at `test` or the first error, and at the end while it grows.
+async fn opening(log: &Log<'_>, job: &Job, test: Option<&str>) -> Result<Place> {
     let Some(run) = job.run.as_ref().filter(|_| log.lease.is_none()) else { return Ok(Place::Until(u64::MAX)) };
-    if run.status == portbot_model::Status::Pass {
-        return Ok(Place::From(0));
-    }
-    let worst = views::jobs::tests(log.app, job.id, &TestFilter::default(), &Paging::first(MAX_PAGE_SIZE)).await?;
-    let failures = worst.items.iter().filter(|test| test.outcome.is_failure()).filter_map(|test| test.log);
+    let filter = TestFilter { q: test.map(str::to_owned), ..TestFilter::default() };
+    let worst = views::jobs::tests(log.app, job.id, &filter, &Paging::first(MAX_PAGE_SIZE)).await?.items;
+    let named = worst.iter().filter(|result| test.is_some_and(|id| id == result.id())).find_map(|result| result.log);
+    let failures = worst.iter().filter(|result| result.outcome.is_failure()).filter_map(|result| result.log);
+    let has_passed = run.status == portbot_model::Status::Pass;
     // A failed incremental build is tried again clean, so it is the last failed step that counts.
-    Ok(match (failures.min_by_key(|span| span.start), run.steps.iter().rfind(|step| !step.ok)) {
+    Ok(match (named.or(failures.min_by_key(|span| span.start)), run.steps.iter().rfind(|step| !step.ok)) {
         (Some(span), _) => Place::Around(LogSpan { end: span.end.max(span.start.saturating_add(1)), ..span }),
+        (None, _) if has_passed => Place::From(0),
         (None, Some(step)) => Place::Around(log.first_error(step.log).await?),
         (None, None) => Place::Until(u64::MAX),
     })
@@ -82,7 +85,7 @@ pub async fn page(
     let log = Log { app: &app, job: id, lease: query.lease };
     let place = match query.place() {
         Some(place) => place,
-        None => opening(&log, &job).await?,
+        None => opening(&log, &job, query.test.as_deref()).await?,
     };
     let paging = Paging { limit: paging.limit.or(Some(TESTS_PER_PAGE)), ..paging };
     let content = JobPage {

@@ -1,12 +1,19 @@
 //! The pages, and their addresses.
 
+mod api_docs;
 mod commit;
 mod console;
+mod disabled;
+mod files;
 mod job;
 mod overview;
 mod queue;
+mod regressions;
+mod search;
 mod task;
 mod tasks;
+mod test_history;
+mod tries;
 
 use super::prelude::*;
 
@@ -18,10 +25,25 @@ pub fn routes() -> Router<App> {
         .route("/p/{project}/commits/{commit}", get(commit::page))
         .route("/p/{project}/problems", get(commit::problems))
         .route("/p/{project}/ports/{port}", get(tasks::port))
+        .route("/p/{project}/ports/{port}/files", get(files::list))
+        .route("/p/{project}/ports/{port}/file", get(files::annotated))
+        .route("/p/{project}/search", get(search::page))
+        .route("/p/{project}/regressions", get(regressions::list))
+        .route("/p/{project}/regressions/{regression}", get(regressions::detail))
+        .route("/p/{project}/flaky", get(regressions::flaky))
         .route("/p/{project}/tasks", get(tasks::all))
+        .route("/p/{project}/tests", get(test_history::list))
+        .route("/p/{project}/tests/history", get(test_history::history))
+        .route("/p/{project}/tests/compare", get(test_history::compare))
+        .route("/p/{project}/disabled", get(disabled::rules))
+        .route("/p/{project}/disabled/gaps", get(disabled::gaps))
+        .route("/p/{project}/disabled/warnings", get(disabled::warnings))
         .route("/p/{project}/jobs", get(queue::jobs))
+        .route("/p/{project}/tries", get(tries::list))
+        .route("/tries/{try}", get(tries::detail))
         .route("/tasks/{task}", get(task::page))
         .route("/jobs/{job}", get(job::page))
         .route("/jobs/{job}/lines", get(job::lines))
         .route("/workers", get(queue::workers))
+        .route("/api/docs", get(api_docs::page))
 }

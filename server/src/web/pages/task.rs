@@ -1,5 +1,7 @@
 //! One task: the porter's workbench.
 
+use super::regressions::Report;
+use crate::web::diff::Diff;
 use crate::web::prelude::*;
 
 #[derive(Template)]
@@ -9,6 +11,13 @@ struct TaskPage<'a> {
     links: Links,
     detail: &'a TaskDetail,
     task: &'a Task,
+    bench: Option<Workbench>,
+    /// Those that are put down to a port task.
+    regressions: Vec<Regression>,
+    /// A regression task's own.
+    report: Option<Report<'a>>,
+    /// What a `re-enable` task would take out.
+    rule: Option<DisabledRule>,
 }
 
 impl TaskPage<'_> {
@@ -31,7 +40,18 @@ impl TaskPage<'_> {
 
 pub async fn page(visit: Visit, State(app): State<App>, Path(id): Path<i64>) -> Result<Response> {
     let detail = views::tasks::detail(&app, id).await?;
-    let project = app.project(&detail.task.project)?;
-    let content = TaskPage { visit: &visit, links: Links::new(project), detail: &detail, task: &detail.task };
-    visit.page(Some(project), Section::Tasks, &format!("Task {id}: {}", detail.task.title), &content)
+    let (task, project) = (&detail.task, app.project(&detail.task.project)?);
+    let own = RegressionFilter { task: Some(id), ..RegressionFilter::default() };
+    let mut regressions = views::regressions::list(&app, project, &own, &Paging::default()).await?.items;
+    let links = Links::new(project);
+    let (mut bench, mut report, mut rule) = (None, None, None);
+    match task.kind {
+        TaskKind::Port => bench = Some(views::workbench::workbench(&app, id).await?),
+        TaskKind::Regression => {
+            report = regressions.pop().map(|regression| Report { visit: &visit, links: links.clone(), regression });
+        }
+        TaskKind::ReEnable => rule = views::disabled::for_task(&app, project, id).await?,
+    }
+    let content = TaskPage { visit: &visit, links, detail: &detail, task, bench, regressions, report, rule };
+    visit.page(Some(project), Section::Tasks, &format!("Task {id}: {}", task.title), &content)
 }
