@@ -233,7 +233,8 @@ impl Ledger {
 
 fn advance(fold: &mut Fold, source: &Source<'_>, tip: Sha) -> Result<()> {
     let (landings, _) = first_parents(source.repo, tip, |sha| fold.history.index(sha).is_some())?;
-    landings.into_iter().try_for_each(|landing| fold.land(source, landing))
+    let rules = fold.rules.clone();
+    source.repo.visit_landings(&landings, &rules.layout, |landing| fold.land(source, landing))
 }
 
 fn distinct<'a>(commits: impl Iterator<Item = &'a Commit>) -> Vec<&'a Commit> {

@@ -57,7 +57,7 @@ impl Rules {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Fold {
-    rules: Arc<Rules>,
+    pub rules: Arc<Rules>,
     pub history: History,
     pub problems: Vec<Problem>,
     /// For each commit, the ports whose files it changed.

@@ -1,5 +1,6 @@
 //! Reads a git repository, and never writes to it.
 
+mod ahead;
 mod cache;
 mod mercurial;
 mod trees;
@@ -21,6 +22,8 @@ pub struct Repo {
     git: Repository,
     cache: RefCell<Cache>,
     misses: Cell<usize>,
+    /// While reading ahead for another `Repo`: the objects to hand over.
+    batch: RefCell<Option<ahead::Batch>>,
 }
 
 /// Everything that a commit says about itself.
@@ -66,7 +69,7 @@ impl Repo {
         let path = path.as_ref();
         let git = Repository::open_ext(path, RepositoryOpenFlags::CROSS_FS, [""; 0])
             .map_err(|cause| Error::Open { path: path.to_owned(), cause })?;
-        Ok(Self { git, cache: RefCell::default(), misses: Cell::new(0) })
+        Ok(Self { git, cache: RefCell::default(), misses: Cell::new(0), batch: RefCell::default() })
     }
 
     /// Also reads `other`'s objects from now on. Neither repository changes on disk.
@@ -164,12 +167,16 @@ impl Repo {
     /// The bytes of a tree or a blob, unless the repository lacks it.
     pub(crate) fn object(&self, id: Oid) -> Option<Arc<[u8]>> {
         let mut cache = self.cache.borrow_mut();
-        cache.get(id).or_else(|| {
+        let bytes = cache.get(id).or_else(|| {
             let odb = self.git.odb().ok()?;
             let bytes: Arc<[u8]> =
                 odb.read(id).inspect_err(|_| self.misses.update(|misses| misses + 1)).ok()?.data().into();
             cache.insert(id, bytes.clone());
             Some(bytes)
-        })
+        })?;
+        if let Some(batch) = &mut *self.batch.borrow_mut() {
+            batch.push((id, bytes.clone()));
+        }
+        Some(bytes)
     }
 }
