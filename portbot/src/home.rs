@@ -46,9 +46,13 @@ pub fn last_data_folder() -> Option<PathBuf> {
     Some(std::ffi::OsString::from_vec(std::fs::read(last_server_file().ok()?).ok()?).into())
 }
 
-/// Writes the page that `portbot open` hands to a browser.
+/// The page that `portbot open` hands to a browser. It holds a token.
+pub fn launch_page() -> Result<PathBuf> {
+    Ok(last_server_file()?.with_file_name("open.html"))
+}
+
 pub fn write_launch_page(html: &str) -> Result<PathBuf> {
-    let path = last_server_file()?.with_file_name("open.html");
+    let path = launch_page()?;
     write_private(&path, html.as_bytes()).map(|()| path)
 }
 
@@ -63,7 +67,7 @@ pub struct Logins {
 }
 
 impl Logins {
-    fn path() -> Result<PathBuf> {
+    pub fn path() -> Result<PathBuf> {
         Ok(folder("XDG_CONFIG_HOME", ".config")?.join("logins.toml"))
     }
 

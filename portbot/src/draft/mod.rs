@@ -7,12 +7,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use portbot_ledger::draft::{self, Draft};
+use portbot_model::api::{TaskFilter, TaskKind};
 use portbot_model::config::Config;
 use portbot_model::text::suggest;
 
 use crate::config_file::ConfigSource;
 use crate::exit::Exit;
-use crate::output::Format;
+use crate::runtime::block_on;
+use crate::session::SessionArgs;
 use checkout::Checkout;
 
 const EXAMPLES: &str = "\
@@ -37,6 +39,9 @@ pub struct Args {
     /// Draft all that the port owes, in order, and stop at the first that needs a person
     #[arg(long, conflicts_with = "origins")]
     all: bool,
+    /// With --all, take the server's open tasks, which heed people's verdicts, in place of what git shows
+    #[arg(long, requires = "all")]
+    tasks: bool,
     /// Draft for this port [default: the only one that follows another]
     #[arg(long)]
     port: Option<String>,
@@ -55,7 +60,7 @@ pub struct Args {
     #[command(flatten)]
     config: ConfigSource,
     #[command(flatten)]
-    format: Format,
+    session: SessionArgs,
 }
 
 impl Command {
@@ -64,7 +69,11 @@ impl Command {
         let config = args.config.load()?;
         let port = choose_port(&config, args.port.as_deref())?;
         let checkout = Checkout::find(&config, port, &args)?;
-        let origins = if args.all { checkout.open_debts()? } else { checkout.origins(&args.origins)? };
+        let origins = match (args.all, args.tasks) {
+            (true, true) => checkout.origins(&block_on(open_tasks(&args.session, port))?)?,
+            (true, false) => checkout.open_debts()?,
+            (false, _) => checkout.origins(&args.origins)?,
+        };
         let drafts = draft::series(&checkout.repo, &config, &origins, port, checkout.onto)?;
 
         let last_change = drafts.iter().rfind(|draft| !draft.is_empty()).filter(|_| args.apply);
@@ -73,7 +82,7 @@ impl Command {
         if let Some(branch) = &branch {
             draft::commit_to_branch(&checkout.repo, checkout.onto, &drafts, branch)?;
         }
-        if args.format.json {
+        if args.session.format.json {
             report::json(&drafts, branch.as_deref())?;
         } else {
             if !args.apply {
@@ -83,6 +92,16 @@ impl Command {
         }
         Ok(drafts.iter().all(|draft| draft.complete).into())
     }
+}
+
+/// The hashes of their origins, in the history's order.
+async fn open_tasks(session: &SessionArgs, port: &str) -> Result<Vec<String>> {
+    let session = session.open().await?;
+    let filter = TaskFilter { kind: Some(TaskKind::Port), port: Some(port.to_owned()), ..TaskFilter::default() };
+    let mut tasks = session.client.tasks(&session.project, &filter, None).await?;
+    tasks.sort_by_key(|task| (task.commit.as_ref().map(|commit| commit.landing), task.id));
+    let origins = tasks.into_iter().filter_map(|task| task.commit).filter(|commit| !commit.dropped);
+    Ok(origins.map(|commit| commit.hash.to_string()).collect())
 }
 
 fn choose_port<'a>(config: &'a Config, wanted: Option<&str>) -> Result<&'a str> {

@@ -162,35 +162,29 @@ enum Command {
 impl Args {
     pub async fn run(self) -> Result<Exit> {
         let session = self.session.open().await?;
-        if let Command::Draft { task, port } = &self.command {
-            let draft = session.client.draft(session.task_id(task, port.as_deref()).await?).await?;
-            print_draft(&draft, session.json)?;
-            return Ok((!matches!(draft.state, DraftState::Unfinished | DraftState::Failing)).into());
-        }
-        self.command.run(session).await.map(|()| Exit::Yes)
-    }
-}
-
-impl Command {
-    async fn run(self, session: Session) -> Result<()> {
         let (client, project) = (&session.client, &session.project);
-        let (chosen, action, text, commit) = match self {
+        let yes = |done: Result<()>| done.map(|()| Exit::Yes);
+        let (chosen, action, text, commit) = match self.command {
             Command::File { commit, port, note } => {
-                return print_tasks(
+                return yes(print_tasks(
                     &[client.file_task(project, &FileTask { commit, port, note }).await?],
                     session.json,
-                );
+                ));
             }
-            Command::List(args) => return args.run(&session).await,
+            Command::List(args) => return yes(args.run(&session).await),
             Command::Show(chosen) => {
                 for id in chosen.ids(&session).await? {
                     print_detail(&client.task(id).await?, &session)?;
                 }
-                return Ok(());
+                return Ok(Exit::Yes);
             }
-            Command::Draft { .. } => unreachable!("it has an exit code of its own"),
-            Command::Export => return Ok(output::json_lines(client.export_verdicts(project).await?)?),
-            Command::Import { file } => return transfer::import(&session, &file).await,
+            Command::Draft { task, port } => {
+                let draft = client.draft(session.task_id(&task, port.as_deref()).await?).await?;
+                print_draft(&draft, session.json)?;
+                return Ok((!matches!(draft.state, DraftState::Unfinished | DraftState::Failing)).into());
+            }
+            Command::Export => return yes(Ok(output::json_lines(client.export_verdicts(project).await?)?)),
+            Command::Import { file } => return yes(transfer::import(&session, &file).await),
             Command::Claim(chosen) => (chosen, Action::Claim, None, None),
             Command::Release(chosen) => (chosen, Action::Release, None, None),
             Command::Note { chosen, text } => (chosen, Action::Note, Some(text), None),
@@ -203,7 +197,7 @@ impl Command {
         };
         let verdict =
             GiveVerdict { tasks: chosen.ids(&session).await?, action, text: text.unwrap_or_default(), commit };
-        print_tasks(&client.give_verdict(project, &verdict).await?, session.json)
+        yes(print_tasks(&client.give_verdict(project, &verdict).await?, session.json))
     }
 }
 

@@ -66,7 +66,11 @@ fn default_folder() -> Result<PathBuf> {
 }
 
 fn folders_with_tokens() -> impl Iterator<Item = PathBuf> {
-    home::default_data_folder().into_iter().chain(home::last_data_folder())
+    home::default_data_folder()
+        .into_iter()
+        .chain(home::last_data_folder())
+        .chain(home::Logins::path())
+        .chain(home::launch_page())
 }
 
 fn shutdown_on_signals() -> Result<Shutdown> {

@@ -126,13 +126,17 @@ fn one_machine_needs_no_login_to_work_a_task() {
     }
     assert!(user.complaint(&["next", "--port", "x87"], 1).contains("no task to take on"));
     assert!(user.complaint(&["next", "--port", "x86"], 2).contains("did you mean `x87`?"));
+    let series = ["draft", "--all", "--tasks", "--json"];
+    assert_eq!(user.run(&series).lines().count(), 1);
     assert_eq!(user.json(&["task", "close", "r2", "--reason", "SSE only"])[0]["state"], "waived");
+
+    assert_eq!(user.run(&series), "");
 
     let export = user.run(&["task", "export"]);
     user.write("saved.jsonl", format!("\u{feff}{}", export.replace('\n', "\r\n\r\n")));
     assert_eq!(user.json(&["task", "import", "saved.jsonl"])[0]["known"], 3);
     user.write("cut.jsonl", &export[..export.len() - 5]);
-    assert!(user.complaint(&["task", "import", "cut.jsonl"], 2).contains("line 2"));
+    assert!(user.complaint(&["task", "import", "cut.jsonl"], 2).contains("line 3"));
     assert_eq!(server.end(Signal::TERM), Some(0));
     assert!(user.complaint(&["status"], 3).contains("is `portbot serve` running"));
 }
