@@ -26,6 +26,7 @@ fn the_demo_tells_its_stories_unaided() {
     crate::tests::the_demo_shows_a_wrong_dump_and_a_test_to_enable(&user);
     let task = a_passing_draft_waits(&user);
     a_try_is_judged_against_its_base(&user, &checkout);
+    crate::browser::a_porters_morning(&demo.url, std::fs::read_to_string(user.path("demo/data/token")).unwrap().trim());
     landing_the_draft_turns_x87_green(&user, &checkout, &task);
 
     user.run(&["try", "--detach", "--base", "r34584", "draft.patch"]);

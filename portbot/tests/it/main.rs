@@ -6,6 +6,8 @@ mod repository;
 mod tests;
 mod user;
 
+mod browser;
+mod browser_driver;
 mod demo;
 mod formats;
 mod scan;

@@ -1,0 +1,109 @@
+//! The dashboard in a real browser.
+
+use portbot_client::Client;
+use portbot_model::Status;
+use portbot_model::api::*;
+use portbot_model::config::{Config, Interval};
+use portbot_server::{Server, Settings};
+
+use crate::browser_driver::Browser;
+use crate::repository::Repository;
+
+/// For the demo, once it is built and x87's draft has passed. It claims that task, and waives ppc64's debt.
+pub fn a_porters_morning(server: &str, token: &str) {
+    let browser = Browser::start(server);
+    browser.open(&format!("/signin?next=/p/demo#{token}"));
+    browser.see("#ports tr", "x87 follows ia32 1 owed");
+    browser.see("#ports tr", "1 ready");
+
+    browser.click("#ports a", "x87");
+    browser.see("#tasks tr", "draft ready");
+    browser.press("j\n");
+    browser.click("#actions button", "Claim");
+    browser.see("#task .badge", "claimed");
+    browser.see("#origin h3", "ia32");
+    browser.see("#drafted h3", "x87");
+    browser.see("#draft", "fixes jit/shifts");
+
+    browser.press("gr");
+    browser.click("#regressions .lead", "jit/frame-dump");
+    browser.see("#regression", "It fails only here");
+    browser.click("#regression a", "Compare output");
+    browser.see(".heading", "They differ in");
+    browser.click("th a", "Log");
+    browser.see("h1", "on ppc64");
+    browser.see_on_screen(".marked");
+
+    browser.press("/r34571\n");
+    browser.click("#states a", "ppc64 port");
+    browser.click("#waive summary", "Waive");
+    browser.write("#waive textarea", "ppc64 runs well on the fallback.");
+    browser.click("#waive button", "Waive");
+    browser.see("#task .badge", "waived");
+    browser.see(".timeline", "ppc64 runs well on the fallback.");
+
+    browser.press("gc");
+    browser.see("#console tr:has(.badge.busy)", "claimed");
+    browser.finish();
+}
+
+#[test]
+fn pages_follow_the_server_and_keep_what_is_being_typed() {
+    let (folder, runtime) = (tempfile::tempdir().unwrap(), tokio::runtime::Runtime::new().unwrap());
+    let upstream = Repository::init(&folder.path().join("upstream"));
+    upstream.commit("Begin", &[("ia32/emit.c", "int a;\n"), ("x87/emit.c", "int a;\n")]);
+    upstream.append("Mark frames", "ia32/emit.c", "int marker;");
+    let config = format!(
+        "project = {{ name = 'jit', repo = {:?} }}\nbuild.run = 'make'\ntargets.ia32 = {{}}\n\
+         ports.ia32.files = ['ia32/**']\nports.x87 = {{ files = ['x87/**'], follows = ['ia32'] }}",
+        upstream.path
+    );
+    let config = Config::parse(config.as_bytes(), "portbot.toml").unwrap();
+    // The scripted worker sends no heartbeats.
+    let settings = Settings { lease_ttl: Interval::seconds(3600), ..Settings::new(folder.path().join("data")) };
+    let server = runtime.block_on(Server::start(settings, vec![config])).unwrap();
+    let client = Client::new(server.url(), Some(server.token().to_owned())).unwrap();
+    runtime.block_on(server.sync("jit")).unwrap();
+    let browser = Browser::start(server.url());
+
+    browser.open(&format!("/signin?next=/p/jit/ports/x87#{}", server.token()));
+    browser.click("#tasks .lead", "Mark frames");
+    browser.click("#note summary", "Add a note");
+    browser.write("#note textarea", "Half a thought");
+    let tasks = vec![runtime.block_on(client.next_task("jit", "x87")).unwrap().unwrap().id];
+    let claim = GiveVerdict { tasks, action: Action::Claim, text: String::new(), commit: None };
+    runtime.block_on(client.give_verdict("jit", &claim)).unwrap();
+    browser.see(".timeline", "claimed it");
+    browser.press(", and the rest");
+    browser.see("#note textarea", "Half a thought, and the rest");
+
+    browser.open("/p/jit/ports/x87");
+    browser.press("jx");
+    browser.see(".bulk", "1 ticked");
+    browser.click(".bulk option", "Release");
+    browser.click(".bulk button", "Apply");
+    browser.see("#tasks .badge", "open");
+
+    let offers = vec![Offer { project: "jit".into(), target: "ia32".into(), problem: None }];
+    let request =
+        LeaseRequest { protocol: WORKER_PROTOCOL, worker: "scripted".into(), key: "1".into(), offers, wait_ms: 45_000 };
+    let lease = runtime.block_on(client.lease(&request)).unwrap().unwrap();
+    let start = format!("{}half a ", "compiling\n".repeat(200));
+    runtime.block_on(client.append_log(lease.id, 0, start.clone().into())).unwrap();
+    browser.open(&format!("/jobs/{}", lease.job));
+    browser.see(".lines > :last-child", "201 half a");
+    runtime
+        .block_on(client.append_log(lease.id, start.len() as u64, "line\n\x1b[31m<b>error:</b>\x1b[0m no\n".into()))
+        .unwrap();
+    browser.see(".lines > :nth-child(201)", "201 half a line");
+    browser.see(".lines > :nth-child(202) .red", "<b>error:</b>");
+    browser.see_on_screen(".lines > :last-child");
+    let (fingerprint, steps, tests, failures_only) = Default::default();
+    let reason = "make failed".to_owned();
+    let report =
+        RunReport { status: Status::BuildError, reason, fingerprint, clean: true, steps, tests, failures_only };
+    runtime.block_on(client.finish(lease.id, &report)).unwrap();
+    browser.see("#job .badge", "build error");
+    browser.finish();
+    runtime.block_on(server.stop());
+}
