@@ -10,6 +10,7 @@ mod browser;
 mod browser_driver;
 mod demo;
 mod formats;
+mod regressions;
 mod scan;
 mod service;
 mod worker;
