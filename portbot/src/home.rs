@@ -47,13 +47,18 @@ pub fn last_data_folder() -> Option<PathBuf> {
 }
 
 /// The page that `portbot open` hands to a browser. It holds a token.
-pub fn launch_page() -> Result<PathBuf> {
+fn launch_page() -> Result<PathBuf> {
     Ok(last_server_file()?.with_file_name("open.html"))
 }
 
 pub fn write_launch_page(html: &str) -> Result<PathBuf> {
     let path = launch_page()?;
     write_private(&path, html.as_bytes()).map(|()| path)
+}
+
+/// What a worker must hide from its steps.
+pub fn places_with_tokens() -> impl Iterator<Item = PathBuf> {
+    default_data_folder().into_iter().chain(last_data_folder()).chain(Logins::path()).chain(launch_page())
 }
 
 /// What `portbot login` saved.
@@ -67,7 +72,7 @@ pub struct Logins {
 }
 
 impl Logins {
-    pub fn path() -> Result<PathBuf> {
+    fn path() -> Result<PathBuf> {
         Ok(folder("XDG_CONFIG_HOME", ".config")?.join("logins.toml"))
     }
 

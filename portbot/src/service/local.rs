@@ -21,7 +21,8 @@ pub async fn work(server: &Server, slots: usize, stop: &CancellationToken) -> Re
         return Ok(());
     }
     let data = server.data_folder();
-    let options = Options { slots, hidden: vec![data.to_owned()], ..Options::new(data.join("worker")) };
+    let hidden = crate::home::places_with_tokens().chain([data.to_owned()]).collect();
+    let options = Options { slots, hidden, ..Options::new(data.join("worker")) };
     portbot_worker::run(client(server)?, options, Shutdown { drain: CancellationToken::new(), abort: stop.clone() })
         .await
 }

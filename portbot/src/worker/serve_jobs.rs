@@ -52,7 +52,7 @@ impl Args {
             jobs: self.jobs.map(|jobs| jobs.get().into()),
             targets: self.targets,
             once: self.once,
-            hidden: self.hide.into_iter().chain(self.connection.data).chain(folders_with_tokens()).collect(),
+            hidden: self.hide.into_iter().chain(self.connection.data).chain(home::places_with_tokens()).collect(),
             min_free_mb: self.min_free,
             ..defaults
         };
@@ -63,14 +63,6 @@ impl Args {
 
 fn default_folder() -> Result<PathBuf> {
     Ok(home::default_data_folder()?.with_file_name("portbot-worker"))
-}
-
-fn folders_with_tokens() -> impl Iterator<Item = PathBuf> {
-    home::default_data_folder()
-        .into_iter()
-        .chain(home::last_data_folder())
-        .chain(home::Logins::path())
-        .chain(home::launch_page())
 }
 
 fn shutdown_on_signals() -> Result<Shutdown> {

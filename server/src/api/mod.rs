@@ -20,7 +20,7 @@ use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::routing::get;
-use portbot_model::api::ErrorBody;
+use portbot_model::api::{ErrorBody, ListChange, StateFilter, TestChoice};
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
 use utoipa::openapi::{ContentBuilder, OpenApi, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
@@ -38,7 +38,8 @@ const MAX_REPORT_BYTES: usize = 256 << 20;
     info(title = "Portbot", description = "Port tracking and regression testing. Times are milliseconds since the Unix epoch."),
     servers((url = "/api/v1")),
     security((), ("token" = ["read"])),
-    components(schemas(ErrorBody, portbot_model::api::StateFilter))
+    // Schemas that only errors and query parameters use are not collected from the routes.
+    components(schemas(ErrorBody, ListChange, StateFilter, TestChoice))
 )]
 struct Root;
 

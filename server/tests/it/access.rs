@@ -121,3 +121,13 @@ async fn a_proxys_header_counts_only_from_the_proxy() {
         assert_eq!(answer.json::<Identity>().await.unwrap().name, name);
     }
 }
+
+#[tokio::test]
+async fn every_schema_that_the_document_names_is_in_it() {
+    let text = Harness::start(PORTS).await.get("openapi.json").await.text().await.unwrap();
+    let document: Value = serde_json::from_str(&text).unwrap();
+    let named: Vec<&str> =
+        text.split("#/components/schemas/").skip(1).filter_map(|rest| rest.split('"').next()).collect();
+    let missing: Vec<_> = named.iter().filter(|name| document["components"]["schemas"].get(name).is_none()).collect();
+    assert!(named.len() > 100 && missing.is_empty(), "{missing:?}");
+}
