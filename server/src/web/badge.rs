@@ -50,8 +50,8 @@ impl HasBadge for Outcome {
             Self::Crash => ("bad", "bolt"),
             Self::Timeout => ("bad", "clock"),
             Self::Skip => ("quiet", "dash"),
-            Self::XFail => ("quiet", "cross"),
-            Self::XPass => ("warn", "check"),
+            Self::XFail => ("quiet", "stop"),
+            Self::XPass => ("warn", "alert"),
             Self::Flaky => ("warn", "wave"),
         };
         Badge::new(tone, icon, self)
