@@ -171,7 +171,7 @@ async fn error_pages_say_where_to_go() {
     let harness = with_two_debts(PORTS).await;
     let visitor = Visitor::new(&harness, None);
     for (address, status, message) in [
-        ("/p/jit/ports/x78", 404, "did you mean x87?"),
+        ("/p/jit/ports/x78", 404, "use one of: ia32, x87"),
         ("/p/jit/tasks?state=opne", 400, "did you mean open?"),
         ("/tasks/999", 404, "There is no task 999"),
         ("/jobs/first", 400, "first"),

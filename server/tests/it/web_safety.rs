@@ -12,6 +12,7 @@ use crate::web_visitor::{Answer, Form, Visitor};
 /// Breaks out of an element or an attribute, if it is not escaped, and leaves something named `pwn`.
 const MARKUP: &str = r#"</textarea></title><pwn>"' pwn=1 x"#;
 const CONTROLS: &str = "\x1b[2J\x1b]0;title\x07\u{202e}";
+const SUITE: &str = "[[tests]]\nname = \"unit\"\nrun = \"run\"\nformat = \"tap\"\n";
 const LISTS: &str = "[[lists]]\nfiles = [\"test/*/*.status\"]\nformat = \"v8-status\"\n";
 /// Where the crawl starts, for the pages that no link leads to.
 const STARTS: &[&str] = &["/", "/p/jit/search?q=%3Cpwn%3E", "/p/jit/search?q=%22+pwn%3D%22"];
@@ -39,7 +40,8 @@ async fn hostile_project(private: bool) -> Harness {
     upstream.git(amend.into_iter().chain(latin1.to_str()));
     upstream.append(&hostile("Shared"), "src/shared.c", "int b;");
 
-    let harness = setup.start(&format!("commit_url = \"https://example.org/{{hash}}\"\n{TARGETS}{PORTS}{LISTS}")).await;
+    let harness =
+        setup.start(&format!("commit_url = \"https://example.org/{{hash}}\"\n{TARGETS}{PORTS}{SUITE}{LISTS}")).await;
     let last = harness.upstream().head();
     eventually("the failure has its task", async || {
         while let Some(lease) = harness.try_lease(&["x87", "ia32"]).await {
