@@ -75,17 +75,11 @@ impl Webhook {
             tracing::warn!("a webhook of {} did not take event {}: {error:#}; {next}", self.project.name(), last.id);
         }
         let mut db = store.write().await?;
-        match sent.is_ok() || gives_up {
-            true => db.leave_webhook(&self.digest, last.id, 0, 0).await?,
-            false => {
-                db.leave_webhook(
-                    &self.digest,
-                    delivered,
-                    failures + 1,
-                    now() + (1000 << failures.min(20)).min(LONGEST_DELAY_MS),
-                )
-                .await?
-            }
+        if sent.is_ok() || gives_up {
+            db.leave_webhook(&self.digest, last.id, 0, 0).await?;
+        } else {
+            let delay = (1000 << failures.min(20)).min(LONGEST_DELAY_MS);
+            db.leave_webhook(&self.digest, delivered, failures + 1, now() + delay).await?;
         }
         db.commit().await?;
         Ok(true)

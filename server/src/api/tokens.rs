@@ -35,16 +35,20 @@ async fn list_tokens(_: Admin, State(app): State<App>) -> Result<Json<Vec<Token>
 #[utoipa::path(post, path = "/tokens", tag = "access", security(("token" = ["admin"])),
     request_body = Identity, responses((status = CREATED, body = NewToken)))]
 async fn create_token(
-    _: Admin,
+    Admin(admin): Admin,
     State(app): State<App>,
     Json(identity): Json<Identity>,
 ) -> Result<(StatusCode, Json<NewToken>)> {
-    Ok((StatusCode::CREATED, Json(tokens::create(&app.store, identity).await?)))
+    let token = tokens::create(&app.store, identity).await?;
+    tracing::info!("{} made the token {}", admin.name, token.name);
+    Ok((StatusCode::CREATED, Json(token)))
 }
 
 /// Revoke a token
 #[utoipa::path(delete, path = "/tokens/{name}", tag = "access", security(("token" = ["admin"])),
     params(("name" = String, Path)), responses((status = NO_CONTENT)))]
-async fn revoke_token(_: Admin, State(app): State<App>, Path(name): Path<String>) -> Result<StatusCode> {
-    tokens::revoke(&app.store, &name).await.map(|()| StatusCode::NO_CONTENT)
+async fn revoke_token(Admin(admin): Admin, State(app): State<App>, Path(name): Path<String>) -> Result<StatusCode> {
+    tokens::revoke(&app.store, &name).await?;
+    tracing::info!("{} revoked the token {name}", admin.name);
+    Ok(StatusCode::NO_CONTENT)
 }

@@ -200,7 +200,7 @@ async fn an_older_binary_refuses_a_newer_database(engine: Engine) {
     let newer = "UPDATE _sqlx_migrations SET version = 9999 WHERE version = 1";
     match &url {
         Some(url) => {
-            drop(sqlx::raw_sql(newer).execute(&mut sqlx::PgConnection::connect(url).await.unwrap()).await.unwrap())
+            sqlx::raw_sql(newer).execute(&mut sqlx::PgConnection::connect(url).await.unwrap()).await.unwrap();
         }
         None => {
             let url = format!("sqlite:{}", folder.path().join("test.db").display());

@@ -43,7 +43,8 @@ impl Element {
         for (index, part) in tag.split('"').enumerate() {
             match index % 2 {
                 0 => {
-                    words.extend(part.split_whitespace().map(|word| (word.trim_end_matches('=').into(), String::new())))
+                    words
+                        .extend(part.split_whitespace().map(|word| (word.trim_end_matches('=').into(), String::new())));
                 }
                 _ => words.last_mut().unwrap().1 = unescape(part),
             }
