@@ -204,6 +204,8 @@ function onKey(event) {
 }
 
 document.documentElement.classList.add("has-script");
+// On a phone the tabs scroll sideways.
+for (const tab of all(".top [aria-current]")) tab.parentElement.scrollLeft = tab.offsetLeft - innerWidth / 2;
 addEventListener("keydown", onKey);
 addEventListener("change", onChange);
 addEventListener("submit", sendOnce);
