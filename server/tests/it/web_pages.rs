@@ -90,6 +90,20 @@ async fn a_task_is_claimed_reviewed_closed_and_reopened_from_its_page() {
 }
 
 #[tokio::test]
+async fn one_click_confirms_a_suggested_commit() {
+    let setup = Setup::new(Engine::Sqlite).await;
+    setup.upstream.append("Mark each frame with a single word", "src/ia32/frames-ia32.c", "int marker;");
+    let title = "Mark each frame with a single word on x87 too";
+    setup.upstream.append(title, "src/x87/frames-x87.c", "long other_way(void);");
+    let harness = setup.start(PORTS).await;
+    let visitor = Visitor::admin(&harness);
+    let address = visitor.get("/p/jit/ports/x87").await.link("Next task");
+    visitor.press(&visitor.get(&address).await, "Confirm", &[]).await;
+    let evidence = visitor.get(&address).await.text("#evidence");
+    assert!(evidence.contains(&format!("Closed by r3 {title}")), "{evidence}");
+}
+
+#[tokio::test]
 async fn a_refused_form_gives_back_what_was_typed() {
     let harness = with_two_debts(PORTS).await;
     let address = format!("/tasks/{}", harness.tasks().await[0].id);

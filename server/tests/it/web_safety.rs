@@ -50,6 +50,7 @@ async fn hostile_project(private: bool) -> Harness {
         harness.tasks().await.into_iter().find(|task| task.kind == TaskKind::Regression)
     })
     .await;
+    eventually("the lists are read", async || harness.client.disabled_summaries(PROJECT).await.ok()).await;
     let tasks = harness.tasks().await.iter().map(|task| task.id).collect();
     let note = GiveVerdict { tasks, action: Action::Note, text: hostile("note\0"), commit: None };
     harness.client.give_verdict(PROJECT, &note).await.unwrap();
