@@ -99,8 +99,7 @@ async fn one_click_confirms_a_suggested_commit() {
     let visitor = Visitor::admin(&harness);
     let address = visitor.get("/p/jit/ports/x87").await.link("Next task");
     visitor.press(&visitor.get(&address).await, "Confirm", &[]).await;
-    let evidence = visitor.get(&address).await.text("#evidence");
-    assert!(evidence.contains(&format!("Closed by r3 {title}")), "{evidence}");
+    assert_eq!(visitor.get(&address).await.text("#task .badge, #evidence .rev"), "done | r3");
 }
 
 #[tokio::test]
