@@ -112,7 +112,7 @@ impl Work<'_> {
                 self.findings.absorb(&name, found?);
             }
         }
-        if !lease.only.is_empty() && self.findings.tests.is_empty() {
+        if !lease.only.is_empty() && self.findings.tests.is_empty() && self.findings.failures_only.is_empty() {
             self.findings.incomplete.get_or_insert_with(|| "none of the tests asked for is at this commit".to_owned());
         }
         Ok(())

@@ -159,7 +159,8 @@ fn end(series: &Series<'_>, last: &Mark<'_>, is_environmental: bool, wishes: &mu
     let is_outdated = after.run.environment != last.run.environment && after.run.finished_at <= last.since;
     let is_sure = series.first_surely_clear(after.landing..).is_some() && !(is_environmental && is_outdated);
     if let Some(rerun) = series.rerun(&after).filter(|_| !is_sure) {
-        wishes.push(rerun);
+        // If the pass was a stale build's, only a whole run takes the green out of the console.
+        wishes.push(Wish { only: None, ..rerun });
         return None;
     }
     let how = match after.seen {

@@ -52,10 +52,10 @@ impl Group {
         self.episodes.iter().all(|episode| episode.may_have_ended)
     }
 
-    /// The last end, once all have ended. If any test was only skipped, that is the one to tell of.
+    /// The last end, once all have ended. A skip is always the one to tell of, and a removal goes before a fix beside it.
     pub fn end(&self) -> Option<End> {
         let ends: Vec<End> = self.episodes.iter().map(|episode| episode.end).collect::<Option<_>>()?;
-        ends.into_iter().max_by_key(|end| (end.how == Ending::Skipped, end.how == Ending::Fixed, end.edge.by))
+        ends.into_iter().max_by_key(|end| (end.how == Ending::Skipped, end.edge.by, end.how == Ending::Removed))
     }
 
     /// The episodes that still fail, or all of them if none does.

@@ -18,6 +18,8 @@ pub struct Test {
     pub step: u32,
     /// It is the suite's own result, which most suites give only when they break.
     pub is_suite: bool,
+    /// It is the suite's exit status, which says nothing of its own once a test fails too.
+    pub is_exit_status: bool,
 }
 
 /// Something that can fail.
@@ -145,6 +147,7 @@ impl Run {
         }
         match check {
             Check::Build if self.is_built() => Some(Seen::Passed),
+            Check::Test(test) if self.masks(test) => Some(self.blocked()),
             Check::Test(test) if self.is_built() => self.roster.seen(test.number).or_else(|| self.unmentioned(test)),
             Check::Report if self.is_built() && self.only.is_none() => {
                 let is_cut_short = self.groups.values().any(|absence| *absence == Absence::Hidden);
@@ -152,6 +155,13 @@ impl Run {
             }
             _ => (self.is_for(check) || self.status == Status::BuildError).then(|| self.blocked()),
         }
+    }
+
+    /// Whether another failure leaves a suite's own result unknown.
+    fn masks(&self, test: Test) -> bool {
+        let mut failed = self.failures.keys().filter_map(|check| check.test());
+        test.is_suite
+            && failed.any(|other| other.number == test.number || (test.is_exit_status && other.step == test.step))
     }
 
     fn unmentioned(&self, test: Test) -> Option<Seen> {

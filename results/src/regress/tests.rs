@@ -25,7 +25,7 @@ enum Does {
 }
 
 fn check(number: i64) -> Check {
-    Check::Test(Test { number, group: 0, step: 0, is_suite: false })
+    Check::Test(Test { number, group: 0, step: 0, is_suite: false, is_exit_status: false })
 }
 
 fn run(job: i64, landing: u32, does: Does) -> Run {

@@ -108,7 +108,9 @@ impl Catalog {
             // A suite or a variant that has left the configuration can never pass again.
             let Some(base) = configured_variant(plan, key).or(job.is_upload().then_some("")) else { continue };
             let (group, step) = (self.group(&key.suite, &key.variant), self.group(&key.suite, base));
-            let check = Check::Test(Test { number: finding.test, group, step, is_suite: key.name.is_empty() });
+            let is_suite = key.name.is_empty();
+            let is_exit_status = is_suite && finding.outcome == Outcome::Fail;
+            let check = Check::Test(Test { number: finding.test, group, step, is_suite, is_exit_status });
             if finding.outcome == Outcome::Flaky {
                 run.flaky.insert(check);
             } else if finding.outcome.is_failure() {
@@ -138,6 +140,14 @@ impl Catalog {
         let is_cut_short = row.summary.status == Status::Incomplete || !row.summary.reason.is_empty();
         let absence = if is_cut_short { Absence::Hidden } else { Absence::NoSuchTest };
         let mut groups: BTreeMap<_, _> = self.rosters[&row.roster].1.iter().map(|group| (*group, absence)).collect();
+        // An empty report names no test, which in a limited run would read as all of them being gone.
+        if is_cut_short && !job.whole && row.summary.steps.iter().any(|step| !step.ok) {
+            for suite in &plan.suites {
+                groups.extend(
+                    suite.variants.iter().map(|variant| (self.group(&suite.name, &variant.name), Absence::Hidden)),
+                );
+            }
+        }
         if !is_cut_short && !row.failures_only.is_empty() {
             let mut plan = plan.clone();
             if let Some(seed) = job.options.seed {

@@ -15,15 +15,23 @@ pub struct Side<'a> {
 pub struct Changes {
     pub new_failures: usize,
     pub old_failures: usize,
-    /// The base's tests that did not run, in a run that crashed, hung or was cut short.
-    pub cut_off: usize,
+    /// The base's tests that did not run.
+    pub gone: usize,
+    /// A suite crashed, hung, broke off or ran nothing, so those were not simply deleted.
+    pub is_cut_off: bool,
 }
 
 /// `base` is absent if it could not be run.
 pub fn verdict(patched: Side<'_>, base: Option<Side<'_>>, changes: Changes) -> (Status, String) {
-    let Changes { new_failures: new, old_failures: old, cut_off } = changes;
+    let Changes { new_failures: new, old_failures: old, gone, is_cut_off } = changes;
     let base_status = base.map(|base| base.status).filter(|status| *status != Status::Infra);
     match (patched.status, base_status) {
+        (Status::Pass | Status::Fail, Some(_)) if is_cut_off && gone > 0 && new == 0 => {
+            (Status::Incomplete, format!("It did not get to {} that its base ran.", count(gone, "test")))
+        }
+        (Status::Pass, _) if gone > 0 => {
+            (Status::Pass, format!("Every test passes, but it removes {}.", count(gone, "test")))
+        }
         (Status::Pass, _) => (Status::Pass, "Every test passes.".to_owned()),
         (Status::BuildError, Some(Status::BuildError)) => (
             Status::Incomplete,
@@ -35,9 +43,6 @@ pub fn verdict(patched: Side<'_>, base: Option<Side<'_>>, changes: Changes) -> (
         }
         (Status::Fail, Some(_)) if new > 0 => (Status::Fail, format!("{}.", count(new, "new failure"))),
         // Old failures must not excuse a report that the patch has cut short.
-        (Status::Fail, Some(_)) if cut_off > 0 => {
-            (Status::Incomplete, format!("It ended early, without {} that its base ran.", count(cut_off, "test")))
-        }
         (Status::Fail, Some(_)) if !patched.reason.is_empty() && base.is_some_and(|base| base.reason.is_empty()) => {
             (Status::Incomplete, patched.reason.to_owned())
         }
@@ -70,7 +75,7 @@ mod tests {
     }
 
     fn failures(new_failures: usize, old_failures: usize) -> Changes {
-        Changes { new_failures, old_failures, cut_off: 0 }
+        Changes { new_failures, old_failures, ..Changes::default() }
     }
 
     #[test]
@@ -88,7 +93,10 @@ mod tests {
             Incomplete
         );
         assert_eq!(verdict(side(Fail), Some(side(Infra)), failures(1, 0)).0, Infra);
-        assert_eq!(verdict(side(Fail), Some(side(Fail)), Changes { cut_off: 49, ..failures(0, 1) }).0, Incomplete);
+        assert_eq!(
+            verdict(side(Fail), Some(side(Fail)), Changes { gone: 49, is_cut_off: true, ..failures(0, 1) }).0,
+            Incomplete
+        );
         assert_eq!(worst([]), Incomplete);
     }
 }

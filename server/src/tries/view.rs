@@ -108,15 +108,20 @@ async fn compare(app: &App, job: JobRow, mut base: JobRow) -> Result<TryTarget> 
     let passes_now = |test: i64| roster.outcome(test) == Some(Outcome::Pass) && !surprises.contains(&test);
     target.fixed =
         before.iter().filter(|old| old.outcome.is_failure() && passes_now(old.test)).filter_map(tried).collect();
-    let mut changes =
-        Changes { new_failures: target.new_failures.len(), old_failures: target.old_failures.len(), cut_off: 0 };
-    let ended_early =
-        !patched.reason.is_empty() || own.iter().any(|own| matches!(own.outcome, Outcome::Crash | Outcome::Timeout));
-    if let Some(before) =
-        base.run.as_ref().filter(|_| ended_early && base.sha == job.sha && base.options.seed == job.options.seed)
-    {
-        changes.cut_off =
-            app.store.roster(before.roster).await?.iter().filter(|(test, ..)| roster.outcome(*test).is_none()).count();
+    let (new_failures, old_failures) = (target.new_failures.len(), target.old_failures.len());
+    let mut changes = Changes { new_failures, old_failures, ..Changes::default() };
+    if let Some(before) = base.run.as_ref().filter(|_| base.sha == job.sha) {
+        // A suite's own result is there only when the suite breaks.
+        let named = |test: i64| names.key(test).filter(|key| !key.name.is_empty());
+        let suites: HashSet<&str> = roster.iter().filter_map(|(test, ..)| Some(named(test)?.suite.as_str())).collect();
+        let before = app.store.roster(before.roster).await?;
+        let gone =
+            before.iter().filter(|(test, ..)| roster.outcome(*test).is_none()).filter_map(|(test, ..)| named(test));
+        let gone: Vec<_> = gone.filter(|key| !run.failures_only.contains(&key.suite)).collect();
+        let has_died = own.iter().any(|own| matches!(own.outcome, Outcome::Crash | Outcome::Timeout));
+        let has_emptied_a_suite = gone.iter().any(|key| !suites.contains(key.suite.as_str()));
+        (changes.gone, changes.is_cut_off) =
+            (gone.len(), has_died || has_emptied_a_suite || !patched.reason.is_empty());
     }
     let (status, reason) = verdict(patched, side(&base), changes);
     Ok(TryTarget { verdict: Some(status), reason, ..target })

@@ -57,6 +57,8 @@ async fn a_try_counts_only_new_failures_and_leaves_the_history_alone(engine: Eng
     assert_eq!((same.verdict, &*same.targets[0].old_failures[0].test), (Some(Status::Pass), "unit/old"));
     assert_eq!(harness.client.job(same.targets[0].base_job).await.unwrap().job.run.unwrap().counts.failures(), 1);
 
+    assert_eq!(judge(&harness, &new_try(None), &report([]), &base).await.verdict, Some(Status::Incomplete));
+
     let worse = judge(&harness, &new_try(None), &outcomes(Outcome::Pass, Outcome::Crash), &base).await;
     let TryTarget { new_failures, fixed, .. } = &worse.targets[0];
     assert_eq!(
