@@ -262,3 +262,20 @@ proptest! {
         prop_assert_eq!(found, [narrowest]);
     }
 }
+
+#[test]
+fn a_failing_test_hides_the_suites_exit_status_but_not_its_crash() {
+    let suite = |is_exit_status| Check::Test(Test { number: 9, group: 0, step: 0, is_suite: true, is_exit_status });
+    assert_eq!(run(1, 1, Pass).seen(suite(true)), Some(run::Seen::Passed));
+    assert!(matches!(run(1, 1, Fail).seen(suite(true)), Some(run::Seen::Blocked(_))));
+    assert_eq!(run(1, 1, Fail).seen(suite(false)), Some(run::Seen::Passed));
+}
+
+#[test]
+fn a_pass_that_would_end_a_failure_is_confirmed_on_the_whole_commit() {
+    let mut farm = farm(|landing, clean, _| if landing == 1 || (landing == 3 && !clean) { Pass } else { Fail });
+    farm.build([1, 2]);
+    farm.run(3, false, false);
+    let wishes = analyse(&farm.timeline, 1).wishes;
+    assert!(wishes.iter().any(|wish| wish.landing == 3 && wish.clean && wish.only.is_none()));
+}
