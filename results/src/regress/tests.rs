@@ -266,9 +266,9 @@ proptest! {
 #[test]
 fn a_failing_test_hides_the_suites_exit_status_but_not_its_crash() {
     let suite = |is_exit_status| Check::Test(Test { number: 9, group: 0, step: 0, is_suite: true, is_exit_status });
-    assert_eq!(run(1, 1, Pass).seen(suite(true)), Some(run::Seen::Passed));
-    assert!(matches!(run(1, 1, Fail).seen(suite(true)), Some(run::Seen::Blocked(_))));
-    assert_eq!(run(1, 1, Fail).seen(suite(false)), Some(run::Seen::Passed));
+    assert_eq!(run(1, 1, Pass).seen(suite(true)), Some(Seen::Passed));
+    assert!(matches!(run(1, 1, Fail).seen(suite(true)), Some(Seen::Blocked(_))));
+    assert_eq!(run(1, 1, Fail).seen(suite(false)), Some(Seen::Passed));
 }
 
 #[test]
