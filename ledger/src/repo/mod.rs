@@ -23,7 +23,9 @@ pub struct Repo {
     cache: RefCell<Cache>,
     misses: Cell<usize>,
     /// While reading ahead for another `Repo`: the objects to hand over.
-    batch: RefCell<Option<ahead::Batch>>,
+    recording: RefCell<Option<ahead::Objects>>,
+    /// What another `Repo` last read ahead for this one.
+    given: RefCell<ahead::Batch>,
 }
 
 /// Everything that a commit says about itself.
@@ -69,7 +71,13 @@ impl Repo {
         let path = path.as_ref();
         let git = Repository::open_ext(path, RepositoryOpenFlags::CROSS_FS, [""; 0])
             .map_err(|cause| Error::Open { path: path.to_owned(), cause })?;
-        Ok(Self { git, cache: RefCell::default(), misses: Cell::new(0), batch: RefCell::default() })
+        Ok(Self {
+            git,
+            cache: RefCell::default(),
+            misses: Cell::new(0),
+            recording: RefCell::default(),
+            given: RefCell::default(),
+        })
     }
 
     /// Also reads `other`'s objects from now on. Neither repository changes on disk.
@@ -88,6 +96,9 @@ impl Repo {
     }
 
     pub fn commit(&self, id: Sha) -> Result<CommitDetails> {
+        if let Some(commit) = self.given.borrow_mut().commit.take_if(|commit| commit.sha == id) {
+            return Ok(commit);
+        }
         let commit = self.git.find_commit(oid(id)).map_err(|cause| match cause.code() {
             ErrorCode::NotFound => Error::MissingCommit(id),
             _ => cause.into(),
@@ -156,7 +167,8 @@ impl Repo {
 
     /// The size of a blob, which is far quicker to learn than its bytes.
     pub(crate) fn size(&self, id: Oid) -> Option<usize> {
-        Some(self.git.odb().ok()?.read_header(id).ok()?.0)
+        let given = self.given.borrow().sizes.get(&id).copied();
+        given.or_else(|| Some(self.git.odb().ok()?.read_header(id).ok()?.0))
     }
 
     /// How many times an object was missing so far.
@@ -174,8 +186,8 @@ impl Repo {
             cache.insert(id, bytes.clone());
             Some(bytes)
         })?;
-        if let Some(batch) = &mut *self.batch.borrow_mut() {
-            batch.push((id, bytes.clone()));
+        if let Some(objects) = &mut *self.recording.borrow_mut() {
+            objects.push((id, bytes.clone()));
         }
         Some(bytes)
     }
