@@ -3,6 +3,7 @@
 use std::io::{self, BufWriter, Write};
 
 use comfy_table::{Cell, Color, ContentArrangement, Table, presets};
+use indicatif::{ProgressBar, ProgressStyle};
 use portbot_model::Millis;
 use portbot_model::text::{one_line, printable};
 use serde::Serialize;
@@ -70,6 +71,14 @@ pub fn time(at: Millis) -> String {
 /// Prints text and a line break.
 pub fn line(text: impl AsRef<str>) -> io::Result<()> {
     writeln!(io::stdout(), "{}", printable(text.as_ref()))
+}
+
+/// Shows on a terminal that long work is going on, until it is dropped.
+pub fn spinner(doing: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {msg}, {elapsed}").expect("the template is valid");
+    let spinner = ProgressBar::new_spinner().with_style(style).with_message(doing);
+    spinner.enable_steady_tick(std::time::Duration::from_millis(200));
+    spinner
 }
 
 pub fn warn(text: impl AsRef<str>) {

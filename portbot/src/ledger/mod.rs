@@ -55,8 +55,9 @@ fn read_ledger(config: &Config) -> Result<Ledger> {
         };
         forks.insert(name.clone(), fork_tip().with_context(|| format!("cannot read the branch of port `{name}`"))?);
     }
-    let mut ledger = Ledger::new(config);
+    let (mut ledger, reading) = (Ledger::new(config), output::spinner("Reading the history"));
     ledger.update(&repo, &Tips { upstream: repo.resolve(&project.branch)?, forks })?;
+    drop(reading);
     ledger.warnings().iter().for_each(output::warn);
     Ok(ledger)
 }

@@ -83,7 +83,9 @@ impl Args {
         }
         self.warn(&lists, &platform)?;
         let mut history = ListHistory::new(&config.lists, platform)?;
+        let reading = output::spinner("Dating the rules");
         history.advance(&repo, tip)?;
+        drop(reading);
         if self.trend {
             self.print_trend(history.trend())?;
             return Ok(Exit::Yes);
