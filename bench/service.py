@@ -1,0 +1,94 @@
+"""A real server and its real workers, with the settings that a user gets."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from bench import machine
+from bench.api import Api
+from bench.process import Daemon, output_of
+from bench.report import BenchError, Json
+
+QUIET_S = 0.3
+# Waiting workers and timers keep a server from ever using nothing.
+QUIET_CORES = 0.05
+
+
+def describe(binary: Path) -> Json:
+    return {"portbot": output_of(binary, "--version"), "machine": machine.describe()}
+
+
+class Server:
+    """Once made, it has read every project's history."""
+
+    def __init__(
+        self, cleanup: ExitStack, binary: Path, folder: Path, configs: Sequence[Path], database: str | None = None
+    ) -> None:
+        self.data = folder / "data"
+        self._cleanup, self._binary, self._folder = cleanup, binary, folder
+        command: list[str | Path] = [binary, "serve", "--data", self.data, "--listen", "127.0.0.1:0"]
+        command += [f"--config={config}" for config in configs]
+        if "--rate-limit" in output_of(binary, "serve", "--help"):
+            command += ["--rate-limit", "0"]
+        address = self.data / "address"
+        address.unlink(missing_ok=True)
+
+        began = time.monotonic()
+        self._daemon = Daemon(command, folder / "server.log", {"PORTBOT_DATABASE": database} if database else {})
+        cleanup.callback(self.stop)
+        self.pid = self._daemon.pid
+        self._daemon.wait_until("the server to listen", address.exists, pause_s=0.005)
+        self.api = Api(address.read_text().strip().removeprefix("http://"), (self.data / "token").read_text().strip())
+        self.listening_s = time.monotonic() - began
+        self._daemon.wait_until("the server to read the history", self._is_ready)
+        self.ready_s = time.monotonic() - began
+
+    def stop(self) -> None:
+        self._daemon.stop()
+
+    def memory(self) -> Json:
+        return {"rss_mb": machine.memory_mb(self.pid, "VmRSS"), "peak_mb": machine.memory_mb(self.pid, "VmHWM")}
+
+    def start_worker(self, name: str, slots: int) -> Daemon:
+        """Returns once the worker has shown that it can serve every target."""
+        token = self.api.post("/tokens", {"name": name, "roles": ["worker"]})["secret"]
+        worker = Daemon(
+            [self._binary, "worker", "--name", name, "--slots", str(slots), "--folder", self._folder / name],
+            self._folder / f"{name}.log",
+            {"PORTBOT_SERVER": f"http://{self.api.address}", "PORTBOT_TOKEN": token},
+        )
+        self._cleanup.callback(worker.stop)
+
+        def offers() -> list[Json]:
+            return [offer for known in self.api.get("/workers") if known["name"] == name for offer in known["offers"]]
+
+        worker.wait_until(f"{name} to check its targets", offers, pause_s=0.1)
+        for offer in offers():
+            if offer["problem"]:
+                raise BenchError(f"this machine cannot serve {offer['target']}: {offer['problem']}")
+        return worker
+
+    def wait_until_quiet(self) -> None:
+        self._daemon.wait_until("the server to go quiet", self._is_quiet, pause_s=0)
+
+    def wait_until_idle(self) -> None:
+        """Until no job is left, and no analysis that might queue one."""
+
+        def is_idle() -> bool:
+            had_none = self.api.unfinished() == 0
+            return self._is_quiet() and had_none and self.api.unfinished() == 0 and self._is_quiet()
+
+        self._daemon.wait_until("the queue to empty", is_idle, pause_s=0)
+
+    def _is_quiet(self) -> bool:
+        before = machine.usage(self.pid).own_s
+        time.sleep(QUIET_S)
+        return machine.usage(self.pid).own_s - before <= QUIET_CORES * QUIET_S
+
+    def _is_ready(self) -> bool:
+        unread = [project for project in self.api.get("/projects") if project["synced_at"] is None]
+        for project in unread:
+            if project["tip"] is None and project["warnings"]:
+                raise BenchError(f"{project['name']}: {'; '.join(project['warnings'])}")
+        return not unread

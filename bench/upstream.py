@@ -1,0 +1,66 @@
+"""Repositories for a server to follow, whose branch moves without the cost of starting git."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.process import output_of
+
+BRANCH = "main"
+FIRST_COMMIT_AT = 1_400_000_000
+COMMIT_EVERY_S = 2400
+
+
+class Commit(NamedTuple):
+    message: str
+    files: Mapping[str, str]
+
+
+class Upstream:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def create(self, commits: Iterable[Commit]) -> list[str]:
+        """Gives the hashes, oldest first. The branch is at the last."""
+        self._init()
+        stream = b"".join(_imported(number, commit) for number, commit in enumerate(commits))
+        self._git("fast-import", "--quiet", feed=stream)
+        return self.landings(BRANCH)
+
+    def borrow(self, repo: Path) -> None:
+        """Makes it see the objects of another repository, which is never written to."""
+        self._init()
+        folder = Path(output_of("git", "-C", repo, "rev-parse", "--path-format=absolute", "--git-common-dir"))
+        (self.path / "objects/info/alternates").write_text(f"{folder / 'objects'}\n")
+        if (folder / "shallow").exists():
+            (self.path / "shallow").write_bytes((folder / "shallow").read_bytes())
+
+    def landings(self, revisions: str) -> list[str]:
+        return self._git("rev-list", "--first-parent", "--reverse", revisions).split()
+
+    def move_to(self, commit: str) -> None:
+        draft = self.path / "next-tip"
+        draft.write_text(f"{commit}\n")
+        draft.replace(self.path / "refs/heads" / BRANCH)
+
+    def _init(self) -> None:
+        plain = ["-c", "init.defaultRefFormat=files", "init", "--bare", "--object-format=sha1"]
+        output_of("git", *plain, f"--initial-branch={BRANCH}", self.path)
+
+    def _git(self, *arguments: str, feed: bytes | None = None) -> str:
+        return output_of("git", "--git-dir", self.path, *arguments, feed=feed)
+
+
+def numbered_commits(count: int) -> Iterable[Commit]:
+    return (Commit(f"Change {number}", {"version": f"{number}\n"}) for number in range(count))
+
+
+def _imported(number: int, commit: Commit) -> bytes:
+    def data(text: str) -> bytes:
+        encoded = text.encode()
+        return b"data %d\n%b\n" % (len(encoded), encoded)
+
+    at = FIRST_COMMIT_AT + number * COMMIT_EVERY_S
+    head = f"commit refs/heads/{BRANCH}\ncommitter Bench <bench@example.org> {at} +0000\n".encode()
+    files = (f"M 100644 inline {path}\n".encode() + data(text) for path, text in commit.files.items())
+    return head + data(commit.message) + b"".join(files)
