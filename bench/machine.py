@@ -58,14 +58,17 @@ def _others_s() -> float:
 class Meter:
     """What the server, and everything that is no part of the benchmark, have used since this was made."""
 
-    def __init__(self, server: int) -> None:
-        self._server = server
+    def __init__(self, server: int, database: int | None) -> None:
+        self._server, self._database = server, database
+        self._database_s = _family_s(database) if database else 0.0
         self._began, self._others, self._usage = time.monotonic(), _others_s(), usage(server)
         self._own = time.process_time()
 
     def read(self) -> Json:
         now = usage(self._server)
+        database = {"postgres_cpu_s": _family_s(self._database) - self._database_s} if self._database else {}
         return {
+            **database,
             "server_cpu_s": now.own_s - self._usage.own_s,
             "server_git_cpu_s": now.reaped_s - self._usage.reaped_s,
             "bench_cpu_s": time.process_time() - self._own,

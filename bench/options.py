@@ -9,8 +9,12 @@ def add_binary(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--binary", type=_program, metavar="PATH", required=True, help="in place of a release build")
 
 
+def add_postgres(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--postgres", action="store_true", help="start a durable PostgreSQL, in place of SQLite")
+
+
 def add_size(parser: argparse.ArgumentParser, name: str, default: int, meaning: str) -> None:
-    parser.add_argument(name, type=_positive, default=default, metavar="N", help=f"{meaning} [default: {default}]")
+    parser.add_argument(name, type=positive, default=default, metavar="N", help=f"{meaning} [default: {default}]")
 
 
 def _program(text: str) -> Path:
@@ -20,7 +24,7 @@ def _program(text: str) -> Path:
     return path
 
 
-def _positive(text: str) -> int:
+def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"give a whole number from 1 up, not `{text}`")
     return int(text)

@@ -13,7 +13,7 @@ def toml_string(text: str | Path) -> str:
 
 
 def project_table(name: str, repo: Path) -> str:
-    """Only a push hook makes the server look at upstream."""
+    """More keys may follow. Only a push hook makes the server look at upstream."""
     return f'[project]\nname = "{name}"\nrepo = {toml_string(repo)}\nbranch = "{BRANCH}"\npoll = "24h"\n'
 
 

@@ -1,5 +1,6 @@
 """A real server and its real workers, with the settings that a user gets."""
 
+import secrets
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from bench import machine
 from bench.api import Api
+from bench.postgres import Postgres
 from bench.process import Daemon, output_of
 from bench.report import BenchError, Json
 
@@ -23,10 +25,10 @@ class Server:
     """Once made, it has read every project's history."""
 
     def __init__(
-        self, cleanup: ExitStack, binary: Path, folder: Path, configs: Sequence[Path], database: str | None = None
+        self, cleanup: ExitStack, binary: Path, folder: Path, configs: Sequence[Path], postgres: Postgres | None = None
     ) -> None:
         self.data = folder / "data"
-        self._cleanup, self._binary, self._folder = cleanup, binary, folder
+        self._cleanup, self._binary, self._folder, self._postgres = cleanup, binary, folder, postgres
         command: list[str | Path] = [binary, "serve", "--data", self.data, "--listen", "127.0.0.1:0"]
         command += [f"--config={config}" for config in configs]
         if "--rate-limit" in output_of(binary, "serve", "--help"):
@@ -35,7 +37,7 @@ class Server:
         address.unlink(missing_ok=True)
 
         began = time.monotonic()
-        self._daemon = Daemon(command, folder / "server.log", {"PORTBOT_DATABASE": database} if database else {})
+        self._daemon = Daemon(command, folder / "server.log", {"PORTBOT_DATABASE": postgres.url} if postgres else {})
         cleanup.callback(self.stop)
         self.pid = self._daemon.pid
         self._daemon.wait_until("the server to listen", address.exists, pause_s=0.005)
@@ -47,16 +49,23 @@ class Server:
     def stop(self) -> None:
         self._daemon.stop()
 
+    def meter(self) -> machine.Meter:
+        return machine.Meter(self.pid, self._postgres.pid if self._postgres else None)
+
+    def worker_api(self, name: str) -> Api:
+        """A client with a new token that has the worker role alone."""
+        identity = {"name": f"{name}-{secrets.token_hex(4)}", "roles": ["worker"]}
+        return Api(self.api.address, self.api.post("/tokens", identity)["secret"])
+
     def memory(self) -> Json:
         return {"rss_mb": machine.memory_mb(self.pid, "VmRSS"), "peak_mb": machine.memory_mb(self.pid, "VmHWM")}
 
-    def start_worker(self, name: str, slots: int) -> Daemon:
+    def start_worker(self, name: str, *settings: str) -> None:
         """Returns once the worker has shown that it can serve every target."""
-        token = self.api.post("/tokens", {"name": name, "roles": ["worker"]})["secret"]
         worker = Daemon(
-            [self._binary, "worker", "--name", name, "--slots", str(slots), "--folder", self._folder / name],
+            [self._binary, "worker", "--name", name, "--folder", self._folder / name, *settings],
             self._folder / f"{name}.log",
-            {"PORTBOT_SERVER": f"http://{self.api.address}", "PORTBOT_TOKEN": token},
+            {"PORTBOT_SERVER": f"http://{self.api.address}", "PORTBOT_TOKEN": self.worker_api(name).token},
         )
         self._cleanup.callback(worker.stop)
 
@@ -67,19 +76,16 @@ class Server:
         for offer in offers():
             if offer["problem"]:
                 raise BenchError(f"this machine cannot serve {offer['target']}: {offer['problem']}")
-        return worker
 
     def wait_until_quiet(self) -> None:
         self._daemon.wait_until("the server to go quiet", self._is_quiet, pause_s=0)
 
     def wait_until_idle(self) -> None:
-        """Until no job is left, and no analysis that might queue one."""
+        self._daemon.wait_until("the queue to empty", self.is_idle, pause_s=QUIET_S)
 
-        def is_idle() -> bool:
-            had_none = self.api.unfinished() == 0
-            return self._is_quiet() and had_none and self.api.unfinished() == 0 and self._is_quiet()
-
-        self._daemon.wait_until("the queue to empty", is_idle, pause_s=0)
+    def is_idle(self) -> bool:
+        """No job is left, and no analysis that might queue one."""
+        return all(self.api.unfinished() == 0 and self._is_quiet() for _ in range(2))
 
     def _is_quiet(self) -> bool:
         before = machine.usage(self.pid).own_s

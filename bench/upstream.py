@@ -7,6 +7,7 @@ from typing import NamedTuple
 from bench.process import output_of
 
 BRANCH = "main"
+PREPARED = "refs/heads/prepared"
 FIRST_COMMIT_AT = 1_400_000_000
 COMMIT_EVERY_S = 2400
 
@@ -23,9 +24,23 @@ class Upstream:
     def create(self, commits: Iterable[Commit]) -> list[str]:
         """Gives the hashes, oldest first. The branch is at the last."""
         self._init()
-        stream = b"".join(_imported(number, commit) for number, commit in enumerate(commits))
+        stream = b"".join(
+            _imported(FIRST_COMMIT_AT + number * COMMIT_EVERY_S, commit) for number, commit in enumerate(commits)
+        )
         self._git("fast-import", "--quiet", feed=stream)
-        return self.landings(BRANCH)
+        made = self.landings(PREPARED)
+        self.move_to(made[-1])
+        return made
+
+    def prepare(self, commits: Iterable[Commit]) -> list[str]:
+        """Makes commits on top of the branch, which stays where it is."""
+        tip, now = self.resolve(BRANCH), int(self._git("log", "-1", "--format=%ct", BRANCH))
+        stream = b"".join(_imported(now + number * COMMIT_EVERY_S, commit) for number, commit in enumerate(commits, 1))
+        self._git("fast-import", "--quiet", "--force", feed=f"reset {PREPARED}\nfrom {tip}\n".encode() + stream)
+        return self.landings(f"{tip}..{PREPARED}")
+
+    def resolve(self, revision: str) -> str:
+        return output_of("git", "-C", self.path, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
     def borrow(self, repo: Path) -> None:
         """Makes it see the objects of another repository, which is never written to."""
@@ -55,12 +70,11 @@ def numbered_commits(count: int) -> Iterable[Commit]:
     return (Commit(f"Change {number}", {"version": f"{number}\n"}) for number in range(count))
 
 
-def _imported(number: int, commit: Commit) -> bytes:
+def _imported(at: int, commit: Commit) -> bytes:
     def data(text: str) -> bytes:
         encoded = text.encode()
         return b"data %d\n%b\n" % (len(encoded), encoded)
 
-    at = FIRST_COMMIT_AT + number * COMMIT_EVERY_S
-    head = f"commit refs/heads/{BRANCH}\ncommitter Bench <bench@example.org> {at} +0000\n".encode()
+    head = f"commit {PREPARED}\ncommitter Bench <bench@example.org> {at} +0000\n".encode()
     files = (f"M 100644 inline {path}\n".encode() + data(text) for path, text in commit.files.items())
     return head + data(commit.message) + b"".join(files)

@@ -44,7 +44,7 @@ def run(options: argparse.Namespace, cleanup: ExitStack) -> Json:
     workloads = Workloads(folder, options)
     server = service.Server(cleanup, options.binary, folder, workloads.configs)
     for number in range(options.workers):
-        server.start_worker(f"worker-{number}", options.slots)
+        server.start_worker(f"worker-{number}", f"--slots={options.slots}")
     server.wait_until_idle()
     idle_mb = server.memory()["rss_mb"]
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.events import Finishes
-from bench.machine import Meter
 from bench.peer import inputs
 from bench.project import Project, native_targets, toml_string
 from bench.report import BenchError, Json, verify
@@ -53,7 +52,7 @@ class Workloads:
         project, commits, count = self._dispatch, [], self._options.pushes * len(self._targets)
         server.wait_until_idle()
         with Finishes(server.api, project.name) as finishes:
-            meter, began = Meter(server.pid), time.time()
+            meter, began = server.meter(), time.time()
             for _ in range(self._options.pushes):
                 commits.append(project.advance())
                 project.announce(server.api)
@@ -71,7 +70,7 @@ class Workloads:
         }
 
     def latency(self, server: Server) -> Json:
-        meter, delays = Meter(server.pid), []
+        meter, delays = server.meter(), []
         for _ in range(self._options.samples):
             push = _push(server, self._latency)
             clock = re.search(rb"^\d+\.\d{9}\b", server.api.log(push.job["id"]), re.MULTILINE)
@@ -126,7 +125,7 @@ def _push(server: Server, project: Project) -> Timed:
     server.wait_until_idle()
     commit = project.advance()
     with Finishes(server.api, project.name) as finishes:
-        meter, began = Meter(server.pid), time.time()
+        meter, began = server.meter(), time.time()
         project.announce(server.api)
         finish = finishes.next()
         used = meter.read()
@@ -140,7 +139,7 @@ def _upload(server: Server, project: Project, report: bytes) -> Timed:
     commit = project.advance()
     server.api.post(f"{project.route}/sync")
     server.wait_until_idle()
-    meter, began = Meter(server.pid), time.time()
+    meter, began = server.meter(), time.time()
     answer = server.api.post_bytes(f"{project.route}/uploads/file?commit={commit}&target={TARGET}", report)
     seconds = time.time() - began
     return Timed(json.loads(answer), began, seconds, meter.read())

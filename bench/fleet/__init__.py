@@ -1,0 +1,1 @@
+"""Simulated workers, and the made-up test suite whose results they report."""
