@@ -4,10 +4,11 @@ import secrets
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from http import HTTPStatus
 from pathlib import Path
 
 from bench import machine
-from bench.api import Api
+from bench.api import Api, RefusedError
 from bench.postgres import Postgres
 from bench.process import Daemon, output_of
 from bench.report import BenchError, Json
@@ -76,6 +77,18 @@ class Server:
         for offer in offers():
             if offer["problem"]:
                 raise BenchError(f"this machine cannot serve {offer['target']}: {offer['problem']}")
+
+    def wait_until_available(self, route: str) -> None:
+        def answers() -> bool:
+            try:
+                self.api.get(route)
+            except RefusedError as error:
+                if error.status != HTTPStatus.SERVICE_UNAVAILABLE:
+                    raise
+                return False
+            return True
+
+        self._daemon.wait_until(f"{route} to answer", answers, pause_s=0.05)
 
     def wait_until_quiet(self) -> None:
         self._daemon.wait_until("the server to go quiet", self._is_quiet, pause_s=0)

@@ -15,7 +15,6 @@ from bench.report import Json
 
 PROTOCOL = 1
 MAX_LOG_CHUNK_BYTES = 4 << 20
-CONFLICT = 409
 
 
 class Pace(NamedTuple):
@@ -62,7 +61,7 @@ class SimulatedWorker:
                 if lease is not None:
                     self._attempt(lease)
             except RefusedError as error:
-                if error.status != CONFLICT or "lease_lost" not in str(error):
+                if "lease_lost" not in str(error):
                     raise
                 self.lost_leases += 1
 

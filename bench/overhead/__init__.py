@@ -58,9 +58,12 @@ def run(options: argparse.Namespace, cleanup: ExitStack) -> Json:
         with Finishes(server.api, project) as finishes:
             began = time.time()
             server.api.post(f"/projects/{project}/hooks/push")
-            # A tip's jobs go before any inquiry.
-            in_service[commit] = max(finishes.next(LONGEST_JOB_S).heard_at for _ in bare) - began
+            finished = [finishes.next(LONGEST_JOB_S) for _ in bare]
+        in_service[commit] = finished[-1].heard_at - began
         server.wait_until_idle()
+        # A tip's jobs go before any inquiry, or else this has timed the wrong ones.
+        purposes = {server.api.get(f"/jobs/{finish.job}")["purpose"] for finish in finished}
+        verify("the purpose of the jobs that were timed", purposes, {"history"})
 
     def time_loop(commit: str) -> None:
         began = time.time()

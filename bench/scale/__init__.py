@@ -69,12 +69,15 @@ def run(options: argparse.Namespace, cleanup: ExitStack) -> Json:
     report = service.describe(options.binary)
     report |= {"settings": site.settings, "load_was_kept": site.loaded is not None, "load": loaded["figures"]}
     server = start()
-    began = time.monotonic()
+    began = time.monotonic() - server.ready_s
+    server.wait_until_available(f"{ROUTE}/disabled")
+    lists_s = time.monotonic() - began
     server.wait_until_quiet()
     report["restart"] = {
         "listening_s": server.listening_s,
         "ready_s": server.ready_s,
-        "quiet_s": server.ready_s + time.monotonic() - began,
+        "lists_read_s": lists_s,
+        "quiet_s": time.monotonic() - began,
         "memory": server.memory(),
     }
 

@@ -20,6 +20,7 @@ PATCH = "diff --git a/TRY b/TRY\nnew file mode 100644\n--- /dev/null\n+++ b/TRY\
 def load(server: Server, site: Site, workers: int) -> Json:
     """Gives the site's record of the load."""
     api = server.api
+    server.wait_until_available(f"{ROUTE}/disabled")
     rules = [Rule(rule["target"], rule["test"], rule["expect"]) for rule in api.every(f"{ROUTE}/disabled")]
     story = site.story(rules)
     runs = site.runs(story)
