@@ -39,6 +39,21 @@ CREATE TABLE baselines (
     landing BIGINT NOT NULL
 );
 
+-- Where a project's branches stood when tasks and jobs last caught up with them.
+CREATE TABLE syncs (
+    project TEXT PRIMARY KEY,
+    tips TEXT NOT NULL,
+    -- When a server last saw them there.
+    seen_at BIGINT NOT NULL
+);
+
+-- Which server does a piece of work that needs doing only once.
+CREATE TABLE duties (
+    name TEXT PRIMARY KEY,
+    server TEXT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
 CREATE TABLE jobs (
     id ID_COLUMN,
     project TEXT NOT NULL,
@@ -64,6 +79,7 @@ CREATE TABLE jobs (
 CREATE INDEX jobs_queue ON jobs (priority DESC, landing DESC, id) WHERE state = 'queued';
 CREATE INDEX jobs_by_landing ON jobs (project, landing);
 CREATE INDEX jobs_by_state ON jobs (project, target, state, landing);
+CREATE INDEX jobs_by_number ON jobs (project, id);
 
 CREATE TABLE patches (
     digest TEXT PRIMARY KEY,
@@ -95,21 +111,29 @@ CREATE TABLE log_chunks (
     PRIMARY KEY (lease, start)
 );
 
+-- A stretch of a log that has moved to the log store.
+CREATE TABLE log_objects (
+    lease BIGINT NOT NULL REFERENCES leases (id),
+    start BIGINT NOT NULL,
+    size BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    -- JSON: for each zstd frame, where it ends in the log and in the object.
+    frames TEXT NOT NULL,
+    PRIMARY KEY (lease, start)
+);
+
 CREATE TABLE workers (
     name TEXT PRIMARY KEY,
     offers TEXT NOT NULL,
     seen_at BIGINT NOT NULL
 );
 
-CREATE TABLE tests (
-    id ID_COLUMN,
+-- The names of a project's tests, in blocks as they first came. They are numbered in order, from `first`.
+CREATE TABLE test_names (
     project TEXT NOT NULL,
-    -- Of suite, name and variant, which together can be too long for an index.
-    digest TEXT NOT NULL,
-    suite TEXT NOT NULL,
-    name TEXT NOT NULL,
-    variant TEXT NOT NULL,
-    UNIQUE (project, digest)
+    first BIGINT NOT NULL,
+    zstd BYTEA NOT NULL,
+    PRIMARY KEY (project, first)
 );
 
 -- Which tests a run had, and what was expected of each. Most runs share their roster with the one before.
@@ -138,17 +162,28 @@ CREATE TABLE runs (
 -- The outcomes that differ from the roster.
 CREATE TABLE findings (
     job BIGINT NOT NULL REFERENCES runs (job),
-    test BIGINT NOT NULL REFERENCES tests (id),
+    test BIGINT NOT NULL,
     outcome TEXT NOT NULL,
     detail TEXT NOT NULL,
     PRIMARY KEY (job, test)
 );
-CREATE INDEX findings_by_test ON findings (test);
+CREATE INDEX findings_by_test ON findings (test, job);
 
--- Each test's duration and place in the log, in roster order.
-CREATE TABLE log_indexes (
+-- The duration and the place in the log that a target's tests had at some time.
+CREATE TABLE usual_timings (
+    id ID_COLUMN,
+    project TEXT NOT NULL,
+    target TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    data BYTEA NOT NULL
+);
+CREATE INDEX usual_timings_by_target ON usual_timings (project, target, id);
+
+-- How a run's durations and places differ from the usual ones.
+CREATE TABLE timings (
     job BIGINT PRIMARY KEY REFERENCES runs (job),
-    zstd BYTEA NOT NULL
+    usual BIGINT REFERENCES usual_timings (id),
+    data BYTEA NOT NULL
 );
 
 -- A task is only a number for a derived fact. Its state is worked out from that fact and the verdicts.
@@ -195,4 +230,74 @@ CREATE TABLE events (
     text TEXT NOT NULL,
     job BIGINT,
     task BIGINT
+);
+
+-- Results that may call for an inquiry and have not been analysed yet. While a project has one, its backfill waits.
+CREATE TABLE holds (
+    job BIGINT PRIMARY KEY,
+    project TEXT NOT NULL,
+    at BIGINT NOT NULL
+);
+
+-- The run that a team's own CI is adding up for one commit and target.
+CREATE TABLE uploads (
+    project TEXT NOT NULL,
+    target TEXT NOT NULL,
+    sha TEXT NOT NULL,
+    attempt TEXT NOT NULL,
+    -- Holds all that has come so far. Each upload replaces it with another.
+    job BIGINT NOT NULL REFERENCES jobs (id),
+    -- JSON: the reports and the parts that have come, and what was wrong with them.
+    received TEXT NOT NULL,
+    PRIMARY KEY (project, target, sha, attempt)
+);
+
+CREATE TABLE tries (
+    id ID_COLUMN,
+    project TEXT NOT NULL,
+    -- Asking with the same key again gives the same try.
+    key TEXT NOT NULL,
+    base TEXT NOT NULL,
+    patch TEXT NOT NULL REFERENCES patches (digest),
+    title TEXT NOT NULL,
+    actor TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    UNIQUE (project, key)
+);
+
+CREATE TABLE try_jobs (
+    try BIGINT NOT NULL REFERENCES tries (id),
+    job BIGINT NOT NULL REFERENCES jobs (id),
+    -- The same commit and target without the patch.
+    base_job BIGINT NOT NULL REFERENCES jobs (id),
+    PRIMARY KEY (try, job)
+);
+
+-- The latest draft of each port task. It can be made again from git.
+CREATE TABLE drafts (
+    task BIGINT PRIMARY KEY REFERENCES tasks (id),
+    project TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    onto TEXT NOT NULL,
+    -- Of the configuration and the program that made it.
+    recipe TEXT NOT NULL,
+    -- JSON: its message and mail, its files, and the places left for a person.
+    content TEXT NOT NULL,
+    patch TEXT NOT NULL REFERENCES patches (digest),
+    state TEXT NOT NULL,
+    try BIGINT REFERENCES tries (id),
+    pushed_patch TEXT,
+    -- Where it was pushed, or why it could not be.
+    push_note TEXT NOT NULL DEFAULT ''
+);
+CREATE INDEX drafts_by_project ON drafts (project);
+
+-- How far along the events each webhook has come.
+CREATE TABLE webhooks (
+    -- Of the project and the address, which may itself be a secret.
+    digest TEXT PRIMARY KEY,
+    delivered BIGINT NOT NULL,
+    -- No other server sends before this: one is sending, or the last try failed.
+    busy_until BIGINT NOT NULL DEFAULT 0,
+    failures BIGINT NOT NULL DEFAULT 0
 );

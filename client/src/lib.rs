@@ -2,6 +2,7 @@
 
 mod drafts;
 mod regressions;
+mod server;
 mod tests;
 mod verbs;
 mod work;

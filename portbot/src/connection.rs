@@ -17,6 +17,9 @@ pub struct Connection {
     /// The token to show it [default: the one saved for that server]
     #[arg(long, global = true, env = "PORTBOT_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
+    /// Read the token from this file
+    #[arg(long, global = true, env = "PORTBOT_TOKEN_FILE", value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
     /// Use the local server that has this data folder
     #[arg(long, global = true, env = "PORTBOT_DATA", value_name = "DIR")]
     pub data: Option<PathBuf>,
@@ -41,6 +44,7 @@ impl Connection {
         // The local token goes to the local server alone.
         let is_local = local.is_some_and(|local| local == server.replace("//localhost:", "//127.0.0.1:"));
         let token = (self.token.as_ref().map(|token| token.trim().to_owned()))
+            .or(self.token_file.as_deref().map(crate::input::secret).transpose()?)
             .or_else(|| read_word(&data.filter(|_| is_local)?.join("token")))
             .or_else(|| logins.tokens.get(server).cloned());
         Ok(Client::new(server, token)?)

@@ -17,3 +17,14 @@ pub fn read(file: &Path, limit: usize) -> Result<Vec<u8>> {
     ensure!(bytes.len() <= limit, "{} is over the limit of {} MiB; split it", file.display(), limit >> 20);
     Ok(bytes)
 }
+
+/// A file that holds one secret, such as a token.
+pub fn secret(file: &Path) -> Result<String> {
+    let secret = portbot_model::text::decode(&read(file, 1 << 20)?).trim().to_owned();
+    ensure!(
+        !secret.is_empty() && !secret.contains('\n'),
+        "{} must hold one line, with the secret alone",
+        file.display()
+    );
+    Ok(secret)
+}

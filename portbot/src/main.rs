@@ -23,6 +23,10 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+/// Storing a run is mostly small allocations, which this makes far cheaper than the system's allocator does.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Track ports and regressions for a JIT on less common CPUs
 #[derive(Parser)]
 #[command(name = "portbot", version, after_help = exit::HELP)]

@@ -15,17 +15,37 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     result
 }
 
+/// The `--log-format` flag.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
 /// Logs to stderr at `level`, unless `PORTBOT_LOG` says otherwise.
-pub fn init_logging(level: &str) {
-    let filter = EnvFilter::try_from_env("PORTBOT_LOG").unwrap_or_else(|_| format!("{level},sqlx=error").into());
+pub fn init_logging(level: &str, format: LogFormat) {
+    let usual = |_| format!("{level},sqlx=error,object_store=warn").into();
+    let filter = EnvFilter::try_from_env("PORTBOT_LOG").unwrap_or_else(usual);
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
-    log.with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).init();
+    // A full disk under the log must not bring the process down.
+    let log = log.log_internal_errors(false);
+    match format {
+        LogFormat::Text => {
+            log.with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).init()
+        }
+        LogFormat::Json => log.json().flatten_event(true).with_span_list(false).init(),
+    }
 }
 
 /// A token that is cancelled by Ctrl-C, SIGTERM or SIGHUP. Call it inside the runtime.
 pub fn shutdown_token() -> Result<CancellationToken> {
+    token_for([SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()])
+}
+
+pub fn token_for(kinds: impl IntoIterator<Item = SignalKind>) -> Result<CancellationToken> {
     let token = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+    for kind in kinds {
         let (mut signal, token) = (signal(kind)?, token.clone());
         tokio::spawn(async move {
             signal.recv().await;

@@ -1,58 +1,63 @@
 //! What every handler and background loop shares.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use portbot_model::Millis;
-use portbot_model::config::Interval;
 use portbot_model::text::suggest;
 use tokio_util::sync::CancellationToken;
 
+use crate::access::RateLimit;
+use crate::dispatch::Waiting;
+use crate::duties::Duties;
+use crate::monitoring::Metrics;
 use crate::project::Project;
+use crate::reload::Reloader;
 use crate::store::Store;
-use crate::{Access, Error, Result, now};
+use crate::{Error, Result, Settings, now};
 
-#[derive(Clone)]
-pub struct Settings {
-    pub data: PathBuf,
-    /// A PostgreSQL URL. Without it, the store is SQLite in the data folder.
-    pub database: Option<String>,
-    pub listen: SocketAddr,
-    pub access: Access,
-    /// How long a worker may stay quiet before its job goes to another.
-    pub lease_ttl: Interval,
-    /// Poll upstream and queue its commits. Without it, only the jobs that are asked for run.
-    pub follow: bool,
-}
+pub type Projects = BTreeMap<String, Arc<Project>>;
 
-impl Settings {
-    /// A server on any free loopback port.
-    pub fn new(data: PathBuf) -> Self {
-        Self {
-            data,
-            database: None,
-            listen: (Ipv4Addr::LOCALHOST, 0).into(),
-            access: Access::default(),
-            lease_ttl: Interval::seconds(30),
-            follow: true,
-        }
-    }
-}
-
+/// The projects are those of one configuration. A reload makes a new `App`, which shares all the rest.
 #[derive(Clone)]
 pub struct App {
     pub store: Store,
     pub settings: Arc<Settings>,
+    pub metrics: Arc<Metrics>,
+    pub rate_limit: Arc<RateLimit>,
+    pub waiting: Arc<Waiting>,
+    pub duties: Arc<Duties>,
+    pub reloader: Reloader,
+    /// The server is stopping, or whatever holds this `App` has been replaced by a reload.
     pub stopping: CancellationToken,
-    projects: Arc<BTreeMap<String, Arc<Project>>>,
+    projects: Arc<Projects>,
 }
 
 impl App {
-    pub fn new(store: Store, settings: Settings, projects: BTreeMap<String, Arc<Project>>) -> Self {
-        Self { store, settings: Arc::new(settings), stopping: CancellationToken::new(), projects: Arc::new(projects) }
+    /// With no projects yet.
+    pub fn new(store: Store, settings: Settings, reloader: Reloader) -> Self {
+        Self {
+            metrics: Arc::default(),
+            rate_limit: Arc::new(RateLimit::new(settings.access.rate_limit)),
+            waiting: Arc::default(),
+            duties: Arc::new(Duties::new(store.is_shared())),
+            reloader,
+            stopping: CancellationToken::new(),
+            projects: Arc::default(),
+            store,
+            settings: Arc::new(settings),
+        }
+    }
+
+    /// One that can be stopped on its own.
+    pub fn with_projects(&self, projects: Projects) -> Self {
+        Self { projects: Arc::new(projects), stopping: self.stopping.child_token(), ..self.clone() }
+    }
+
+    /// One that lasts for as long as a project keeps its configuration.
+    pub fn for_project(&self, project: &Project) -> Self {
+        Self { stopping: project.retired.clone(), ..self.clone() }
     }
 
     pub fn projects(&self) -> impl Iterator<Item = &Arc<Project>> {

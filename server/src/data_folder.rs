@@ -39,8 +39,8 @@ impl DataFolder {
         self.path.join("portbot.db")
     }
 
-    pub fn mirror(&self, project: &str) -> PathBuf {
-        self.path.join("mirrors").join(format!("{project}.git"))
+    pub fn mirrors(&self) -> PathBuf {
+        self.path.join("mirrors")
     }
 
     pub fn publish_address(&self, address: &str) -> Result<()> {
@@ -53,11 +53,12 @@ impl DataFolder {
         if tokens::owner(store, &saved).await?.is_some() {
             return Ok(saved);
         }
-        let taken = store.read().await?.tokens().await?;
-        let is_free = |name: &&str| taken.iter().all(|token| token.name != *name || token.revoked_at.is_some());
-        let name =
-            Some("admin").filter(is_free).map_or_else(|| format!("admin-{}", crate::random_hex::<3>()), str::to_owned);
-        let token = tokens::create(store, Identity { name, roles: vec![Role::Admin] }).await?;
+        let create = |name| tokens::create(store, Identity { name, roles: vec![Role::Admin] });
+        let token = match create("admin".to_owned()).await {
+            Ok(token) => token,
+            // It is another server's, or one whose file was deleted.
+            Err(_) => create(format!("admin-{}", crate::random_hex::<3>())).await?,
+        };
         self.write("token", &token.secret)?;
         Ok(token.secret)
     }

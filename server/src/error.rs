@@ -6,6 +6,7 @@ use axum::response::{IntoResponse, Response};
 use portbot_model::api::ErrorBody;
 use portbot_model::text::truncate;
 
+use crate::monitoring::request_id;
 use crate::store::StoreError;
 
 /// Messages quote what the caller sent, which can be of any length.
@@ -42,6 +43,11 @@ impl Error {
         Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
     }
 
+    /// Whether a log has been deleted.
+    pub fn is_gone(&self) -> bool {
+        self.status == StatusCode::GONE
+    }
+
     pub fn forbidden(message: impl ToString) -> Self {
         Self::new(StatusCode::FORBIDDEN, "forbidden", message)
     }
@@ -52,16 +58,18 @@ impl Error {
 
     /// Logs the cause, and tells the caller only how to find it there.
     pub fn internal(cause: impl std::fmt::Display) -> Self {
-        let incident = crate::random_hex::<4>();
-        tracing::error!(incident, "{cause:#}");
-        let message = format!("the server failed; its log has the cause under incident {incident}");
+        tracing::error!("{cause:#}");
+        let place = request_id().map(|id| format!(" under the request id {id}")).unwrap_or_default();
+        let message = format!("the server failed; its log has the cause{place}");
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", message)
     }
 }
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
-        Self::internal(error)
+        let Some(outage) = error.outage() else { return Self::internal(error) };
+        tracing::error!("{error}");
+        Self::unavailable(format!("{outage}; try again later, or tell the server's operator"))
     }
 }
 
@@ -71,6 +79,9 @@ impl IntoResponse for Error {
         let mut response = (self.status, Json(body)).into_response();
         if self.status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        if self.status == StatusCode::TOO_MANY_REQUESTS {
+            response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
         }
         response.extensions_mut().insert(self);
         response

@@ -10,13 +10,18 @@ mod data_folder;
 mod disabled;
 mod dispatch;
 mod drafts;
+mod duties;
 mod error;
 mod extract;
 mod history;
+mod log_keeper;
+mod monitoring;
 mod project;
 mod regressions;
+mod reload;
 mod schedule;
 mod serve;
+mod settings;
 mod signing;
 pub mod store;
 mod tasks;
@@ -28,15 +33,20 @@ mod web;
 mod webhooks;
 
 pub use access::{Access, TrustedProxy};
-pub use app::Settings;
 pub use axum::http::HeaderName;
 pub use serve::Server;
+pub use settings::{ReadConfigs, Settings};
 
 use app::App;
 use error::{Error, Result};
 
 fn now() -> portbot_model::Millis {
     jiff::Timestamp::now().as_millisecond()
+}
+
+/// Runs work that would hold up other requests.
+async fn in_background<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::internal)
 }
 
 fn random_hex<const BYTES: usize>() -> String {

@@ -1,14 +1,14 @@
 //! One project as this server holds it: its configuration, its mirror, and caches of what was derived.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use portbot_ledger::Repo;
 use portbot_model::Millis;
 use portbot_model::api::{DraftState, TaskKind};
 use portbot_model::config::{Config, Plan, PortConfig};
 use portbot_model::text::suggest;
+use tokio_util::sync::CancellationToken;
 
 use crate::history::History;
 use crate::tasks::{Board, Subjects, SubjectsByKind};
@@ -25,8 +25,12 @@ pub struct Project {
     pub uploading: tokio::sync::Mutex<()>,
     pub latest_tests: crate::views::tests::LatestCache,
     pub disabled: crate::disabled::DisabledCache,
-    /// A hook, or another server, has told of a push.
+    /// A hook has told of a push.
     pub pushed: tokio::sync::Notify,
+    /// Some server has found that upstream moved.
+    pub moved: tokio::sync::Notify,
+    /// The server is stopping, or a reload has changed or removed the project.
+    pub retired: CancellationToken,
     pub regressions: crate::regressions::Cache,
     caches: Mutex<Caches>,
 }
@@ -51,13 +55,15 @@ struct Caches {
     history: Option<Arc<History>>,
     board: Board,
     subjects: SubjectsByKind,
+    /// The kinds whose subjects changed while another server led.
+    unannounced: BTreeSet<TaskKind>,
     /// By task.
     drafts: HashMap<i64, DraftState>,
     sync: SyncStatus,
 }
 
 impl Project {
-    pub fn new(config: Config, mirror: PathBuf) -> Self {
+    pub fn new(config: Config, mirror: PathBuf, retired: CancellationToken) -> Self {
         let target = |name: &String| {
             let plan = config.plan(name)?;
             let fork = plan.target.port.clone().filter(|port| config.ports[port].is_fork());
@@ -73,9 +79,21 @@ impl Project {
             latest_tests: Mutex::default(),
             disabled: Default::default(),
             pushed: Default::default(),
+            moved: Default::default(),
+            retired,
             regressions: Default::default(),
             caches: Mutex::default(),
         }
+    }
+
+    /// Takes over the ledger of the same project under its last configuration, if that makes no difference to it.
+    pub fn in_place_of(self, old: Option<&Self>) -> Self {
+        let (ports, history) = (&self.config.ports, &self.config.history);
+        if let Some(old) = old.filter(|old| old.config.ports == *ports && old.config.history == *history) {
+            let (new, old) = (&mut *self.caches(), old.caches());
+            (new.history, new.board, new.sync) = (old.history.clone(), old.board.clone(), old.sync.clone());
+        }
+        self
     }
 
     pub fn name(&self) -> &str {
@@ -106,15 +124,6 @@ impl Project {
             Some((None, Some(branch))) => (&project.repo, branch),
             _ => (&project.repo, &project.branch),
         }
-    }
-
-    /// Reads the mirror on a thread where blocking is allowed.
-    pub async fn read_repo<T: Send + 'static>(
-        &self,
-        read: impl FnOnce(&Repo) -> std::result::Result<T, portbot_ledger::Error> + Send + 'static,
-    ) -> anyhow::Result<T> {
-        let path = self.mirror.path().to_owned();
-        Ok(tokio::task::spawn_blocking(move || read(&Repo::open(path)?)).await??)
     }
 
     fn caches(&self) -> MutexGuard<'_, Caches> {
@@ -160,6 +169,15 @@ impl Project {
             Some(subjects) => by_kind.insert(kind, subjects),
             None => by_kind.remove(&kind),
         }
+    }
+
+    pub fn is_announced(&self, kind: TaskKind) -> bool {
+        !self.caches().unannounced.contains(&kind)
+    }
+
+    pub fn set_announced(&self, kind: TaskKind, is_announced: bool) {
+        let unannounced = &mut self.caches().unannounced;
+        let _ = if is_announced { unannounced.remove(&kind) } else { unannounced.insert(kind) };
     }
 
     pub fn draft(&self, task: i64) -> Option<DraftState> {

@@ -17,7 +17,7 @@ use crate::access::Caller;
 use crate::history::to_stored;
 use crate::project::Project;
 use crate::store::{PackedLog, Received, UploadKey};
-use crate::{App, Error, Result, dispatch, now, random_hex, upstream, views};
+use crate::{App, Error, Result, dispatch, in_background, now, random_hex, upstream, views};
 
 const DEFAULT_SUITE: &str = "tests";
 const MAX_LABEL_CHARS: usize = 200;
@@ -48,7 +48,7 @@ pub async fn receive(app: &App, project: &Arc<Project>, caller: &Caller, deliver
     let commit = landed_commit(app, project, &place).await?;
     let owner = project.clone();
     let read = move || reports.into_iter().map(|(label, bytes)| read_report(&owner.config, label, bytes)).collect();
-    let reports: Result<Vec<ReadReport>> = tokio::task::spawn_blocking(read).await.map_err(Error::internal)?;
+    let reports: Result<Vec<ReadReport>> = in_background(read).await?;
     let news = News { reports: reports?, part, build_error, fingerprint: place.fingerprint };
 
     let key = UploadKey { project: project.name(), target: &place.target, sha: commit.sha, attempt };
@@ -91,7 +91,7 @@ fn check_amount(reports: &[(ReportLabel, Bytes)], may_be_empty: bool) -> Result<
     Ok(())
 }
 
-pub fn too_much() -> Error {
+fn too_much() -> Error {
     Error::too_large(format!(
         "one upload holds at most {MAX_UPLOAD_REPORTS} reports and {} MiB; send them in parts",
         MAX_UPLOAD_BYTES >> 20
@@ -237,7 +237,7 @@ async fn add(
     }
     if let Some(job) = earlier {
         match app.store.results(&views::jobs::row(app, job).await?).await {
-            Ok(results) => drop(tests.splice(..0, results)),
+            Ok(results) => drop(tests.splice(..0, results.all())),
             Err(_) if app.store.read().await?.upload(key).await? != before => return Ok(None),
             Err(error) => return Err(error.into()),
         }
@@ -251,8 +251,9 @@ async fn add(
     let (status, reason) = verdict(&received);
     let (fingerprint, failures_only) = (received.fingerprint.clone(), Vec::from_iter(received.failures_only.clone()));
     let report = RunReport { status, reason, fingerprint, clean: true, steps: Vec::new(), tests, failures_only };
-    let run = app.store.pack_run(key.project, report).await?;
-    let log = tokio::task::spawn_blocking(move || PackedLog::new(&log)).await.map_err(Error::internal)?;
+    let run = app.store.pack_run((key.project, key.target), report).await?;
+    let start = received.log_bytes - log.len() as u64;
+    let log = in_background(move || PackedLog::new(start, &log)).await?;
 
     let mut db = app.store.write().await?;
     db.lock(&format!("upload {} {} {}", key.project, key.target, key.sha)).await?;
@@ -268,7 +269,6 @@ async fn add(
     db.append_upload_log(lease, log).await?;
     let row = db.job(job).await?.ok_or_else(|| Error::internal("an uploaded job was not kept"))?;
     // A run without a lease is known for an upload, and no worker is asked to confirm it.
-    dispatch::settle(&mut db, &row, None, run).await?;
-    db.commit().await?;
+    dispatch::settle(app, db, &row, None, run).await?;
     Ok(Some(job))
 }

@@ -18,6 +18,8 @@ use crate::{Job, Log, Runner, Source};
 const LOG_PERIOD: Duration = Duration::from_millis(200);
 /// How often a log is sent again from its start, for a server that has lost some of it.
 const LOG_RESTARTS: u32 = 3;
+/// Other slots wait for a shortcut, and `git fetch` can take its place.
+const SHORTCUT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a call may hold up a worker that is leaving.
 pub const PARTING_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -56,7 +58,7 @@ impl Attempt<'_> {
                 };
                 tokio::join!(job, stop.run_until_cancelled(self.send_log(&log, &ended, stop))).0
             }
-            Err(error) => Some(infra(format!("cannot write to {}: {error}", self.runner.folder.display()))),
+            Err(error) => Some(RunReport::infra(format!("cannot write to {}: {error}", self.runner.folder.display()))),
         };
         let Some(report) = report else { return false };
         stop.run_until_cancelled(self.finish(&report)).await.is_some()
@@ -64,18 +66,29 @@ impl Attempt<'_> {
 
     async fn run_job(&self, log: Arc<Log>, abort: CancellationToken) -> Option<RunReport> {
         let (runner, lease, slot) = (self.runner.clone(), self.lease.clone(), self.slot);
-        let (client, id, runtime, stop) = (self.client.clone(), lease.id, Handle::current(), abort.clone());
-        let source = Source {
-            url: client.source_url(&lease.project),
-            token: client.token().map(str::to_owned),
-            is_up: Box::new(move || {
-                matches!(runtime.block_on(stop.run_until_cancelled(client.heartbeat(id))), Some(Ok(())))
-            }),
-        };
+        let source = self.source(&abort);
         let run = move || runner.run(&Job { lease: &lease, source: &source, slot, log: &log, abort: &abort });
         tokio::task::spawn_blocking(run)
             .await
-            .unwrap_or_else(|error| Some(infra(format!("the worker failed: {error}"))))
+            .unwrap_or_else(|error| Some(RunReport::infra(format!("the worker failed: {error}"))))
+    }
+
+    fn source(&self, abort: &CancellationToken) -> Source {
+        let link = || (self.client.clone(), self.lease.clone(), Handle::current(), abort.clone());
+        let (client, lease, runtime, stop) = link();
+        let is_up =
+            move || matches!(runtime.block_on(stop.run_until_cancelled(client.heartbeat(lease.id))), Some(Ok(())));
+        let (client, lease, runtime, stop) = link();
+        let changes = move |have, want| {
+            let ask = async { timeout(SHORTCUT_TIMEOUT, client.source_changes(&lease.project, have, want)).await };
+            runtime.block_on(stop.run_until_cancelled(ask))?.ok()?.ok()
+        };
+        Source {
+            url: self.client.source_url(&self.lease.project),
+            token: self.client.token().map(str::to_owned),
+            is_up: Box::new(is_up),
+            changes: Box::new(changes),
+        }
     }
 
     async fn send_heartbeats(&self, stop: &CancellationToken) -> std::convert::Infallible {
@@ -84,9 +97,13 @@ impl Attempt<'_> {
             sleep(period).await;
             // A connection that hangs must not use up the lease, so each beat starts afresh.
             let beat = timeout(period * 2, retry("send a heartbeat", || self.client.heartbeat(self.lease.id))).await;
-            if let Ok(Err(error)) = beat {
-                self.give_up(&error, stop);
-                return std::future::pending().await;
+            match beat {
+                Ok(Ok(())) => self.runner.note_contact(),
+                Ok(Err(error)) => {
+                    self.give_up(&error, stop);
+                    return std::future::pending().await;
+                }
+                Err(_) => {}
             }
         }
     }
@@ -129,7 +146,7 @@ impl Attempt<'_> {
             Err(error) => {
                 tracing::warn!("job {job}: the server refused the report: {error}");
                 if !error.is_lease_lost() {
-                    _ = send(&infra(format!("the server refused the report: {error}"))).await;
+                    _ = send(&RunReport::infra(format!("the server refused the report: {error}"))).await;
                 }
             }
         }
@@ -139,16 +156,4 @@ impl Attempt<'_> {
 /// If the server does not hear it, the lease only runs out.
 pub async fn release(client: &Client, lease: &Lease) {
     _ = timeout(PARTING_TIMEOUT, client.release(lease.id)).await;
-}
-
-fn infra(reason: String) -> RunReport {
-    RunReport {
-        status: Status::Infra,
-        reason,
-        fingerprint: String::new(),
-        clean: false,
-        steps: Vec::new(),
-        tests: Vec::new(),
-        failures_only: Vec::new(),
-    }
 }

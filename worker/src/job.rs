@@ -35,12 +35,14 @@ impl Runner {
         let is_try = lease.purpose == Purpose::Try || lease.patch.is_some();
         let place = if is_try { "try".to_owned() } else { format!("trees/{}", file_name(&lease.plan.target.name)) };
         let needs = needs_of(&lease.project, &lease.plan);
+        let root = self.project_folder(&lease.project).join(place).join(job.slot.to_string());
+        let _in_use = self.use_tree(root.clone());
         let mut work = Work {
             runner: self,
             job,
             is_try,
             wanted: WantedTarget { sandbox: needs.sandbox || is_try, ..needs },
-            tree: Tree::at(self.project_folder(&lease.project).join(place).join(job.slot.to_string())),
+            tree: Tree::at(root),
             fingerprint: String::new(),
             clean: true,
             steps: Vec::new(),

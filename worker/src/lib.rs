@@ -10,6 +10,7 @@ mod checkout;
 mod job;
 mod log;
 mod process;
+mod retention;
 mod runner;
 mod sandbox;
 mod service;
@@ -20,17 +21,19 @@ mod toolchain;
 mod tree;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
 pub use checkout::Source;
 pub use job::{Job, needs_of};
 pub use log::Log;
-pub use runner::{OpenError, Runner};
+pub use runner::{OpenError, Runner, silence};
 pub use service::run;
 pub use toolchain::Health;
 
 pub const DEFAULT_MIN_FREE_MB: u64 = 100;
+pub const DEFAULT_KEEP_TREES: Duration = Duration::from_secs(14 * 24 * 3600);
 
 #[derive(Debug, Clone)]
 pub struct Options {
@@ -50,6 +53,8 @@ pub struct Options {
     pub hidden: Vec<PathBuf>,
     /// With less room than this on the folder's disk, the worker sets itself aside.
     pub min_free_mb: u64,
+    /// A build tree that no job has used for this long is deleted.
+    pub keep_trees: Duration,
 }
 
 impl Options {
@@ -64,6 +69,7 @@ impl Options {
             once: false,
             hidden: Vec::new(),
             min_free_mb: DEFAULT_MIN_FREE_MB,
+            keep_trees: DEFAULT_KEEP_TREES,
         }
     }
 }

@@ -1,11 +1,11 @@
 //! The worker's folder, and what its slots share: fetched commits and the health of each target.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, TryLockError};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use portbot_model::api::WantedTarget;
 use tokio_util::sync::CancellationToken;
@@ -17,6 +17,7 @@ use crate::tree::remove;
 
 /// How long a problem is believed before it is checked again.
 const PROBLEM_LIFETIME: Duration = Duration::from_secs(30);
+const LOCK_FILE: &str = "worker.lock";
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -34,9 +35,12 @@ pub struct Runner {
     min_free_mb: u64,
     /// When a build last ran out of space, which compilers free again as they fail.
     ran_out_of_space: Mutex<Option<Instant>>,
-    stores: Mutex<HashMap<String, Arc<Store>>>,
+    /// By the project's folder.
+    pub(crate) stores: Mutex<HashMap<PathBuf, Arc<Store>>>,
+    pub(crate) trees_in_use: Mutex<HashSet<PathBuf>>,
     targets: Mutex<HashMap<String, Arc<Mutex<Known>>>>,
-    _lock: File,
+    /// Its time of modification is when the server last answered.
+    lock_file: File,
 }
 
 /// What is known about one way to build and run.
@@ -47,7 +51,7 @@ struct Known {
     checked: Option<(Health, Instant)>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -56,11 +60,12 @@ impl Runner {
         let unusable = |source| OpenError::Unusable { folder: options.folder.clone(), source };
         let folder = fs::create_dir_all(&options.folder).and_then(|()| options.folder.canonicalize());
         let folder = folder.map_err(unusable)?;
-        let lock = File::create(folder.join("worker.lock")).map_err(unusable)?;
+        let lock = File::options().create(true).append(true).open(folder.join(LOCK_FILE)).map_err(unusable)?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => OpenError::InUse(folder.clone()),
             TryLockError::Error(source) => unusable(source),
         })?;
+        lock.set_modified(SystemTime::UNIX_EPOCH).map_err(unusable)?;
         remove(&folder.join("target-checks")).map_err(unusable)?;
         let real = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
         let processors = std::thread::available_parallelism().map_or(1, usize::from);
@@ -72,7 +77,8 @@ impl Runner {
             ran_out_of_space: Mutex::default(),
             stores: Mutex::default(),
             targets: Mutex::default(),
-            _lock: lock,
+            trees_in_use: Mutex::default(),
+            lock_file: lock,
         })
     }
 
@@ -106,6 +112,10 @@ impl Runner {
         lock(&self.targets).entry(key).or_default().clone()
     }
 
+    pub(crate) fn note_contact(&self) {
+        _ = self.lock_file.set_modified(SystemTime::now());
+    }
+
     pub(crate) fn note_lack_of_space(&self) {
         *lock(&self.ran_out_of_space) = Some(Instant::now());
     }
@@ -134,9 +144,14 @@ impl Runner {
     }
 
     pub(crate) fn store(&self, project: &str) -> Arc<Store> {
-        let new = || Arc::new(Store::at(self.project_folder(project).join("commits.git")));
-        lock(&self.stores).entry(project.to_owned()).or_insert_with(new).clone()
+        let new = |folder: &PathBuf| Arc::new(Store::at(folder.join("commits.git")));
+        lock(&self.stores).entry(self.project_folder(project)).or_insert_with_key(new).clone()
     }
+}
+
+/// How long ago the worker that has this folder last heard from its server. `None` if no worker has had it.
+pub fn silence(folder: &Path) -> Option<Duration> {
+    Some(folder.join(LOCK_FILE).metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
 }
 
 /// A name from the server as one harmless part of a path.

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::LazyLock;
 
 /// Of `/etc`, only what programs need in order to run: the rest may hold the machine's secrets.
@@ -39,6 +40,22 @@ static JDK_SETTINGS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"java")).map(|jdk| jdk.path()).collect()
 });
 
+/// A container masks parts of `/proc`, and the kernel then refuses a fresh one. Steps get the worker's, read-only.
+/// From their user namespace it shows other processes' command lines, but not their memory, variables or files.
+static SHARES_PROC: LazyLock<bool> = LazyLock::new(|| {
+    let starts = |mounts: &[&str]| {
+        let mut bwrap = Command::new("bwrap");
+        bwrap.args(["--unshare-all", "--ro-bind", "/", "/"]).args(mounts).arg("true");
+        bwrap.output().is_ok_and(|output| output.status.success())
+    };
+    let is_secret = |word: OsString| matches!(word.to_string_lossy().split('=').next(), Some("--token" | "--database"));
+    let shares = !std::env::args_os().any(is_secret) && !starts(&["--proc", "/proc"]) && starts(&[]);
+    if shares {
+        tracing::info!("a fresh /proc cannot be mounted here, so steps see this container's, read-only");
+    }
+    shares
+});
+
 /// Process 1 of the sandbox. It stays as the command's parent, to reap orphans and to name a fatal signal.
 const INIT: &str = r#"trap 'sleep 0.5' TERM; /bin/sh -c "$1"; exit $?"#;
 
@@ -65,7 +82,8 @@ impl Sandbox {
     pub fn arguments(&self, script: &str, folder: &Path, network: bool, variables: &[(&str, &str)]) -> Vec<OsString> {
         let mut line = Line::default();
         line.words(&["--unshare-all", "--die-with-parent", "--new-session", "--as-pid-1", "--cap-drop", "ALL"]);
-        line.words(&["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]);
+        line.words(if *SHARES_PROC { &["--ro-bind", "/proc", "/proc"] } else { &["--proc", "/proc"] });
+        line.words(&["--dev", "/dev", "--tmpfs", "/tmp"]);
         if network {
             line.words(&["--share-net"]);
         }

@@ -21,6 +21,7 @@ const POLL: Duration = Duration::from_secs(5);
 const WANTED_LIFETIME: Duration = Duration::from_secs(2);
 /// Keeps a server that answers at once, as one that is stopping does, from being asked in a tight loop.
 const SHORTEST_IDLE: Duration = Duration::from_millis(250);
+const CLEARING_PERIOD: Duration = Duration::from_secs(3600);
 
 /// Serves jobs until it is shut down, or the server refuses the worker for good.
 pub async fn run(client: Client, options: Options, shutdown: Shutdown) -> Result<()> {
@@ -37,6 +38,7 @@ pub async fn run(client: Client, options: Options, shutdown: Shutdown) -> Result
     tokio::select! {
         biased;
         never = drain => never,
+        never = service.clear_old_trees() => match never {},
         results = slots => results.into_iter().collect(),
     }
 }
@@ -83,6 +85,14 @@ impl Service {
         Ok(())
     }
 
+    async fn clear_old_trees(&self) -> std::convert::Infallible {
+        loop {
+            let (runner, keep) = (self.runner.clone(), self.options.keep_trees);
+            _ = tokio::task::spawn_blocking(move || runner.clear_trees_older_than(keep)).await;
+            tokio::time::sleep(keep.min(CLEARING_PERIOD)).await;
+        }
+    }
+
     async fn take_lease(&self) -> Result<Option<Lease>> {
         let Some(offers) = self.offers().await? else { return Ok(None) };
         let mut key = [0; 16];
@@ -97,6 +107,7 @@ impl Service {
         };
         let ask = retry("ask for a job", || self.client.lease(&request));
         if let Some(answer) = self.leaving.run_until_cancelled(ask).await {
+            self.runner.note_contact();
             return Ok(answer?);
         }
         // A lease may have been on its way. The same key gets it again, and it need not run out.

@@ -2,6 +2,7 @@
 
 mod ahead;
 mod cache;
+mod changes;
 mod mercurial;
 mod trees;
 
@@ -93,6 +94,10 @@ impl Repo {
     pub fn resolve(&self, revision: &str) -> Result<Sha> {
         let commit = self.git.revparse_single(revision).and_then(|object| object.peel(ObjectType::Commit));
         commit.map(|commit| sha(commit.id())).map_err(|_| Error::UnknownRevision(revision.to_owned()))
+    }
+
+    pub fn is_parent(&self, parent: Sha, child: Sha) -> bool {
+        self.commit(child).is_ok_and(|child| child.parents.contains(&parent))
     }
 
     pub fn commit(&self, id: Sha) -> Result<CommitDetails> {

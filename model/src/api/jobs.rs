@@ -143,3 +143,19 @@ pub struct WorkerInfo {
     /// The jobs that it holds.
     pub jobs: Vec<i64>,
 }
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct QueueFilter {
+    pub project: Option<String>,
+    /// One name, or several with commas between them.
+    pub target: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct QueueDepth {
+    pub queued: u32,
+    pub running: u32,
+    /// Both together: the slots that could be kept busy, and so the figure to scale workers on.
+    pub unfinished: u32,
+}

@@ -160,3 +160,23 @@ pub struct ReferenceProblem {
     pub commit: CommitInfo,
     pub problem: String,
 }
+
+/// The projects that a reload touched. The others went on as they were.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Reloaded {
+    pub added: Vec<String>,
+    pub changed: Vec<String>,
+    pub removed: Vec<String>,
+}
+
+impl std::fmt::Display for Reloaded {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let parts = [("added", &self.added), ("changed", &self.changed), ("removed", &self.removed)];
+        let parts = parts
+            .iter()
+            .filter(|(_, names)| !names.is_empty())
+            .map(|(verb, names)| format!("{verb} {}", names.join(", ")));
+        let text = Vec::from_iter(parts).join("; ");
+        f.write_str(if text.is_empty() { "nothing changed" } else { &text })
+    }
+}

@@ -136,3 +136,11 @@ pub struct RunReport {
     #[serde(default)]
     pub failures_only: Vec<String>,
 }
+
+impl RunReport {
+    /// For a job that the machinery kept from running.
+    pub fn infra(reason: String) -> Self {
+        let (fingerprint, steps, tests, failures_only) = Default::default();
+        Self { status: Status::Infra, reason, fingerprint, clean: false, steps, tests, failures_only }
+    }
+}

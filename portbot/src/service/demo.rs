@@ -3,10 +3,11 @@
 use std::net::{SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
-use portbot_server::{Server, Settings};
+use portbot_server::{ReadConfigs, Server, Settings};
 
 use super::local;
 use super::serve::{DEFAULT_ADDRESS, announce};
@@ -26,23 +27,33 @@ pub struct Args {
     /// Run this many jobs at a time [default: one for each core]
     #[arg(long, value_name = "N")]
     workers: Option<usize>,
+    /// Only write the repository and portbot.toml, for `portbot serve`
+    #[arg(long, requires = "dir")]
+    files_only: bool,
 }
 
 impl Args {
     pub async fn run(self) -> Result<Exit> {
-        runtime::init_logging("warn");
+        runtime::init_logging("warn", runtime::LogFormat::Text);
         let stop = runtime::shutdown_token()?;
         let scratch = tempfile::Builder::new().prefix("portbot-demo-").tempdir()?;
         let dir = std::path::absolute(self.dir.as_deref().unwrap_or(scratch.path()))?;
         make_upstream(&dir)?;
+        let config = dir.join(config_file::DEFAULT_PATH);
+        if self.files_only {
+            output::line(format!("Serve it with: portbot serve --config {}", config.display()))?;
+            return Ok(Exit::Yes);
+        }
         let mut settings = Settings::new(dir.join("data"));
+        let read_configs: ReadConfigs = Arc::new(move || Ok(vec![config_file::load(&config)?]));
+        settings.read_configs = Some(read_configs.clone());
         let usual = || TcpListener::bind(DEFAULT_ADDRESS).and_then(|free| free.local_addr()).ok();
         settings.listen = self.listen.or_else(usual).unwrap_or(settings.listen);
-        let server = Server::start(settings, vec![config_file::load(&dir.join(config_file::DEFAULT_PATH))?]).await?;
-        announce(&server)?;
+        let server = Server::start(settings, read_configs()?).await?;
+        announce(&server, true)?;
         output::line(format!("Upstream: {} (clone it, and push to it)", dir.join("upstream").display()))?;
         output::line("The console fills in about a minute. Try `portbot status` meanwhile. Ctrl-C stops the demo.")?;
-        let worked = local::work(&server, self.workers.unwrap_or_else(local::cores), &stop).await;
+        let worked = local::work(&server, self.workers.unwrap_or_else(local::cores), Vec::new(), &stop).await;
         server.stop().await;
         worked.map(|()| Exit::Yes)
     }

@@ -1,5 +1,7 @@
 //! A server with a worker beside it in the same process. The worker still speaks HTTP, like any other.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use portbot_client::Client;
 use portbot_server::Server;
@@ -15,13 +17,13 @@ pub fn client(server: &Server) -> Result<Client> {
 }
 
 /// Works until `stop`, and then kills its steps and gives their jobs back. With no slots, it only waits.
-pub async fn work(server: &Server, slots: usize, stop: &CancellationToken) -> Result<()> {
+pub async fn work(server: &Server, slots: usize, secrets: Vec<PathBuf>, stop: &CancellationToken) -> Result<()> {
     if slots == 0 {
         stop.cancelled().await;
         return Ok(());
     }
     let data = server.data_folder();
-    let hidden = crate::home::places_with_tokens().chain([data.to_owned()]).collect();
+    let hidden = crate::home::places_with_tokens().chain([data.to_owned()]).chain(secrets).collect();
     let options = Options { slots, hidden, ..Options::new(data.join("worker")) };
     portbot_worker::run(client(server)?, options, Shutdown { drain: CancellationToken::new(), abort: stop.clone() })
         .await

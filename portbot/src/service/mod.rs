@@ -1,5 +1,7 @@
-//! The commands that run a server in this process: `serve`, `run` and `demo`.
+//! The commands that run a server in this process, and those that look after one.
 
+mod control;
+mod database;
 mod demo;
 mod local;
 mod run;
@@ -19,6 +21,12 @@ pub enum Command {
     /// Serve a small JIT whose history shows what Portbot does
     #[command(after_help = "Example:\n  portbot demo --dir /tmp/portbot-demo")]
     Demo(demo::Args),
+    /// Have a server read its configuration again, and keep the old one if the new one is bad
+    #[command(after_help = "Example:\n  portbot reload")]
+    Reload(control::ReloadArgs),
+    /// Exit with 0 if a server is ready or a worker is in touch with its server, and else with 1
+    #[command(after_help = "Examples:\n  portbot health --server http://127.0.0.1:8087\n  portbot health --worker")]
+    Health(control::HealthArgs),
 }
 
 impl Command {
@@ -27,6 +35,8 @@ impl Command {
             Self::Serve(args) => block_on(args.run()),
             Self::Run(args) => block_on(args.run()),
             Self::Demo(args) => block_on(args.run()),
+            Self::Reload(args) => block_on(args.run()),
+            Self::Health(args) => block_on(args.run()),
         }
     }
 }

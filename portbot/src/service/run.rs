@@ -70,7 +70,7 @@ impl Args {
         self.narrow(&mut config);
         let targets =
             if self.target.is_empty() { config.targets.keys().cloned().collect() } else { self.target.clone() };
-        runtime::init_logging("error");
+        runtime::init_logging("error", runtime::LogFormat::Text);
         let scratch = tempfile::Builder::new().prefix("portbot-run-").tempdir()?;
         let settings = Settings { follow: false, ..Settings::new(self.data.clone().unwrap_or(scratch.path().into())) };
         let project = config.project.name.clone();
@@ -106,7 +106,7 @@ impl Args {
         };
         let work = async {
             let _stop_following = stop.clone().drop_guard();
-            local::work(server, self.workers.map_or_else(local::cores, usize::from), &stop).await
+            local::work(server, self.workers.map_or_else(local::cores, usize::from), Vec::new(), &stop).await
         };
         let (passed, worked) = tokio::join!(follow, work);
         worked.and(passed)

@@ -1,30 +1,38 @@
 //! `portbot serve`.
 
 use std::net::{IpAddr, SocketAddr};
+use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use portbot_model::api::Role;
 use portbot_model::config::Interval;
-use portbot_server::{Access, HeaderName, Server, Settings, TrustedProxy};
+use portbot_server::store::LogStore;
+use portbot_server::{Access, HeaderName, ReadConfigs, Server, Settings, TrustedProxy};
+use tokio::signal::unix::{SignalKind, signal};
 
+use super::database::DatabaseArgs;
 use super::local;
 use crate::exit::Exit;
-use crate::{config_file, home, output, runtime};
+use crate::runtime::LogFormat;
+use crate::{config_file, home, input, output, runtime};
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8087";
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A project's configuration; repeat it for several projects
-    #[arg(long, value_name = "FILE", default_value = config_file::DEFAULT_PATH)]
+    #[arg(long, env = "PORTBOT_CONFIG", value_name = "FILE", value_delimiter = ',', default_value = config_file::DEFAULT_PATH)]
     config: Vec<PathBuf>,
-    /// Where to keep the database, the mirrors and the admin token [default: ~/.local/share/portbot]
-    #[arg(long, env = "PORTBOT_DATA", value_name = "DIR")]
-    data: Option<PathBuf>,
-    /// Use PostgreSQL in place of SQLite
-    #[arg(long, env = "PORTBOT_DATABASE", value_name = "URL", hide_env_values = true)]
-    database: Option<String>,
+    #[command(flatten)]
+    database: DatabaseArgs,
+    /// Move finished logs to S3, which the AWS_* variables give access to
+    #[arg(long, env = "PORTBOT_LOG_STORE", value_name = "s3://BUCKET/FOLDER")]
+    log_store: Option<String>,
+    /// Delete jobs' logs at this age; results and verdicts always stay [default: keep them]
+    #[arg(long, env = "PORTBOT_KEEP_LOGS", value_name = "TIME")]
+    keep_logs: Option<Interval>,
     /// The address to listen on
     #[arg(long, env = "PORTBOT_LISTEN", value_name = "IP:PORT", default_value = DEFAULT_ADDRESS)]
     listen: SocketAddr,
@@ -34,6 +42,15 @@ pub struct Args {
     /// How long a worker may stay quiet before its job goes to another
     #[arg(long, value_name = "TIME", default_value = "30s")]
     lease_ttl: Interval,
+    /// How to write the server's own log
+    #[arg(long, env = "PORTBOT_LOG_FORMAT", value_name = "FORMAT", value_enum, default_value_t)]
+    log_format: LogFormat,
+    #[command(flatten)]
+    access: AccessArgs,
+}
+
+#[derive(clap::Args)]
+struct AccessArgs {
     /// Need a token for reading too
     #[arg(long, help_heading = "Access")]
     private: bool,
@@ -43,47 +60,93 @@ pub struct Args {
     /// Take people's names from this header of a reverse proxy
     #[arg(long, help_heading = "Access", value_name = "HEADER")]
     proxy_header: Option<HeaderName>,
-    /// Believe that header on connections from these addresses
+    /// Believe that header, and X-Forwarded-For, on connections from these addresses
     #[arg(long, help_heading = "Access", value_name = "IP", value_delimiter = ',', default_value = "127.0.0.1,::1")]
     proxy_address: Vec<IpAddr>,
     /// The roles of those whom the proxy names
     #[arg(long, help_heading = "Access", value_name = "ROLE", value_delimiter = ',', default_value = "triage")]
     proxy_role: Vec<Role>,
+    /// Requests a second for each token or address, workers' calls aside; 0 for no limit
+    #[arg(long, help_heading = "Access", env = "PORTBOT_RATE_LIMIT", value_name = "N", default_value_t = 100)]
+    rate_limit: u32,
+    /// Take the secret in this file for an admin token, and make none
+    #[arg(long, help_heading = "Access", env = "PORTBOT_ADMIN_TOKEN_FILE", value_name = "FILE")]
+    admin_token_file: Option<PathBuf>,
+    /// Take the secret in this file for a worker token
+    #[arg(long, help_heading = "Access", env = "PORTBOT_WORKER_TOKEN_FILE", value_name = "FILE")]
+    worker_token_file: Option<PathBuf>,
+}
+
+impl AccessArgs {
+    fn read(self) -> Result<Access> {
+        let (addresses, roles) = (self.proxy_address, self.proxy_role);
+        Ok(Access {
+            private: self.private,
+            forwarders: addresses.clone(),
+            proxy: self.proxy_header.map(|header| TrustedProxy { header, addresses, roles }),
+            hosts: self.host,
+            rate_limit: NonZeroU32::new(self.rate_limit),
+            admin_token: self.admin_token_file.as_deref().map(input::secret).transpose()?,
+            worker_token: self.worker_token_file.as_deref().map(input::secret).transpose()?,
+        })
+    }
 }
 
 impl Args {
     pub async fn run(self) -> Result<Exit> {
-        let configs = self.config.iter().map(|path| config_file::load(path)).collect::<Result<_>>()?;
-        runtime::init_logging("info");
-        let stop = runtime::shutdown_token()?;
-        let proxy = self.proxy_header.map(|header| TrustedProxy {
-            header,
-            addresses: self.proxy_address,
-            roles: self.proxy_role,
-        });
+        let read_configs: ReadConfigs =
+            Arc::new(move || self.config.iter().map(|path| config_file::load(path)).collect());
+        let configs = read_configs()?;
+        runtime::init_logging("info", self.log_format);
+        let stop = runtime::token_for([SignalKind::interrupt(), SignalKind::terminate()])?;
+        let mut hangups = signal(SignalKind::hangup())?;
+        let secrets = [&self.database.database_file, &self.access.admin_token_file, &self.access.worker_token_file];
+        let secrets: Vec<PathBuf> = secrets.into_iter().flatten().cloned().collect();
         let settings = Settings {
-            database: self.database,
+            database: self.database.postgres_url()?,
+            log_store: self
+                .log_store
+                .as_deref()
+                .map(LogStore::open)
+                .transpose()
+                .context("cannot use the --log-store")?,
+            keep_logs: self.keep_logs,
             listen: self.listen,
-            access: Access { private: self.private, proxy, hosts: self.host },
+            access: self.access.read()?,
             lease_ttl: self.lease_ttl,
-            ..Settings::new(self.data.map_or_else(home::default_data_folder, Ok)?)
+            read_configs: Some(read_configs),
+            ..Settings::new(self.database.data_folder()?)
         };
-        let server = Server::start(settings, configs).await?;
-        announce(&server)?;
-        let worked = local::work(&server, self.workers, &stop).await;
+        let has_local_token = settings.access.admin_token.is_none();
+        let Some(server) = stop.run_until_cancelled(Server::start(settings, configs)).await.transpose()? else {
+            return Ok(Exit::Yes);
+        };
+        announce(&server, has_local_token)?;
+        let reload_on_hangup = async {
+            loop {
+                hangups.recv().await;
+                // The log says how it went.
+                let _ = server.reload().await;
+            }
+        };
+        let worked = tokio::select! {
+            worked = local::work(&server, self.workers, secrets, &stop) => worked,
+            never = reload_on_hangup => never,
+        };
         server.stop().await;
         worked.map(|()| Exit::Yes)
     }
 }
 
 /// Says where the server is, to people and to this user's other commands.
-pub fn announce(server: &Server) -> Result<()> {
-    if let Err(error) = home::remember_data_folder(server.data_folder()) {
+pub fn announce(server: &Server, has_local_token: bool) -> Result<()> {
+    if has_local_token && let Err(error) = home::remember_data_folder(server.data_folder()) {
         output::warn(format!("{error:#}; local commands will need --data"));
     }
     output::line(format!("Dashboard: {}", server.url()))?;
-    Ok(output::line(format!(
-        "Admin token: {} (`portbot open` signs a browser in)",
-        server.data_folder().join("token").display()
-    ))?)
+    if has_local_token {
+        let file = server.data_folder().join("token");
+        output::line(format!("Admin token: {} (`portbot open` signs a browser in)", file.display()))?;
+    }
+    Ok(())
 }

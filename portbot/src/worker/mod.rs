@@ -3,6 +3,8 @@
 mod doctor;
 mod serve_jobs;
 
+pub use serve_jobs::WorkerFolder;
+
 use crate::exit::Exit;
 
 #[derive(clap::Subcommand)]

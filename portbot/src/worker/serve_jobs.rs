@@ -4,21 +4,35 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use portbot_worker::{DEFAULT_MIN_FREE_MB, Options, Shutdown};
+use portbot_model::config::Interval;
+use portbot_worker::{DEFAULT_KEEP_TREES, DEFAULT_MIN_FREE_MB, Options, Shutdown};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::connection::Connection;
 use crate::exit::Exit;
+use crate::runtime::LogFormat;
 use crate::{home, runtime};
+
+#[derive(clap::Args)]
+pub struct WorkerFolder {
+    /// The worker's folder, for build trees and caches [default: ~/.local/share/portbot-worker]
+    #[arg(long, env = "PORTBOT_WORKER_FOLDER", value_name = "DIR")]
+    folder: Option<PathBuf>,
+}
+
+impl WorkerFolder {
+    pub fn path(self) -> Result<PathBuf> {
+        self.folder.map_or_else(|| Ok(home::default_data_folder()?.with_file_name("portbot-worker")), Ok)
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Args {
     /// What the server calls this worker [default: the host name]
     #[arg(long, env = "PORTBOT_WORKER_NAME")]
     name: Option<String>,
-    /// Keep build trees and caches here [default: ~/.local/share/portbot-worker]
-    #[arg(long, env = "PORTBOT_WORKER_FOLDER", value_name = "DIR")]
-    folder: Option<PathBuf>,
+    #[command(flatten)]
+    folder: WorkerFolder,
     /// Run this many jobs at once
     #[arg(long, env = "PORTBOT_WORKER_SLOTS", value_name = "N", default_value = "1")]
     slots: NonZeroU16,
@@ -37,32 +51,41 @@ pub struct Args {
     /// Take no jobs while the folder's disk has less room than this
     #[arg(long, value_name = "MB", default_value_t = DEFAULT_MIN_FREE_MB)]
     min_free: u64,
+    /// Delete a build tree that no job has used for this long
+    #[arg(long, env = "PORTBOT_KEEP_TREES", value_name = "TIME", default_value_t = Interval(DEFAULT_KEEP_TREES))]
+    keep_trees: Interval,
+    /// How to write its own log
+    #[arg(long, env = "PORTBOT_LOG_FORMAT", value_name = "FORMAT", value_enum, default_value_t)]
+    log_format: LogFormat,
     #[command(flatten)]
     connection: Connection,
 }
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
-        runtime::init_logging("info");
+        runtime::init_logging("info", self.log_format);
         let client = self.connection.client()?;
-        let defaults = Options::new(self.folder.map_or_else(default_folder, Ok)?);
+        let defaults = Options::new(self.folder.path()?);
         let options = Options {
             name: self.name.unwrap_or(defaults.name),
             slots: self.slots.get().into(),
             jobs: self.jobs.map(|jobs| jobs.get().into()),
             targets: self.targets,
             once: self.once,
-            hidden: self.hide.into_iter().chain(self.connection.data).chain(home::places_with_tokens()).collect(),
+            hidden: self
+                .hide
+                .into_iter()
+                .chain(self.connection.data)
+                .chain(self.connection.token_file)
+                .chain(home::places_with_tokens())
+                .collect(),
             min_free_mb: self.min_free,
+            keep_trees: self.keep_trees.0,
             ..defaults
         };
         runtime::block_on(async { portbot_worker::run(client, options, shutdown_on_signals()?).await })?;
         Ok(Exit::Yes)
     }
-}
-
-fn default_folder() -> Result<PathBuf> {
-    Ok(home::default_data_folder()?.with_file_name("portbot-worker"))
 }
 
 fn shutdown_on_signals() -> Result<Shutdown> {

@@ -1,9 +1,11 @@
 //! Who is calling, and what they may do. A handler names the role that it needs by its first argument.
 
 mod guard;
+mod rate;
 pub mod tokens;
 
 use std::net::{IpAddr, SocketAddr};
+use std::num::NonZeroU32;
 
 use axum::extract::{ConnectInfo, FromRequestParts};
 use axum::http::request::Parts;
@@ -12,19 +14,27 @@ use portbot_model::api::Role;
 use portbot_model::text::{one_line, truncate};
 
 pub use guard::guard;
+pub use rate::RateLimit;
 
 use crate::{App, Error, Result};
 
 /// Holds the token of a browser that has signed in.
 pub const COOKIE: &str = "portbot_token";
 
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub struct Access {
     /// Reading needs a token too.
     pub private: bool,
     pub proxy: Option<TrustedProxy>,
     /// Host names that a server on loopback answers to beside its own, as behind a proxy.
     pub hosts: Vec<String>,
+    /// Requests a second, for each caller.
+    pub rate_limit: Option<NonZeroU32>,
+    /// Proxies whose `X-Forwarded-For` says whose rate a request counts against.
+    pub forwarders: Vec<IpAddr>,
+    /// Secrets that the operator has made, for servers and workers that start with nobody at hand.
+    pub admin_token: Option<String>,
+    pub worker_token: Option<String>,
 }
 
 /// A reverse proxy that signs people in and names them in a header.
@@ -83,32 +93,56 @@ fn cookie(headers: &HeaderMap) -> Option<&str> {
     pairs.find_map(|pair| pair.trim().strip_prefix(COOKIE)?.strip_prefix('='))
 }
 
+fn peer(parts: &Parts) -> Option<IpAddr> {
+    parts.extensions.get().map(|ConnectInfo::<SocketAddr>(peer)| peer.ip().to_canonical())
+}
+
+/// A proxy adds the address that it saw to the end. Whatever comes before that is only the client's word.
+fn client_address(parts: &Parts, access: &Access) -> Option<IpAddr> {
+    let (peer, line) = (peer(parts)?, parts.headers.get_all("x-forwarded-for").iter().next_back());
+    let forwarded = line.and_then(|line| line.to_str().ok()?.rsplit(',').next()?.trim().parse().ok());
+    Some(forwarded.filter(|_| access.forwarders.contains(&peer)).unwrap_or(peer))
+}
+
 fn named_by_proxy(parts: &Parts, proxy: &TrustedProxy) -> Option<Caller> {
-    let ConnectInfo(peer) = parts.extensions.get::<ConnectInfo<SocketAddr>>()?;
     let name = String::from_utf8_lossy(parts.headers.get(&proxy.header)?.as_bytes());
-    let is_trusted = proxy.addresses.contains(&peer.ip().to_canonical()) && !name.trim().is_empty();
+    let is_trusted = proxy.addresses.contains(&peer(parts)?) && !name.trim().is_empty();
     is_trusted.then(|| Caller { name: one_line(&truncate(name.trim(), 100)), roles: proxy.roles.clone(), token: None })
+}
+
+async fn identify(parts: &Parts, app: &App) -> Result<Caller> {
+    let access = &app.settings.access;
+    let known = match (bearer(&parts.headers), cookie(&parts.headers)) {
+        (Some(secret), _) => {
+            let unknown = || unauthorized("the token is unknown or revoked; get another, and run `portbot login`");
+            Some(tokens::owner(&app.store, secret).await?.ok_or_else(unknown)?)
+        }
+        // A stale cookie only signs the browser out.
+        (None, Some(secret)) => tokens::owner(&app.store, secret).await?,
+        (None, None) => None,
+    };
+    let mut caller = known.or_else(|| named_by_proxy(parts, access.proxy.as_ref()?)).unwrap_or_default();
+    if !access.private && !caller.may(Role::Read) {
+        caller.roles.push(Role::Read);
+    }
+    Ok(caller)
+}
+
+/// Counts the request against the caller's rate, unless it is a worker's: a whole fleet may share one token.
+async fn admit(parts: &Parts, app: &App, needed: Option<Role>) -> Result<Caller> {
+    let caller = identify(parts, app).await;
+    let known = caller.as_ref().ok().filter(|caller| caller.is_known());
+    if needed != Some(Role::Worker) || !known.is_some_and(|caller| caller.may(Role::Worker)) {
+        app.rate_limit.count(known.map(|caller| caller.name.as_str()), client_address(parts, &app.settings.access))?;
+    }
+    caller
 }
 
 impl FromRequestParts<App> for Caller {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-        let access = &app.settings.access;
-        let known = match (bearer(&parts.headers), cookie(&parts.headers)) {
-            (Some(secret), _) => {
-                let unknown = || unauthorized("the token is unknown or revoked; get another, and run `portbot login`");
-                Some(tokens::owner(&app.store, secret).await?.ok_or_else(unknown)?)
-            }
-            // A stale cookie only signs the browser out.
-            (None, Some(secret)) => tokens::owner(&app.store, secret).await?,
-            (None, None) => None,
-        };
-        let mut caller = known.or_else(|| named_by_proxy(parts, access.proxy.as_ref()?)).unwrap_or_default();
-        if !access.private && !caller.may(Role::Read) {
-            caller.roles.push(Role::Read);
-        }
-        Ok(caller)
+        admit(parts, app, None).await
     }
 }
 
@@ -120,7 +154,7 @@ macro_rules! callers_with_a_role {
             type Rejection = Error;
 
             async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
-                let caller = Caller::from_request_parts(parts, app).await?;
+                let caller = admit(parts, app, Some(Role::$role)).await?;
                 caller.require(Role::$role)?;
                 Ok(Self(caller))
             }

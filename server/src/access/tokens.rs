@@ -1,16 +1,19 @@
 //! Making tokens and recognising them.
 
-use portbot_model::api::{Identity, NewToken};
+use portbot_model::api::{Identity, NewToken, Role};
 use sha2::{Digest, Sha256};
 
-use super::Caller;
+use super::{Access, Caller};
 use crate::store::Store;
 use crate::{Error, Result, now, random_hex};
 
 /// Lets people and secret scanners tell what it is.
 const PREFIX: &str = "pbt_";
 
-/// A secret has 192 random bits, so a fast unsalted hash is enough.
+/// What a secret that the operator made must at least have.
+const FEWEST_CHARS: usize = 32;
+
+/// A secret is long and random, so a fast unsalted hash is enough.
 fn hash(secret: &str) -> String {
     hex::encode(Sha256::digest(secret))
 }
@@ -37,6 +40,38 @@ pub async fn create(store: &Store, Identity { name, roles }: Identity) -> Result
     }
     db.commit().await?;
     Ok(NewToken { name, roles, secret })
+}
+
+/// Makes tokens of the operator's secrets, in place of those that were given before. Gives the admin's.
+pub async fn provide(store: &Store, access: &Access) -> anyhow::Result<Option<String>> {
+    for (role, secret) in [(Role::Admin, &access.admin_token), (Role::Worker, &access.worker_token)] {
+        let Some(secret) = secret else { continue };
+        let (name, hash, cure) = (format!("fleet-{role}"), hash(secret), "make one with `openssl rand -hex 24`");
+        let is_sound = secret.len() >= FEWEST_CHARS && secret.bytes().all(|byte| byte.is_ascii_graphic());
+        anyhow::ensure!(
+            is_sound,
+            "the --{role}-token-file must hold {FEWEST_CHARS} or more ASCII characters and no space; {cure}"
+        );
+        let mut db = store.write().await?;
+        db.lock("tokens").await?;
+        anyhow::ensure!(
+            !db.was_revoked(&hash).await?,
+            "the token in the --{role}-token-file has been revoked or replaced; {cure}"
+        );
+        match db.token(&hash).await? {
+            Some(token) => anyhow::ensure!(
+                token.roles() == [role],
+                "the token in the --{role}-token-file is `{}`, which has other roles; {cure}",
+                token.name
+            ),
+            None => {
+                db.revoke_token(&name, now()).await?;
+                db.add_token(&name, &hash, &[role], now()).await?;
+                db.commit().await?;
+            }
+        }
+    }
+    Ok(access.admin_token.clone())
 }
 
 pub async fn revoke(store: &Store, name: &str) -> Result<()> {

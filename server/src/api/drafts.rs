@@ -1,6 +1,6 @@
 //! Drafts, tries, and the other things on a porter's workbench.
 
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use portbot_model::api::*;
@@ -9,7 +9,7 @@ use utoipa_axum::routes;
 
 use super::{IdempotencyKey, RawBytes};
 use crate::access::{Reader, Trier};
-use crate::extract::{Json, Path, Query};
+use crate::extract::{Json, Path, Query, body_limit};
 use crate::tasks::Snapshot;
 use crate::views::{files, tasks, workbench};
 use crate::{App, Error, Result, drafts, tries};
@@ -18,7 +18,7 @@ pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(list_tries, create_try))
         // Room for base64.
-        .layer(DefaultBodyLimit::max(MAX_PATCH_BYTES / 2 * 3))
+        .layer(body_limit(MAX_PATCH_BYTES / 2 * 3))
         .routes(routes!(get_try))
         .routes(routes!(cancel_try))
         .routes(routes!(get_draft))

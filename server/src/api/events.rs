@@ -7,17 +7,15 @@ use axum::http::HeaderMap;
 use axum::response::IntoResponse;
 use axum::response::sse::{self, KeepAlive, Sse};
 use futures_util::{StreamExt, stream};
-use portbot_model::api::{Event, EventKind, MAX_PAGE_SIZE, Page, Paging};
+use portbot_model::api::{Event, MAX_PAGE_SIZE, Page, Paging};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::access::Reader;
 use crate::extract::{Json, Query};
 use crate::views::{cursor, page};
-use crate::{App, Error, Result};
+use crate::{App, Result};
 
-/// How soon this server notices what another has written to a shared database.
-const PEER_POLL: Duration = Duration::from_millis(250);
 /// A stream ends after this long, and the client's next request shows its token again.
 const STREAM_LIFE: Duration = Duration::from_secs(600);
 
@@ -86,21 +84,4 @@ async fn stream_events(
     let start = stream::iter([Ok(sse::Event::default().id(after.to_string()))]);
     let events = batches.flatten().map(|event| sse::Event::default().id(event.id.to_string()).json_data(&event));
     Ok(Sse::new(start.chain(events).take_until(ended)).keep_alive(KeepAlive::default()))
-}
-
-/// Raises this server's signals for the events that other servers write, until it stops.
-pub async fn relay_peer_events(app: App) {
-    let mut seen = None;
-    while app.pause(PEER_POLL).await {
-        let look = async {
-            let mut db = app.store.read().await?;
-            let after = if let Some(seen) = seen { seen } else { db.last_event().await? };
-            let events = db.events_after(after, None, MAX_PAGE_SIZE as usize).await?;
-            app.store.signals().raise(&events.iter().map(|event| event.kind).collect::<Vec<EventKind>>());
-            let moved = events.iter().filter(|event| event.kind == EventKind::BranchMoved);
-            moved.filter_map(|event| app.project(&event.project).ok()).for_each(|project| project.pushed.notify_one());
-            Ok::<_, Error>(events.last().map_or(after, |event| event.id))
-        };
-        seen = look.await.ok().or(seen);
-    }
 }

@@ -1,13 +1,13 @@
 //! The hook by which a code host tells of a push.
 
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use portbot_model::api::Role;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::access::Caller;
-use crate::extract::{Body, Path};
+use crate::extract::{Body, Path, body_limit};
 use crate::signing::Secret;
 use crate::{App, Error, Result};
 
@@ -15,7 +15,7 @@ use crate::{App, Error, Result};
 const MAX_HOOK_BYTES: usize = 25 << 20;
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(push_hook)).layer(DefaultBodyLimit::max(MAX_HOOK_BYTES))
+    OpenApiRouter::new().routes(routes!(push_hook)).layer(body_limit(MAX_HOOK_BYTES))
 }
 
 /// Tell the server that upstream has moved

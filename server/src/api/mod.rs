@@ -8,6 +8,7 @@ mod hooks;
 mod jobs;
 mod projects;
 mod regressions;
+mod server;
 mod source;
 mod tasks;
 mod tests;
@@ -25,12 +26,10 @@ use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
 use utoipa::openapi::{ContentBuilder, OpenApi, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 
-pub use events::relay_peer_events;
-
 use crate::{App, Error, Result};
 
 const PREFIX: &str = "/api/v1";
-/// For reports and imports. Other bodies keep axum's limit of 2 MiB.
+/// For reports and imports.
 const MAX_REPORT_BYTES: usize = 256 << 20;
 
 #[derive(utoipa::OpenApi)]
@@ -62,6 +61,7 @@ fn documented_routes() -> (Router<App>, OpenApi) {
         regressions::routes(),
         events::routes(),
         tokens::routes(),
+        server::routes(),
         work::routes(),
     ];
     let root = OpenApiRouter::with_openapi(<Root as utoipa::OpenApi>::openapi());

@@ -1,6 +1,6 @@
-//! Serves a project's mirror to workers, as the fetching half of git's smart HTTP protocol.
+//! Serves a project's mirror to workers: as the fetching half of git's smart HTTP protocol, and by a shortcut.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::process::Stdio;
 
 use axum::Router;
@@ -14,17 +14,45 @@ use tokio::io::AsyncWriteExt;
 use tokio_util::io::ReaderStream;
 
 use crate::access::Worker;
-use crate::extract::{Body, Path};
+use crate::extract::{Body, Path, Query};
 use crate::project::Project;
 use crate::upstream::{self, git};
 use crate::{App, Error, Result};
 
 const MAX_REQUEST_BYTES: u64 = 8 << 20;
+/// Beyond this, the deltas of a real fetch are worth its half a dozen processes.
+const MAX_CHANGES_BYTES: usize = 2 << 20;
 
 pub fn routes() -> Router<App> {
     Router::new()
         .route("/projects/{project}/git/info/refs", get(advertise))
         .route("/projects/{project}/git/git-upload-pack", post(send_pack))
+        .route("/projects/{project}/git/changes", get(send_changes))
+}
+
+#[derive(serde::Deserialize)]
+struct Step {
+    have: Sha,
+    want: Sha,
+}
+
+/// Each object that `want` has and `have` lacks: its 20-byte id, a 4-byte big-endian length, and git's loose form of it.
+async fn send_changes(
+    _: Worker,
+    State(app): State<App>,
+    Path(project): Path<String>,
+    Query(Step { have, want }): Query<Step>,
+) -> Result<Vec<u8>> {
+    let append = |mut answer: Vec<u8>, (id, object): &(Sha, Vec<u8>)| {
+        let mut loose = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+        let loose = loose.write_all(object).and_then(|()| loose.finish()).expect("writing to memory cannot fail");
+        answer.extend([&id.0[..], &(loose.len() as u32).to_be_bytes(), &loose].concat());
+        answer
+    };
+    let changes = app.project(&project)?.mirror.read(move |repo| {
+        Ok(repo.objects_beyond(have, want, MAX_CHANGES_BYTES)?.map(|objects| objects.iter().fold(Vec::new(), append)))
+    });
+    changes.await.ok().flatten().ok_or_else(|| Error::not_found("there is no shortcut between those; fetch with git"))
 }
 
 async fn advertise(_: Worker, State(app): State<App>, Path(project): Path<String>) -> Result<Response> {
@@ -54,7 +82,7 @@ async fn send_pack(
     }
     // The mirror may have been deleted, or another server may have seen the commit first.
     if let Some(wanted) = first_wanted(&request)
-        && project.read_repo(move |repo| repo.resolve(&wanted.to_string())).await.is_err()
+        && project.mirror.read(move |repo| repo.resolve(&wanted.to_string())).await.is_err()
     {
         upstream::sync_detached(&app, project).await.map_err(Error::internal)?;
     }

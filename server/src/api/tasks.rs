@@ -1,6 +1,6 @@
 //! Tasks and verdicts.
 
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use portbot_model::api::*;
 use utoipa_axum::router::OpenApiRouter;
@@ -8,14 +8,14 @@ use utoipa_axum::routes;
 
 use super::{IdempotencyKey, MAX_REPORT_BYTES};
 use crate::access::{Admin, Reader, Triager};
-use crate::extract::{Json, Path, Query};
+use crate::extract::{Json, Path, Query, body_limit};
 use crate::tasks::{transfer, verdicts};
 use crate::{App, Result, views};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(import_verdicts))
-        .layer(DefaultBodyLimit::max(MAX_REPORT_BYTES))
+        .layer(body_limit(MAX_REPORT_BYTES))
         .routes(routes!(list_tasks, file_task))
         .routes(routes!(get_task))
         .routes(routes!(export_verdicts, give_verdict))

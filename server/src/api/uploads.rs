@@ -1,8 +1,6 @@
 //! The routes for a team that keeps its own CI.
 
-use axum::extract::{DefaultBodyLimit, FromRequestParts, State};
-use axum::http::header::CONTENT_LENGTH;
-use axum::http::request::Parts;
+use axum::extract::State;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use portbot_model::api::*;
 use utoipa_axum::router::OpenApiRouter;
@@ -10,7 +8,7 @@ use utoipa_axum::routes;
 
 use super::RawBytes;
 use crate::access::Worker;
-use crate::extract::{Body, Json, Path, Query};
+use crate::extract::{Body, Json, Path, Query, body_limit};
 use crate::uploads::{self, Delivery};
 use crate::{App, Error, Result};
 
@@ -21,19 +19,7 @@ pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(upload_reports))
         .routes(routes!(upload_report))
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-}
-
-/// Refuses a body that says it is too long, before any of it is read.
-struct WithinLimit;
-
-impl FromRequestParts<App> for WithinLimit {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self> {
-        let length = parts.headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
-        if length.is_some_and(|length| length > MAX_BODY_BYTES) { Err(uploads::too_much()) } else { Ok(Self) }
-    }
+        .layer(body_limit(MAX_BODY_BYTES))
 }
 
 /// Upload a commit's test reports
@@ -44,7 +30,6 @@ impl FromRequestParts<App> for WithinLimit {
     params(("project" = String, Path)), request_body = Upload, responses((status = OK, body = Job)))]
 async fn upload_reports(
     Worker(caller): Worker,
-    _: WithinLimit,
     State(app): State<App>,
     Path(project): Path<String>,
     Json(Upload { place, reports, build_error }): Json<Upload>,
@@ -63,7 +48,6 @@ async fn upload_reports(
     request_body(content = RawBytes, content_type = "application/octet-stream"), responses((status = OK, body = Job)))]
 async fn upload_report(
     Worker(caller): Worker,
-    _: WithinLimit,
     State(app): State<App>,
     Path(project): Path<String>,
     Query(place): Query<UploadPlace>,

@@ -1,6 +1,6 @@
 //! The routes that workers use.
 
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use portbot_model::api::*;
 use utoipa_axum::router::OpenApiRouter;
@@ -8,12 +8,12 @@ use utoipa_axum::routes;
 
 use super::{MAX_REPORT_BYTES, RawBytes};
 use crate::access::Worker;
-use crate::extract::{Body, Json, Path, Query};
+use crate::extract::{Body, Json, Path, Query, body_limit};
 use crate::{App, Result, dispatch};
 
 pub fn routes() -> OpenApiRouter<App> {
-    let logs = OpenApiRouter::new().routes(routes!(append_log)).layer(DefaultBodyLimit::max(MAX_LOG_CHUNK_BYTES));
-    let reports = OpenApiRouter::new().routes(routes!(finish_lease)).layer(DefaultBodyLimit::max(MAX_REPORT_BYTES));
+    let logs = OpenApiRouter::new().routes(routes!(append_log)).layer(body_limit(MAX_LOG_CHUNK_BYTES));
+    let reports = OpenApiRouter::new().routes(routes!(finish_lease)).layer(body_limit(MAX_REPORT_BYTES));
     OpenApiRouter::new()
         .routes(routes!(wanted_targets))
         .routes(routes!(take_lease))
@@ -81,7 +81,7 @@ async fn append_log(
     Query(LogOffset { offset }): Query<LogOffset>,
     Body(bytes): Body,
 ) -> Result<StatusCode> {
-    dispatch::append_log(&app, &caller, lease, offset, &bytes).await.map(|()| StatusCode::NO_CONTENT)
+    dispatch::append_log(&app, &caller, lease, offset, bytes).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// End a lease with a report

@@ -32,7 +32,7 @@ impl Survey<'_> {
             let mut runs_on: Vec<String> =
                 running.map(|result| self.latest.targets[result.target].name.clone()).collect();
             runs_on.dedup();
-            let gap = TestGap { target: self.name.to_owned(), test: test.id.clone(), kind, job, runs_on };
+            let gap = TestGap { target: self.name.to_owned(), test: test.id.to_string(), kind, job, runs_on };
             (!variants.iter().any(is_ruled)).then_some(gap)
         };
         Ok(self.latest.tests.iter().filter_map(gap).collect())
@@ -79,7 +79,7 @@ impl Survey<'_> {
         };
         let mut warnings = Vec::new();
         for (_, platform, expectations) in &self.lists.platforms {
-            let ids = self.latest.tests.iter().map(|test| test.id.as_str());
+            let ids = self.latest.tests.iter().map(|test| &*test.id);
             let dead = unmatched(&self.lists.lists, platform, ids).into_iter().filter(|warning| {
                 let is_meant = |rule: &&Rule| rule.line == warning.line && rule.file == warning.file;
                 expectations.rules().iter().filter(is_meant).all(would_show)

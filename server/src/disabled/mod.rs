@@ -88,7 +88,7 @@ pub async fn current(app: &App, project: &Project) -> Result<Arc<Disabled>> {
     let is_fresh = app.settings.follow && cached().is_some_and(|known| known.is_ok_and(|known| known.tips == tips));
     let is_first_round = || cached().is_none() && project.disabled.readings.try_lock().is_err();
     if !is_fresh {
-        let (app, project) = (app.clone(), app.project(project.name())?.clone());
+        let (app, project) = (app.for_project(project), app.project(project.name())?.clone());
         let wait = if is_first_round() { PATIENCE / 10 } else { PATIENCE };
         let round = tokio::spawn(async move { app.stopping.run_until_cancelled(refresh(&app, &project)).await });
         let _ = tokio::time::timeout(wait, round).await;
@@ -153,7 +153,7 @@ async fn survey(
         disabled.rules.extend(rules);
         disabled.gaps.extend(survey.gaps().await?);
         disabled.warnings.extend(survey.lists.warnings.iter().cloned().chain(survey.dead_rules()));
-        if app.settings.follow {
+        if app.settings.follow && app.duties.leads(project.name()) {
             turns.extend(survey.queue_probe(&trials).await?);
         }
     }
@@ -173,7 +173,7 @@ async fn read(
         return Ok(reading);
     }
     let plan = target.plan.clone();
-    let read = project.read_repo(move |repo| {
+    let read = project.mirror.read(move |repo| {
         let lists = reading.reader.read(repo, &plan, basis.0, &basis.1);
         Ok(lists.map(|lists| Reading { lists, basis: Some(basis), ..reading }))
     });

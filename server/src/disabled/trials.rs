@@ -91,7 +91,7 @@ impl<'a> Survey<'a> {
                 };
                 rules.entry(name.as_str()).or_insert_with(untried).tests.push((&test.id, result.number));
                 if result.outcome == Outcome::Skip {
-                    skipped.insert([&*key.suite, &*key.name, &*key.variant], (name.as_str(), test.id.as_str()));
+                    skipped.insert([&*key.suite, &*key.name, &*key.variant], (name.as_str(), &*test.id));
                 }
             }
         }

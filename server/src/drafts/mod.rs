@@ -61,6 +61,10 @@ impl Drafter<'_> {
         let snapshot = Snapshot::read(self.app, self.project).await?;
         let rows = self.app.store.read().await?.drafts(self.project.name()).await?;
         let mut rows: HashMap<i64, DraftRow> = rows.into_iter().map(|row| (row.task, row)).collect();
+        if !self.app.duties.leads(self.project.name()) {
+            self.project.set_drafts(rows.values().map(|row| (row.task, row.state)).collect());
+            return Ok(());
+        }
         self.failed.retain(|_, at| at.elapsed() < RECHECK);
         let mut wanted = Vec::new();
         for port in self.project.config.ports.keys() {
@@ -228,7 +232,7 @@ async fn make(snapshot: &Snapshot<'_>, task: &Judged<'_>) -> Result<draft::Draft
         .origin()
         .ok_or_else(|| Error::not_found(format!("task {} is no port task, so it has no draft", task.id)))?;
     let onto = snapshot.history.tip(Some(&port)).sha;
-    let made = snapshot.project.read_repo(move |repo| Ok(draft::draft(repo, &config, origin, &port, onto))).await;
+    let made = snapshot.project.mirror.read(move |repo| Ok(draft::draft(repo, &config, origin, &port, onto))).await;
     made.and_then(|made| Ok(made?))
         .map_err(|error| Error::conflict(format!("task {} cannot be drafted: {error:#}", task.id)))
 }

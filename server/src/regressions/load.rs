@@ -12,7 +12,7 @@ use super::catalog::Catalog;
 use crate::history::History;
 use crate::project::Project;
 use crate::store::{Finding, JobRow, JobSelection};
-use crate::{App, Error, Result, schedule};
+use crate::{App, Result, in_background, schedule};
 
 /// Bounds the failure details that are in memory at once.
 const JOBS_AT_ONCE: usize = 50;
@@ -104,8 +104,7 @@ impl Track {
             return Ok(false);
         }
         let (timeline, start) = (self.timeline.clone(), self.start);
-        let analysis = tokio::task::spawn_blocking(move || regress::analyse(&timeline, start));
-        self.analysis = Arc::new(analysis.await.map_err(Error::internal)?);
+        self.analysis = Arc::new(in_background(move || regress::analyse(&timeline, start)).await?);
         Ok(true)
     }
 }

@@ -43,7 +43,8 @@ struct Watcher {
     cursor: Option<i64>,
     history: Option<Arc<History>>,
     tracks: BTreeMap<String, Track>,
-    queue: inquire::Queue,
+    /// `None` while another server leads.
+    queue: Option<inquire::Queue>,
 }
 
 /// Runs until the server stops.
@@ -76,10 +77,12 @@ impl Watcher {
     /// Takes in what has happened since the last round. True if workers were waiting for that.
     async fn round(&mut self, app: &App, project: &Project, is_review: bool) -> Result<bool> {
         let Some(history) = project.history() else { return Ok(false) };
+        let leads = app.duties.leads(project.name());
         // Before the results, so that only those that were taken in are released.
-        let holds = app.store.read().await?.holds(project.name()).await?;
+        let holds = if leads { app.store.read().await?.holds(project.name()).await? } else { Vec::new() };
         let (finished, tasks_changed) = self.news(app, project).await?;
-        let mut has_changed = is_review || tasks_changed || !holds.is_empty();
+        let mut has_changed = is_review || tasks_changed || !holds.is_empty() || leads != self.queue.is_some();
+        self.queue = leads.then(|| self.queue.take().unwrap_or_default());
 
         if !self.history.as_ref().is_some_and(|before| Arc::ptr_eq(before, &history)) {
             for name in project.targets.keys() {
@@ -103,7 +106,9 @@ impl Watcher {
         project.regressions.set_tracks(&self.tracks);
         if has_changed {
             let foregone = report::publish(app, project, &history, &self.tracks).await?;
-            self.queue.reconcile(app, project, &history, &self.tracks, foregone, &holds).await?;
+            if let Some(queue) = &mut self.queue {
+                queue.reconcile(app, project, &history, &self.tracks, foregone, &holds).await?;
+            }
         }
         Ok(!holds.is_empty())
     }

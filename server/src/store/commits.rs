@@ -60,11 +60,17 @@ impl Db {
         self.all(sql!(text, project, format!("{digits:0<40}"), format!("{digits:f<40}"))).await
     }
 
-    /// Keeps `landing` if there is one, and gives what is kept: 0 if nothing ever was.
-    pub async fn baseline(&mut self, project: &str, landing: Option<u32>) -> Result<u32> {
-        let text = "INSERT INTO baselines (project, landing) VALUES ($1, COALESCE($2, 0))
-            ON CONFLICT (project) DO UPDATE SET landing = COALESCE($2, baselines.landing) RETURNING landing";
-        Ok(self.one::<(i64,)>(sql!(text, project, landing)).await?.0 as u32)
+    /// 0 if none was ever set.
+    pub async fn baseline(&mut self, project: &str) -> Result<u32> {
+        let kept: Option<(i64,)> =
+            self.optional(sql!("SELECT landing FROM baselines WHERE project = $1", project)).await?;
+        Ok(kept.map_or(0, |(landing,)| landing as u32))
+    }
+
+    pub async fn set_baseline(&mut self, project: &str, landing: u32) -> Result<()> {
+        let text =
+            "INSERT INTO baselines (project, landing) VALUES ($1, $2) ON CONFLICT (project) DO UPDATE SET landing = $2";
+        self.execute(sql!(text, project, landing)).await.map(drop)
     }
 
     /// The landing where building began for a target. The first call settles it.

@@ -90,6 +90,16 @@ pub struct JobSelection<'a> {
     pub limit: Option<usize>,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, sqlx::FromRow)]
+pub struct JobCount {
+    pub project: String,
+    pub target: String,
+    #[sqlx(try_from = "String")]
+    pub state: JobState,
+    #[sqlx(try_from = "i64")]
+    pub jobs: u32,
+}
+
 #[derive(sqlx::FromRow)]
 struct Joined {
     id: i64,
@@ -242,6 +252,15 @@ impl Db {
             .then_bind(" AND landing <= ", landing)
             .then_bind(" ORDER BY landing DESC LIMIT ", limit);
         self.read_jobs(query).await
+    }
+
+    /// How many jobs are queued and how many are running, for each target that has any.
+    pub async fn unfinished_jobs(&mut self) -> Result<Vec<JobCount>> {
+        let text = "SELECT project, target, 'queued' AS state, COUNT(*) AS jobs FROM jobs WHERE state = 'queued'
+            GROUP BY project, target
+            UNION ALL SELECT project, target, 'running', COUNT(*) FROM leases JOIN jobs ON jobs.id = leases.job
+            WHERE ended_at IS NULL GROUP BY project, target";
+        self.all(sql!(text)).await
     }
 
     pub async fn count_jobs(&mut self, project: &str, target: &str, state: JobState) -> Result<u32> {

@@ -2,18 +2,22 @@
 //!
 //! Queries are methods of [`Db`], which is either a plain connection or a transaction.
 
+mod archive;
 mod commits;
 mod events;
+mod fleet;
 mod inquiries;
 mod jobs;
 mod leases;
 mod logs;
 mod names;
+mod numbers;
 mod outcomes;
 mod query;
 mod roster;
 mod runs;
 mod tasks;
+mod timings;
 mod tokens;
 mod tries;
 mod uploads;
@@ -27,22 +31,24 @@ use std::time::Duration;
 use sqlx::migrate::{MigrateError, Migration, Migrator};
 use sqlx::postgres::PgPoolOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{AssertSqlSafe, PgPool, SqlSafeStr, SqlitePool};
+use sqlx::{AssertSqlSafe, Executor, PgPool, SqlSafeStr, SqlitePool};
 
+pub use archive::LogStore;
 pub use commits::StoredCommit;
 pub use events::{NewEvent, Signals};
-pub use jobs::{JobOptions, JobRow, JobSelection, NewJob, Priority, RunRow};
+pub use fleet::SyncRow;
+pub use jobs::{JobCount, JobOptions, JobRow, JobSelection, NewJob, Priority, RunRow};
 pub use leases::{Claim, LeaseRow, MAX_ATTEMPTS};
-pub use logs::Appended;
-pub use names::{TestKey, TestNames};
+pub use logs::{Appended, PackedLog};
+pub use names::{NamedTest, TestKey, TestNames};
 pub use outcomes::{RunKind, RunStub};
 pub use query::Db;
 pub use roster::Roster;
-pub use runs::{Finding, PackedRun};
+pub use runs::{Finding, PackedRun, ResultRow, RunResults};
 pub use tasks::{NewVerdict, TaskKey, TaskRow, VerdictRow};
 pub use tokens::TokenRow;
 pub use tries::{DraftRow, TryRow};
-pub use uploads::{PackedLog, Received, UploadKey};
+pub use uploads::{Received, UploadKey};
 
 use query::Connection;
 
@@ -56,6 +62,26 @@ pub enum StoreError {
     Migration(MigrateError),
     #[error("stored data is damaged: {0}")]
     Damaged(String),
+    #[error("the log store: {0}")]
+    LogStore(String),
+}
+
+impl StoreError {
+    /// What is wrong, if it is an outage that passes and no fault in the program.
+    pub fn outage(&self) -> Option<&'static str> {
+        const AWAY: &str = "the database does not answer";
+        match self {
+            Self::LogStore(_) => Some("the log store cannot be read"),
+            Self::Database(sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed) => Some(AWAY),
+            Self::Database(sqlx::Error::Database(error)) => match &*error.code()? {
+                // SQLite's code, and then PostgreSQL's.
+                "13" | "53100" => Some("the database's disk is full"),
+                "57P01" | "57P02" | "57P03" => Some(AWAY),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
 }
 
 pub type Result<T> = std::result::Result<T, StoreError>;
@@ -76,6 +102,7 @@ pub struct Store {
     signals: Arc<Signals>,
     names: Arc<names::Cache>,
     rosters: Arc<roster::Cache>,
+    log_store: Option<LogStore>,
 }
 
 impl Store {
@@ -85,6 +112,8 @@ impl Store {
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
+            // Checkpoints hand the space of a burst back.
+            .pragma("journal_size_limit", (16 << 20).to_string())
             .busy_timeout(Duration::from_secs(30));
         let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
         let writer = pool(1).connect_with(options.clone()).await?;
@@ -94,13 +123,18 @@ impl Store {
     }
 
     pub async fn postgres(url: &str) -> Result<Self> {
-        let pool = PgPoolOptions::new().max_connections(16).connect(url).await?;
+        let options = PgPoolOptions::new().max_connections(16).acquire_timeout(Duration::from_secs(10));
+        // A server that is cut off in a transaction must not keep its locks from the others.
+        let options = options.after_connect(|connection, _| {
+            Box::pin(async { connection.execute("SET idle_in_transaction_session_timeout = '60s'").await.map(drop) })
+        });
+        let pool = options.connect(url).await?;
         migrator("BIGSERIAL PRIMARY KEY").run(&pool).await.map_err(migration_error)?;
         Ok(Self::new(Pools::Postgres(pool)))
     }
 
     fn new(pools: Pools) -> Self {
-        Self { pools, signals: Arc::default(), names: Arc::default(), rosters: Arc::default() }
+        Self { pools, signals: Arc::default(), names: Arc::default(), rosters: Arc::default(), log_store: None }
     }
 
     /// Whether other servers may be writing to the same database.

@@ -1,38 +1,45 @@
-//! The two compact records of a run: its roster, and its index into the log.
+//! A run's roster: which tests it had, and what was expected of each.
 //!
-//! Both are runs of LEB128 numbers. A roster holds, for each test in order of number, the step from the number
-//! before and a code. The log index holds, in the same order: duration + 1, log length + 1, then the log start if
-//! there is a length, and the length and bytes of the detail. A zero stands for "absent".
+//! It is stored as LEB128 numbers: for each test in order, the step from the number before, and a code.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use portbot_model::Outcome;
-use portbot_model::api::{LogSpan, TestResult};
+use portbot_model::api::TestResult;
 
+use super::numbers::{put, take};
 use super::{Result, damaged};
 
 /// Stored data depends on this order.
 const CODES: [Outcome; 3] = [Outcome::Pass, Outcome::Skip, Outcome::XFail];
 const LISTED: u8 = 4;
 
+/// In memory, the code of the tests that a run did not have.
+const ABSENT: u8 = 7;
+
 /// The tests of a run, and the outcome of each unless a finding says otherwise.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Roster {
+    /// The last is absent. Held like this, a whole history's rosters fit in the cache.
     stretches: Vec<Stretch>,
 }
 
-/// Tests with consecutive numbers and one code. Held like this, a whole history's rosters fit in the cache.
+/// A test's number and its code, which holds for every test up to the next stretch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-struct Stretch {
-    first: i64,
-    length: u32,
-    code: u8,
-}
+struct Stretch(u32);
 
 impl Stretch {
-    fn end(self) -> i64 {
-        self.first + i64::from(self.length)
+    fn new(first: i64, code: u8) -> Result<Self> {
+        u32::try_from(first << 3 | i64::from(code)).map(Self).map_err(|_| damaged("a test's number is out of range"))
+    }
+
+    fn first(self) -> i64 {
+        i64::from(self.0 >> 3)
+    }
+
+    fn code(self) -> Option<u8> {
+        Some(self.0 as u8 & 7).filter(|code| *code != ABSENT)
     }
 }
 
@@ -48,15 +55,15 @@ fn outcome_of(code: u8) -> Outcome {
 impl Roster {
     /// `None` if the run did not have the test.
     pub fn outcome(&self, test: i64) -> Option<Outcome> {
-        let stretch = self.stretches.get(self.stretches.partition_point(|stretch| stretch.end() <= test))?;
-        (stretch.first <= test).then(|| outcome_of(stretch.code))
+        let after = self.stretches.partition_point(|stretch| stretch.first() <= test);
+        self.stretches[..after].last()?.code().map(outcome_of)
     }
 
     /// Each test's number, its outcome, and whether a list disables it.
     pub fn iter(&self) -> impl Iterator<Item = (i64, Outcome, bool)> {
-        self.stretches.iter().flat_map(|stretch| {
-            let (outcome, listed) = (outcome_of(stretch.code), stretch.code & LISTED != 0);
-            (stretch.first..stretch.end()).map(move |test| (test, outcome, listed))
+        let present = self.stretches.windows(2).filter_map(|pair| Some((pair[0].code()?, pair[0], pair[1])));
+        present.flat_map(|(code, stretch, next)| {
+            (stretch.first()..next.first()).map(move |test| (test, outcome_of(code), code & LISTED != 0))
         })
     }
 
@@ -73,80 +80,49 @@ impl Roster {
     }
 
     pub(super) fn decode(mut bytes: &[u8]) -> Result<Self> {
-        let (mut roster, mut test) = (Self::default(), 0);
+        let (mut stretches, mut last) = (Vec::<Stretch>::new(), 0);
         while !bytes.is_empty() {
-            test += take(&mut bytes)? as i64;
+            let test = last + i64::from(u32::try_from(take(&mut bytes)?).map_err(damaged)?);
             let code = take(&mut bytes)? as u8;
             if usize::from(code & !LISTED) >= CODES.len() {
                 return Err(damaged("a roster has an unknown outcome"));
             }
-            match roster.stretches.last_mut() {
-                Some(last) if last.end() == test && last.code == code => last.length += 1,
-                _ => roster.stretches.push(Stretch { first: test, length: 1, code }),
+            if test > last + 1 {
+                stretches.push(Stretch::new(last + 1, ABSENT)?);
             }
-        }
-        roster.stretches.shrink_to_fit();
-        Ok(roster)
-    }
-}
-
-pub(super) fn encode_log_index(results: &[(i64, TestResult)]) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    for (_, result) in results {
-        put(&mut bytes, result.duration_ms.map_or(0, |duration| u64::from(duration) + 1));
-        match result.log {
-            Some(LogSpan { start, end }) => {
-                put(&mut bytes, end.saturating_sub(start).saturating_add(1));
-                put(&mut bytes, start);
+            if stretches.last().is_none_or(|stretch| stretch.code() != Some(code)) {
+                stretches.push(Stretch::new(test, code)?);
             }
-            None => put(&mut bytes, 0),
+            last = test;
         }
-        let detail = if is_finding(result.outcome) { "" } else { &result.detail };
-        put(&mut bytes, detail.len() as u64);
-        bytes.extend_from_slice(detail.as_bytes());
+        stretches.push(Stretch::new(last + 1, ABSENT)?);
+        stretches.shrink_to_fit();
+        Ok(Self { stretches })
     }
-    bytes
 }
 
-/// Reads the next entry of a log index into `result`.
-pub(super) fn decode_log_entry(bytes: &mut &[u8], result: &mut TestResult) -> Result<()> {
-    result.duration_ms = take(bytes)?.checked_sub(1).map(|duration| duration as u32);
-    if let Some(length) = take(bytes)?.checked_sub(1) {
-        let start = take(bytes)?;
-        result.log = Some(LogSpan { start, end: start.saturating_add(length) });
-    }
-    let length = take(bytes)? as usize;
-    let detail = bytes.split_off(..length).ok_or_else(|| damaged("a log index is cut short"))?;
-    result.detail = String::from_utf8_lossy(detail).into_owned();
-    Ok(())
-}
-
-fn put(bytes: &mut Vec<u8>, number: u64) {
-    leb128::write::unsigned(bytes, number).expect("writing to memory cannot fail");
-}
-
-fn take(bytes: &mut &[u8]) -> Result<u64> {
-    leb128::read::unsigned(bytes).map_err(damaged)
-}
-
-/// Decoded rosters, by id.
+/// Decoded rosters, by id, and how many stretches they have between them.
 #[derive(Default)]
-pub(super) struct Cache(Mutex<HashMap<i64, Arc<Roster>>>);
+pub(super) struct Cache(Mutex<(HashMap<i64, Arc<Roster>>, usize)>);
 
 impl Cache {
     /// About 48 MB.
-    const MAX_STRETCHES: usize = 3_000_000;
+    const MAX_STRETCHES: usize = 12_000_000;
 
     pub(super) fn get(&self, id: i64) -> Option<Arc<Roster>> {
-        self.0.lock().expect("not poisoned").get(&id).cloned()
+        self.0.lock().expect("not poisoned").0.get(&id).cloned()
     }
 
     pub(super) fn put(&self, id: i64, roster: Arc<Roster>) {
-        let mut rosters = self.0.lock().expect("not poisoned");
-        if rosters.values().map(|roster| roster.stretches.len()).sum::<usize>() > Self::MAX_STRETCHES {
-            rosters.clear();
+        let (rosters, stretches) = &mut *self.0.lock().expect("not poisoned");
+        *stretches += roster.stretches.len();
+        *stretches -= rosters.insert(id, roster).map_or(0, |same| same.stretches.len());
+        // Any will do: a test's history reads them all in turn, which is the worst case for dropping the oldest.
+        while *stretches > Self::MAX_STRETCHES
+            && let Some((_, dropped)) = rosters.extract_if(|_, _| true).next()
+        {
+            *stretches -= dropped.stretches.len();
         }
-        rosters.insert(id, roster);
     }
 }
 
@@ -162,6 +138,6 @@ mod tests {
         let outcomes = Vec::from_iter((0..7).map(|test| roster.outcome(test)));
         assert_eq!(outcomes, [None, Some(Pass), Some(Pass), Some(Skip), None, Some(Skip), None]);
         assert_eq!(Vec::from_iter(roster.iter().map(|(test, ..)| test)), [1, 2, 3, 5]);
-        assert_eq!(roster.stretches.len(), 3);
+        assert_eq!(roster.stretches.len(), 5);
     }
 }

@@ -1,15 +1,17 @@
 //! Runs: packing a report into a shared roster and a few findings, and reading it back whole.
 
 use std::collections::HashMap;
+use std::mem::take;
 use std::sync::Arc;
 
-use portbot_model::api::{Counts, MAX_DETAIL_CHARS, MAX_NAME_CHARS, RunReport, TestResult};
+use portbot_model::api::{Counts, LogSpan, MAX_DETAIL_CHARS, MAX_NAME_CHARS, RunReport, TestResult};
 use portbot_model::text::{one_line, printable, truncate};
 use portbot_model::{Millis, Outcome, Status};
 
 use super::query::{row, sql, to_json};
 use super::roster::{self, Roster};
-use super::{Db, JobRow, Result, Store, TestKey, compress, damaged, decompress, digest};
+use super::timings::{PackedTimings, Timings};
+use super::{Db, JobRow, Result, Store, TestKey, TestNames, compress, damaged, decompress, digest};
 
 /// A result that its run's roster does not foresee: a failure, a flake or an unexpected pass.
 #[derive(Debug, Clone, PartialEq, Eq, sqlx::FromRow)]
@@ -28,30 +30,18 @@ pub struct PackedRun {
     counts: Counts,
     roster_digest: String,
     roster: Vec<u8>,
-    log_index: Vec<u8>,
+    /// Absent if it has no results.
+    timings: Option<PackedTimings>,
     findings: Vec<(i64, Outcome, String)>,
 }
 
 impl PackedRun {
     /// For a job that no worker could finish.
     pub fn infra(reason: String) -> Self {
-        let (steps, tests, failures_only) = Default::default();
-        let report = RunReport {
-            status: Status::Infra,
-            reason,
-            fingerprint: String::new(),
-            clean: false,
-            steps,
-            tests,
-            failures_only,
-        };
-        Self::new(report, Vec::new())
+        Self::new(RunReport::infra(reason), Vec::new(), None)
     }
 
-    fn new(mut report: RunReport, mut results: Vec<(i64, TestResult)>) -> Self {
-        // Of two results for one test the worse stays, so that a pass never hides a failure.
-        results.sort_by_key(|(test, result)| (*test, std::cmp::Reverse(result.outcome.severity())));
-        results.dedup_by_key(|(test, _)| *test);
+    fn new(mut report: RunReport, results: Vec<(i64, TestResult)>, timings: Option<PackedTimings>) -> Self {
         let mut counts = Counts::default();
         results.iter().for_each(|(_, result)| *counts.0.entry(result.outcome).or_default() += 1);
         if counts.failures() > 0 && matches!(report.status, Status::Pass | Status::Incomplete) {
@@ -60,10 +50,9 @@ impl PackedRun {
         report.reason = printable(&truncate(&report.reason, MAX_DETAIL_CHARS));
         report.fingerprint = one_line(&truncate(&report.fingerprint, MAX_DETAIL_CHARS));
         let roster = Roster::encode(&results);
-        let log_index = compress(&roster::encode_log_index(&results));
         let findings = results.into_iter().filter(|(_, result)| roster::is_finding(result.outcome));
         let findings = findings.map(|(test, result)| (test, result.outcome, result.detail)).collect();
-        Self { report, counts, roster_digest: digest(&roster), roster: compress(&roster), log_index, findings }
+        Self { report, counts, roster_digest: digest(&roster), roster: compress(&roster), timings, findings }
     }
 
     pub fn status(&self) -> Status {
@@ -79,22 +68,62 @@ impl PackedRun {
     }
 }
 
-fn tidy_name(name: &str) -> String {
+/// A run's results, in the order that the project first saw the tests. Names are spelt out only on demand.
+#[derive(Default)]
+pub struct RunResults {
+    pub rows: Vec<ResultRow>,
+    names: Arc<TestNames>,
+    /// By test.
+    details: HashMap<i64, String>,
+}
+
+#[derive(Clone, Copy)]
+pub struct ResultRow {
+    pub test: i64,
+    pub outcome: Outcome,
+    listed: bool,
+    duration_ms: Option<u32>,
+    pub log: Option<LogSpan>,
+}
+
+impl RunResults {
+    pub fn key(&self, row: &ResultRow) -> &TestKey {
+        self.names.key(row.test).expect("the names were checked against the roster")
+    }
+
+    pub fn spell_out(&self, row: &ResultRow) -> TestResult {
+        let TestKey { suite, name, variant } = self.key(row).clone();
+        let ResultRow { test, outcome, listed, duration_ms, log } = *row;
+        let detail = self.details.get(&test).cloned().unwrap_or_default();
+        TestResult { suite, name, variant, outcome, detail, listed, duration_ms, log }
+    }
+
+    pub fn all(&self) -> Vec<TestResult> {
+        self.rows.iter().map(|row| self.spell_out(row)).collect()
+    }
+}
+
+fn tidy_name(name: String) -> String {
     let is_tidy = name.len() <= MAX_NAME_CHARS && name.bytes().all(|byte| (b' '..=b'~').contains(&byte));
-    if is_tidy { name.to_owned() } else { one_line(&truncate(name, MAX_NAME_CHARS)) }
+    if is_tidy { name } else { one_line(&truncate(&name, MAX_NAME_CHARS)) }
 }
 
 impl Store {
-    pub async fn pack_run(&self, project: &str, mut report: RunReport) -> Result<PackedRun> {
-        let mut results = std::mem::take(&mut report.tests);
+    pub async fn pack_run(&self, scope: (&str, &str), mut report: RunReport) -> Result<PackedRun> {
+        let mut results = take(&mut report.tests);
         let mut keys = Vec::with_capacity(results.len());
         for result in &mut results {
             result.detail = printable(&truncate(&result.detail, MAX_DETAIL_CHARS));
-            let [suite, name, variant] = [&result.suite, &result.name, &result.variant].map(|part| tidy_name(part));
+            let parts = [&mut result.suite, &mut result.name, &mut result.variant];
+            let [suite, name, variant] = parts.map(|part| tidy_name(take(part)));
             keys.push(TestKey { suite, name, variant });
         }
-        let numbers = self.intern_tests(project, &keys).await?;
-        Ok(PackedRun::new(report, numbers.into_iter().zip(results).collect()))
+        let mut results: Vec<_> = self.intern_tests(scope.0, keys).await?.into_iter().zip(results).collect();
+        // Of two results for one test the worse stays, so that a pass never hides a failure.
+        results.sort_by_key(|(test, result)| (*test, std::cmp::Reverse(result.outcome.severity())));
+        results.dedup_by_key(|(test, _)| *test);
+        let timings = if results.is_empty() { None } else { Some(self.pack_timings(scope, &results).await?) };
+        Ok(PackedRun::new(report, results, timings))
     }
 
     pub async fn roster(&self, id: i64) -> Result<Arc<Roster>> {
@@ -107,35 +136,32 @@ impl Store {
         Ok(roster)
     }
 
-    /// Every result of a job's run, in the order that the project first saw the tests.
-    pub async fn results(&self, job: &JobRow) -> Result<Vec<TestResult>> {
-        let Some(run) = &job.run else { return Ok(Vec::new()) };
+    pub async fn results(&self, job: &JobRow) -> Result<RunResults> {
+        let Some(run) = job.run.as_ref().filter(|run| !run.summary.counts.0.is_empty()) else {
+            return Ok(RunResults::default());
+        };
         let (roster, names) = (self.roster(run.roster).await?, self.test_names(&job.project).await?);
         let mut db = self.read().await?;
-        let findings = db.findings(&[job.id]).await?;
-        let mut findings: HashMap<i64, Finding> = findings.into_iter().map(|finding| (finding.test, finding)).collect();
-        let (index,): (Vec<u8>,) = db.one(sql!("SELECT zstd FROM log_indexes WHERE job = $1", job.id)).await?;
-        let index = decompress(&index)?;
-        let mut index = index.as_slice();
-        let result = |(test, outcome, listed)| {
-            let TestKey { suite, name, variant } =
-                names.key(test).ok_or_else(|| damaged("a test has no name"))?.clone();
-            let detail = String::new();
-            let mut result = TestResult { suite, name, variant, outcome, detail, listed, duration_ms: None, log: None };
-            roster::decode_log_entry(&mut index, &mut result)?;
-            if let Some(finding) = findings.remove(&test) {
-                (result.outcome, result.detail) = (finding.outcome, finding.detail);
-            }
-            Ok(result)
-        };
-        roster.iter().map(result).collect()
+        let Timings { times, mut details } = db.timings(job.id, roster.iter().map(|(test, ..)| test)).await?;
+        let row = |((test, outcome, listed), (duration_ms, log))| ResultRow { test, outcome, listed, duration_ms, log };
+        let mut rows: Vec<ResultRow> = roster.iter().zip(times).map(row).collect();
+        if rows.last().is_some_and(|row| row.test > names.last()) {
+            return Err(damaged("a test has no name"));
+        }
+        for Finding { test, outcome, detail, .. } in db.findings(&[job.id]).await? {
+            let place =
+                rows.binary_search_by_key(&test, |row| row.test).map_err(|_| damaged("a finding has no test"))?;
+            rows[place].outcome = outcome;
+            details.insert(test, detail);
+        }
+        Ok(RunResults { rows, names, details })
     }
 }
 
 impl Db {
     /// Ends a job with its one run.
     pub async fn record_run(&mut self, job: i64, lease: Option<i64>, run: PackedRun, now: Millis) -> Result<()> {
-        let PackedRun { report, counts, roster_digest, roster, log_index, findings } = run;
+        let PackedRun { report, counts, roster_digest, roster, timings, findings } = run;
         let text = "INSERT INTO rosters (digest, zstd) VALUES ($1, $2) ON CONFLICT DO NOTHING";
         self.execute(sql!(text, &roster_digest, roster)).await?;
         let text = "INSERT INTO runs
@@ -160,7 +186,9 @@ impl Db {
         .await?;
         let rows = findings.into_iter().map(|(test, outcome, detail)| row![job, test, outcome, detail]).collect();
         self.insert("INSERT INTO findings (job, test, outcome, detail)", rows, "").await?;
-        self.execute(sql!("INSERT INTO log_indexes (job, zstd) VALUES ($1, $2)", job, log_index)).await?;
+        if let Some(timings) = timings {
+            self.add_timings(job, timings).await?;
+        }
         self.execute(sql!("UPDATE jobs SET state = 'done' WHERE id = $1", job)).await.map(drop)
     }
 

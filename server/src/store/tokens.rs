@@ -34,6 +34,11 @@ impl Db {
         self.optional(sql!("SELECT * FROM tokens WHERE hash = $1 AND revoked_at IS NULL", hash)).await
     }
 
+    pub async fn was_revoked(&mut self, hash: &str) -> Result<bool> {
+        let query = sql!("SELECT id FROM tokens WHERE hash = $1 AND revoked_at IS NOT NULL", hash);
+        Ok(self.optional::<(i64,)>(query).await?.is_some())
+    }
+
     pub async fn tokens(&mut self) -> Result<Vec<Token>> {
         let rows: Vec<TokenRow> = self.all(sql!("SELECT * FROM tokens ORDER BY id")).await?;
         let token = |row: TokenRow| Token {

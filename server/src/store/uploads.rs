@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use portbot_model::api::MAX_LOG_CHUNK_BYTES;
 use portbot_model::{Millis, Sha};
 use serde::{Deserialize, Serialize};
 
 use super::query::{from_json, sql, to_json};
-use super::{Db, JobRow, Result, compress};
+use super::{Db, JobRow, Result};
 
 /// Uploads with one key add up to one run.
 #[derive(Debug, Clone, Copy)]
@@ -81,7 +80,7 @@ impl Db {
     pub async fn supersede_upload(&mut self, job: i64, successor: i64, now: Millis) -> Result<i64> {
         for text in [
             "DELETE FROM findings WHERE job = $1",
-            "DELETE FROM log_indexes WHERE job = $1",
+            "DELETE FROM timings WHERE job = $1",
             "DELETE FROM runs WHERE job = $1",
             "UPDATE jobs SET state = 'cancelled', whole = FALSE WHERE id = $1",
         ] {
@@ -89,24 +88,5 @@ impl Db {
         }
         let text = "UPDATE leases SET job = $2, ended_at = $3 WHERE job = $1 RETURNING id";
         Ok(self.one::<(i64,)>(sql!(text, job, successor, now)).await?.0)
-    }
-
-    pub async fn append_upload_log(&mut self, lease: i64, log: PackedLog) -> Result<()> {
-        for (size, zstd) in log.0 {
-            let text = "INSERT INTO log_chunks (lease, start, size, zstd)
-                VALUES ($1, (SELECT log_bytes FROM leases WHERE id = $1), $2, $3)";
-            self.execute(sql!(text, lease, size, zstd)).await?;
-            self.execute(sql!("UPDATE leases SET log_bytes = log_bytes + $2 WHERE id = $1", lease, size)).await?;
-        }
-        Ok(())
-    }
-}
-
-/// A log that is compressed before the transaction begins.
-pub struct PackedLog(Vec<(usize, Vec<u8>)>);
-
-impl PackedLog {
-    pub fn new(bytes: &[u8]) -> Self {
-        Self(bytes.chunks(MAX_LOG_CHUNK_BYTES).map(|chunk| (chunk.len(), compress(chunk))).collect())
     }
 }

@@ -18,33 +18,32 @@ use crate::{App, Result, now};
 /// More changes than this at once, as on the first scan, make one event.
 const MAX_EVENTS: usize = 50;
 
-/// Makes `history` the project's, with its dropped commits filled in.
-pub async fn catch_up(app: &App, project: &Project, history: History) -> Result<Arc<History>> {
+/// Starts the transaction in which `history` becomes the project's, with its dropped commits filled in.
+pub async fn lock_for<'a>(app: &App, project: &'a Project, history: History) -> Result<(Snapshot<'a>, Db)> {
     let (mut snapshot, mut db) = Snapshot::lock_with(app, project, Some(history)).await?;
     let ledger = &snapshot.history.ledger;
     let gone: Vec<Sha> =
         snapshot.board.tasks().filter_map(|task| task.origin).filter(|sha| ledger.commit(*sha).is_none()).collect();
     let dropped = db.commits(project.name(), &gone).await?.into_iter().map(|commit| (commit.sha, commit)).collect();
     Arc::get_mut(&mut snapshot.history).expect("not shared yet").dropped = dropped;
+    Ok((snapshot, db))
+}
 
+pub async fn catch_up(snapshot: &mut Snapshot<'_>, db: &mut Db) -> Result<()> {
+    let project = snapshot.project;
     let mut origins = Vec::new();
-    for (id, origin) in moves(&snapshot) {
+    for (id, origin) in moves(snapshot) {
         db.rekey_task(project.name(), id, &origin.to_string()).await?;
         origins.push(origin);
     }
-    snapshot.refresh(&mut db).await?;
-    let new = unnumbered(&snapshot);
+    snapshot.refresh(db).await?;
+    let new = unnumbered(snapshot);
     origins.extend(new.iter().filter_map(TaskKey::origin));
     let commits = origins.into_iter().filter_map(|sha| snapshot.history.ledger.commit(sha)).map(to_stored).collect();
     db.remember_commits(project.name(), commits).await?;
     db.add_tasks(project.name(), new, now()).await?;
-    snapshot.refresh(&mut db).await?;
-
-    announce_changes(&snapshot, &mut db, Some(TaskKind::Port)).await?;
-    // Before the commit, so that the next to get the lock finds it.
-    project.set_history(snapshot.history.clone());
-    db.commit().await?;
-    Ok(snapshot.history)
+    snapshot.refresh(db).await?;
+    announce_changes(snapshot, db, Some(TaskKind::Port)).await
 }
 
 /// For each port and origin that a revert made moot, the reland that now stands for it.

@@ -9,7 +9,7 @@ pub mod transfer;
 pub mod verdicts;
 
 pub use board::Board;
-pub use catch_up::catch_up;
+pub use catch_up::{catch_up, lock_for};
 pub use snapshot::{Judged, Snapshot};
 pub use standing::Derived;
 pub use subjects::{Subject, Subjects, SubjectsByKind, publish};

@@ -38,10 +38,17 @@ pub type SubjectsByKind = BTreeMap<TaskKind, Arc<Subjects>>;
 
 /// Replaces a kind's subjects: gives the new ones task numbers, and tells of the tasks that changed.
 pub async fn publish(app: &App, project: &Project, kind: TaskKind, subjects: Subjects) -> Result<()> {
-    if project.subjects().get(&kind).is_some_and(|before| **before == subjects) {
+    let is_same = project.subjects().get(&kind).is_some_and(|before| **before == subjects);
+    let (subjects, leads) = (Arc::new(subjects), app.duties.leads(project.name()));
+    if is_same && (project.is_announced(kind) || !leads) {
         return Ok(());
     }
-    let subjects = Arc::new(subjects);
+    // Servers take in results at their own pace, so two that both told of them would contradict each other.
+    project.set_announced(kind, false);
+    if !leads {
+        project.replace_subjects(kind, Some(subjects));
+        return Ok(());
+    }
     let (mut snapshot, mut db) = Snapshot::lock(app, project).await?;
     snapshot.subjects.insert(kind, subjects.clone());
     let mut new: Vec<TaskKey> =
@@ -52,5 +59,7 @@ pub async fn publish(app: &App, project: &Project, kind: TaskKind, subjects: Sub
     announce_changes(&snapshot, &mut db, Some(kind)).await?;
     // Before the commit, so that whoever hears of a change finds it.
     let before = project.replace_subjects(kind, Some(subjects));
-    Ok(db.commit().await.inspect_err(|_| drop(project.replace_subjects(kind, before)))?)
+    db.commit().await.inspect_err(|_| drop(project.replace_subjects(kind, before)))?;
+    project.set_announced(kind, true);
+    Ok(())
 }

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use portbot_ledger::Repo;
 use portbot_model::Sha;
 use sha2::{Digest, Sha256};
 
@@ -47,7 +48,17 @@ impl Mirror {
 
     /// What [`Mirror::fetch`] last found.
     pub async fn last_fetched(&self, repo: &str, rev: &str) -> Option<Sha> {
-        rev_parse(&self.path, &ref_name("tips", &[repo, rev])).await
+        let name = ref_name("tips", &[repo, rev]);
+        self.read(move |mirror| mirror.resolve(&name)).await.ok()
+    }
+
+    /// Reads it on a thread where blocking is allowed.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Repo) -> std::result::Result<T, portbot_ledger::Error> + Send + 'static,
+    ) -> anyhow::Result<T> {
+        let path = self.path.clone();
+        Ok(tokio::task::spawn_blocking(move || read(&Repo::open(path)?)).await??)
     }
 
     /// Only this process writes to the mirror, so a lock file in the way was left by a crash.
@@ -83,6 +94,10 @@ impl Mirror {
 
     /// Running jobs and old pages still need the commits that a force push dropped.
     async fn pin_if_dropped(&self, before: Sha, tip: Sha) -> Result<()> {
+        // The usual case needs no process.
+        if self.read(move |mirror| Ok(mirror.is_parent(before, tip))).await.unwrap_or(false) {
+            return Ok(());
+        }
         let (before, tip) = (before.to_string(), tip.to_string());
         if git::run(&self.path, ["merge-base", "--is-ancestor", &before, &tip]).await.is_err() {
             git::run(&self.path, ["update-ref", &format!("refs/portbot/dropped/{before}"), &before]).await?;

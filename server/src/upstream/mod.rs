@@ -2,10 +2,10 @@
 
 pub mod git;
 mod mirror;
+mod watch;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use portbot_ledger::{Ledger, LookupError, Tips};
@@ -13,38 +13,26 @@ use portbot_model::Sha;
 use portbot_model::api::EventKind;
 
 pub use mirror::Mirror;
+pub use watch::{follow, heed_peers};
 
 use crate::history::History;
 use crate::project::{Project, SyncStatus};
-use crate::store::NewEvent;
+use crate::store::{Db, NewEvent};
+use crate::tasks::Snapshot;
 use crate::{App, now, schedule, tasks};
-
-/// After a failure, the next try does not wait for a long poll interval.
-const RETRY: Duration = Duration::from_secs(30);
 
 /// How far the syncs of this process have come.
 #[derive(Default)]
 pub struct Progress {
-    /// The tips that tasks and jobs have caught up with.
-    settled: Option<Tips>,
+    /// The tips that tasks and jobs have caught up with, as [`spell`] writes them.
+    settled: Option<String>,
     /// By target: the newest landing that has been queued, and its commit.
     pub queued: HashMap<String, (u32, Sha)>,
 }
 
-/// Polls, and heeds push hooks, until the server stops.
-pub async fn follow(app: App, project: Arc<Project>) {
-    while app.stopping.run_until_cancelled(sync(&app, &project)).await.is_some() {
-        let poll = project.config.project.poll.0;
-        tokio::select! {
-            _ = app.pause(if project.sync_status().failure.is_some() { poll.min(RETRY) } else { poll }) => {}
-            () = project.pushed.notified() => {}
-        }
-    }
-}
-
 /// A sync that goes on even if its caller does not: git leaves lock files behind when it is cut off.
 pub fn sync_detached(app: &App, project: &Arc<Project>) -> tokio::task::JoinHandle<Option<()>> {
-    let (app, project) = (app.clone(), project.clone());
+    let (app, project) = (app.for_project(project), project.clone());
     tokio::spawn(async move { app.stopping.run_until_cancelled(sync(&app, &project)).await })
 }
 
@@ -63,27 +51,71 @@ pub async fn sync(app: &App, project: &Project) {
 }
 
 async fn try_sync(app: &App, project: &Project, progress: &mut Progress) -> Result<()> {
-    let mut unreachable = None;
-    let upstream = fetch_tip(project, None, &mut unreachable).await?;
-    let mut forks = BTreeMap::new();
-    for (name, _) in project.config.ports.iter().filter(|(_, port)| port.is_fork()) {
-        forks.insert(name.clone(), fetch_tip(project, Some(name), &mut unreachable).await?);
-    }
-    let tips = Tips { upstream, forks };
-    if progress.settled.as_ref() != Some(&tips) {
-        let history = tasks::catch_up(app, project, read_history(app, project, &tips).await?).await?;
-        let tip = history.tip(None);
-        tracing::info!("{} is at {}", project.name(), tip.label());
-        let mut db = app.store.write().await?;
-        if app.settings.follow {
-            schedule::queue_history(&mut db, project, &history, &progress.queued).await?;
+    loop {
+        let recorded = app.store.read().await?.last_sync(project.name()).await?.map(|sync| sync.tips);
+        let mut unreachable = None;
+        let tips = fetch_tips(project, &mut unreachable).await?;
+        let (spelt, is_fresh) = (Some(spell(&tips)), unreachable.is_none());
+        if progress.settled != spelt || recorded != spelt {
+            let (mut snapshot, mut db) =
+                tasks::lock_for(app, project, read_history(app, project, &tips).await?).await?;
+            let latest = db.last_sync(project.name()).await?.map(|sync| sync.tips);
+            // Another server may have seen a later state, which this one must not take for a force push.
+            let is_newest = latest.is_none() || latest == spelt || (latest == recorded && is_fresh);
+            let settles = is_newest || !app.store.is_shared();
+            if settles {
+                settle(app, &mut snapshot, &mut db, progress, (latest != spelt).then_some(&tips)).await?;
+            }
+            // Before the commit, so that the next to get the lock finds it.
+            project.set_history(snapshot.history.clone());
+            db.commit().await?;
+            app.store.signals().any_event.send_replace(());
+            if settles {
+                *progress = Progress { settled: spelt, queued: schedule::tips_by_target(project, &snapshot.history) };
+            } else if is_fresh {
+                continue;
+            }
+        } else if is_fresh && app.store.is_shared() {
+            let mut db = app.store.write().await?;
+            db.confirm_sync(project.name(), &spell(&tips), now()).await?;
+            db.commit().await?;
         }
+        return unreachable.map_or(Ok(()), Err);
+    }
+}
+
+/// Has tasks and jobs catch up with a history. `moved` are its tips, if no server has told of them yet.
+async fn settle(
+    app: &App,
+    snapshot: &mut Snapshot<'_>,
+    db: &mut Db,
+    progress: &Progress,
+    moved: Option<&Tips>,
+) -> Result<()> {
+    tasks::catch_up(snapshot, db).await?;
+    let (project, tip) = (snapshot.project, snapshot.history.tip(None));
+    tracing::info!("{} is at {}", project.name(), tip.label());
+    if app.settings.follow {
+        schedule::queue_history(db, project, &snapshot.history, &progress.queued).await?;
+    }
+    if let Some(tips) = moved {
+        db.record_sync(project.name(), &spell(tips), now()).await?;
         let text = format!("{} is at {}: {}", project.name(), tip.label(), tip.title);
         db.announce(NewEvent::new(project.name(), EventKind::BranchMoved, now(), text));
-        db.commit().await?;
-        *progress = Progress { settled: Some(tips), queued: schedule::tips_by_target(project, &history) };
     }
-    unreachable.map_or(Ok(()), Err)
+    Ok(())
+}
+
+fn spell(Tips { upstream, forks }: &Tips) -> String {
+    forks.iter().fold(upstream.to_string(), |text, (port, tip)| format!("{text} {port}={tip}"))
+}
+
+async fn fetch_tips(project: &Project, unreachable: &mut Option<anyhow::Error>) -> Result<Tips> {
+    let mut tips = Tips::from(fetch_tip(project, None, unreachable).await?);
+    for (name, _) in project.config.ports.iter().filter(|(_, port)| port.is_fork()) {
+        tips.forks.insert(name.clone(), fetch_tip(project, Some(name), unreachable).await?);
+    }
+    Ok(tips)
 }
 
 /// While a branch cannot be fetched, its last known tip stands, and `unreachable` says why.
@@ -104,7 +136,7 @@ async fn fetch_tip(project: &Project, port: Option<&str>, unreachable: &mut Opti
 
 async fn read_history(app: &App, project: &Project, tips: &Tips) -> Result<History> {
     let (before, tips, empty) = (project.history(), tips.clone(), Ledger::new(&project.config));
-    let update = project.read_repo(move |repo| {
+    let update = project.mirror.read(move |repo| {
         let mut ledger = before.map_or(empty, |before| before.ledger.clone());
         ledger.update(repo, &tips).map(|()| ledger)
     });
@@ -121,10 +153,14 @@ async fn read_history(app: &App, project: &Project, tips: &Tips) -> Result<Histo
     let start = setting("start", &project.config.project.start).await.map(|commit| commit.sha);
     let baseline = setting("baseline", &project.config.project.baseline).await.map(|commit| commit.landing);
     warnings.iter().for_each(|warning| tracing::warn!("{}: {warning}", project.name()));
-    let mut db = app.store.write().await?;
-    let baseline =
-        db.baseline(project.name(), baseline.or(project.config.project.baseline.is_none().then_some(0))).await?;
-    db.commit().await?;
+    let baseline = baseline.or(project.config.project.baseline.is_none().then_some(0));
+    let kept = app.store.read().await?.baseline(project.name()).await?;
+    if let Some(landing) = baseline.filter(|landing| *landing != kept) {
+        let mut db = app.store.write().await?;
+        db.set_baseline(project.name(), landing).await?;
+        db.commit().await?;
+    }
+    let baseline = baseline.unwrap_or(kept);
     warnings.extend(ledger.warnings());
     Ok(History { ledger, start, baseline, warnings, dropped: HashMap::new() })
 }
@@ -133,7 +169,7 @@ async fn read_history(app: &App, project: &Project, tips: &Tips) -> Result<Histo
 pub async fn resolve(project: &Project, ledger: &Ledger, rev: &str) -> Result<Sha> {
     let (name, steps) = rev.split_at(rev.find(['^', '~']).unwrap_or(rev.len()));
     match ledger.lookup(name).map(|commit| format!("{}{steps}", commit.sha)) {
-        Ok(spelt_out) => project.read_repo(move |repo| repo.resolve(&spelt_out)).await,
+        Ok(spelt_out) => project.mirror.read(move |repo| repo.resolve(&spelt_out)).await,
         Err(error @ LookupError::Ambiguous { .. }) => Err(error.into()),
         Err(LookupError::Unknown(_)) => {
             let fetched = project.mirror.fetch(&project.config.project.repo, rev).await;

@@ -98,7 +98,7 @@ pub async fn detail(app: &App, project: &Project, rev: &str) -> Result<CommitDet
         ..JobSelection::default()
     };
     let jobs = app.store.read().await?.jobs(project.name(), selection).await?;
-    let content = project.read_repo(move |repo| Ok((repo.commit(sha)?, repo.changed_files(sha)?))).await;
+    let content = project.mirror.read(move |repo| Ok((repo.commit(sha)?, repo.changed_files(sha)?))).await;
     let (message, parents, files) = match content {
         Ok((details, files)) => (details.message, details.parents, files.into_iter().map(|file| file.path).collect()),
         Err(_) => Default::default(),

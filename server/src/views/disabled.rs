@@ -4,7 +4,7 @@ use portbot_ledger::{ListRequest, ListsError, list_patch};
 use portbot_model::api::*;
 use portbot_results::lists::{Change, EditError, Platform};
 
-use super::{has_words, page_by_offset};
+use super::{Words, page_by_offset};
 use crate::disabled::{current, variants};
 use crate::project::Project;
 use crate::store::TaskKey;
@@ -33,11 +33,12 @@ pub async fn rules(
 ) -> Result<Page<DisabledRule>> {
     filter.target.as_deref().map(|target| project.target(target)).transpose()?;
     let (disabled, board) = (current(app, project).await?, board(app, project).await?);
+    let words = Words::new(&filter.q);
     let rules = disabled.rules.iter().filter(|rule| {
         let text = || format!("{} {} {}", rule.test, rule.reason, rule.bug.as_deref().unwrap_or_default());
         filter.target.as_ref().is_none_or(|target| *target == rule.target)
             && (rule.specific || filter.specific != Some(true))
-            && filter.q.as_ref().is_none_or(|words| has_words(&text(), words))
+            && (words.is_empty() || words.are_in(&text()))
     });
     let Page { items, next } = page_by_offset(rules, paging)?;
     Ok(Page { items: items.into_iter().map(|rule| complete(rule, &board)).collect(), next })
@@ -66,10 +67,11 @@ pub async fn warnings(app: &App, project: &Project, paging: &Paging) -> Result<P
 pub async fn gaps(app: &App, project: &Project, filter: &GapFilter, paging: &Paging) -> Result<Page<TestGap>> {
     filter.target.as_deref().map(|target| project.target(target)).transpose()?;
     let disabled = current(app, project).await?;
+    let words = Words::new(&filter.q);
     let gaps = disabled.gaps.iter().filter(|gap| {
         filter.target.as_ref().is_none_or(|target| *target == gap.target)
             && filter.kind.is_none_or(|kind| kind == gap.kind)
-            && filter.q.as_ref().is_none_or(|words| has_words(&gap.test, words))
+            && words.are_in(&gap.test)
     });
     page_by_offset(gaps.cloned(), paging)
 }
@@ -81,7 +83,7 @@ pub async fn patch(project: &Project, query: ListPatchQuery) -> Result<String> {
     if plan.lists.is_empty() {
         return Err(Error::not_found(format!("{} has no lists; name them in a [[lists]] table", project.name())));
     }
-    let drafted = project.read_repo(move |repo| {
+    let drafted = project.mirror.read(move |repo| {
         let change = match query.change.unwrap_or(ListChange::Enable) {
             ListChange::Enable => Change::Enable,
             ListChange::Disable => {

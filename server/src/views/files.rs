@@ -20,7 +20,7 @@ pub async fn list(app: &App, project: &Project, port: &str) -> Result<Vec<PortFi
     project.port(port)?;
     let snapshot = Snapshot::read(app, project).await?;
     let tip = snapshot.history.tip(Some(port)).sha;
-    let paths = project.read_repo(move |repo| repo.files(tip)).await.map_err(Error::unavailable)?;
+    let paths = project.mirror.read(move |repo| repo.files(tip)).await.map_err(Error::unavailable)?;
     let own = paths.into_iter().filter(|path| snapshot.history.ledger.layout().owners(path).contains(&port));
     let mut owed: BTreeMap<String, u32> = own.map(|path| (path, 0)).collect();
     for task in snapshot.queue(port) {
@@ -42,7 +42,7 @@ pub async fn annotate(app: &App, project: &Project, port: &str, path: &str) -> R
         return Err(unknown());
     }
     let content =
-        project.read_repo(move |repo| repo.blob(tip, &wanted)).await.map_err(Error::conflict)?.ok_or_else(unknown)?;
+        project.mirror.read(move |repo| repo.blob(tip, &wanted)).await.map_err(Error::conflict)?.ok_or_else(unknown)?;
     if content.len() > MAX_FILE_BYTES {
         return Err(Error::too_large(format!("`{path}` is over {} MiB; use `git blame`", MAX_FILE_BYTES >> 20)));
     }

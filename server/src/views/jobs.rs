@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 
-use portbot_model::Sha;
+use axum::http::StatusCode;
 use portbot_model::api::*;
+use portbot_model::{Outcome, Sha};
 
-use super::{cursor, has_words, page, page_by_offset};
+use super::{Words, cursor, page, page_by_offset};
 use crate::history::to_info;
 use crate::project::Project;
-use crate::store::{JobRow, JobSelection};
+use crate::store::{JobRow, JobSelection, ResultRow};
 use crate::{App, Error, Result};
 
 pub const MAX_LOG_READ_BYTES: u64 = 8 << 20;
@@ -74,24 +75,39 @@ pub async fn detail(app: &App, id: i64) -> Result<JobDetail> {
 
 /// The worst outcomes first, and plain passes last.
 pub async fn tests(app: &App, id: i64, filter: &TestFilter, paging: &Paging) -> Result<Page<TestResult>> {
-    let mut results = app.store.results(&row(app, id).await?).await?;
-    results.retain(|result| {
-        filter.outcome.is_none_or(|outcome| outcome == result.outcome)
-            && filter.q.as_ref().is_none_or(|words| has_words(&result.id(), words))
-    });
-    results.sort_by_key(|result| (result.outcome == portbot_model::Outcome::Pass, Reverse(result.outcome.severity())));
-    page_by_offset(results, paging)
+    let (results, words) = (app.store.results(&row(app, id).await?).await?, Words::new(&filter.q));
+    let is_wanted = |row: &&ResultRow| {
+        filter.outcome.is_none_or(|outcome| outcome == row.outcome)
+            && (words.is_empty() || words.are_in(&results.key(row).id()))
+    };
+    let (mut others, passes): (Vec<&ResultRow>, Vec<_>) =
+        results.rows.iter().filter(is_wanted).partition(|row| row.outcome != Outcome::Pass);
+    others.sort_by_key(|row| Reverse(row.outcome.severity()));
+    let Page { items, next } = page_by_offset(others.into_iter().chain(passes), paging)?;
+    Ok(Page { items: items.into_iter().map(|row| results.spell_out(row)).collect(), next })
 }
 
 /// A stretch of a job's log, and the length of the whole log so far.
 pub async fn log(app: &App, id: i64, range: &LogRange) -> Result<(Vec<u8>, u64)> {
     row(app, id).await?;
-    let mut db = app.store.read().await?;
-    let lease = db.leases_of(id).await?.into_iter().rfind(|lease| range.lease.is_none_or(|wanted| wanted == lease.id));
+    let leases = app.store.read().await?.leases_of(id).await?;
+    let lease = leases.into_iter().rfind(|lease| range.lease.is_none_or(|wanted| wanted == lease.id));
     let start = range.start.unwrap_or(0);
     let end = range.end.unwrap_or(u64::MAX).min(start.saturating_add(MAX_LOG_READ_BYTES));
     match (lease, range.lease) {
-        (Some(lease), _) => Ok((db.read_log(lease.id, start..end.min(lease.log_bytes)).await?, lease.log_bytes)),
+        (Some(lease), _) => {
+            let gone = || {
+                Error::new(
+                    StatusCode::GONE,
+                    "log_deleted",
+                    format!("the log of job {id} has been deleted for its age; its results are kept"),
+                )
+            };
+            Ok((
+                app.store.read_log(lease.id, start..end.min(lease.log_bytes)).await?.ok_or_else(gone)?,
+                lease.log_bytes,
+            ))
+        }
         (None, Some(wanted)) => Err(Error::not_found(format!("job {id} never had lease {wanted}"))),
         (None, None) => Ok((Vec::new(), 0)),
     }

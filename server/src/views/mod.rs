@@ -45,8 +45,23 @@ pub fn page_by_offset<T>(items: impl IntoIterator<Item = T>, paging: &Paging) ->
     Ok(Page { items: items.into_iter().map(|(_, item)| item).collect(), next })
 }
 
-/// Whether every word of `query` is in `text`, in any letter case.
-pub fn has_words(text: &str, query: &str) -> bool {
-    let text = text.to_lowercase();
-    query.to_lowercase().split_whitespace().all(|word| text.contains(word))
+/// What someone searches for.
+pub struct Words(Vec<String>);
+
+impl Words {
+    pub fn new(query: &Option<impl AsRef<str>>) -> Self {
+        Self(query.iter().flat_map(|query| query.as_ref().split_whitespace()).map(str::to_lowercase).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether every word is in `text`, in any letter case.
+    pub fn are_in(&self, text: &str) -> bool {
+        self.is_empty() || {
+            let text = text.to_lowercase();
+            self.0.iter().all(|word| text.contains(word))
+        }
+    }
 }

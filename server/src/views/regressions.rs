@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use portbot_model::api::*;
 use portbot_results::regress::Seen;
 
-use super::{has_words, page_by_offset};
+use super::{Words, page_by_offset};
 use crate::history::to_info;
 use crate::project::Project;
 use crate::regressions::{Filed, Report, name_of};
@@ -21,12 +21,13 @@ pub async fn list(
     filter.target.as_deref().map(|target| project.target(target)).transpose()?;
     let report = project.regressions.current().await;
     let names = if filter.q.is_some() { app.store.test_names(project.name()).await? } else { Default::default() };
-    let mentions = |filed: &Filed, words: &str| {
+    let words = Words::new(&filter.q);
+    let mentions = |filed: &&Filed| {
         let mut tests = filed.checks().filter_map(|number| names.key(number));
-        has_words(&filed.regression.title, words) || tests.any(|test| has_words(&test.id(), words))
+        words.are_in(&filed.regression.title) || tests.any(|test| words.are_in(&test.id()))
     };
     let wanted = (report.regressions.iter())
-        .filter(|filed| filter.q.as_deref().is_none_or(|words| mentions(filed, words)))
+        .filter(mentions)
         .map(|filed| &filed.regression)
         .filter(|it| it.state.is_open() || filter.all == Some(true) || filter.task.is_some())
         .filter(|it| filter.task.is_none() || [it.task, it.port_task].contains(&filter.task))
@@ -85,10 +86,11 @@ pub async fn flaky(app: &App, project: &Project, filter: &FlakyFilter, paging: &
     filter.target.as_deref().map(|target| project.target(target)).transpose()?;
     let (history, report) = (project.require_history()?, project.regressions.current().await);
     let names = app.store.test_names(project.name()).await?;
+    let words = Words::new(&filter.q);
     let mut flakes: Vec<_> = (report.targets.iter())
         .filter(|(target, _)| filter.target.as_ref().is_none_or(|wanted| wanted == *target))
         .flat_map(|(target, (timeline, analysis))| analysis.flakes.iter().map(move |flake| (target, timeline, flake)))
-        .filter(|(.., flake)| filter.q.as_ref().is_none_or(|words| has_words(&name_of(&names, flake.check).0, words)))
+        .filter(|(.., flake)| words.is_empty() || words.are_in(&name_of(&names, flake.check).0))
         .collect();
     flakes.sort_by_key(|(.., flake)| Reverse(flake.failures));
     let Page { items, next } = page_by_offset(flakes, paging)?;

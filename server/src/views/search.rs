@@ -1,10 +1,8 @@
 //! One search for everything: a position, a hash, a bug id, a task's number, a test, or words.
 
-use std::collections::BTreeSet;
-
 use portbot_model::api::Found;
 
-use super::has_words;
+use super::Words;
 use crate::history::to_info;
 use crate::project::Project;
 use crate::tasks::Snapshot;
@@ -22,7 +20,7 @@ pub async fn search(app: &App, project: &Project, query: &str) -> Result<Found> 
         return Ok(Found::default());
     }
     let snapshot = Snapshot::read(app, project).await?;
-    let history = &snapshot.history;
+    let (history, words) = (&snapshot.history, Words::new(&Some(query)));
     let number = query.strip_prefix('#').and_then(|number| number.parse().ok());
     let (named, exact) = match history.ledger.lookup(query) {
         _ if number.is_some() => (Vec::new(), false),
@@ -32,7 +30,7 @@ pub async fn search(app: &App, project: &Project, query: &str) -> Result<Found> 
             .await
             .map_or((Vec::new(), false), |commit| (vec![commit], true)),
     };
-    let by_title = history.ledger.commits().iter().rev().filter(|commit| !exact && has_words(&commit.title, query));
+    let by_title = history.ledger.commits().iter().rev().filter(|commit| !exact && words.are_in(&commit.title));
     let commits: Vec<_> = named.iter().cloned().chain(by_title.map(to_info)).take(MAX_FOUND).collect();
 
     let is_named = |sha| named.iter().any(|commit| Some(commit.hash) == sha);
@@ -40,16 +38,14 @@ pub async fn search(app: &App, project: &Project, query: &str) -> Result<Found> 
         .filter(|task| {
             Some(task.id) == number
                 || is_named(task.commit)
-                || (task.state().is_open() && has_words(&snapshot.title(task), query))
+                || (task.state().is_open() && words.are_in(&snapshot.title(task)))
         })
         .collect();
     tasks.sort_by_key(|task| (Some(task.id) != number, !task.state().is_open(), std::cmp::Reverse(task.id)));
     let tasks = tasks.iter().take(MAX_FOUND).map(|task| snapshot.describe(task)).collect();
 
     let names = app.store.test_names(project.name()).await?;
-    let tests: BTreeSet<String> = names.iter().map(|(_, key)| key.id()).filter(|id| has_words(id, query)).collect();
-    let mut tests = Vec::from_iter(tests);
-    tests.sort_by_key(|id| id != query);
-    tests.truncate(MAX_FOUND);
+    let others = names.by_id().iter().filter(|test| *test.id != *query && words.are_in(&test.id));
+    let tests = names.find(query).into_iter().chain(others).take(MAX_FOUND).map(|test| test.id.to_string()).collect();
     Ok(Found { exact, commits, tasks, tests })
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use portbot_model::api::*;
 use portbot_model::{LedgerState, Sha};
 
-use super::{cursor, has_words, page};
+use super::{Words, cursor, page};
 use crate::project::Project;
 use crate::store::TaskKey;
 use crate::tasks::{Judged, Snapshot};
@@ -196,12 +196,12 @@ pub async fn list(app: &App, project: &Project, filter: &TaskFilter, paging: &Pa
             && (filter.port.is_none() || filter.port.as_ref() == port)
             && (filter.target.is_none() || filter.target.as_ref() == target)
     };
-    let after: Option<Place> = cursor(paging)?;
+    let (after, words) = (cursor::<Place>(paging)?, Words::new(&filter.q));
     let mut tasks: Vec<(Place, Judged<'_>)> = (snapshot.tasks(in_scope))
         .filter(|task| filter.state.unwrap_or(StateFilter::Open).admits(task.state()))
         .filter(|task| commit.is_none() || task.commit == commit)
         .filter(|task| filter.assignee.is_none() || task.standing.assignee == filter.assignee.as_deref())
-        .filter(|task| filter.q.as_ref().is_none_or(|words| has_words(&snapshot.title(task), words)))
+        .filter(|task| words.is_empty() || words.are_in(&snapshot.title(task)))
         .map(|task| (snapshot.place(&task), task))
         .filter(|(place, _)| Some(*place) > after)
         .collect();

@@ -39,7 +39,9 @@ struct ErrorPage<'a> {
 pub async fn as_pages(State(app): State<App>, request: Request, next: Next) -> Response {
     let (parts, body) = request.into_parts();
     let response = next.run(Request::from_parts(parts.clone(), body)).await;
-    let Some(error) = response.extensions().get::<Error>().cloned() else { return response };
+    // A refusal for asking too often must cost next to nothing.
+    let error = response.extensions().get::<Error>().filter(|error| error.status != StatusCode::TOO_MANY_REQUESTS);
+    let Some(error) = error.cloned() else { return response };
     let unsent = response.extensions().get::<Unsent>().cloned();
     page(&app, parts, &error, unsent.as_ref()).await.unwrap_or(response)
 }

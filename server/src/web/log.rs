@@ -30,19 +30,27 @@ struct Line {
     pieces: Vec<Piece>,
 }
 
-#[derive(Template)]
+#[derive(Default, Template)]
 #[template(path = "parts/log_lines.html")]
 pub struct Window {
     /// The job's page, ready for one more parameter.
     pub address: String,
     pub shown: Range<u64>,
     pub log_bytes: u64,
+    /// Why the log cannot be shown.
+    pub absence: Option<String>,
     lines: Vec<Line>,
     /// The line that the page opens at.
     opening: Option<u64>,
 }
 
 impl askama::filters::HtmlSafe for Window {}
+
+impl Window {
+    pub fn absent(why: &str) -> Self {
+        Self { absence: Some(super::prose::sentence(why)), ..Self::default() }
+    }
+}
 
 /// One attempt's log.
 pub struct Log<'a> {
@@ -104,7 +112,7 @@ impl Log<'_> {
         };
         let lease = self.lease.map(|lease| format!("lease={lease}&")).unwrap_or_default();
         let address = format!("/jobs/{}?{lease}", self.job);
-        Ok(Window { address, shown, log_bytes, opening: opening.map(|line| line.offset), lines })
+        Ok(Window { address, shown, log_bytes, absence: None, opening: opening.map(|line| line.offset), lines })
     }
 }
 

@@ -57,7 +57,8 @@ impl Fixture {
     async fn record(&self, landing: u32, tests: Vec<TestResult>) -> JobRow {
         self.queue([job("x87", landing, Priority::Backfill)]).await;
         let lease = claim(&self.store, self.token, &landing.to_string()).await.unwrap();
-        let run = self.store.pack_run(PROJECT, RunReport { status: Status::Pass, ..report(tests) }).await.unwrap();
+        let run =
+            self.store.pack_run((PROJECT, "x87"), RunReport { status: Status::Pass, ..report(tests) }).await.unwrap();
         let mut db = self.store.write().await.unwrap();
         db.record_run(lease.job, Some(lease.id), run, 1).await.unwrap();
         let job = db.job(lease.job).await.unwrap().unwrap();
@@ -141,7 +142,7 @@ async fn a_run_reads_back_whole(engine: Engine) {
     let hidden_by_a_pass = TestResult { outcome: Outcome::Pass, ..tests[1].clone() };
     tests.push(hidden_by_a_pass);
     let job = fixture.record(1, tests.clone()).await;
-    assert_eq!(fixture.store.results(&job).await.unwrap(), tests[..1200]);
+    assert_eq!(fixture.store.results(&job).await.unwrap().all(), tests[..1200]);
     let run = job.run.unwrap().summary;
     assert_eq!((run.status, run.counts.failures()), (Status::Fail, 450));
 }
@@ -159,18 +160,27 @@ async fn any_stretch_of_a_log_reads_back_despite_repeats(engine: Engine) {
     fixture.queue([job("x87", 1, Priority::Tip)]).await;
     let lease = claim(&fixture.store, fixture.token, "key").await.unwrap().id;
     let log = b"a\0b\x1b[31m\xe9\r\nend";
-    let mut db = fixture.store.write().await.unwrap();
+    let append = async |start: usize, bytes: &[u8]| {
+        let mut db = fixture.store.write().await.unwrap();
+        let appended = db.append_log(lease, PackedLog::new(start as u64, bytes)).await.unwrap();
+        db.commit().await.unwrap();
+        appended
+    };
     for stretch in [0..4, 0..4, 2..9, 0..1, 9..log.len()] {
-        assert_eq!(db.append_log(lease, stretch.start as u64, &log[stretch]).await.unwrap(), Appended::Stored);
+        assert_eq!(append(stretch.start, &log[stretch]).await, Appended::Stored);
     }
-    assert_eq!(db.append_log(lease, 99, b"hole").await.unwrap(), Appended::Gap(log.len() as u64));
+    assert_eq!(append(99, b"hole").await, Appended::Gap(log.len() as u64));
     for start in 0..log.len() {
         for end in start..=log.len() {
-            assert_eq!(db.read_log(lease, start as u64..end as u64).await.unwrap(), log[start..end]);
+            assert_eq!(
+                fixture.store.read_log(lease, start as u64..end as u64).await.unwrap().unwrap(),
+                log[start..end]
+            );
         }
     }
+    let mut db = fixture.store.write().await.unwrap();
     assert!(db.end_lease(lease, Ending::Finished, "", 1).await.unwrap());
-    assert_eq!(db.append_log(lease, log.len() as u64, b"late").await.unwrap(), Appended::LeaseEnded);
+    assert_eq!(db.append_log(lease, PackedLog::new(log.len() as u64, b"late")).await.unwrap(), Appended::LeaseEnded);
 }
 
 async fn nothing_of_an_unfinished_transaction_stays(engine: Engine) {

@@ -4,6 +4,7 @@
 //! cannot write. The `.git` file in the checkout is for steps alone; the worker never reads it.
 
 mod git;
+mod shortcut;
 mod store;
 mod submodules;
 
@@ -17,6 +18,7 @@ use portbot_model::Sha;
 use portbot_model::api::Lease;
 use tokio_util::sync::CancellationToken;
 
+use shortcut::AskForChanges;
 use store::Remote;
 pub use store::Store;
 
@@ -34,6 +36,7 @@ pub struct Source {
     pub token: Option<String>,
     /// Whether the server answers just now. A fetch is tried again for as long as it does not.
     pub is_up: Box<dyn Fn() -> bool + Send + Sync>,
+    pub changes: AskForChanges,
 }
 
 pub struct Checkout<'a> {
@@ -85,6 +88,7 @@ impl Checkout<'_> {
     }
 
     fn switch_project(&self) -> Result<()> {
+        self.store.shortcut.take(&self.store.objects(), self.lease.commit, &self.source.changes);
         self.switch(&self.project(), self.lease.commit, || self.fetch_from_server())
     }
 
@@ -120,7 +124,7 @@ impl Checkout<'_> {
     }
 
     fn fetch_from_server(&self) -> Result<()> {
-        let Source { url, token, is_up } = self.source;
+        let Source { url, token, is_up, .. } = self.source;
         let header = token.as_ref().map(|token| format!("Authorization: Bearer {token}"));
         let mut settings = vec![("credential.helper", ""), ("http.followRedirects", "false")];
         settings.extend(header.as_deref().map(|header| ("http.extraHeader", header)));
@@ -138,7 +142,7 @@ impl Checkout<'_> {
                     self.log.note(&format!("{why}; trying again"));
                     backoff.block(self.abort);
                 }
-                done => return done,
+                done => return done.inspect(|()| self.store.shortcut.start_from(Some(self.lease.commit))),
             }
         }
     }

@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use portbot_model::Sha;
 use tokio_util::sync::CancellationToken;
 
+use super::shortcut::Shortcut;
 use super::{create_git_dir, git};
 use crate::stop::{OrInfra, Result, Stop};
 use crate::tree::remove;
@@ -30,11 +31,12 @@ pub struct Store {
     folder: PathBuf,
     /// Held during a fetch. Slots often want one commit at once, and the first fetches it for all.
     last_fetched: Mutex<Option<Sha>>,
+    pub(super) shortcut: Shortcut,
 }
 
 impl Store {
     pub fn at(folder: PathBuf) -> Self {
-        Self { folder, last_fetched: Mutex::new(None) }
+        Self { folder, last_fetched: Mutex::new(None), shortcut: Shortcut::default() }
     }
 
     pub fn objects(&self) -> PathBuf {
@@ -89,6 +91,7 @@ impl Store {
     pub fn discard(&self) -> Result<()> {
         let mut last_fetched = self.last_fetched.lock().unwrap_or_else(PoisonError::into_inner);
         *last_fetched = None;
+        self.shortcut.start_from(None);
         remove(&self.folder).or_infra(format_args!("remove {}", self.folder.display()))
     }
 }

@@ -9,7 +9,7 @@ use super::is_pass;
 use super::timeline::{KnownTest, Sighting, Timeline};
 use crate::project::Project;
 use crate::views::jobs;
-use crate::{App, Error, Result};
+use crate::{App, Error, Result, in_background};
 
 /// Of a longer output, only the start is compared.
 const MAX_OUTPUT_BYTES: u64 = 256 << 10;
@@ -53,8 +53,7 @@ pub async fn compare(app: &App, project: &Project, query: &ComparisonQuery) -> R
     let other = choose_other(&timeline, &this, other_wish).await?;
     let (this, this_text) = read_output(&timeline, this).await?;
     let (other, other_text) = read_output(&timeline, other).await?;
-    let rows = tokio::task::spawn_blocking(move || side_by_side(&this_text, &other_text));
-    let rows = rows.await.map_err(Error::internal)?;
+    let rows = in_background(move || side_by_side(&this_text, &other_text)).await?;
     let differing = rows.iter().filter(|row| row.differs).count() as u32;
     Ok(Comparison { test: test.id.clone(), this, other, differing, rows })
 }
@@ -126,13 +125,15 @@ async fn choose_other(timeline: &Timeline<'_>, this: &Side, wish: Wish<'_>) -> R
 async fn read_output(timeline: &Timeline<'_>, side: Side) -> Result<(ComparedOutput, String)> {
     let Side { target, variant, sha, mark: TestMark { job, outcome, detail, .. }, .. } = side;
     let results = timeline.app.store.results(&jobs::row(timeline.app, job).await?).await?;
-    let result = results.into_iter().find(|result| result.variant == variant && result.id() == timeline.test.id);
-    let (text, cut) = match result.and_then(|result| result.log) {
+    let number = timeline.test.variants.get(&variant);
+    let (text, cut) = match results.rows.iter().find(|row| Some(&row.test) == number).and_then(|row| row.log) {
         Some(LogSpan { start, end }) => {
             let stop = end.min(start.saturating_add(MAX_OUTPUT_BYTES));
-            let (bytes, _) =
-                jobs::log(timeline.app, job, &LogRange { start: Some(start), end: Some(stop), lease: None }).await?;
-            (decode(&bytes).into_owned(), stop < end)
+            match jobs::log(timeline.app, job, &LogRange { start: Some(start), end: Some(stop), lease: None }).await {
+                Ok((bytes, _)) => (decode(&bytes).into_owned(), stop < end),
+                Err(error) if error.is_gone() => (detail, false),
+                Err(error) => return Err(error),
+            }
         }
         None => (detail, false),
     };

@@ -1,13 +1,13 @@
 //! Every test's latest outcome on each target and variant, worked out from the newest runs and cached.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use portbot_model::Outcome;
 
 use crate::history::History;
 use crate::project::{Project, ProjectTarget};
-use crate::store::{RunKind, RunStub, TestKey, TestNames};
+use crate::store::{NamedTest, RunKind, RunStub, TestKey, TestNames};
 use crate::{App, Result};
 
 /// How far to look for a complete run, and for the turn of a rotating variant.
@@ -31,7 +31,7 @@ pub struct TargetRuns {
 }
 
 pub struct LatestTest {
-    pub id: String,
+    pub id: Arc<str>,
     /// By target.
     pub results: Vec<LatestResult>,
 }
@@ -79,9 +79,9 @@ impl Latest {
         }
         let mut results = Vec::new();
         for (index, (target, recent)) in project.targets.values().zip(&targets).enumerate() {
-            results.extend(results_of(app, &names, (index, target), &recent.runs).await?);
+            results.push(results_of(app, &names, (index, target), &recent.runs).await?);
         }
-        let latest = Arc::new(Self { targets, tests: by_id(&names, results), names });
+        let latest = Arc::new(Self { targets, tests: by_id(&names, &results), names });
         *cache() = Some(latest.clone());
         Ok(latest)
     }
@@ -91,7 +91,7 @@ impl Latest {
     }
 
     pub fn find(&self, id: &str) -> Option<&LatestTest> {
-        self.tests.binary_search_by(|test| test.id.as_str().cmp(id)).ok().map(|index| &self.tests[index])
+        self.tests.binary_search_by(|test| (*test.id).cmp(id)).ok().map(|index| &self.tests[index])
     }
 
     pub fn target_index(&self, name: &str) -> Option<usize> {
@@ -109,26 +109,32 @@ impl Latest {
     }
 }
 
-/// Older runs fill in what an incomplete run did not reach, and the rotating variants whose turn it was not.
+/// By number. Older runs fill in what an incomplete run did not reach, and the rotating variants whose turn it was not.
 async fn results_of(
     app: &App,
     names: &TestNames,
     (index, target): (usize, &ProjectTarget),
     runs: &[RunStub],
-) -> Result<Vec<LatestResult>> {
+) -> Result<Vec<Option<LatestResult>>> {
     let variants = target.plan.suites.iter().flat_map(|suite| &suite.variants);
     let mut resting: HashSet<&str> = variants.filter(|v| v.rotate.is_some()).map(|v| v.name.as_str()).collect();
-    let (mut results, mut seen, mut has_complete) = (Vec::new(), HashSet::new(), false);
+    let (mut results, mut has_complete) = (vec![None; names.last() as usize + 1], false);
     for run in runs {
         let roster = app.store.roster(run.roster).await?;
         let findings = app.store.read().await?.findings(&[run.job]).await?;
-        let findings: HashMap<i64, Outcome> = findings.into_iter().map(|found| (found.test, found.outcome)).collect();
+        let findings: foldhash::HashMap<_, _> = findings.into_iter().map(|found| (found.test, found.outcome)).collect();
         let mut still_resting = resting.clone();
         for (number, outcome, listed) in roster.iter() {
             let Some(key) = names.key(number) else { continue };
-            if (!has_complete || resting.contains(key.variant.as_str())) && seen.insert(number) {
+            if !has_complete || resting.contains(key.variant.as_str()) {
                 let outcome = findings.get(&number).copied().unwrap_or(outcome);
-                results.push(LatestResult { target: index, number, outcome, listed, job: run.job });
+                results[number as usize].get_or_insert(LatestResult {
+                    target: index,
+                    number,
+                    outcome,
+                    listed,
+                    job: run.job,
+                });
             }
             if run.is_complete && !still_resting.is_empty() {
                 still_resting.remove(key.variant.as_str());
@@ -142,15 +148,11 @@ async fn results_of(
     Ok(results)
 }
 
-fn by_id(names: &TestNames, mut results: Vec<LatestResult>) -> Vec<LatestTest> {
-    results.sort_by_key(|result| result.number);
-    let variants = results.chunk_by(|a, b| a.number == b.number);
-    let mut variants: Vec<_> = variants.filter_map(|same| Some((names.key(same[0].number)?.id(), same))).collect();
-    variants.sort_by(|a, b| a.0.cmp(&b.0));
-    let test = |variants: &mut [(String, &[LatestResult])]| {
-        let mut results: Vec<LatestResult> = variants.iter().flat_map(|(_, same)| *same).copied().collect();
-        results.sort_by_key(|result| result.target);
-        LatestTest { id: std::mem::take(&mut variants[0].0), results }
+fn by_id(names: &TestNames, by_target: &[Vec<Option<LatestResult>>]) -> Vec<LatestTest> {
+    let latest = |test: &NamedTest| {
+        let results =
+            by_target.iter().flat_map(|results| test.numbers.iter().filter_map(|number| results[*number as usize]));
+        Some(LatestTest { id: test.id.clone(), results: results.collect() }).filter(|test| !test.results.is_empty())
     };
-    variants.chunk_by_mut(|a, b| a.0 == b.0).map(test).collect()
+    names.by_id().iter().filter_map(latest).collect()
 }

@@ -14,7 +14,7 @@ pub use comparison::compare;
 pub use latest::{Latest, LatestCache, LatestResult, LatestTest, is_pass};
 
 use self::timeline::{KnownTest, Sighting, Timeline};
-use super::{cursor, has_words, page};
+use super::{Words, cursor, page};
 use crate::project::Project;
 use crate::{App, Result};
 
@@ -23,6 +23,7 @@ pub async fn list(app: &App, project: &Project, search: &TestSearch, paging: &Pa
     search.target.as_deref().map(|target| project.target(target)).transpose()?;
     let latest = Latest::read(app, project, &*project.require_history()?).await?;
     let target = search.target.as_deref().and_then(|name| latest.target_index(name));
+    let words = Words::new(&search.q);
     let is_wanted = |test: &&LatestTest| {
         let mut results = test.results.iter().filter(|result| target.is_none_or(|target| target == result.target));
         let is_shown = results.any(|result| match search.show.unwrap_or(TestChoice::All) {
@@ -30,10 +31,10 @@ pub async fn list(app: &App, project: &Project, search: &TestSearch, paging: &Pa
             TestChoice::Failing => result.outcome.is_failure(),
             TestChoice::OnlyHere => latest.fails_only_here(test, result),
         });
-        is_shown && search.q.as_ref().is_none_or(|words| has_words(&test.id, words))
+        is_shown && words.are_in(&test.id)
     };
     let after = cursor::<String>(paging)?;
-    let first = latest.tests.partition_point(|test| Some(&test.id) <= after.as_ref());
+    let first = latest.tests.partition_point(|test| Some(&*test.id) <= after.as_deref());
     let tests = latest.tests[first..].iter().filter(is_wanted).map(|test| summary(&latest, test));
     Ok(page(tests, paging, |summary| summary.test.clone()))
 }
@@ -49,7 +50,7 @@ fn summary(latest: &Latest, test: &LatestTest) -> TestSummary {
         outcome: result.outcome,
         job: result.job,
     };
-    TestSummary { test: test.id.clone(), latest: test.results.iter().map(outcome).collect(), fails_only_on }
+    TestSummary { test: test.id.to_string(), latest: test.results.iter().map(outcome).collect(), fails_only_on }
 }
 
 /// A target and a variant.

@@ -8,8 +8,8 @@ use portbot_model::{Outcome, Sha};
 use super::latest::is_pass;
 use crate::history::History;
 use crate::project::Project;
-use crate::store::{Finding, RunKind, RunStub, TestKey};
-use crate::views::has_words;
+use crate::store::{Finding, NamedTest, RunKind, RunStub};
+use crate::views::Words;
 use crate::{App, Error, Result};
 
 const BLOCK_RUNS: usize = 128;
@@ -19,42 +19,37 @@ pub struct KnownTest {
     pub id: String,
     suite: String,
     /// The number that it has under each variant.
-    variants: BTreeMap<String, i64>,
+    pub variants: BTreeMap<String, i64>,
 }
 
 impl KnownTest {
     /// Takes its id, or words that only one id has.
     pub async fn find(app: &App, project: &Project, text: &str) -> Result<Self> {
         let (names, text) = (app.store.test_names(project.name()).await?, text.trim());
-        let is_id = |key: &TestKey| match text.strip_prefix(&key.suite) {
-            Some("") => key.name.is_empty(),
-            Some(rest) => rest.strip_prefix('/') == Some(&key.name),
-            None => false,
-        };
-        let mut found: Vec<_> = names.iter().filter(|(_, key)| is_id(key)).collect();
+        let keys = |test: &NamedTest| Vec::from_iter(test.numbers.iter().filter_map(|n| Some((names.key(*n)?, *n))));
+        let mut found = Vec::from_iter(names.find(text));
         if found.is_empty() {
-            found = names.iter().filter(|(_, key)| key.name == text).collect();
+            let is_named = |test: &&NamedTest| names.key(test.numbers[0]).is_some_and(|key| key.name == text);
+            found = names.by_id().iter().filter(is_named).collect();
         }
         if found.is_empty() {
-            found = names.iter().filter(|(_, key)| has_words(&key.id(), text)).collect();
+            let words = Words::new(&Some(text));
+            found = names.by_id().iter().filter(|test| words.are_in(&test.id)).collect();
         }
-        let mut ids: Vec<String> = found.iter().map(|(_, key)| key.id()).collect();
-        ids.sort();
-        ids.dedup();
-        match ids.as_slice() {
+        match found.as_slice() {
             [] => Err(Error::not_found(format!(
                 "{} has never run a test `{text}`; `portbot test list` shows those it has",
                 project.name()
             ))),
-            [id] => Ok(Self {
-                id: id.clone(),
-                suite: found[0].1.suite.clone(),
-                variants: found.iter().map(|(number, key)| (key.variant.clone(), *number)).collect(),
+            [test] => Ok(Self {
+                id: test.id.to_string(),
+                suite: keys(test)[0].0.suite.clone(),
+                variants: keys(test).into_iter().map(|(key, number)| (key.variant.clone(), number)).collect(),
             }),
             _ => Err(Error::invalid(format!(
                 "`{text}` fits {} tests; give one in full, such as: {}",
-                ids.len(),
-                ids[..ids.len().min(5)].join(", ")
+                found.len(),
+                Vec::from_iter(found.iter().take(5).map(|test| &*test.id)).join(", ")
             ))),
         }
     }

@@ -83,10 +83,18 @@ pub async fn page(
     let JobDetail { job, attempts, .. } = views::jobs::detail(&app, id).await?;
     let project = app.project(&job.project)?;
     let log = Log { app: &app, job: id, lease: query.lease };
-    let place = match query.place() {
-        Some(place) => place,
-        None => opening(&log, &job, query.test.as_deref()).await?,
+    let window = async {
+        let place = match query.place() {
+            Some(place) => place,
+            None => opening(&log, &job, query.test.as_deref()).await?,
+        };
+        log.window(place, None).await
     };
+    // The results are worth showing though the log is deleted, or its store is away.
+    let log = window.await.or_else(|error| match error.is_gone() || error.status.is_server_error() {
+        true => Ok(Window::absent(&error.message)),
+        false => Err(error),
+    })?;
     let paging = Paging { limit: paging.limit.or(Some(TESTS_PER_PAGE)), ..paging };
     let content = JobPage {
         visit: &visit,
@@ -95,7 +103,7 @@ pub async fn page(
         attempts: &attempts,
         attempt: attempts.iter().rfind(|attempt| query.lease.is_none_or(|lease| lease == attempt.lease)),
         tests: views::jobs::tests(&app, id, &filter, &paging).await?,
-        log: log.window(place, None).await?,
+        log,
     };
     visit.page(Some(project), Section::Jobs, &format!("{} on {}", job.commit.label(), job.target), &content)
 }

@@ -1,0 +1,47 @@
+//! The server itself: its configuration and its queue.
+
+use axum::extract::State;
+use portbot_model::api::{JobState, QueueDepth, QueueFilter, Reloaded};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::access::{Admin, Reader};
+use crate::extract::{Json, Query};
+use crate::{App, Error, Result};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(reload)).routes(routes!(get_queue))
+}
+
+/// Read the configuration again
+///
+/// If it has a mistake, the answer says where, and the old one stays in force. Each server reloads on its own.
+#[utoipa::path(post, path = "/reload", tag = "projects", security(("token" = ["admin"])), responses((status = OK, body = Reloaded)))]
+async fn reload(_: Admin, State(app): State<App>) -> Result<Json<Reloaded>> {
+    app.reloader.reload().await.map(Json)
+}
+
+/// Count the jobs that want a worker
+#[utoipa::path(get, path = "/queue", tag = "workers", params(QueueFilter), responses((status = OK, body = QueueDepth)))]
+async fn get_queue(_: Reader, State(app): State<App>, Query(filter): Query<QueueFilter>) -> Result<Json<QueueDepth>> {
+    let projects = match &filter.project {
+        Some(name) => vec![app.project(name)?],
+        None => app.projects().collect(),
+    };
+    let named: Vec<&str> = filter.target.iter().flat_map(|list| list.split(',')).map(str::trim).collect();
+    if let Some(unknown) = named.iter().find(|name| projects.iter().all(|project| project.target(name).is_err())) {
+        let known = projects.iter().flat_map(|project| project.targets.keys()).map(String::as_str);
+        let cure = portbot_model::text::suggest(unknown, known);
+        return Err(Error::not_found(format!("there is no target `{unknown}`; {cure}")));
+    }
+    let mut depth = QueueDepth::default();
+    for count in app.store.read().await?.unfinished_jobs().await? {
+        // Jobs of a target that has left the configuration are never handed out.
+        let is_served = projects.iter().any(|it| it.name() == count.project && it.target(&count.target).is_ok());
+        if is_served && (named.is_empty() || named.contains(&count.target.as_str())) {
+            *if count.state == JobState::Queued { &mut depth.queued } else { &mut depth.running } += count.jobs;
+            depth.unfinished += count.jobs;
+        }
+    }
+    Ok(Json(depth))
+}

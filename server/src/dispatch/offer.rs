@@ -1,0 +1,178 @@
+//! Hands a job to a worker that asks for one.
+//!
+//! Workers that offer the same targets wait in one line, and only the first in it watches the queue. So jobs go round
+//! them in turn, and an idle fleet costs the database next to nothing.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use portbot_model::api::*;
+use portbot_model::text::one_line;
+use tokio::time::{Instant, timeout_at};
+
+use super::{job_of, token_of};
+use crate::access::Caller;
+use crate::store::{Claim, Db, JobRow, LeaseRow, NewEvent, Priority};
+use crate::upstream::git::without_credentials;
+use crate::{App, Error, Result, now};
+
+const LONGEST_WAIT: Duration = Duration::from_secs(50);
+/// A retry delay that runs out raises no signal, and nor does a hold that another server lifts.
+const RECHECK: Duration = Duration::from_millis(250);
+/// A worker that says the same as before is written down no more often than this.
+const SIGHTING_PERIOD: Duration = Duration::from_secs(20);
+const MAX_OFFERS: usize = 1000;
+
+type Line = Arc<tokio::sync::Mutex<()>>;
+
+/// The workers that are asking this server for jobs.
+#[derive(Default)]
+pub struct Waiting {
+    /// By the projects and targets on offer.
+    lines: Mutex<HashMap<Vec<(String, String)>, Line>>,
+    /// By worker: what was last written down, and when.
+    sightings: Mutex<HashMap<String, (Vec<Offer>, Instant)>>,
+}
+
+impl Waiting {
+    fn line(&self, offers: &[&Offer]) -> Line {
+        let mut lines = self.lines.lock().expect("not poisoned");
+        lines.retain(|_, line| Arc::strong_count(line) > 1);
+        lines
+            .entry(offers.iter().map(|offer| (offer.project.clone(), offer.target.clone())).collect())
+            .or_default()
+            .clone()
+    }
+
+    async fn note(&self, app: &App, worker: &str, offers: &[Offer]) -> Result<()> {
+        let sightings = || self.sightings.lock().expect("not poisoned");
+        if sightings().get(worker).is_some_and(|(said, at)| said == offers && at.elapsed() < SIGHTING_PERIOD) {
+            return Ok(());
+        }
+        let mut db = app.store.write().await?;
+        db.record_worker(worker, offers, now()).await?;
+        db.commit().await?;
+        let mut sightings = sightings();
+        sightings.retain(|_, (_, at)| at.elapsed() < SIGHTING_PERIOD);
+        sightings.insert(worker.to_owned(), (offers.to_vec(), Instant::now()));
+        Ok(())
+    }
+}
+
+/// The least urgent job that may go out for a project.
+fn lowest_priority(app: &App, is_held: bool) -> Priority {
+    match (app.settings.follow, is_held) {
+        (false, _) => Priority::Asked,
+        (true, true) => Priority::Inquiry,
+        (true, false) => Priority::Idle,
+    }
+}
+
+fn check(request: &LeaseRequest) -> Result<()> {
+    if request.protocol != WORKER_PROTOCOL {
+        let older = if request.protocol < WORKER_PROTOCOL { "worker" } else { "server" };
+        let message = format!(
+            "the worker speaks protocol {} and the server {WORKER_PROTOCOL}; upgrade the {older}",
+            request.protocol
+        );
+        return Err(Error::new(StatusCode::CONFLICT, "protocol_mismatch", message));
+    }
+    if request.worker.is_empty()
+        || request.worker.len() > 200
+        || request.key.len() > 200
+        || request.offers.len() > MAX_OFFERS
+    {
+        return Err(Error::invalid(
+            "`worker` takes 1 to 200 bytes, `key` at most 200, and `offers` at most 1000 items",
+        ));
+    }
+    Ok(())
+}
+
+/// Waits for a job that the worker can serve.
+pub async fn lease(app: &App, caller: &Caller, request: &LeaseRequest) -> Result<Option<Lease>> {
+    check(request)?;
+    let (token, worker, request_key) = (token_of(caller)?, &one_line(&request.worker), request.key.as_str());
+    let deadline = Instant::now() + Duration::from_millis(request.wait_ms.into()).min(LONGEST_WAIT);
+    app.waiting.note(app, worker, &request.offers).await?;
+    let mut db = app.store.read().await?;
+    match db.lease_for_request(token, request_key).await? {
+        Some(earlier) if earlier.ended_at.is_some() => return Ok(None),
+        Some(earlier) => {
+            let job = job_of(&mut db, &earlier).await?;
+            return describe(app, &mut db, &earlier, job).await.map(Some);
+        }
+        None => drop(db),
+    }
+    let is_wanted = |offer: &Offer| app.project(&offer.project).is_ok_and(|it| it.targets.contains_key(&offer.target));
+    let usable: Vec<&Offer> =
+        request.offers.iter().filter(|offer| offer.problem.is_none() && is_wanted(offer)).collect();
+    let line = app.waiting.line(&usable);
+    // One that runs out of time in the line still takes a last look.
+    let Some(place) = app.stopping.run_until_cancelled(timeout_at(deadline, line.lock())).await else {
+        return Ok(None);
+    };
+    let mut queued = app.store.signals().jobs_queued.subscribe();
+    loop {
+        let mut db = app.store.read().await?;
+        let held = db.held_projects(now()).await?;
+        let target =
+            |it: &&Offer| (it.project.clone(), it.target.clone(), lowest_priority(app, held.contains(&it.project)));
+        let targets = &Vec::from_iter(usable.iter().map(target));
+        let claim = Claim { worker, token, request_key, targets, now: now(), expires_at: app.lease_expiry() };
+        let has_job = db.has_job_for(&claim).await?;
+        drop(db);
+        if has_job {
+            let mut db = app.store.write().await?;
+            if let Some(lease) = db.claim_job(&Claim { now: now(), expires_at: app.lease_expiry(), ..claim }).await? {
+                drop(place);
+                return begin(app, db, &lease).await.map(Some);
+            }
+        }
+        tokio::select! {
+            _ = queued.changed() => {}
+            () = tokio::time::sleep(RECHECK) => {}
+            () = tokio::time::sleep_until(deadline) => return Ok(None),
+            () = app.stopping.cancelled() => return Ok(None),
+        }
+    }
+}
+
+async fn begin(app: &App, mut db: Db, lease: &LeaseRow) -> Result<Lease> {
+    let job = job_of(&mut db, lease).await?;
+    db.record_plan(job.id, &app.project(&job.project)?.target(&job.target)?.digest).await?;
+    let text = format!("{} began {} on {}", lease.worker, job.sha.short(), job.target);
+    db.announce(NewEvent::new(&job.project, EventKind::JobStarted, lease.started_at, text).job(job.id));
+    let lease = describe(app, &mut db, lease, job).await?;
+    db.commit().await?;
+    Ok(lease)
+}
+
+async fn describe(app: &App, db: &mut Db, lease: &LeaseRow, job: JobRow) -> Result<Lease> {
+    let project = app.project(&job.project)?;
+    let target = project.target(&job.target)?;
+    let mut plan = target.plan.clone();
+    if let Some(seed) = job.options.seed {
+        plan.rotate(seed);
+    }
+    let patch = match &job.options.patch {
+        Some(name) => Some(BASE64_STANDARD.encode(db.patch(name).await?)),
+        None => None,
+    };
+    Ok(Lease {
+        id: lease.id,
+        job: job.id,
+        commit: job.sha,
+        purpose: job.purpose,
+        patch,
+        clean: job.options.clean,
+        only: job.options.only,
+        upstream: without_credentials(project.source(target.fork.as_deref()).0),
+        plan,
+        ttl: app.settings.lease_ttl,
+        project: job.project,
+    })
+}
