@@ -36,7 +36,12 @@ impl DataFolder {
     }
 
     pub fn database(&self) -> PathBuf {
-        self.path.join("portbot.db")
+        Self::database_in(&self.path)
+    }
+
+    /// For reading beside the server that holds the folder.
+    pub fn database_in(folder: &Path) -> PathBuf {
+        folder.join("portbot.db")
     }
 
     pub fn mirrors(&self) -> PathBuf {

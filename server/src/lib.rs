@@ -34,6 +34,7 @@ mod webhooks;
 
 pub use access::{Access, TrustedProxy};
 pub use axum::http::HeaderName;
+pub use data_folder::DataFolder;
 pub use serve::Server;
 pub use settings::{ReadConfigs, Settings};
 

@@ -1,5 +1,6 @@
 //! The commands that run a server in this process, and those that look after one.
 
+mod backup;
 mod control;
 mod database;
 mod demo;
@@ -27,6 +28,12 @@ pub enum Command {
     /// Exit with 0 if a server is ready or a worker is in touch with its server, and else with 1
     #[command(after_help = "Examples:\n  portbot health --server http://127.0.0.1:8087\n  portbot health --worker")]
     Health(control::HealthArgs),
+    /// Save the database to a file, while servers go on running
+    #[command(after_help = "Example:\n  portbot backup portbot.backup")]
+    Backup(backup::BackupArgs),
+    /// Fill an empty database, SQLite or PostgreSQL, from a backup of either
+    #[command(after_help = "Example:\n  portbot restore portbot.backup --database postgres://portbot@db/portbot")]
+    Restore(backup::RestoreArgs),
 }
 
 impl Command {
@@ -37,6 +44,8 @@ impl Command {
             Self::Demo(args) => block_on(args.run()),
             Self::Reload(args) => block_on(args.run()),
             Self::Health(args) => block_on(args.run()),
+            Self::Backup(args) => block_on(args.run()),
+            Self::Restore(args) => block_on(args.run()),
         }
     }
 }

@@ -1,11 +1,13 @@
 //! The `portbot` binary, run as a user runs it.
 
 mod draft;
+mod machine;
 #[path = "../../../server/tests/it/repository.rs"]
 mod repository;
 mod tests;
 mod user;
 
+mod backup;
 mod browser;
 mod browser_driver;
 mod demo;

@@ -3,6 +3,7 @@
 //! Queries are methods of [`Db`], which is either a plain connection or a transaction.
 
 mod archive;
+pub mod backup;
 mod commits;
 mod events;
 mod fleet;

@@ -5,6 +5,7 @@ mod harness;
 mod repository;
 
 mod access;
+mod backup;
 mod disabled;
 mod drafts;
 mod hooks;

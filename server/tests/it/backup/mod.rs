@@ -1,0 +1,164 @@
+//! Backups of a busy server, the move between engines, and the databases of earlier schemas.
+
+mod answers;
+mod project;
+mod schemas;
+
+use std::collections::BTreeSet;
+use std::io::{PipeReader, Read};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use portbot_model::api::*;
+use portbot_server::store::backup::{BackupError, Database, back_up, restore};
+use tokio::task::block_in_place;
+
+use crate::harness::*;
+use answers::{answers, assert_same};
+use project::{CONFIG, database, populated, restored};
+
+on_both_engines!(
+    a_backup_holds_its_first_moment_whatever_is_written_meanwhile,
+    a_backup_amid_writes_holds_whole_transactions,
+    a_cut_off_or_damaged_backup_restores_nothing,
+);
+
+const ENGINES: [Engine; 2] = [Engine::Sqlite, Engine::Postgres];
+
+/// A backup that has taken its snapshot, and stands still until it is read on.
+struct Stalled {
+    file: Vec<u8>,
+    pipe: PipeReader,
+    thread: std::thread::JoinHandle<()>,
+}
+
+impl Stalled {
+    fn begin(database: Database) -> Self {
+        let ((mut pipe, output), runtime) = (std::io::pipe().unwrap(), tokio::runtime::Handle::current());
+        let thread = std::thread::spawn(move || drop(runtime.block_on(back_up(&database, output)).unwrap()));
+        let mut file = vec![0];
+        block_in_place(|| pipe.read_exact(&mut file)).unwrap();
+        Self { file, pipe, thread }
+    }
+
+    fn finish(mut self) -> Vec<u8> {
+        block_in_place(|| self.pipe.read_to_end(&mut self.file)).unwrap();
+        self.thread.join().unwrap();
+        self.file
+    }
+}
+
+async fn backup_of(harness: &Harness) -> Vec<u8> {
+    let mut file = Vec::new();
+    back_up(&database(&harness.setup), &mut file).await.unwrap();
+    file
+}
+
+/// Writes to most tables: a job with its lease, log and run, and a verdict. Gives the job.
+async fn write_a_round(harness: &Harness, note: &str, log_bytes: usize) -> i64 {
+    let retry = Retry { commit: Some("r1".into()), targets: vec!["ia32".into()], tests: Vec::new() };
+    harness.client.retry(PROJECT, &retry).await.unwrap();
+    let lease = harness.lease(&["ia32"]).await;
+    // Random, so that it is as large in the backup.
+    let mut log = vec![0; log_bytes];
+    getrandom::fill(&mut log).unwrap();
+    harness.client.append_log(lease.id, 0, log.into()).await.unwrap();
+    project::finish(harness, &lease).await;
+    let verdict = GiveVerdict { tasks: vec![1], action: Action::Note, text: note.to_owned(), commit: None };
+    harness.client.give_verdict(PROJECT, &verdict).await.unwrap();
+    lease.job
+}
+
+async fn a_backup_holds_its_first_moment_whatever_is_written_meanwhile(engine: Engine) {
+    let live = populated(engine).await;
+    // More than the pipe and the compressor hold, so that the backup stops halfway through its tables.
+    write_a_round(&live, "before", 1 << 20).await;
+    // The same answers before and after the snapshot are the answers at the snapshot.
+    let (expected, stalled) = eventually("the server's own loops rest", async || {
+        let before = answers(&live).await;
+        let stalled = Stalled::begin(database(&live.setup));
+        if answers(&live).await == before {
+            return Some((before, stalled));
+        }
+        stalled.finish();
+        None
+    })
+    .await;
+    for round in 0..10 {
+        write_a_round(&live, &format!("meanwhile {round}"), 100).await;
+    }
+    assert!(!stalled.thread.is_finished(), "the writes were meant to meet a backup under way");
+    let file = stalled.finish();
+    assert!(answers(&live).await != expected);
+
+    for engine in ENGINES {
+        let copy = restored(engine, &file, Some(&live)).await.start(CONFIG).await;
+        assert_same(&copy, &expected).await;
+        // New rows get ids that are free.
+        let newest = copy.jobs().await.last().unwrap().id;
+        assert!(write_a_round(&copy, "after", 100).await > newest);
+        copy.client_with("newcomer", &[Role::Read]).await.whoami().await.unwrap();
+        copy.stop().await;
+    }
+}
+
+async fn a_backup_amid_writes_holds_whole_transactions(engine: Engine) {
+    let live = populated(engine).await;
+    let (rounds, is_over) = (AtomicUsize::new(0), AtomicBool::new(false));
+    let load = async {
+        while !is_over.load(Ordering::Relaxed) {
+            write_a_round(&live, &format!("round {}", rounds.load(Ordering::Relaxed)), 100).await;
+            rounds.fetch_add(1, Ordering::Relaxed);
+        }
+    };
+    let backups = async {
+        let mut backups: Vec<(usize, Vec<u8>)> = Vec::new();
+        for _ in 0..4 {
+            let last = backups.last().map_or(0, |(acknowledged, _)| *acknowledged);
+            let more = async || Some(rounds.load(Ordering::Relaxed)).filter(|rounds| *rounds > last);
+            backups.push((eventually("more is written", more).await, backup_of(&live).await));
+        }
+        is_over.store(true, Ordering::Relaxed);
+        backups
+    };
+    let ((), backups) = tokio::join!(load, backups);
+    let (all_events, all_verdicts) =
+        (answers::events(&live).await, live.client.export_verdicts(PROJECT).await.unwrap());
+
+    for ((acknowledged, file), engine) in backups.into_iter().zip(ENGINES.into_iter().cycle()) {
+        let copy = restored(engine, &file, Some(&live)).await.start(CONFIG).await;
+        let verdicts = copy.client.export_verdicts(PROJECT).await.unwrap();
+        assert!(all_verdicts.starts_with(&verdicts));
+        assert!(verdicts.iter().filter(|verdict| verdict.text.starts_with("round")).count() >= acknowledged);
+        // Events are the first table to be read and runs among the last, yet they tell of the same jobs.
+        let events = answers::events(&copy).await;
+        let kept = events.iter().zip(&all_events).take_while(|(copied, original)| copied == original);
+        let finished = kept.filter(|(event, _)| event.kind == EventKind::JobFinished).map(|(event, _)| event.job);
+        let done: Vec<Job> = copy.jobs().await.into_iter().filter(|job| job.run.is_some()).collect();
+        assert_eq!(BTreeSet::from_iter(finished.flatten()), done.iter().map(|job| job.id).collect());
+        for job in done {
+            assert_eq!(copy.client.job(job.id).await.unwrap(), live.client.job(job.id).await.unwrap());
+        }
+        copy.stop().await;
+    }
+}
+
+async fn a_cut_off_or_damaged_backup_restores_nothing(engine: Engine) {
+    let file = backup_of(&populated(Engine::Sqlite).await).await;
+    let setup = Setup::new(engine).await;
+    std::fs::create_dir(&setup.settings.data).unwrap();
+    let empty = database(&setup);
+    let places = || [0, 2, 30].into_iter().chain((1..5).map(|fifth| file.len() * fifth / 5)).chain([file.len() - 1]);
+    for length in places() {
+        let refusal = restore(&empty, &file[..length]).await;
+        assert!(matches!(refusal, Err(BackupError::CutOff)), "cut at {length}: {refusal:?}");
+    }
+    for place in places() {
+        let mut damaged = file.clone();
+        damaged[place] ^= 0x55;
+        let refusal = restore(&empty, &*damaged).await;
+        let is_clear = matches!(refusal, Err(BackupError::Damaged(_) | BackupError::CutOff | BackupError::NotABackup));
+        assert!(is_clear, "changed at {place}: {refusal:?}");
+    }
+    restore(&empty, &*file).await.unwrap();
+    assert!(matches!(restore(&empty, &*file).await, Err(BackupError::NotEmpty)));
+}

@@ -1,0 +1,109 @@
+//! A small project whose database has rows in every table. Its commits have the same hashes every time.
+//!
+//! The kept databases of earlier schemas name those commits, so `upstream` must never change.
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use portbot_model::Outcome;
+use portbot_model::api::*;
+use portbot_server::DataFolder;
+use portbot_server::store::backup::{Database, restore};
+
+use crate::harness::*;
+use crate::uploads::tap;
+
+pub const CONFIG: &str = r#"start = "r1"
+baseline = "r1"
+[targets.x87]
+[targets.ia32]
+[build]
+run = "make"
+[[tests]]
+name = "unit"
+run = "./suite"
+[ports.ia32]
+files = ["src/ia32/**"]
+[ports.x87]
+files = ["src/x87/**"]
+follows = ["ia32"]
+"#;
+
+pub const LOG: &[u8] = b"building\n\0\xff\x1b[31m raw bytes\n";
+pub const NOTE: &str = "Needs \"care\": é\n'; --";
+const PATCH: &str = "diff --git a/a b/a\n--- /dev/null\n+++ b/a\n@@ -0,0 +1 @@\n+text\n";
+
+/// r2 breaks a test on x87. r3 and r4 are owed to x87.
+async fn upstream(engine: Engine) -> Setup {
+    let setup = Setup::new(engine).await;
+    setup.upstream.append("Fold constants", "src/fold.c", "int fold;");
+    setup.upstream.append("Mark frames", "src/ia32/frames-ia32.c", "int marker = 1;");
+    setup.upstream.append("Use SSE2", "src/ia32/codegen-ia32.c", "int shuffle = 4;");
+    setup
+}
+
+pub fn database(setup: &Setup) -> Database {
+    let sqlite = || Database::Sqlite(DataFolder::database_in(&setup.settings.data));
+    setup.settings.database.clone().map_or_else(sqlite, Database::Postgres)
+}
+
+/// Ready to start on a backup. With the admin token of its `origin`, the server needs to make none.
+pub async fn restored(engine: Engine, backup: &[u8], origin: Option<&Harness>) -> Setup {
+    let setup = upstream(engine).await;
+    std::fs::create_dir(&setup.settings.data).unwrap();
+    if let Some(origin) = origin {
+        std::fs::write(setup.settings.data.join("token"), origin.server.token()).unwrap();
+    }
+    restore(&database(&setup), backup).await.unwrap();
+    setup
+}
+
+/// Reports what the commit deserves.
+pub async fn finish(harness: &Harness, lease: &Lease) {
+    let job = harness.client.job(lease.job).await.unwrap().job;
+    let is_broken = job.target == "x87" && job.commit.landing >= 2;
+    let fold = match is_broken {
+        true => TestResult { detail: "expected 4".into(), ..result("unit/fold", Outcome::Fail) },
+        false => result("unit/fold", Outcome::Pass),
+    };
+    let add = TestResult {
+        duration_ms: Some(7),
+        log: Some(LogSpan { start: 0, end: 9 }),
+        ..result("unit/add", Outcome::Pass)
+    };
+    harness.client.finish(lease.id, &report([add, fold])).await.unwrap();
+}
+
+pub async fn populated(engine: Engine) -> Harness {
+    populated_with(engine, "").await
+}
+
+/// A server that has built everything, found the regression, tried its drafts and heard from people.
+pub async fn populated_with(engine: Engine, more_config: &str) -> Harness {
+    let harness = upstream(engine).await.start(&format!("{CONFIG}{more_config}")).await;
+    let (client, porter) = (&harness.client, harness.client_with("x87-maintainer", &[Role::Triage]).await);
+    let ports = harness.tasks().await;
+    for (task, action, text) in [(0, Action::Claim, ""), (0, Action::Note, NOTE), (1, Action::Waive, "x87 has no SSE2")]
+    {
+        let verdict = GiveVerdict { tasks: vec![ports[task].id], action, text: text.into(), commit: None };
+        porter.give_verdict(PROJECT, &verdict).await.unwrap();
+    }
+    client.revoke_token("x87-maintainer").await.unwrap();
+    let (patch, targets) = (BASE64_STANDARD.encode(PATCH), vec!["ia32".into()]);
+    client.create_try(PROJECT, &NewTry { patch, base: None, targets, title: "A fix".into() }).await.unwrap();
+    client.release(harness.lease(&["ia32"]).await.id).await.unwrap();
+    eventually("all work is done", async || {
+        while let Some(lease) = harness.try_lease(&["x87", "ia32"]).await {
+            client.append_log(lease.id, 0, LOG.into()).await.unwrap();
+            finish(&harness, &lease).await;
+        }
+        let regressions = client.regressions(PROJECT, &RegressionFilter::default(), None).await.unwrap();
+        let is_found = regressions.iter().any(|found| found.state == RegressionState::Broken && found.task.is_some());
+        let is_drafted = client.draft(ports[0].id).await.is_ok_and(|draft| draft.state == DraftState::Ready);
+        let is_idle = harness.jobs().await.iter().all(|job| job.state != JobState::Queued);
+        (is_found && is_drafted && is_idle).then_some(())
+    })
+    .await;
+    // Enough tests for their timings to be kept as usual ones.
+    let points: Vec<String> = (0..500).map(|number| format!("ok - uploaded-{number}")).collect();
+    harness.upload("r4", "ia32", &[("extra", &tap(&Vec::from_iter(points.iter().map(String::as_str))))]).await;
+    harness
+}
