@@ -14,5 +14,7 @@ mod demo;
 mod formats;
 mod regressions;
 mod scan;
+mod secrets;
 mod service;
+mod unfit_worker;
 mod worker;

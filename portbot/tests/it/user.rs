@@ -65,7 +65,7 @@ impl User {
     }
 
     pub fn start(&self, args: &[&str]) -> Running {
-        Running { child: self.command(args).stdout(Stdio::piped()).spawn().unwrap(), url: String::new() }
+        Running::start(&mut self.command(args))
     }
 
     /// Starts `serve` or `demo`, and waits until it listens.
@@ -108,6 +108,10 @@ pub struct Running {
 }
 
 impl Running {
+    pub fn start(command: &mut Command) -> Self {
+        Self { child: command.stdout(Stdio::piped()).spawn().unwrap(), url: String::new() }
+    }
+
     /// Sends a signal, and gives the exit code if there is one.
     pub fn end(mut self, signal: Signal) -> Option<i32> {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
