@@ -11,6 +11,7 @@ mod backup;
 mod browser;
 mod browser_driver;
 mod demo;
+mod faults;
 mod formats;
 mod regressions;
 mod scan;

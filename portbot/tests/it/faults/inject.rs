@@ -1,0 +1,237 @@
+//! The faults. One series strikes the workers and another what they depend on, so that two often overlap.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use portbot_model::api::{Attempt, Ending};
+use rustix::process::Signal;
+use tokio::time::sleep;
+
+use super::dice::Dice;
+use super::fleet::{Fleet, Worker};
+use super::progress::Progress;
+use super::proxy::{Line, Proxy};
+use super::upstream::Upstream;
+use super::{Scale, eventually, within};
+
+/// A fault that meets nothing is made again, and is not counted.
+const TRIES: usize = 10;
+/// How long a full disk may take to be noticed. SQLite first uses up the room in its write-ahead log.
+const LONGEST_FULL_DISK: Duration = Duration::from_secs(20);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    KillWorker,
+    PauseWorker,
+    CutWorkerOff,
+    FillWorkerDisk,
+    KillServer,
+    CutServersOff,
+    LoseReplies,
+    FillDatabaseDisk,
+    RestartPostgres,
+    CutPostgresOff,
+    LosePostgresReplies,
+}
+
+const ON_WORKERS: &[Kind] = &[Kind::KillWorker, Kind::PauseWorker, Kind::CutWorkerOff, Kind::FillWorkerDisk];
+const ON_SERVERS: &[Kind] = &[Kind::KillServer, Kind::CutServersOff, Kind::LoseReplies, Kind::FillDatabaseDisk];
+const ON_POSTGRES: &[Kind] = &[Kind::RestartPostgres, Kind::CutPostgresOff, Kind::LosePostgresReplies];
+
+#[derive(Debug, Clone, Copy)]
+struct Fault {
+    kind: Kind,
+    /// Picks the victim, or the way to stop it.
+    choice: usize,
+    /// How long it lasts once it has taken effect.
+    length: Duration,
+}
+
+pub struct Injector<'a> {
+    fleet: &'a Fleet,
+    upstream: &'a Upstream<'a>,
+    progress: &'a Progress,
+    scale: &'a Scale,
+    counts: RefCell<BTreeMap<Kind, u32>>,
+}
+
+impl<'a> Injector<'a> {
+    pub fn new(fleet: &'a Fleet, upstream: &'a Upstream<'a>, progress: &'a Progress, scale: &'a Scale) -> Self {
+        Self { fleet, upstream, progress, scale, counts: RefCell::default() }
+    }
+
+    pub async fn harm_workers(&self, dice: Dice) {
+        self.series(ON_WORKERS.to_vec(), dice).await;
+    }
+
+    pub async fn harm_servers(&self, dice: Dice) {
+        self.series([ON_SERVERS, if self.fleet.postgres.is_some() { ON_POSTGRES } else { &[] }].concat(), dice).await;
+    }
+
+    pub fn tally(&self) -> String {
+        format!("{} faults: {:?}\n", self.total(), self.counts.borrow())
+    }
+
+    fn total(&self) -> u32 {
+        self.counts.borrow().values().sum()
+    }
+
+    /// Deals the kinds like cards, so that every round has each once.
+    async fn series(&self, mut kinds: Vec<Kind>, mut dice: Dice) {
+        for round in 0.. {
+            dice.shuffle(&mut kinds);
+            for &kind in &kinds {
+                if round > 0 && self.total() >= self.scale.faults && self.upstream.has_had(self.scale) {
+                    return;
+                }
+                let fault = Fault { kind, choice: dice.below(6), length: dice.millis(100..1500) };
+                sleep(dice.millis(100..1000)).await;
+                self.strike_home(fault).await;
+                *self.counts.borrow_mut().entry(kind).or_default() += 1;
+            }
+        }
+    }
+
+    async fn strike_home(&self, fault: Fault) {
+        for _ in 0..TRIES {
+            let (at, began) = (jiff::Timestamp::now(), Instant::now());
+            let took_effect = self.strike(fault).await;
+            println!("{at:.3} {fault:?} took {:.1?}{}", began.elapsed(), if took_effect { "" } else { ", and missed" });
+            if took_effect {
+                return;
+            }
+        }
+        panic!("{fault:?} never took effect");
+    }
+
+    /// Says whether the fault took effect. It has been mended by then.
+    async fn strike(&self, Fault { kind, choice, length }: Fault) -> bool {
+        let fleet = self.fleet;
+        if kind == Kind::FillWorkerDisk {
+            return self.fill_worker_disk(length).await;
+        }
+        let (before, after) = fleet.workers.split_at(choice % fleet.workers.len());
+        let worker = self.first_at_work(after.iter().chain(before).collect()).await;
+        let server = &fleet.servers[choice % fleet.servers.len()];
+        let to_servers = || fleet.workers.iter().map(|worker| &worker.link).chain([&fleet.client_link]).collect();
+        match kind {
+            Kind::KillWorker => {
+                worker.node.end(Signal::KILL);
+                let held = fleet.jobs_held_by(worker).await;
+                sleep(length).await;
+                worker.start();
+                !held.is_empty()
+            }
+            Kind::PauseWorker => {
+                worker.node.signal(Signal::STOP);
+                let has_expired = self.outlast_leases(worker, length).await;
+                worker.node.signal(Signal::CONT);
+                has_expired
+            }
+            Kind::CutWorkerOff => {
+                worker.link.isolate(true);
+                let has_expired = self.outlast_leases(worker, length).await;
+                worker.link.isolate(false);
+                has_expired
+            }
+            Kind::KillServer => {
+                fleet.kill_server(server);
+                sleep(length).await;
+                server.node.start(&[]);
+                fleet.take_into_service(server).await;
+                true
+            }
+            Kind::CutServersOff => spoil(to_servers(), Line::Cut, length * 3).await,
+            Kind::LoseReplies => spoil(to_servers(), Line::Losing(2), length).await,
+            Kind::FillDatabaseDisk => self.fill_database_disk(length).await,
+            Kind::RestartPostgres => {
+                let postgres = fleet.postgres.as_ref().unwrap();
+                // An orderly stop, or one that needs crash recovery.
+                postgres.stop([Signal::INT, Signal::QUIT][choice % 2]);
+                sleep(length).await;
+                postgres.start();
+                postgres.recover().await;
+                true
+            }
+            Kind::CutPostgresOff => spoil(server.link.iter().collect(), Line::Cut, length * 3).await,
+            Kind::LosePostgresReplies => spoil(server.link.iter().collect(), Line::Losing(12), length).await,
+            Kind::FillWorkerDisk => unreachable!("it has a victim of its own"),
+        }
+    }
+
+    /// Waits for a moment at which a fault meets work under way.
+    async fn first_at_work(&self, candidates: Vec<&'a Worker>) -> &'a Worker {
+        eventually("a worker holds a job, and none is on its last attempt", async || {
+            let known = self.fleet.ask("a server lists the workers", async |client| client.workers().await.ok()).await;
+            let is_busy = |worker: &&Worker| known.iter().any(|it| it.name == worker.name() && !it.jobs.is_empty());
+            candidates.iter().copied().find(is_busy).filter(|_| !self.progress.is_a_job_on_its_last_attempt())
+        })
+        .await
+    }
+
+    /// Says whether a silent worker lost a job that it will still want to report on.
+    async fn outlast_leases(&self, worker: &Worker, length: Duration) -> bool {
+        let (fleet, mut has_expired) = (self.fleet, false);
+        let held = fleet.jobs_held_by(worker).await;
+        let have_ended = async || fleet.jobs_held_by(worker).await.iter().all(|job| !held.contains(job)).then_some(());
+        eventually("a silent worker's leases end", have_ended).await;
+        for &job in &held {
+            let attempts = fleet.ask("a server shows a job", async |client| client.job(job).await.ok()).await.attempts;
+            let is_lost =
+                |attempt: &Attempt| attempt.worker == worker.name() && attempt.ending == Some(Ending::Expired);
+            has_expired |= attempts.iter().any(is_lost);
+        }
+        sleep(length).await;
+        has_expired
+    }
+
+    async fn fill_worker_disk(&self, length: Duration) -> bool {
+        let (fleet, worker) = (self.fleet, &self.fleet.workers[0]);
+        // It would stay aside for half a minute after the last time.
+        if fleet.is_set_aside(worker).await {
+            worker.node.end(Signal::KILL);
+            worker.start();
+        }
+        self.first_at_work(vec![worker]).await;
+        let is_noticed = within(LONGEST_FULL_DISK, async || {
+            fleet.worker_disk.fill();
+            fleet.is_set_aside(worker).await.then_some(())
+        });
+        let is_noticed = is_noticed.await.is_some();
+        sleep(length).await;
+        fleet.worker_disk.free();
+        is_noticed
+    }
+
+    async fn fill_database_disk(&self, length: Duration) -> bool {
+        let fleet = self.fleet;
+        let nodes = fleet.servers.iter().map(|server| &server.node).chain(fleet.postgres.iter().map(|it| &it.node));
+        let logs: Vec<_> = nodes.map(|node| (node, node.log_length())).collect();
+        let is_refusal = |log: String| {
+            log.contains("database or disk is full") || log.contains("could not ") && log.contains("No space left")
+        };
+        let has_refused = within(LONGEST_FULL_DISK, async || {
+            fleet.database_disk.fill();
+            logs.iter().any(|(node, start)| is_refusal(node.log_from(*start))).then_some(())
+        });
+        let has_refused = has_refused.await.is_some();
+        sleep(length).await;
+        fleet.database_disk.free();
+        if let Some(postgres) = &fleet.postgres {
+            postgres.recover().await;
+        }
+        has_refused
+    }
+}
+
+/// Says whether any message was held up or lost.
+async fn spoil(links: Vec<&Proxy>, line: Line, length: Duration) -> bool {
+    let harmed = || links.iter().map(|link| link.harmed()).sum::<u32>();
+    let before = harmed();
+    links.iter().for_each(|link| link.set(line));
+    let has_harmed = within(Duration::from_secs(5), async || (harmed() > before).then_some(())).await.is_some();
+    sleep(length).await;
+    links.iter().for_each(|link| link.set(Line::Sound));
+    has_harmed
+}

@@ -1,0 +1,87 @@
+//! The seeded fault run: real servers and workers build a growing history while things break around them.
+//!
+//! `docs/faults.md` describes it, and `scripts/test-faults` runs its long form.
+
+mod audit;
+mod dice;
+mod fleet;
+mod inject;
+mod node;
+mod postgres;
+mod progress;
+mod proxy;
+mod upstream;
+mod verdicts;
+
+use std::time::{Duration, Instant};
+
+use dice::Dice;
+use fleet::Fleet;
+use inject::Injector;
+use progress::Progress;
+use upstream::Upstream;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Engine {
+    Sqlite,
+    Postgres,
+}
+
+/// The run goes on until it has reached both counts, and has had each kind of fault.
+struct Scale {
+    jobs: u32,
+    faults: u32,
+}
+
+fn setting<T: std::str::FromStr>(name: &str, default: T) -> T {
+    let parse = |text: String| text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number, not `{text}`"));
+    std::env::var(name).map_or(default, parse)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn nothing_is_lost_on_sqlite() {
+    run(Engine::Sqlite).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn nothing_is_lost_on_postgres() {
+    run(Engine::Postgres).await;
+}
+
+async fn run(engine: Engine) {
+    let seed = setting("PORTBOT_FAULT_SEED", 1);
+    let scale = Scale { jobs: setting("PORTBOT_FAULT_JOBS", 32), faults: setting("PORTBOT_FAULT_COUNT", 0) };
+    println!("{engine:?}: PORTBOT_FAULT_SEED={seed} draws these faults again");
+    let (began, mut dice, user) = (Instant::now(), Dice::new(seed), crate::user::User::new());
+    let upstream = Upstream::new(&user, &scale, &mut dice);
+    let fleet = Fleet::start(&user, engine, &scale, &mut dice).await;
+    let progress = Progress::default();
+    let injector = Injector::new(&fleet, &upstream, &progress, &scale);
+    let (on_workers, on_servers) = (dice.split(), dice.split());
+    let faults = async {
+        tokio::join!(injector.harm_workers(on_workers), injector.harm_servers(on_servers));
+        progress.end_faults();
+    };
+    let ((), (), verdicts) =
+        tokio::join!(faults, progress.feed(&fleet, &upstream), verdicts::give(&fleet, &progress, dice.split()));
+    let findings = audit::check(&fleet, &upstream, &verdicts).await;
+    println!("{engine:?}, seed {seed}, {} s\n{}{findings}", began.elapsed().as_secs(), injector.tally());
+}
+
+/// Waits until `look` finds something. The deadline only keeps a broken product from hanging the test.
+async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T {
+    let found = within(Duration::from_secs(180), &mut look).await;
+    found.unwrap_or_else(|| panic!("gave up waiting until {what}"))
+}
+
+async fn within<T>(limit: Duration, mut look: impl AsyncFnMut() -> Option<T>) -> Option<T> {
+    let search = async {
+        loop {
+            match look().await {
+                Some(found) => return found,
+                None => tokio::time::sleep(Duration::from_millis(100)).await,
+            }
+        }
+    };
+    tokio::time::timeout(limit, search).await.ok()
+}
