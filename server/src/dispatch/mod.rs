@@ -1,8 +1,7 @@
 //! A lease's life: handing a job to a worker, keeping it alive, and settling it exactly once.
 
 mod offer;
-
-use std::time::Duration;
+mod reap;
 
 use axum::http::StatusCode;
 use bytes::Bytes;
@@ -11,12 +10,11 @@ use portbot_model::text::truncate;
 use portbot_model::{Purpose, Status};
 
 pub use offer::{Waiting, lease};
+pub use reap::reap_leases;
 
 use crate::access::Caller;
 use crate::store::{Appended, Db, JobRow, LeaseRow, MAX_ATTEMPTS, NewEvent, PackedLog, PackedRun};
 use crate::{App, Error, Result, in_background, now};
-
-const REAP_PERIOD: Duration = Duration::from_secs(1);
 
 fn lease_lost(id: i64) -> Error {
     let message = format!("lease {id} has ended, and its job may have gone to another worker; drop the job");
@@ -134,31 +132,5 @@ async fn give_back(app: &App, lease: &LeaseRow, ending: Ending, reason: &str) ->
         settle(app, db, &job, Some(lease.id), PackedRun::infra(reason)).await?;
     }
     app.metrics.count_ending(ending);
-    Ok(())
-}
-
-/// Takes back the jobs of workers that have gone quiet, until the server stops.
-pub async fn reap_leases(app: App) {
-    let ttl = app.settings.lease_ttl.0;
-    // Workers cannot be blamed for silence while this server or its database was away.
-    let mut pause = ttl;
-    while app.pause(pause).await {
-        pause = match reap_once(&app).await {
-            Ok(()) => (ttl / 4).min(REAP_PERIOD),
-            Err(_) => ttl,
-        };
-    }
-}
-
-async fn reap_once(app: &App) -> Result<()> {
-    let expired = app.store.read().await?.expired_leases(now()).await?;
-    for lease in expired {
-        tracing::warn!("{} went quiet on job {}", lease.worker, lease.job);
-        match give_back(app, &lease, Ending::Expired, "the worker went quiet").await {
-            Err(error) if error.status.is_server_error() => return Err(error),
-            // Or else the worker spoke just in time.
-            _ => {}
-        }
-    }
     Ok(())
 }

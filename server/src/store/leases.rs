@@ -117,6 +117,13 @@ impl Db {
         Ok(self.execute(query).await? == 1)
     }
 
+    /// Lengthens one live lease by a millisecond: a harmless write that can fail as a heartbeat's would.
+    pub async fn nudge_a_lease(&mut self) -> Result<()> {
+        let text = "UPDATE leases SET expires_at = expires_at + 1
+            WHERE id = (SELECT id FROM leases WHERE ended_at IS NULL LIMIT 1)";
+        self.execute(sql!(text)).await.map(drop)
+    }
+
     /// False if the lease has ended already. Only the one caller who gets true may go on to settle the job.
     pub async fn end_lease(&mut self, id: i64, ending: Ending, reason: &str, now: Millis) -> Result<bool> {
         let text = "UPDATE leases SET ended_at = $2, ending = $3, reason = $4 WHERE id = $1 AND ended_at IS NULL";

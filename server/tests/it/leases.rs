@@ -1,13 +1,18 @@
 //! One result counts, whatever happens to workers and to the server.
 
+use std::time::Duration;
+
 use portbot_model::api::*;
 use portbot_model::{Outcome, Status};
+use portbot_server::DataFolder;
+use sqlx::{Connection, PgConnection, SqliteConnection};
 
 use crate::harness::*;
 
 on_both_engines!(
     a_quiet_workers_late_reports_do_not_count,
     a_lease_outlasts_a_restart_of_the_server,
+    a_worker_has_a_whole_term_once_a_stalled_database_is_back,
     a_lost_reply_is_given_again,
 );
 
@@ -53,6 +58,29 @@ async fn a_lease_outlasts_a_restart_of_the_server(engine: Engine) {
     harness.client.finish(lease.id, &report([])).await.unwrap();
     assert_eq!(harness.client.job_log(lease.job, &LogRange::default()).await.unwrap(), "before after");
     assert_eq!(harness.jobs().await.len(), 2);
+}
+
+async fn a_worker_has_a_whole_term_once_a_stalled_database_is_back(engine: Engine) {
+    let harness = with_ttl(engine, "2s").await;
+    let (lease, settings) = (harness.lease(&["x87"]).await, &harness.setup.settings);
+    // No heartbeat could be recorded meanwhile.
+    let outage = async || {
+        tokio::time::sleep(Duration::from_secs(6)).await;
+        jiff::Timestamp::now().as_millisecond()
+    };
+    let back_at = if let Some(url) = &settings.database {
+        let mut blocker = PgConnection::connect(url).await.unwrap();
+        sqlx::raw_sql("BEGIN; LOCK TABLE leases").execute(&mut blocker).await.unwrap();
+        outage().await
+    } else {
+        let url = format!("sqlite:{}", DataFolder::database_in(&settings.data).display());
+        let mut blocker = SqliteConnection::connect(&url).await.unwrap();
+        sqlx::raw_sql("BEGIN IMMEDIATE").execute(&mut blocker).await.unwrap();
+        outage().await
+    };
+    let ended_at = async || harness.client.job(lease.job).await.unwrap().attempts[0].ended_at;
+    let grace = eventually("the lease expires", ended_at).await - back_at;
+    assert!(grace >= 2000, "the lease ended {grace} ms after the database was back");
 }
 
 async fn a_lost_reply_is_given_again(engine: Engine) {
