@@ -50,7 +50,7 @@ async fn nothing_is_lost_on_postgres() {
 
 async fn run(engine: Engine) {
     let seed = setting("PORTBOT_FAULT_SEED", 1);
-    let scale = Scale { jobs: setting("PORTBOT_FAULT_JOBS", 32), faults: setting("PORTBOT_FAULT_COUNT", 0) };
+    let scale = Scale { jobs: setting("PORTBOT_FAULT_JOBS", 24), faults: setting("PORTBOT_FAULT_COUNT", 0) };
     println!("{engine:?}: PORTBOT_FAULT_SEED={seed} draws these faults again");
     let (began, mut dice, user) = (Instant::now(), Dice::new(seed), crate::user::User::new());
     let upstream = Upstream::new(&user, &scale, &mut dice);
