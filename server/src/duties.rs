@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use crate::project::Project;
 use crate::{App, Result, now, random_hex};
 
 /// How long a dead server's duties wait for another, unless leases are shorter still.
@@ -48,29 +49,40 @@ fn term(app: &App) -> Duration {
     app.settings.lease_ttl.0.min(LONGEST_TERM)
 }
 
-/// Takes the duties that are free, and keeps those that this server has.
-pub async fn claim(app: &App) -> Result<()> {
+/// Takes a duty if it is free, or keeps it.
+async fn claim(app: &App, name: &str) -> Result<()> {
     let duties = &app.duties;
-    let names = app.projects().map(|project| of_project(project.name())).chain([LOGS.to_owned()]);
-    for name in Vec::from_iter(names.filter(|_| duties.is_shared && app.settings.follow)) {
-        let (had, end) = (duties.holds(&name), Instant::now() + term(app));
-        let mut db = app.store.write().await?;
-        if db.take_duty(&name, &duties.server, now(), now() + term(app).as_millis() as i64).await? {
-            db.commit().await?;
-            duties.held.lock().expect("not poisoned").insert(name.clone(), end);
-            if !had {
-                tracing::info!("this server now looks after the {name}");
-                app.store.signals().any_event.send_replace(());
-            }
+    if !duties.is_shared || !app.settings.follow {
+        return Ok(());
+    }
+    let (had, end) = (duties.holds(name), Instant::now() + term(app));
+    let mut db = app.store.write().await?;
+    if db.take_duty(name, &duties.server, now(), now() + term(app).as_millis() as i64).await? {
+        db.commit().await?;
+        duties.held.lock().expect("not poisoned").insert(name.to_owned(), end);
+        if !had {
+            tracing::info!("this server now looks after the {name}");
+            app.store.signals().any_event.send_replace(());
         }
     }
     Ok(())
 }
 
+/// Offers to lead a project, unless its history has yet to be read. A failure is logged where it is made.
+pub async fn offer_to_lead(app: &App, project: &Project) {
+    if project.history().is_some() {
+        let _ = claim(app, &of_project(project.name())).await;
+    }
+}
+
 pub async fn keep(app: App) {
     while app.pause(term(&app) / 4).await {
-        // A failure is logged where it is made, and the duties lapse if it lasts.
-        let _ = claim(&app).await;
+        for project in app.projects() {
+            offer_to_lead(&app, project).await;
+        }
+        if app.settings.tends_logs() {
+            let _ = claim(&app, LOGS).await;
+        }
     }
 }
 

@@ -88,8 +88,10 @@ impl Project {
 
     /// Takes over the ledger of the same project under its last configuration, if that makes no difference to it.
     pub fn in_place_of(self, old: Option<&Self>) -> Self {
-        let (ports, history) = (&self.config.ports, &self.config.history);
-        if let Some(old) = old.filter(|old| old.config.ports == *ports && old.config.history == *history) {
+        fn basis(Config { project, ports, history, .. }: &Config) -> impl PartialEq {
+            (&project.repo, &project.branch, &project.start, &project.baseline, ports, history)
+        }
+        if let Some(old) = old.filter(|old| basis(&old.config) == basis(&self.config)) {
             let (new, old) = (&mut *self.caches(), old.caches());
             (new.history, new.board, new.sync) = (old.history.clone(), old.board.clone(), old.sync.clone());
         }

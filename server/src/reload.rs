@@ -117,7 +117,6 @@ impl Configurator {
                 webhooks.push(Webhook::register(&app.for_project(project), project, config).await?);
             }
         }
-        duties::claim(&app).await?;
 
         for name in news.changed.iter().chain(&news.removed) {
             let old = before.project(name)?;

@@ -66,7 +66,7 @@ impl Server {
         let http = axum::serve(listener, service.into_make_service_with_connect_info::<SocketAddr>());
         self.loops.spawn(http.with_graceful_shutdown(app.stopping.clone().cancelled_owned()).into_future());
         self.loops.spawn(dispatch::reap_leases(app.clone()));
-        if app.settings.log_store.is_some() || app.settings.keep_logs.is_some() {
+        if app.settings.tends_logs() {
             self.loops.spawn(log_keeper::keep_logs(app.clone()));
         }
     }
@@ -92,7 +92,7 @@ impl Server {
     pub async fn sync(&self, project: &str) -> Result<()> {
         let app = self.app();
         let project = app.project(project)?;
-        upstream::sync(&app, project).await;
+        upstream::sync(&app, project, upstream::Cause::Own).await;
         project.sync_status().failure.map_or(Ok(()), |failure| bail!(failure))
     }
 

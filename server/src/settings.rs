@@ -46,4 +46,8 @@ impl Settings {
             read_configs: None,
         }
     }
+
+    pub(crate) fn tends_logs(&self) -> bool {
+        self.log_store.is_some() || self.keep_logs.is_some()
+    }
 }

@@ -102,7 +102,7 @@ async fn landed_commit(app: &App, project: &Arc<Project>, place: &UploadPlace) -
     let fork = project.target(&place.target)?.fork.as_deref();
     // A quick CI can be ahead of the next poll.
     if project.history().is_none_or(|history| history.lookup(&place.commit).is_err()) {
-        upstream::sync_detached(app, project).await.map_err(Error::internal)?;
+        upstream::sync_detached(app, project).await?;
     }
     let history = project.require_history()?;
     let commit = history.lookup(&place.commit)?;

@@ -13,6 +13,7 @@ mod browser_driver;
 mod demo;
 mod faults;
 mod formats;
+mod operating;
 mod regressions;
 mod scan;
 mod secrets;

@@ -70,11 +70,7 @@ impl User {
 
     /// Starts `serve` or `demo`, and waits until it listens.
     pub fn serve(&self, args: &[&str]) -> Running {
-        let mut server = self.start(args);
-        let mut line = String::new();
-        BufReader::new(server.child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-        server.url = line.trim().strip_prefix("Dashboard: ").expect("the server's address").to_owned();
-        server
+        Running::serve(&mut self.command(args))
     }
 
     /// The command lines of the processes that run in the home folder or name it.
@@ -112,9 +108,21 @@ impl Running {
         Self { child: command.stdout(Stdio::piped()).spawn().unwrap(), url: String::new() }
     }
 
+    pub fn serve(command: &mut Command) -> Self {
+        let mut server = Self::start(command);
+        let mut line = String::new();
+        BufReader::new(server.child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        server.url = line.trim().strip_prefix("Dashboard: ").expect("the server's address").to_owned();
+        server
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
     /// Sends a signal, and gives the exit code if there is one.
     pub fn end(mut self, signal: Signal) -> Option<i32> {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        self.signal(signal);
         eventually("the process ends", || self.child.try_wait().unwrap()).code()
     }
 }

@@ -47,7 +47,7 @@ async fn get_project(_: Reader, State(app): State<App>, Path(project): Path<Stri
     params(("project" = String, Path)), responses((status = OK, body = ProjectSummary)))]
 async fn sync_project(_: Triager, State(app): State<App>, Path(project): Path<String>) -> Result<Json<ProjectSummary>> {
     let project = app.project(&project)?;
-    upstream::sync_detached(&app, project).await.map_err(Error::internal)?;
+    upstream::sync_detached(&app, project).await?;
     projects::summary(&app, project).await.map(Json)
 }
 

@@ -58,7 +58,7 @@ async fn send_changes(
 async fn advertise(_: Worker, State(app): State<App>, Path(project): Path<String>) -> Result<Response> {
     let project = app.project(&project)?;
     if !project.mirror.path().join("HEAD").exists() {
-        upstream::sync_detached(&app, project).await.map_err(Error::internal)?;
+        upstream::sync_detached(&app, project).await?;
     }
     upload_pack(project, "advertisement", &["--advertise-refs"], Vec::new())
 }
@@ -84,7 +84,7 @@ async fn send_pack(
     if let Some(wanted) = first_wanted(&request)
         && project.mirror.read(move |repo| repo.resolve(&wanted.to_string())).await.is_err()
     {
-        upstream::sync_detached(&app, project).await.map_err(Error::internal)?;
+        upstream::sync_detached(&app, project).await?;
     }
     upload_pack(project, "result", &[], request)
 }

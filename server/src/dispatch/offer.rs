@@ -98,14 +98,8 @@ pub async fn lease(app: &App, caller: &Caller, request: &LeaseRequest) -> Result
     let (token, worker, request_key) = (token_of(caller)?, &one_line(&request.worker), request.key.as_str());
     let deadline = Instant::now() + Duration::from_millis(request.wait_ms.into()).min(LONGEST_WAIT);
     app.waiting.note(app, worker, &request.offers).await?;
-    let mut db = app.store.read().await?;
-    match db.lease_for_request(token, request_key).await? {
-        Some(earlier) if earlier.ended_at.is_some() => return Ok(None),
-        Some(earlier) => {
-            let job = job_of(&mut db, &earlier).await?;
-            return describe(app, &mut db, &earlier, job).await.map(Some);
-        }
-        None => drop(db),
+    if let Some(answer) = answer_again(app, token, request_key).await? {
+        return Ok(answer);
     }
     let is_wanted = |offer: &Offer| app.project(&offer.project).is_ok_and(|it| it.targets.contains_key(&offer.target));
     let usable: Vec<&Offer> =
@@ -115,6 +109,10 @@ pub async fn lease(app: &App, caller: &Caller, request: &LeaseRequest) -> Result
     let Some(place) = app.stopping.run_until_cancelled(timeout_at(deadline, line.lock())).await else {
         return Ok(None);
     };
+    // A copy of this request whose connection broke unnoticed may have been ahead in the line.
+    if let Some(answer) = answer_again(app, token, request_key).await? {
+        return Ok(answer);
+    }
     let mut queued = app.store.signals().jobs_queued.subscribe();
     loop {
         let mut db = app.store.read().await?;
@@ -139,6 +137,19 @@ pub async fn lease(app: &App, caller: &Caller, request: &LeaseRequest) -> Result
             () = app.stopping.cancelled() => return Ok(None),
         }
     }
+}
+
+/// The answer for a request that has been given a lease before.
+async fn answer_again(app: &App, token: i64, request_key: &str) -> Result<Option<Option<Lease>>> {
+    let mut db = app.store.read().await?;
+    let Some(lease) = db.lease_for_request(token, request_key).await? else { return Ok(None) };
+    let job = job_of(&mut db, &lease).await?;
+    let is_configured = app.project(&job.project).is_ok_and(|project| project.targets.contains_key(&job.target));
+    Ok(Some(if lease.ended_at.is_none() && is_configured {
+        Some(describe(app, &mut db, &lease, job).await?)
+    } else {
+        None
+    }))
 }
 
 async fn begin(app: &App, mut db: Db, lease: &LeaseRow) -> Result<Lease> {

@@ -19,7 +19,7 @@ use crate::history::History;
 use crate::project::{Project, SyncStatus};
 use crate::store::{Db, NewEvent};
 use crate::tasks::Snapshot;
-use crate::{App, now, schedule, tasks};
+use crate::{App, Error, now, schedule, tasks};
 
 /// How far the syncs of this process have come.
 #[derive(Default)]
@@ -30,17 +30,31 @@ pub struct Progress {
     pub queued: HashMap<String, (u32, Sha)>,
 }
 
+/// Why a sync is made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    /// A poll, a hook or a request.
+    Own,
+    /// Another server has found other tips. If this one finds no change, it lets that stand: two that see different
+    /// repositories would otherwise overrule each other without end.
+    Peer,
+}
+
 /// A sync that goes on even if its caller does not: git leaves lock files behind when it is cut off.
-pub fn sync_detached(app: &App, project: &Arc<Project>) -> tokio::task::JoinHandle<Option<()>> {
+pub async fn sync_detached(app: &App, project: &Arc<Project>) -> crate::Result<()> {
     let (app, project) = (app.for_project(project), project.clone());
-    tokio::spawn(async move { app.stopping.run_until_cancelled(sync(&app, &project)).await })
+    let synced = tokio::spawn(async move { app.stopping.run_until_cancelled(sync(&app, &project, Cause::Own)).await });
+    synced
+        .await
+        .map_err(Error::internal)?
+        .ok_or_else(|| Error::unavailable("the server is stopping or reloading; try again"))
 }
 
 /// A failure is kept in the project's status, and the next sync tries everything again.
-pub async fn sync(app: &App, project: &Project) {
+pub async fn sync(app: &App, project: &Project, cause: Cause) {
     let mut progress = project.syncing.lock().await;
     let before = project.sync_status();
-    let status = match try_sync(app, project, &mut progress).await {
+    let status = match try_sync(app, project, &mut progress, cause).await {
         Ok(()) => SyncStatus { at: Some(now()), failure: None },
         Err(error) => SyncStatus { at: before.at, failure: Some(format!("{error:#}")) },
     };
@@ -50,13 +64,16 @@ pub async fn sync(app: &App, project: &Project) {
     project.set_sync_status(status);
 }
 
-async fn try_sync(app: &App, project: &Project, progress: &mut Progress) -> Result<()> {
+async fn try_sync(app: &App, project: &Project, progress: &mut Progress, cause: Cause) -> Result<()> {
     loop {
         let recorded = app.store.read().await?.last_sync(project.name()).await?.map(|sync| sync.tips);
-        let mut unreachable = None;
+        let mut unreachable = Vec::new();
         let tips = fetch_tips(project, &mut unreachable).await?;
-        let (spelt, is_fresh) = (Some(spell(&tips)), unreachable.is_none());
-        if progress.settled != spelt || recorded != spelt {
+        let spelt = Some(spell(&tips));
+        // The last known tip of a branch that cannot be fetched may be older than another server's.
+        let is_recorded = |(tip, _): &(Sha, _)| recorded.as_ref().is_some_and(|tips| tips.contains(&tip.to_string()));
+        let is_fresh = unreachable.iter().all(is_recorded);
+        if progress.settled != spelt || (recorded != spelt && cause == Cause::Own) {
             let (mut snapshot, mut db) =
                 tasks::lock_for(app, project, read_history(app, project, &tips).await?).await?;
             let latest = db.last_sync(project.name()).await?.map(|sync| sync.tips);
@@ -75,12 +92,12 @@ async fn try_sync(app: &App, project: &Project, progress: &mut Progress) -> Resu
             } else if is_fresh {
                 continue;
             }
-        } else if is_fresh && app.store.is_shared() {
+        } else if unreachable.is_empty() && app.store.is_shared() {
             let mut db = app.store.write().await?;
             db.confirm_sync(project.name(), &spell(&tips), now()).await?;
             db.commit().await?;
         }
-        return unreachable.map_or(Ok(()), Err);
+        return unreachable.pop().map_or(Ok(()), |(_, error)| Err(error));
     }
 }
 
@@ -110,7 +127,7 @@ fn spell(Tips { upstream, forks }: &Tips) -> String {
     forks.iter().fold(upstream.to_string(), |text, (port, tip)| format!("{text} {port}={tip}"))
 }
 
-async fn fetch_tips(project: &Project, unreachable: &mut Option<anyhow::Error>) -> Result<Tips> {
+async fn fetch_tips(project: &Project, unreachable: &mut Vec<(Sha, anyhow::Error)>) -> Result<Tips> {
     let mut tips = Tips::from(fetch_tip(project, None, unreachable).await?);
     for (name, _) in project.config.ports.iter().filter(|(_, port)| port.is_fork()) {
         tips.forks.insert(name.clone(), fetch_tip(project, Some(name), unreachable).await?);
@@ -119,14 +136,14 @@ async fn fetch_tips(project: &Project, unreachable: &mut Option<anyhow::Error>) 
 }
 
 /// While a branch cannot be fetched, its last known tip stands, and `unreachable` says why.
-async fn fetch_tip(project: &Project, port: Option<&str>, unreachable: &mut Option<anyhow::Error>) -> Result<Sha> {
+async fn fetch_tip(project: &Project, port: Option<&str>, unreachable: &mut Vec<(Sha, anyhow::Error)>) -> Result<Sha> {
     let (repo, branch) = project.source(port);
     let fetched = project.mirror.fetch(repo, branch).await;
     match fetched.with_context(|| format!("cannot fetch `{branch}` from {}", git::without_credentials(repo))) {
         Ok(tip) => Ok(tip),
         Err(error) => match project.mirror.last_fetched(repo, branch).await {
             Some(tip) => {
-                *unreachable = Some(error);
+                unreachable.push((tip, error));
                 Ok(tip)
             }
             None => Err(error),

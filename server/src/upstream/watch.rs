@@ -6,9 +6,9 @@ use std::time::Duration;
 use portbot_model::api::{EventKind, MAX_PAGE_SIZE};
 use tokio::time::{Instant, sleep_until};
 
-use super::sync;
+use super::{Cause, sync};
 use crate::project::{Project, SyncStatus};
-use crate::{App, Error, Result, now};
+use crate::{App, Error, Result, duties, now};
 
 /// After a failure, the next try does not wait for a long poll interval.
 const RETRY: Duration = Duration::from_secs(30);
@@ -18,30 +18,34 @@ const PEER_POLL: Duration = Duration::from_millis(100);
 /// Polls, and heeds push hooks and other servers, until the project is retired.
 pub async fn follow(app: App, project: Arc<Project>) {
     let rounds = async {
+        let mut cause = Cause::Own;
         loop {
-            sync(&app, &project).await;
-            wait_until_due(&app, &project).await;
+            sync(&app, &project, cause).await;
+            if !app.duties.leads(project.name()) {
+                duties::offer_to_lead(&app, &project).await;
+            }
+            cause = wait_until_due(&app, &project).await;
         }
     };
     app.stopping.run_until_cancelled(rounds).await;
 }
 
-async fn wait_until_due(app: &App, project: &Project) {
+async fn wait_until_due(app: &App, project: &Project) -> Cause {
     let (poll, has_failed) = (project.config.project.poll.0, project.sync_status().failure.is_some());
     let mut next_poll = Instant::now() + if has_failed { poll.min(RETRY) } else { poll };
     loop {
         tokio::select! {
-            () = project.pushed.notified() => return,
+            () = project.pushed.notified() => return Cause::Own,
             () = project.moved.notified() => {}
             () = sleep_until(next_poll) => {
                 if has_failed || app.duties.leads(project.name()) {
-                    return;
+                    return Cause::Own;
                 }
                 next_poll += poll;
             }
         }
         if !is_abreast(app, project).await.unwrap_or(false) {
-            return;
+            return Cause::Peer;
         }
     }
 }

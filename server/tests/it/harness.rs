@@ -93,13 +93,16 @@ impl Setup {
         Self { repo: upstream.path.display().to_string(), branch: "main", folder, upstream, settings }
     }
 
+    pub fn config(&self, text: &str) -> Config {
+        let (repo, branch) = (&self.repo, self.branch);
+        let text =
+            format!("[project]\nname = \"{PROJECT}\"\nrepo = {repo:?}\nbranch = {branch:?}\npoll = \"1h\"\n{text}");
+        Config::parse(text.as_bytes(), "portbot.toml").unwrap_or_else(|error| panic!("{error}"))
+    }
+
     /// Starts the server, and has it read the history. It polls too rarely to matter: tests call `sync`.
     pub async fn start(self, config: &str) -> Harness {
-        let text = format!(
-            "[project]\nname = \"{PROJECT}\"\nrepo = {:?}\nbranch = {:?}\npoll = \"1h\"\n{config}",
-            self.repo, self.branch
-        );
-        let config = Config::parse(text.as_bytes(), "portbot.toml").unwrap_or_else(|error| panic!("{error}"));
+        let config = self.config(config);
         let server = Server::start(self.settings.clone(), vec![config]).await.unwrap();
         let client = Client::new(server.url(), Some(server.token().to_owned())).unwrap();
         let harness = Harness { server, client, setup: self };
@@ -214,6 +217,19 @@ pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>)
         }
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         tokio::time::sleep(Duration::from_millis(25)).await;
+    }
+}
+
+/// Reads a stream up to the next event of a kind.
+pub async fn read_until(stream: &mut reqwest::Response, kind: EventKind) -> Event {
+    let mut text = String::new();
+    loop {
+        text.push_str(&String::from_utf8_lossy(&stream.chunk().await.unwrap().unwrap()));
+        let mut events =
+            text.lines().filter_map(|line| serde_json::from_str::<Event>(line.strip_prefix("data: ")?).ok());
+        if let Some(event) = events.find(|event| event.kind == kind) {
+            return event;
+        }
     }
 }
 

@@ -93,19 +93,6 @@ async fn a_webhook_is_signed_and_retried_across_a_restart(engine: Engine) {
     assert_eq!(taken[0].text, "x87 port task 1 (r2 Tell &lt;!channel&gt;) is open");
 }
 
-/// Reads a stream up to the next event of a kind.
-async fn read_until(stream: &mut reqwest::Response, kind: EventKind) -> Event {
-    let mut text = String::new();
-    loop {
-        text.push_str(&String::from_utf8_lossy(&stream.chunk().await.unwrap().unwrap()));
-        let mut events =
-            text.lines().filter_map(|line| serde_json::from_str::<Event>(line.strip_prefix("data: ")?).ok());
-        if let Some(event) = events.find(|event| event.kind == kind) {
-            return event;
-        }
-    }
-}
-
 async fn the_event_stream_resumes_where_it_ended(engine: Engine) {
     let harness = Setup::new(engine).await.start(PORTS).await;
     let mut stream = harness.get("events/stream").await;

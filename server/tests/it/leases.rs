@@ -151,3 +151,25 @@ async fn a_target_with_no_worker_or_a_slow_one_is_stale_and_never_green() {
     assert!(slow.stale.unwrap().contains("12 commits behind"));
     assert_eq!(harness.lease(&["x87"]).await.commit, tip);
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_worker_that_keeps_asking_does_not_starve_those_that_wait() {
+    let harness = Harness::start(TARGETS).await;
+    harness.lease(&["x87"]).await;
+    let ask = |name: &str| {
+        let (client, request) =
+            (harness.client.clone(), LeaseRequest { wait_ms: 45_000, ..lease_request(name, &["x87"]) });
+        tokio::spawn(async move { client.lease(&request).await.unwrap().unwrap() })
+    };
+    let patient = ask("patient");
+    eventually("it waits", async || {
+        harness.client.workers().await.unwrap().iter().any(|it| it.name == "patient").then_some(())
+    })
+    .await;
+    harness.sync().await;
+    let eager: Vec<_> = (0..8).map(|_| ask("eager")).collect();
+    let tip = harness.upstream().commit("Change", &[]);
+    harness.sync().await;
+    assert_eq!(patient.await.unwrap().commit, tip);
+    eager.iter().for_each(tokio::task::JoinHandle::abort);
+}

@@ -3,13 +3,18 @@
 #[macro_use]
 mod harness;
 mod repository;
+mod s3_server;
 
 mod access;
 mod backup;
 mod disabled;
 mod drafts;
+mod fleet;
 mod hooks;
 mod leases;
+mod limits;
+mod logs;
+mod operating;
 mod regressions;
 mod store;
 mod sync;

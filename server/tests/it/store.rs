@@ -14,6 +14,7 @@ on_both_engines!(
     the_queue_goes_by_priority_and_then_by_newest_landing,
     racing_workers_never_share_a_job,
     a_run_reads_back_whole,
+    large_runs_read_back_whole_as_their_tests_and_timings_drift,
     runs_with_the_same_tests_share_a_roster,
     any_stretch_of_a_log_reads_back_despite_repeats,
     nothing_of_an_unfinished_transaction_stays,
@@ -145,6 +146,33 @@ async fn a_run_reads_back_whole(engine: Engine) {
     assert_eq!(fixture.store.results(&job).await.unwrap().all(), tests[..1200]);
     let run = job.run.unwrap().summary;
     assert_eq!((run.status, run.counts.failures()), (Status::Fail, 450));
+}
+
+async fn large_runs_read_back_whole_as_their_tests_and_timings_drift(engine: Engine) {
+    let fixture = Fixture::new(engine).await;
+    let mut runs = Vec::new();
+    for (landing, numbers) in (1..).zip([0..900_u64, 0..900, 10..920, 600..2000, 0..5]) {
+        let test = |n: u64| {
+            let start = (n * 7919 + u64::from(landing)) % 5000;
+            let span = if n == 3 {
+                LogSpan { start: u64::MAX - 5, end: u64::MAX }
+            } else {
+                LogSpan { start, end: start + n % 40 }
+            };
+            TestResult {
+                duration_ms: [None, Some(0), Some(u32::MAX), Some(n as u32 * landing)]
+                    [(n as usize + landing as usize) % 4],
+                log: Some(span).filter(|_| !(n + u64::from(landing)).is_multiple_of(9)),
+                ..result(&format!("unit/test{n}"), Outcome::Pass)
+            }
+        };
+        let tests: Vec<TestResult> = numbers.map(test).collect();
+        runs.push((fixture.record(landing, tests.clone()).await, tests));
+    }
+    let reopened = open(fixture.url.as_deref(), &fixture.folder).await.unwrap();
+    for (job, tests) in runs {
+        assert!(reopened.results(&job).await.unwrap().all() == tests, "run {} differs", job.landing);
+    }
 }
 
 async fn runs_with_the_same_tests_share_a_roster(engine: Engine) {

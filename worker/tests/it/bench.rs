@@ -18,7 +18,7 @@ const TARGETS: &str = "[targets.host]\ncc = 'cc'\ncheck = 'true'\n[targets.x87]\
 
 pub struct Bench {
     folder: TempDir,
-    runner: Runner,
+    pub runner: Runner,
     pub abort: CancellationToken,
 }
 

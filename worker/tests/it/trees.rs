@@ -1,5 +1,8 @@
 //! Checkouts, and when a build tree is kept.
 
+use std::fs::File;
+use std::time::{Duration, SystemTime};
+
 use portbot_model::Status;
 
 use crate::bench::{Bench, commit, git};
@@ -43,4 +46,23 @@ fn submodules_follow_the_commit_whatever_a_step_did_to_git_files() {
         let ran = bench.host(steps);
         assert_eq!((&*ran.output("unit"), ran.report.clean), (version, version == "one"));
     }
+}
+
+#[test]
+fn a_tree_that_is_long_unused_is_deleted_and_the_last_takes_the_projects_caches_along() {
+    let (bench, steps, day) = (Bench::new(&[]), "[build]\nrun = 'true'", Duration::from_secs(86_400));
+    let project = bench.path("data/worker/projects/jit");
+    let age = |target: &str| {
+        let tree = File::open(project.join("trees").join(target).join("0")).unwrap();
+        tree.set_modified(SystemTime::now() - 2 * day).unwrap();
+        bench.runner.clear_trees_older_than(day);
+    };
+    bench.host(steps);
+    bench.run(&bench.lease("x87", steps));
+    age("x87");
+    assert!(!project.join("trees/x87/0").exists() && !bench.host(steps).report.clean);
+    age("host");
+    assert!(!project.exists());
+    let report = bench.host(steps).report;
+    assert_eq!((report.status, report.clean), (Status::Pass, true));
 }

@@ -1,0 +1,101 @@
+//! Where logs go once their jobs have ended: to S3, and in the end away.
+
+use portbot_model::Outcome;
+use portbot_model::api::*;
+use portbot_model::config::Interval;
+
+use crate::harness::*;
+use crate::s3_server::S3Server;
+
+on_both_engines!(an_old_log_is_deleted_but_no_result_verdict_or_growing_log);
+
+/// Bytes that do not compress, so that a long log needs a multipart upload.
+fn noise(length: usize) -> Vec<u8> {
+    let next = |state: &u64| Some(state.wrapping_mul(6364136223846793005).wrapping_add(1));
+    std::iter::successors(Some(1), next).flat_map(|state| ((state >> 32) as u32).to_le_bytes()).take(length).collect()
+}
+
+async fn run_job(harness: &Harness, target: &str, log: &[u8]) -> i64 {
+    let lease = harness.lease(&[target]).await;
+    for (index, chunk) in log.chunks(3_000_001).enumerate() {
+        harness.client.append_log(lease.id, index as u64 * 3_000_001, chunk.to_vec().into()).await.unwrap();
+    }
+    let passed = TestResult { log: Some(LogSpan { start: 0, end: 3 }), ..result("unit/sum", Outcome::Pass) };
+    harness.client.finish(lease.id, &report([passed])).await.unwrap();
+    lease.job
+}
+
+async fn read(harness: &Harness, job: i64, start: usize, end: usize) -> (u16, Vec<u8>) {
+    let answer = harness.get(&format!("jobs/{job}/log?start={start}&end={end}")).await;
+    (answer.status().as_u16(), answer.bytes().await.unwrap().into())
+}
+
+async fn page(harness: &Harness, path: &str) -> String {
+    let answer = http().get(format!("{}{path}", harness.server.url())).send().await.unwrap();
+    answer.error_for_status().unwrap().text().await.unwrap()
+}
+
+async fn an_old_log_is_deleted_but_no_result_verdict_or_growing_log(engine: Engine) {
+    let mut setup = Setup::new(engine).await;
+    setup.settings.keep_logs = Some(Interval::seconds(1));
+    setup.settings.lease_ttl = Interval::seconds(3600);
+    setup.upstream.append("Mark frames", "src/ia32/codegen-ia32.c", "int marker = 1;");
+    let harness = setup.start(&format!("{TARGETS}{PORTS}[drafts]\nenabled = false\n")).await;
+    let tasks = vec![harness.tasks().await[0].id];
+    let waive = GiveVerdict { tasks, action: Action::Waive, text: "not for x87".into(), commit: None };
+    harness.client.give_verdict(PROJECT, &waive).await.unwrap();
+    let growing = harness.lease(&["ia32"]).await;
+    harness.client.append_log(growing.id, 0, "still building".into()).await.unwrap();
+    let job = run_job(&harness, "x87", b"ok 1 sum").await;
+    let kept = async || {
+        let results = harness.get(&format!("jobs/{job}/tests")).await.text().await.unwrap();
+        (harness.client.job(job).await.unwrap(), results, harness.tasks().await)
+    };
+    let before = kept().await;
+
+    eventually("the log is deleted", async || (read(&harness, job, 0, 8).await.0 == 410).then_some(())).await;
+    assert_eq!(kept().await, before);
+    assert_eq!(read(&harness, growing.job, 0, 99).await, (200, b"still building".to_vec()));
+    let page = page(&harness, &format!("/jobs/{job}")).await;
+    assert!(page.contains("has been deleted for its age") && page.contains("unit/sum"));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn logs_on_s3_read_back_outlast_an_outage_and_expire() {
+    let (s3, log) = (S3Server::start().await, noise(12_000_000));
+    let on = async |engine: Engine, folder: &str| {
+        let mut setup = Setup::new(engine).await;
+        setup.settings.log_store = s3.log_store(folder, "a wrong secret");
+        let harness = setup.start(TARGETS).await;
+        let job = run_job(&harness, "x87", &log).await;
+        let has_failed = async || page(&harness, "/metrics").await.contains("log_store_failures_total 1").then_some(());
+        eventually("S3 refuses", has_failed).await;
+        assert_eq!(read(&harness, job, 5, 50).await, (200, log[5..50].to_vec()));
+
+        let mut setup = harness.stop().await;
+        setup.settings.log_store = s3.log_store(folder, "secret");
+        let harness = setup.start(TARGETS).await;
+        // Logs move in order, so the first has left the database once the second is in the bucket.
+        run_job(&harness, "ia32", b"the second").await;
+        let objects =
+            eventually("both move", async || Some(s3.objects(folder).await).filter(|all| all.len() == 2)).await;
+        assert!(objects.iter().any(|object| zstd::decode_all(&object[..]).unwrap() == log));
+        for (start, end) in [(0, 1), (1_048_570, 1_048_580), (2_999_999, 9_000_000), (11_999_990, 13_000_000)] {
+            assert!(read(&harness, job, start, end).await == (200, log[start..end.min(log.len())].to_vec()));
+        }
+
+        let mut setup = harness.stop().await;
+        setup.settings.log_store = None;
+        let harness = setup.start(TARGETS).await;
+        assert_eq!(read(&harness, job, 0, 1).await.0, 503);
+        assert!(page(&harness, &format!("/jobs/{job}")).await.contains("log store cannot be read"));
+
+        let mut setup = harness.stop().await;
+        (setup.settings.log_store, setup.settings.keep_logs) =
+            (s3.log_store(folder, "secret"), Some(Interval::seconds(1)));
+        let harness = setup.start(TARGETS).await;
+        eventually("the bucket empties", async || s3.objects(folder).await.is_empty().then_some(())).await;
+        assert_eq!(read(&harness, job, 0, 1).await.0, 410);
+    };
+    tokio::join!(on(Engine::Sqlite, "one"), on(Engine::Postgres, "fleet/logs"));
+}
