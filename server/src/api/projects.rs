@@ -9,7 +9,7 @@ use crate::access::{Reader, Triager};
 use crate::extract::{Json, Path, Query};
 use crate::tasks::Snapshot;
 use crate::views::{commits, projects};
-use crate::{App, Error, Result, upstream};
+use crate::{App, Result, upstream};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()

@@ -141,7 +141,7 @@ async fn one_server_bisects_and_the_other_takes_over_when_it_stops() {
     let _setup = first.stop().await;
     let regression = eventually("the culprit is found", async || {
         work_once([&client, &client]).await;
-        found(&client).await.filter(|it| it.culprit.is_some() && it.state == RegressionState::Open)
+        found(&client).await.filter(|it| it.culprit.is_some() && it.state == RegressionState::Broken)
     });
     assert_eq!(regression.await.culprit.unwrap().position, Some(6));
     let all = http().get(format!("{}/api/v1/events?limit=1000", second.url())).send().await.unwrap();
