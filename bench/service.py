@@ -32,8 +32,7 @@ class Server:
         self._cleanup, self._binary, self._folder, self._postgres = cleanup, binary, folder, postgres
         command: list[str | Path] = [binary, "serve", "--data", self.data, "--listen", "127.0.0.1:0"]
         command += [f"--config={config}" for config in configs]
-        if "--rate-limit" in output_of(binary, "serve", "--help"):
-            command += ["--rate-limit", "0"]
+        command += ["--rate-limit", "0"]
         address = self.data / "address"
         address.unlink(missing_ok=True)
 

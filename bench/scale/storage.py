@@ -8,7 +8,7 @@ from bench.postgres import Postgres
 from bench.report import Json
 
 # The text of the logs. Each test's duration and place in the log count as part of its result.
-LOG_TABLES = ["log_chunks"]
+LOG_TABLES = ["log_chunks", "log_objects"]
 SQLITE_SIZES = """SELECT tbl_name, sum(pgsize) FROM dbstat('main', 1) AS pages JOIN sqlite_master USING (name)
     GROUP BY tbl_name"""
 # Free pages count too.

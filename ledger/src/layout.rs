@@ -154,7 +154,7 @@ impl Layout {
     }
 
     /// Whether a port's file can be anywhere under `folder`, which ends in a slash.
-    pub(crate) fn reaches(&self, folder: &str) -> bool {
+    pub fn reaches(&self, folder: &str) -> bool {
         self.roots.iter().any(|root| root.starts_with(folder) || folder.starts_with(root))
     }
 }

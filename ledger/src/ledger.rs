@@ -193,9 +193,9 @@ impl Ledger {
         fold.entry(port, origin)
     }
 
-    /// The earlier entries that touch the same code and that `is_open` accepts, oldest first.
-    pub fn blocked_by(&self, port: &str, origin: Sha, is_open: impl Fn(&Entry) -> bool) -> Vec<&Entry> {
-        self.fold_of(port).map_or_else(Vec::new, |(fold, port)| fold.overlapping(port, origin, is_open))
+    /// Those of the `open` origins that come earlier and touch the same code, oldest first.
+    pub fn blocked_by(&self, port: &str, origin: Sha, open: impl Iterator<Item = Sha>) -> Vec<Sha> {
+        self.fold_of(port).map_or_else(Vec::new, |(fold, port)| fold.overlapping(port, origin, open))
     }
 
     /// The references in port commits that name nothing, or contradict themselves.

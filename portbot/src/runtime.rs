@@ -7,8 +7,12 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
+/// A project's loops each compute for a while at a time, and must leave a thread for requests.
+const FEWEST_THREADS: usize = 6;
+
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).max(FEWEST_THREADS);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let result = runtime.block_on(work);
     // A scan of a long history may be under way, and holds nothing worth waiting for.
     runtime.shutdown_background();

@@ -24,6 +24,8 @@ pub struct Project {
     /// Held while an upload is added to its run.
     pub uploading: tokio::sync::Mutex<()>,
     pub latest_tests: crate::views::tests::LatestCache,
+    pub task_index: crate::tasks::IndexCache,
+    pub blames: crate::views::files::BlameCache,
     pub disabled: crate::disabled::DisabledCache,
     /// A hook has told of a push.
     pub pushed: tokio::sync::Notify,
@@ -77,6 +79,8 @@ impl Project {
             syncing: Default::default(),
             uploading: Default::default(),
             latest_tests: Mutex::default(),
+            task_index: Mutex::default(),
+            blames: Mutex::default(),
             disabled: Default::default(),
             pushed: Default::default(),
             moved: Default::default(),

@@ -159,7 +159,7 @@ impl Fold {
     }
 
     /// The earlier entries that `counts` and that touch the same code as the one for `origin`.
-    pub fn overlapping(&self, port: PortId, origin: Sha, counts: impl Fn(&Entry) -> bool) -> Vec<&Entry> {
+    pub fn overlapping(&self, port: PortId, origin: Sha, among: impl Iterator<Item = Sha>) -> Vec<Sha> {
         let (Some(book), Some(origin)) = (self.books.get(&port), self.history.index(origin)) else { return Vec::new() };
         let parts = book.get(origin).map_or(&[][..], |debt| &debt.parts);
         let overlaps = |earlier: &book::Part| {
@@ -168,8 +168,11 @@ impl Fold {
                 .iter()
                 .any(|part| part.role.name == earlier.role.name && (is_whole || earlier.print.overlaps(&part.print)))
         };
-        let earlier = book.debts.range(..origin).map(|(_, debt)| debt).filter(|debt| debt.parts.iter().any(overlaps));
-        earlier.map(|debt| &debt.entry).filter(|entry| counts(entry)).collect()
+        let earlier = among.filter_map(|sha| self.history.index(sha)).filter(|&index| index < origin);
+        let mut found: Vec<Index> =
+            earlier.filter(|&index| book.get(index).is_some_and(|debt| debt.parts.iter().any(overlaps))).collect();
+        found.sort_unstable();
+        found.into_iter().map(|index| self.history[index].sha).collect()
     }
 
     pub fn is_reverted(&self, sha: Sha) -> bool {

@@ -136,16 +136,26 @@ impl Repo {
             };
             ChangedFile { path: file.path, kind }
         };
-        Ok(self.whole_difference(&parents, &details)?.into_iter().map(describe).collect())
+        Ok(self.whole_difference(&parents, &details, &|_| true)?.into_iter().map(describe).collect())
     }
 
     /// The path of every file at a commit.
     pub fn files(&self, commit: Sha) -> Result<Vec<String>> {
-        Ok(self.whole_difference(&[], &self.commit(commit)?)?.into_iter().map(|file| file.path).collect())
+        self.files_within(commit, &|_| true)
     }
 
-    fn whole_difference(&self, old: &[Oid], commit: &CommitDetails) -> Result<Vec<Difference>> {
-        let found = self.compare(old, commit.tree, &|_| true);
+    /// Like [`Self::files`], but only in the folders that `enters` accepts.
+    pub fn files_within(&self, commit: Sha, enters: &dyn Fn(&str) -> bool) -> Result<Vec<String>> {
+        Ok(self.whole_difference(&[], &self.commit(commit)?, enters)?.into_iter().map(|file| file.path).collect())
+    }
+
+    fn whole_difference(
+        &self,
+        old: &[Oid],
+        commit: &CommitDetails,
+        enters: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<Difference>> {
+        let found = self.compare(old, commit.tree, enters);
         if found.is_partial {
             return Err(Error::MissingContent { commit: commit.sha, path: "a folder".to_owned() });
         }

@@ -117,7 +117,7 @@ fn only_earlier_debts_in_the_same_function_block() {
     project.add("Two", &[IA32], "call", "two();");
     let third = project.add("Three", &[IA32], "enter", "three();");
     let ledger = project.scan();
-    let blockers: Vec<_> = ledger.blocked_by("x87", third, |_| true).iter().map(|entry| entry.origin).collect();
-    assert_eq!(blockers, [first]);
-    assert!(ledger.blocked_by("x87", third, |entry| entry.origin != first).is_empty());
+    let open = || ledger.entries("x87").map(|entry| entry.origin);
+    assert_eq!(ledger.blocked_by("x87", third, open()), [first]);
+    assert_eq!(ledger.blocked_by("x87", third, open().filter(|origin| *origin != first)), []);
 }

@@ -99,8 +99,10 @@ fn print_entries(ledger: &Ledger, entries: Vec<&Entry>) -> Result<()> {
         return Ok(output::line("No entry matches.")?);
     }
     let row = |entry: &Entry| {
-        let blockers = ledger.blocked_by(&entry.port, entry.origin, |earlier| earlier.state == LedgerState::Open);
-        let blocker = blockers.last().filter(|_| entry.state == LedgerState::Open);
+        let open = ledger.entries(&entry.port).filter(|it| it.state == LedgerState::Open).map(|it| it.origin);
+        let blocker =
+            (entry.state == LedgerState::Open).then(|| ledger.blocked_by(&entry.port, entry.origin, open).pop());
+        let blocker = blocker.flatten().and_then(|origin| ledger.entry(&entry.port, origin));
         let after = blocker.map(|blocker| format!(" Do {} first.", label(ledger, blocker)));
         let hint = entry.suggested.first().filter(|_| entry.state != LedgerState::Ported);
         let hint = hint.map(|commit| format!(" Is {} its port?", commit.short()));

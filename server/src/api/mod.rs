@@ -16,6 +16,8 @@ mod tokens;
 mod uploads;
 mod work;
 
+use std::sync::LazyLock;
+
 use axum::Router;
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
@@ -79,8 +81,10 @@ fn documented_routes() -> (Router<App>, OpenApi) {
 }
 
 /// The OpenAPI document.
-pub fn document() -> OpenApi {
-    documented_routes().1
+pub fn document() -> &'static serde_json::Value {
+    static DOCUMENT: LazyLock<serde_json::Value> =
+        LazyLock::new(|| serde_json::to_value(documented_routes().1).expect("the document is plain data"));
+    &DOCUMENT
 }
 
 pub fn routes() -> Router<App> {

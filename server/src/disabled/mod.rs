@@ -31,11 +31,14 @@ const SHORTEST_REST: Duration = Duration::from_millis(100);
 const LONGEST_REST: Duration = Duration::from_secs(5);
 /// How long a request waits for the lists of a new tip.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// With up to this many tests and rules, a round takes a few milliseconds.
+const SMALL_PROJECT: usize = 500;
 
 /// All that is known at one tip. Each list is by target.
 #[derive(Default)]
 pub struct Disabled {
     tips: Vec<Sha>,
+    is_large: bool,
     /// Without their ages and their tasks.
     pub rules: Vec<DisabledRule>,
     pub summaries: Vec<DisabledSummary>,
@@ -87,7 +90,9 @@ pub async fn current(app: &App, project: &Project) -> Result<Arc<Disabled>> {
     let tips = tips(project, &*project.require_history()?);
     let is_fresh = app.settings.follow && cached().is_some_and(|known| known.is_ok_and(|known| known.tips == tips));
     let is_first_round = || cached().is_none() && project.disabled.readings.try_lock().is_err();
-    if !is_fresh {
+    // Where a round takes long, a request would rather have the last tip's answer now.
+    let is_slow = app.settings.follow && cached().is_some_and(|known| known.is_ok_and(|known| known.is_large));
+    if !is_fresh && !is_slow {
         let (app, project) = (app.for_project(project), app.project(project.name())?.clone());
         let wait = if is_first_round() { PATIENCE / 10 } else { PATIENCE };
         let round = tokio::spawn(async move { app.stopping.run_until_cancelled(refresh(&app, &project)).await });
@@ -142,6 +147,8 @@ async fn survey(
         readings.insert(name.clone(), read(project, target, reading, (tip, tasked(name))).await?);
     }
     let latest = Latest::read(app, project, history).await?;
+    disabled.is_large =
+        latest.tests.len() + readings.values().map(|it| it.lists.rules.len()).sum::<usize>() > SMALL_PROJECT;
     let (mut subjects, mut turns) = (Subjects::default(), Vec::new());
     for (index, (name, target)) in project.targets.iter().enumerate() {
         let survey =

@@ -51,7 +51,7 @@ pub use tokens::TokenRow;
 pub use tries::{DraftRow, TryRow};
 pub use uploads::{Received, UploadKey};
 
-use query::Connection;
+use query::{Connection, Pending};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -148,21 +148,25 @@ impl Store {
     }
 
     /// A connection for reading. Drop it before asking for another, or a busy pool can run dry.
-    pub async fn read(&self) -> Result<Db> {
-        let connection = match &self.pools {
-            Pools::Sqlite { readers, .. } => Connection::Sqlite(readers.acquire().await?),
-            Pools::Postgres(pool) => Connection::Postgres(pool.acquire().await?),
-        };
-        Ok(Db::new(connection, self.signals.clone()))
+    pub fn read(&self) -> Pending<'_, Db> {
+        Box::pin(async {
+            let connection = match &self.pools {
+                Pools::Sqlite { readers, .. } => Connection::Sqlite(readers.acquire().await?),
+                Pools::Postgres(pool) => Connection::Postgres(pool.acquire().await?),
+            };
+            Ok(Db::new(connection, self.signals.clone()))
+        })
     }
 
     /// A transaction, which is undone unless it is committed. Never open a second while holding one.
-    pub async fn write(&self) -> Result<Db> {
-        let connection = match &self.pools {
-            Pools::Sqlite { writer, .. } => Connection::SqliteWrite(writer.begin_with("BEGIN IMMEDIATE").await?),
-            Pools::Postgres(pool) => Connection::PostgresWrite(pool.begin().await?),
-        };
-        Ok(Db::new(connection, self.signals.clone()))
+    pub fn write(&self) -> Pending<'_, Db> {
+        Box::pin(async {
+            let connection = match &self.pools {
+                Pools::Sqlite { writer, .. } => Connection::SqliteWrite(writer.begin_with("BEGIN IMMEDIATE").await?),
+                Pools::Postgres(pool) => Connection::PostgresWrite(pool.begin().await?),
+            };
+            Ok(Db::new(connection, self.signals.clone()))
+        })
     }
 
     pub async fn close(&self) {

@@ -16,6 +16,9 @@ use super::{NewEvent, Result, Signals, damaged};
 /// Well under both engines' limits on bound values, and quick to parse on SQLite.
 const ROWS_PER_INSERT: usize = 500;
 
+/// sqlx's futures are vast. Unboxed, each would be laid out and checked again in every caller up to the handlers.
+pub type Pending<'a, T> = futures_util::future::BoxFuture<'a, Result<T>>;
+
 /// A bound value. Even a NULL has a type, because PostgreSQL needs one.
 #[derive(Debug, Clone)]
 pub enum Value {
@@ -207,12 +210,12 @@ impl Db {
     }
 
     /// Gives the number of rows changed.
-    pub(super) async fn execute(&mut self, query: Query) -> Result<u64> {
-        Ok(run!(self, query, execute, |done| done.rows_affected(), |done| done.rows_affected()))
+    pub(super) fn execute(&mut self, query: Query) -> Pending<'_, u64> {
+        Box::pin(async { Ok(run!(self, query, execute, |done| done.rows_affected(), |done| done.rows_affected())) })
     }
 
-    async fn rows(&mut self, query: Query) -> Result<Rows> {
-        Ok(run!(self, query, fetch_all, Rows::Sqlite, Rows::Postgres))
+    fn rows(&mut self, query: Query) -> Pending<'_, Rows> {
+        Box::pin(async { Ok(run!(self, query, fetch_all, Rows::Sqlite, Rows::Postgres)) })
     }
 
     pub(super) async fn all<T: Record>(&mut self, query: Query) -> Result<Vec<T>> {
@@ -255,14 +258,16 @@ impl Db {
         Ok(changed)
     }
 
-    pub async fn commit(mut self) -> Result<()> {
-        let kinds = self.write_events().await?;
-        match self.connection {
-            Connection::SqliteWrite(transaction) => transaction.commit().await?,
-            Connection::PostgresWrite(transaction) => transaction.commit().await?,
-            Connection::Sqlite(_) | Connection::Postgres(_) => {}
-        }
-        self.signals.raise(&kinds);
-        Ok(())
+    pub fn commit(mut self) -> Pending<'static, ()> {
+        Box::pin(async move {
+            let kinds = self.write_events().await?;
+            match self.connection {
+                Connection::SqliteWrite(transaction) => transaction.commit().await?,
+                Connection::PostgresWrite(transaction) => transaction.commit().await?,
+                Connection::Sqlite(_) | Connection::Postgres(_) => {}
+            }
+            self.signals.raise(&kinds);
+            Ok(())
+        })
     }
 }

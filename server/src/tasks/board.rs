@@ -61,9 +61,13 @@ impl Board {
         (self.tasks.revision, self.verdicts.last) > (other.tasks.revision, other.verdicts.last)
     }
 
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.tasks, &other.tasks) && Arc::ptr_eq(&self.verdicts, &other.verdicts)
+    }
+
     /// By number.
-    pub fn tasks(&self) -> impl Iterator<Item = &Numbered> {
-        self.tasks.by_id.values().map(Arc::as_ref)
+    pub fn tasks(&self) -> impl Iterator<Item = &Arc<Numbered>> {
+        self.tasks.by_id.values()
     }
 
     pub fn task(&self, id: i64) -> Option<&Numbered> {

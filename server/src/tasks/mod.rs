@@ -2,6 +2,7 @@
 
 mod board;
 mod catch_up;
+mod index;
 mod snapshot;
 mod standing;
 mod subjects;
@@ -10,6 +11,7 @@ pub mod verdicts;
 
 pub use board::Board;
 pub use catch_up::{catch_up, lock_for};
+pub use index::{IndexCache, Listed, Place};
 pub use snapshot::{Judged, Snapshot};
 pub use standing::Derived;
 pub use subjects::{Subject, Subjects, SubjectsByKind, publish};

@@ -168,14 +168,4 @@ impl<'a> Snapshot<'a> {
     pub fn port_task(&self, port: &str, origin: Sha) -> Option<Judged<'_>> {
         Some(self.judge(self.board.find(&TaskKey::port(port, origin))?))
     }
-
-    /// The tasks whose keys pass `wanted`, by number, less those that the baseline hides.
-    pub fn tasks(&self, wanted: impl Fn(&TaskKey) -> bool) -> impl Iterator<Item = Judged<'_>> {
-        let judged = self
-            .board
-            .tasks()
-            .filter(move |task| wanted(&task.row.key) && self.knows(task.row.key.kind))
-            .map(|task| self.judge(task));
-        judged.filter(|task| !task.is_before_baseline || !self.board.verdicts(task.id).is_empty())
-    }
 }

@@ -103,8 +103,8 @@ pub async fn detail(app: &App, project: &Project, rev: &str) -> Result<CommitDet
         Ok((details, files)) => (details.message, details.parents, files.into_iter().map(|file| file.path).collect()),
         Err(_) => Default::default(),
     };
-    let (own, closes) = (snapshot.tasks(|_| true))
-        .filter(|task| task.commit == Some(sha) || task.closed_by().contains(&sha))
+    let (own, closes) = (snapshot.index().touched_by(sha).iter())
+        .filter_map(|id| snapshot.task(*id).ok())
         .map(|task| snapshot.describe(&task))
         .partition(|task| task.commit.as_ref().is_some_and(|commit| commit.hash == sha));
     let dismissed = project.config.ports.keys().filter(|port| snapshot.port_task(port, sha).is_none());

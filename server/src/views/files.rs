@@ -1,10 +1,12 @@
 //! A port's files, and one of them annotated line by line.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex};
 
 use portbot_model::Sha;
 use portbot_model::api::{AnnotatedBlock, AnnotatedFile, LackedChange, PortFile, TaskKind};
 use portbot_model::text::printable;
+use sha2::{Digest, Sha256};
 
 use super::diffs;
 use crate::project::Project;
@@ -14,13 +16,24 @@ use crate::{App, Error, Result};
 
 const MAX_FILE_BYTES: usize = 2 << 20;
 const LACKS_WITH_HUNKS: usize = 20;
+const BLAMES_KEPT: usize = 500;
+
+/// Each stretch of a file by its first line, with its commit and its length.
+type Blame = BTreeMap<usize, (Sha, usize)>;
+/// By path and the digest of the content.
+pub type BlameCache = Mutex<HashMap<(String, [u8; 32]), Arc<Blame>>>;
 
 /// By path.
 pub async fn list(app: &App, project: &Project, port: &str) -> Result<Vec<PortFile>> {
     project.port(port)?;
     let snapshot = Snapshot::read(app, project).await?;
     let tip = snapshot.history.tip(Some(port)).sha;
-    let paths = project.mirror.read(move |repo| repo.files(tip)).await.map_err(Error::unavailable)?;
+    let layout = snapshot.history.ledger.layout().clone();
+    let paths = project
+        .mirror
+        .read(move |repo| repo.files_within(tip, &|folder| layout.reaches(folder)))
+        .await
+        .map_err(Error::unavailable)?;
     let own = paths.into_iter().filter(|path| snapshot.history.ledger.layout().owners(path).contains(&port));
     let mut owed: BTreeMap<String, u32> = own.map(|path| (path, 0)).collect();
     for task in snapshot.queue(port) {
@@ -46,22 +59,21 @@ pub async fn annotate(app: &App, project: &Project, port: &str, path: &str) -> R
     if content.len() > MAX_FILE_BYTES {
         return Err(Error::too_large(format!("`{path}` is over {} MiB; use `git blame`", MAX_FILE_BYTES >> 20)));
     }
-    let blame = git::run(project.mirror.path(), ["blame", "--incremental", &tip.to_string(), "--", path]).await;
-    let blame = blame.map_err(|error| Error::conflict(format!("cannot annotate `{path}`: {error}")))?;
-
-    let mut ported: HashMap<Sha, Vec<Sha>> = HashMap::new();
-    for task in snapshot.tasks(|key| key.kind == TaskKind::Port && key.scope == port) {
-        task.closed_by().iter().for_each(|commit| ported.entry(*commit).or_default().extend(task.commit));
-    }
+    let (blame, index) = (blame(project, tip, path, &content).await?, snapshot.index());
+    let ported_by = |commit: Sha| {
+        let tasks = index.touched_by(commit).iter().filter_map(|id| snapshot.task(*id).ok());
+        let own = tasks.filter(|task| task.key.kind == TaskKind::Port && task.key.scope == port);
+        own.filter(|task| task.closed_by().contains(&commit)).filter_map(|task| history.info(task.commit?)).collect()
+    };
     let text = String::from_utf8_lossy(&content);
     let lines: Vec<&str> = text.lines().collect();
-    let block = |(first, (commit, length)): (usize, (Sha, usize))| AnnotatedBlock {
+    let block = |(&first, &(commit, length)): (&usize, &(Sha, usize))| AnnotatedBlock {
         first_line: first as u32,
         lines: lines.iter().skip(first.saturating_sub(1)).take(length).map(|line| printable(line)).collect(),
         commit: history.info(commit),
-        ported: ported.get(&commit).map_or_else(Vec::new, |origins| history.infos(origins)),
+        ported: ported_by(commit),
     };
-    let blocks = stretches(&blame).into_iter().map(block).collect();
+    let blocks = blame.iter().map(block).collect();
 
     let mut lacks = Vec::new();
     for task in snapshot.queue(port) {
@@ -79,8 +91,27 @@ pub async fn annotate(app: &App, project: &Project, port: &str, path: &str) -> R
     Ok(AnnotatedFile { path: path.to_owned(), blocks, lacks })
 }
 
-/// Reads `git blame --incremental` into each stretch's first line, commit and length.
-fn stretches(blame: &str) -> BTreeMap<usize, (Sha, usize)> {
+/// git goes through the file's whole history, so its answer is kept for as long as the file and its commits stand.
+async fn blame(project: &Project, tip: Sha, path: &str, content: &[u8]) -> Result<Arc<Blame>> {
+    let (key, history) = ((path.to_owned(), Sha256::digest(content).into()), project.require_history()?);
+    let cache = || project.blames.lock().expect("not poisoned");
+    let stands = |blame: &Arc<Blame>| blame.values().all(|(commit, _)| history.ledger.commit(*commit).is_some());
+    if let Some(blame) = cache().get(&key).cloned().filter(stands) {
+        return Ok(blame);
+    }
+    let answer = git::run(project.mirror.path(), ["blame", "--incremental", &tip.to_string(), "--", path]).await;
+    let blame =
+        Arc::new(stretches(&answer.map_err(|error| Error::conflict(format!("cannot annotate `{path}`: {error}")))?));
+    let mut cache = cache();
+    if cache.len() >= BLAMES_KEPT {
+        cache.clear();
+    }
+    cache.insert(key, blame.clone());
+    Ok(blame)
+}
+
+/// Reads what `git blame --incremental` prints.
+fn stretches(blame: &str) -> Blame {
     let stretch = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
         [commit, _, first, length] => Some((first.parse().ok()?, (commit.parse().ok()?, length.parse().ok()?))),
         _ => None,

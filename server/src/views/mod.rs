@@ -59,9 +59,16 @@ impl Words {
 
     /// Whether every word is in `text`, in any letter case.
     pub fn are_in(&self, text: &str) -> bool {
-        self.is_empty() || {
-            let text = text.to_lowercase();
-            self.0.iter().all(|word| text.contains(word))
+        let has_all = |lower: &str| self.0.iter().all(|word| lower.contains(word));
+        // A search goes through every test and commit, and allocating for each would be most of its time.
+        match [0; 128].get_mut(..text.len()).filter(|_| text.is_ascii()) {
+            _ if self.is_empty() => true,
+            Some(lower) => {
+                lower.copy_from_slice(text.as_bytes());
+                lower.make_ascii_lowercase();
+                str::from_utf8(lower).is_ok_and(has_all)
+            }
+            None => has_all(&text.to_lowercase()),
         }
     }
 }

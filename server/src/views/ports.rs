@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use portbot_model::api::{Action, BacklogPoint, DraftState, PortSummary, TaskKind, TaskState};
+use portbot_model::api::{Action, BacklogPoint, DraftState, PortSummary, TaskKind};
 use portbot_model::{LedgerState, Millis};
 
 use crate::history::to_info;
@@ -14,19 +14,17 @@ const MAX_BACKLOG_POINTS: Millis = 400;
 const PORTS_IN_MEDIAN: usize = 100;
 
 impl Snapshot<'_> {
-    fn port_tasks(&self, port: &str) -> impl Iterator<Item = Judged<'_>> {
-        self.tasks(move |key| key.kind == TaskKind::Port && key.scope == port)
-    }
-
     pub fn port_summary(&self, name: &str) -> Result<PortSummary> {
         let (port, history) = (self.project.port(name)?, &self.history);
         let origin = |task: &Judged<'_>| history.ledger.commit(task.commit?);
-        let (open, closed): (Vec<_>, Vec<_>) = self.port_tasks(name).partition(|task| task.state().is_open());
-        let done: Vec<_> = closed.into_iter().filter(|task| task.state() == TaskState::Done).collect();
-        let oldest = open.iter().filter_map(origin).min_by_key(|commit| commit.landing);
+        let index = self.index();
+        let (open, done) = index.port(name).map_or((&[][..], &[][..]), |port| (&port.open, &port.done));
+        let oldest =
+            open.iter().filter_map(|it| history.ledger.commit(it.task.origin?)).min_by_key(|commit| commit.landing);
         let tip = history.tip(None);
         let caught_up = oldest.map_or(tip.landing, |oldest| (oldest.landing - 1).min(tip.landing));
-        let wait = |task: &Judged<'_>| {
+        let wait = |listed| {
+            let task = &self.listed(listed)?;
             Some((history.ledger.commit(*task.closed_by().first()?)?.time - origin(task)?.time).max(0))
         };
         let mut waits: Vec<Millis> = done.iter().rev().filter_map(wait).take(PORTS_IN_MEDIAN).collect();
@@ -41,7 +39,7 @@ impl Snapshot<'_> {
             targets: targets.map(|(name, _)| name.clone()).collect(),
             owed: open.len() as u32,
             ported: done.len() as u32,
-            drafts_ready: open.iter().filter(|task| is_ready(self.project.draft(task.id))).count() as u32,
+            drafts_ready: open.iter().filter(|it| is_ready(self.project.draft(it.task.row.id))).count() as u32,
             caught_up_to: history.landing(None, caught_up).map(to_info),
             oldest_debt: oldest.map(to_info),
             lag_commits: tip.landing - caught_up,
@@ -80,14 +78,21 @@ impl Snapshot<'_> {
     /// From the port's first debt to the last change, in steps of a day or more.
     pub fn backlog(&self, port: &str) -> Result<Vec<BacklogPoint>> {
         self.project.port(port)?;
+        let index = self.index();
+        let own = index.all.iter().filter(|it| it.task.row.key.kind == TaskKind::Port && it.task.row.key.scope == port);
+        let points = || self.backlog_of(own.filter_map(|it| self.listed(it)));
+        Ok(index.port(port).map_or_else(Vec::new, |port| port.backlog.get_or_init(points).clone()))
+    }
+
+    fn backlog_of<'a>(&self, tasks: impl Iterator<Item = Judged<'a>>) -> Vec<BacklogPoint> {
         // A change is its time, whether it ends a span, and that span's start and number.
         let mut changes = Vec::new();
-        for (number, (start, end)) in self.port_tasks(port).flat_map(|task| self.owed_spans(&task)).enumerate() {
+        for (number, (start, end)) in tasks.flat_map(|task| self.owed_spans(&task)).enumerate() {
             changes.push((start, false, (start, number)));
             changes.extend(end.map(|end| (end.max(start), true, (start, number))));
         }
         changes.sort_unstable();
-        let (Some(&(first, ..)), Some(&(last, ..))) = (changes.first(), changes.last()) else { return Ok(Vec::new()) };
+        let (Some(&(first, ..)), Some(&(last, ..))) = (changes.first(), changes.last()) else { return Vec::new() };
         let last = last.max(self.history.tip(None).time);
         let step = ((last - first) / DAY_MS / MAX_BACKLOG_POINTS + 1) * DAY_MS;
         let (mut changes, mut owed) = (changes.into_iter().peekable(), BTreeSet::new());
@@ -98,6 +103,6 @@ impl Snapshot<'_> {
             }
             BacklogPoint { at, owed: owed.len() as u32, lag_ms: owed.first().map_or(0, |(start, _)| at - start) }
         };
-        Ok((0..=(last - first) / step + 1).rev().map(point).collect())
+        (0..=(last - first) / step + 1).rev().map(point).collect()
     }
 }

@@ -5,7 +5,7 @@ use portbot_model::api::Found;
 use super::Words;
 use crate::history::to_info;
 use crate::project::Project;
-use crate::tasks::Snapshot;
+use crate::tasks::{Judged, Snapshot};
 use crate::{App, Error, Result};
 
 const MAX_FOUND: usize = 30;
@@ -33,15 +33,17 @@ pub async fn search(app: &App, project: &Project, query: &str) -> Result<Found> 
     let by_title = history.ledger.commits().iter().rev().filter(|commit| !exact && words.are_in(&commit.title));
     let commits: Vec<_> = named.iter().cloned().chain(by_title.map(to_info)).take(MAX_FOUND).collect();
 
-    let is_named = |sha| named.iter().any(|commit| Some(commit.hash) == sha);
-    let mut tasks: Vec<_> = (snapshot.tasks(|_| true))
-        .filter(|task| {
-            Some(task.id) == number
-                || is_named(task.commit)
-                || (task.state().is_open() && words.are_in(&snapshot.title(task)))
-        })
+    let index = snapshot.index();
+    let is_named = |task: &Judged<'_>| named.iter().any(|commit| Some(commit.hash) == task.commit);
+    let touched =
+        named.iter().flat_map(|commit| index.touched_by(commit.hash)).filter_map(|id| snapshot.task(*id).ok());
+    let open = index.open().iter().filter_map(|it| snapshot.listed(it));
+    let mut tasks: Vec<_> = (number.and_then(|id| snapshot.task(id).ok()).into_iter())
+        .chain(touched.filter(is_named))
+        .chain(open.filter(|task| words.are_in(&snapshot.title(task))))
         .collect();
     tasks.sort_by_key(|task| (Some(task.id) != number, !task.state().is_open(), std::cmp::Reverse(task.id)));
+    tasks.dedup_by_key(|task| task.id);
     let tasks = tasks.iter().take(MAX_FOUND).map(|task| snapshot.describe(task)).collect();
 
     let names = app.store.test_names(project.name()).await?;

@@ -1,7 +1,7 @@
 //! Tasks as people read them: one, a filtered list in working order, or the next to do.
 
 use std::collections::HashSet;
-use std::str::FromStr;
+use std::sync::Arc;
 
 use portbot_model::api::*;
 use portbot_model::{LedgerState, Sha};
@@ -9,37 +9,10 @@ use portbot_model::{LedgerState, Sha};
 use super::{Words, cursor, page};
 use crate::project::Project;
 use crate::store::TaskKey;
-use crate::tasks::{Judged, Snapshot};
+use crate::tasks::{Judged, Listed, Place, Snapshot};
 use crate::{App, Error, Result};
 
-/// A task's place in a list: those that break a target, the other open ones oldest first, the closed newest first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place([i64; 3]);
-
-impl std::fmt::Display for Place {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}_{}_{}", self.0[0], self.0[1], self.0[2])
-    }
-}
-
-impl FromStr for Place {
-    type Err = ();
-
-    fn from_str(text: &str) -> std::result::Result<Self, ()> {
-        let numbers: Option<Vec<i64>> = text.split('_').map(|number| number.parse().ok()).collect();
-        numbers.and_then(|numbers| numbers.try_into().ok()).map(Self).ok_or(())
-    }
-}
-
 impl Snapshot<'_> {
-    fn place(&self, task: &Judged<'_>) -> Place {
-        let landing = task.commit.and_then(|sha| self.history.ledger.commit(sha)).map_or(0, |commit| commit.landing);
-        match task.state().is_open() {
-            true => Place([self.breaks(task).is_empty().into(), landing.into(), task.id]),
-            false => Place([2, -i64::from(landing), -task.id]),
-        }
-    }
-
     pub fn title(&self, task: &Judged<'_>) -> String {
         let commit = task.commit.and_then(|sha| self.history.info(sha));
         let title = task.subject.map(|subject| subject.title.clone()).or(commit.map(|commit| commit.title));
@@ -81,11 +54,16 @@ impl Snapshot<'_> {
     }
 
     /// The earlier open tasks that touch the same code, oldest first.
-    fn blockers(&self, task: &Judged<'_>) -> Vec<Judged<'_>> {
-        let Some(origin) = task.key.origin().filter(|_| task.state().is_open()) else { return Vec::new() };
-        let earlier = self.history.ledger.blocked_by(&task.key.scope, origin, |_| true);
-        let tasks = earlier.into_iter().filter_map(|entry| self.port_task(&entry.port, entry.origin));
-        tasks.filter(|task| task.state().is_open()).collect()
+    fn blockers(&self, task: &Judged<'_>) -> Arc<[i64]> {
+        let Some(origin) = task.key.origin().filter(|_| task.state().is_open()) else { return Arc::default() };
+        let (index, port) = (self.index(), &task.key.scope);
+        index.blockers(task.id, || {
+            let queue = index.port(port).into_iter().flat_map(|port| &port.open);
+            let open: foldhash::HashMap<Sha, i64> =
+                queue.filter_map(|it| Some((it.task.origin?, it.task.row.id))).collect();
+            let earlier = self.history.ledger.blocked_by(port, origin, open.keys().copied());
+            earlier.iter().map(|origin| open[origin]).collect()
+        })
     }
 
     pub fn describe(&self, task: &Judged<'_>) -> Task {
@@ -113,7 +91,7 @@ impl Snapshot<'_> {
             suggested: task.entry.filter(|_| is_open).map_or_else(Vec::new, |entry| history.infos(&entry.suggested)),
             assignee: task.standing.assignee.map(str::to_owned),
             review_url: task.standing.review_url.map(str::to_owned),
-            blocked_by: self.blockers(task).iter().map(|blocker| blocker.id).collect(),
+            blocked_by: self.blockers(task).to_vec(),
             breaks: self.breaks(task).to_vec(),
             draft: self.project.draft(task.id).filter(|_| is_open),
         }
@@ -154,23 +132,21 @@ impl Snapshot<'_> {
 
     /// A port's open port tasks, in working order.
     pub fn queue(&self, port: &str) -> Vec<Judged<'_>> {
-        let tasks = self.tasks(|key| key.kind == TaskKind::Port && key.scope == port);
-        let mut open: Vec<Judged<'_>> = tasks.filter(|task| task.state().is_open()).collect();
-        open.sort_by_cached_key(|task| self.place(task));
-        open
+        self.index().port(port).into_iter().flat_map(|port| &port.open).filter_map(|it| self.listed(it)).collect()
     }
 
     /// The first task in the queue that nobody has taken and nothing blocks. A blocker goes before what it blocks.
     pub fn next(&self, port: &str) -> Option<Judged<'_>> {
-        let (mut stack, mut seen) = (self.queue(port), HashSet::new());
-        stack.reverse();
-        while let Some(task) = stack.pop() {
-            if seen.insert(task.id) {
+        let (mut stack, mut seen) =
+            (Vec::from_iter(self.index().port(port)?.open.iter().rev().map(|it| it.task.row.id)), HashSet::new());
+        while let Some(id) = stack.pop() {
+            if seen.insert(id) {
+                let task = self.task(id).ok()?;
                 let blockers = self.blockers(&task);
                 if blockers.is_empty() && task.state() == TaskState::Open {
                     return Some(task);
                 }
-                stack.extend(blockers.into_iter().rev());
+                stack.extend(blockers.iter().rev());
             }
         }
         None
@@ -197,15 +173,17 @@ pub async fn list(app: &App, project: &Project, filter: &TaskFilter, paging: &Pa
             && (filter.target.is_none() || filter.target.as_ref() == target)
     };
     let (after, words) = (cursor::<Place>(paging)?, Words::new(&filter.q));
-    let mut tasks: Vec<(Place, Judged<'_>)> = (snapshot.tasks(in_scope))
-        .filter(|task| filter.state.unwrap_or(StateFilter::Open).admits(task.state()))
-        .filter(|task| commit.is_none() || task.commit == commit)
-        .filter(|task| filter.assignee.is_none() || task.standing.assignee == filter.assignee.as_deref())
-        .filter(|task| words.is_empty() || words.are_in(&snapshot.title(task)))
-        .map(|task| (snapshot.place(&task), task))
-        .filter(|(place, _)| Some(*place) > after)
-        .collect();
-    tasks.sort_by_key(|(place, _)| *place);
+    let (index, state) = (snapshot.index(), filter.state.unwrap_or(StateFilter::Open));
+    let admits_closed =
+        [TaskState::Done, TaskState::Waived, TaskState::Moot].into_iter().any(|closed| state.admits(closed));
+    let listed = if admits_closed { &index.all } else { index.open() };
+    let is_of_commit = |it: &&Listed| commit.is_none_or(|sha| index.touched_by(sha).contains(&it.task.row.id));
+    let tasks = (listed[listed.partition_point(|it| Some(it.place) <= after)..].iter())
+        .filter(|it| state.admits(it.state) && is_of_commit(it) && in_scope(&it.task.row.key))
+        .filter_map(|it| Some((it.place, snapshot.listed(it)?)))
+        .filter(|(_, task)| commit.is_none() || task.commit == commit)
+        .filter(|(_, task)| filter.assignee.is_none() || task.standing.assignee == filter.assignee.as_deref())
+        .filter(|(_, task)| words.is_empty() || words.are_in(&snapshot.title(task)));
     let Page { items, next } = page(tasks, paging, |(place, _)| *place);
     Ok(Page { items: items.iter().map(|(_, task)| snapshot.describe(task)).collect(), next })
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::Error;
 use crate::web::prelude::*;
 
 #[derive(Template)]
@@ -135,7 +134,7 @@ fn operation<'a>(path: &'a str, method: &'a str, operation: &'a Value) -> Operat
 }
 
 pub async fn page(visit: Visit) -> Result<Response> {
-    let document = serde_json::to_value(crate::api::document()).map_err(Error::internal)?;
+    let document = crate::api::document();
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (path, methods) in entries(&document["paths"]) {
         for (method, details) in entries(methods) {
