@@ -104,11 +104,6 @@ impl Layout {
         self.owner_ids(path).iter().map(|port| self.ports[port].name.as_str()).collect()
     }
 
-    /// The words that stand for a port in file names and code: in lower case, the usual one first.
-    pub fn names(&self, port: &str) -> &[String] {
-        self.id(port).map_or(&[], |port| &self.ports[port].words)
-    }
-
     /// The paths at which `port` may keep its version of another port's file, likeliest first.
     ///
     /// Take those that exist. If none does, the first is where a new one belongs.

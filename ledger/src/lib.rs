@@ -22,6 +22,5 @@ pub use layout::Layout;
 pub use ledger::{Ledger, Tips};
 pub use lists_history::{DatedRule, ListHistory, ListsError, RuleCount, read_lists};
 pub use lists_patch::{ListRequest, list_patch};
-pub use message::{Citation, Conventions, Message, Reference, Wording};
 pub use repo::{ChangeKind, ChangedFile, CommitDetails, Repo};
 pub use survey::{Backend, survey};

@@ -20,7 +20,7 @@ pub struct Probe {
 }
 
 /// How many steps are offered at once, so that idle workers can run ahead.
-pub const DEPTHS: u8 = 3;
+const DEPTHS: u8 = 3;
 
 /// The landings of `between` that are worth running, the most telling first. None are left when the search is over.
 ///

@@ -1,8 +1,8 @@
 //! Test reports, disabled-test lists, regressions and bisection.
 
-pub mod bisect;
+mod bisect;
 pub mod compare;
 pub mod lists;
-pub mod mask;
+mod mask;
 pub mod regress;
 pub mod report;

@@ -114,8 +114,4 @@ impl Config {
     pub fn target(&self, name: &str) -> Option<Target> {
         Some(self.targets.get(name)?.resolve(name, |port| self.ports.contains_key(port)))
     }
-
-    pub fn all_targets(&self) -> Vec<Target> {
-        self.targets.keys().filter_map(|name| self.target(name)).collect()
-    }
 }
