@@ -1,16 +1,23 @@
 //! A typed client for Portbot's REST API, shared by the worker and the CLI.
 
-mod drafts;
+mod disabled;
+mod jobs;
+mod projects;
 mod regressions;
 mod server;
-mod tests;
-mod verbs;
+mod tasks;
+mod test_history;
+mod tokens;
+mod tries;
 mod work;
 
 use std::time::Duration;
 
-use portbot_model::api::ErrorBody;
+use bytes::Bytes;
+use portbot_model::api::{ErrorBody, MAX_PAGE_SIZE, Page, Paging};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than any long poll.
@@ -107,12 +114,43 @@ impl Client {
         Err(Error::Refused { status, body: response.json().await.unwrap_or_else(foreign) })
     }
 
-    async fn bytes(&self, request: RequestBuilder) -> Result<bytes::Bytes> {
+    async fn bytes(&self, request: RequestBuilder) -> Result<Bytes> {
         self.send(request).await?.bytes().await.map_err(|source| self.unreachable(source))
     }
 
-    async fn json<T: serde::de::DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+    async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
         let body = self.bytes(request).await?;
         serde_json::from_slice(&body).map_err(|source| Error::Unreadable { server: self.server().to_owned(), source })
+    }
+
+    async fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Result<T> {
+        self.json(self.request(Method::GET, path)).await
+    }
+
+    async fn post<T: DeserializeOwned>(&self, path: &[&str], body: &impl Serialize) -> Result<T> {
+        self.json(self.request(Method::POST, path).json(body)).await
+    }
+
+    /// Reads a list page by page, to its end or to `limit` items.
+    async fn list<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        filter: &impl Serialize,
+        limit: Option<u32>,
+    ) -> Result<Vec<T>> {
+        let (mut items, mut cursor) = (Vec::new(), None);
+        loop {
+            let wanted = limit.map_or(MAX_PAGE_SIZE, |limit| limit.saturating_sub(items.len() as u32));
+            if wanted == 0 {
+                return Ok(items);
+            }
+            let paging = Paging { cursor, limit: Some(wanted) };
+            let page: Page<T> = self.json(self.request(Method::GET, path).query(filter).query(&paging)).await?;
+            items.extend(page.items);
+            cursor = page.next;
+            if cursor.is_none() {
+                return Ok(items);
+            }
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The calls that are about the server itself.
 
-use portbot_model::api::{QueueDepth, QueueFilter, Reloaded};
+use portbot_model::api::{QueueDepth, QueueFilter, Reloaded, WorkerInfo};
 use reqwest::Method;
 
 use crate::{Client, Result};
@@ -13,6 +13,10 @@ impl Client {
 
     pub async fn reload(&self) -> Result<Reloaded> {
         self.json(self.request(Method::POST, &["reload"])).await
+    }
+
+    pub async fn workers(&self) -> Result<Vec<WorkerInfo>> {
+        self.get(&["workers"]).await
     }
 
     pub async fn queue(&self, filter: &QueueFilter) -> Result<QueueDepth> {

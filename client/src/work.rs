@@ -9,12 +9,12 @@ use crate::{Client, Result};
 
 impl Client {
     pub async fn wanted_targets(&self) -> Result<Vec<WantedTarget>> {
-        self.json(self.request(Method::GET, &["targets"])).await
+        self.get(&["targets"]).await
     }
 
     /// Waits for a job, for as long as the request allows.
     pub async fn lease(&self, request: &LeaseRequest) -> Result<Option<Lease>> {
-        self.json(self.request(Method::POST, &["leases"]).json(request)).await
+        self.post(&["leases"], request).await
     }
 
     pub async fn heartbeat(&self, lease: i64) -> Result<()> {

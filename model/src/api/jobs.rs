@@ -1,11 +1,11 @@
-//! Jobs, their runs, and the workers.
+//! Jobs, and their runs.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
-use super::{CommitInfo, Offer, StepResult};
+use super::{CommitInfo, StepResult};
 use crate::{Millis, Outcome, Purpose, Status};
 
 words! {
@@ -105,7 +105,7 @@ pub struct Attempt {
     pub log_bytes: u64,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::IntoParams)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct JobFilter {
     pub target: Option<String>,
@@ -115,7 +115,7 @@ pub struct JobFilter {
     pub commit: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::IntoParams)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct TestFilter {
     pub outcome: Option<Outcome>,
@@ -123,7 +123,7 @@ pub struct TestFilter {
     pub q: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::IntoParams)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct LogRange {
     /// The first byte to give.
@@ -132,30 +132,4 @@ pub struct LogRange {
     pub end: Option<u64>,
     /// An earlier attempt's lease, in place of the latest.
     pub lease: Option<i64>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct WorkerInfo {
-    pub name: String,
-    pub seen_at: Millis,
-    pub online: bool,
-    pub offers: Vec<Offer>,
-    /// The jobs that it holds.
-    pub jobs: Vec<i64>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct QueueFilter {
-    pub project: Option<String>,
-    /// One name, or several with commas between them.
-    pub target: Option<String>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct QueueDepth {
-    pub queued: u32,
-    pub running: u32,
-    /// Both together: the slots that could be kept busy, and so the figure to scale workers on.
-    pub unfinished: u32,
 }

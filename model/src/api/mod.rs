@@ -1,29 +1,41 @@
 //! The messages of `/api/v1`. Times are milliseconds since the Unix epoch.
 
 mod access;
+mod commits;
 mod disabled;
 mod drafts;
 mod events;
 mod jobs;
 mod projects;
 mod regressions;
+mod server;
 mod tasks;
-mod tests;
+mod test_history;
+mod tries;
+mod uploads;
+mod verdicts;
 mod work;
+mod workbench;
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 pub use access::*;
+pub use commits::*;
 pub use disabled::*;
 pub use drafts::*;
 pub use events::*;
 pub use jobs::*;
 pub use projects::*;
 pub use regressions::*;
+pub use server::*;
 pub use tasks::*;
-pub use tests::*;
+pub use test_history::*;
+pub use tries::*;
+pub use uploads::*;
+pub use verdicts::*;
 pub use work::*;
+pub use workbench::*;
 
 pub const DEFAULT_PAGE_SIZE: u32 = 50;
 pub const MAX_PAGE_SIZE: u32 = 1000;
@@ -46,7 +58,7 @@ pub struct Page<T> {
 }
 
 /// Which page of a list to give.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::IntoParams)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Paging {
     /// The `next` of the page before.

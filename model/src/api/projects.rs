@@ -1,33 +1,10 @@
-//! Projects, their commits, and how each port and target stands.
-
-use std::collections::BTreeMap;
+//! Projects, and how each port and target stands.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Cell, Task, TaskState};
-use crate::{Millis, Sha};
-
-/// Enough of a commit to list it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct CommitInfo {
-    pub hash: Sha,
-    pub position: Option<u64>,
-    /// The first-parent depth of the commit that brought it in.
-    pub landing: u32,
-    pub title: String,
-    pub author: String,
-    pub time: Millis,
-    /// It is no longer on the branch, as after a force push.
-    pub dropped: bool,
-}
-
-impl CommitInfo {
-    /// `r34571`, or the short hash of a commit without a position.
-    pub fn label(&self) -> String {
-        self.position.map_or_else(|| self.hash.short(), |position| format!("r{position}"))
-    }
-}
+use super::{Cell, CommitInfo, Task};
+use crate::Millis;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ProjectSummary {
@@ -93,57 +70,6 @@ pub struct TargetSummary {
     pub green: bool,
 }
 
-/// One landing, with its results and its port tasks.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct ConsoleRow {
-    pub commit: CommitInfo,
-    /// How many other commits it merged.
-    pub brought: u32,
-    /// For the targets that have a job.
-    pub cells: Vec<Cell>,
-    /// For the commit and those that it merged.
-    pub ports: Vec<PortMark>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct PortMark {
-    pub port: String,
-    pub task: i64,
-    pub state: TaskState,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct ConsoleFilter {
-    /// Show the branch that this port lives on, in place of upstream's.
-    pub port: Option<String>,
-    /// Start at this commit, in place of the tip.
-    pub from: Option<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct CommitDetail {
-    pub commit: CommitInfo,
-    /// Empty if the commit can no longer be read.
-    pub message: String,
-    pub parents: Vec<Sha>,
-    pub files: Vec<String>,
-    /// The merge that brought it in, if it is not a landing itself.
-    pub landed_by: Option<CommitInfo>,
-    /// What it merged.
-    pub brought: Vec<CommitInfo>,
-    pub url: Option<String>,
-    pub review_url: Option<String>,
-    /// The results of its landing.
-    pub cells: Vec<Cell>,
-    /// The tasks that it is the origin or the culprit of.
-    pub tasks: Vec<Task>,
-    /// The tasks that it closed.
-    pub closes: Vec<Task>,
-    /// By port: why the ledger gave it no task, though it changed a followed port.
-    pub dismissed: BTreeMap<String, String>,
-}
-
 /// What a search found. Each list holds at most thirty.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Found {
@@ -152,31 +78,4 @@ pub struct Found {
     pub commits: Vec<CommitInfo>,
     pub tasks: Vec<Task>,
     pub tests: Vec<String>,
-}
-
-/// A reference in a commit message that resolves to nothing, or contradicts itself.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct ReferenceProblem {
-    pub commit: CommitInfo,
-    pub problem: String,
-}
-
-/// The projects that a reload touched. The others went on as they were.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Reloaded {
-    pub added: Vec<String>,
-    pub changed: Vec<String>,
-    pub removed: Vec<String>,
-}
-
-impl std::fmt::Display for Reloaded {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let parts = [("added", &self.added), ("changed", &self.changed), ("removed", &self.removed)];
-        let parts = parts
-            .iter()
-            .filter(|(_, names)| !names.is_empty())
-            .map(|(verb, names)| format!("{verb} {}", names.join(", ")));
-        let text = Vec::from_iter(parts).join("; ");
-        f.write_str(if text.is_empty() { "nothing changed" } else { &text })
-    }
 }

@@ -1,7 +1,7 @@
 //! Regressions, flaky tests, and asking for commits to be run again.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use super::CommitInfo;
 use crate::Outcome;
@@ -149,7 +149,7 @@ pub struct FlakyTest {
     pub last_job: i64,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::IntoParams)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct RegressionFilter {
     pub target: Option<String>,
@@ -163,7 +163,7 @@ pub struct RegressionFilter {
     pub q: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::IntoParams)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct FlakyFilter {
     pub target: Option<String>,

@@ -4,6 +4,7 @@ mod badges;
 mod disabled;
 mod drafts;
 mod events;
+mod files;
 mod hooks;
 mod jobs;
 mod projects;
@@ -11,8 +12,9 @@ mod regressions;
 mod server;
 mod source;
 mod tasks;
-mod tests;
+mod test_history;
 mod tokens;
+mod tries;
 mod uploads;
 mod work;
 
@@ -54,10 +56,12 @@ fn documented_routes() -> (Router<App>, OpenApi) {
         projects::routes(),
         tasks::routes(),
         drafts::routes(),
+        tries::routes(),
+        files::routes(),
         hooks::routes(),
         badges::routes(),
         jobs::routes(),
-        tests::routes(),
+        test_history::routes(),
         uploads::routes(),
         disabled::routes(),
         regressions::routes(),

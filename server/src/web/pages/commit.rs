@@ -1,4 +1,4 @@
-//! One commit with every port's state and every target's result, and the commits whose references are wrong.
+//! One commit, with every port's state and every target's result.
 
 use crate::web::links::is_web;
 use crate::web::prelude::*;
@@ -44,24 +44,4 @@ pub async fn page(
         has_steps: project.config.has_steps(),
     };
     visit.page(Some(project), Section::Console, &format!("{} {}", detail.commit.label(), detail.commit.title), &content)
-}
-
-#[derive(Template)]
-#[template(path = "problems.html")]
-struct Problems<'a> {
-    visit: &'a Visit,
-    links: Links,
-    problems: Page<ReferenceProblem>,
-}
-
-pub async fn problems(
-    visit: Visit,
-    State(app): State<App>,
-    Path(project): Path<String>,
-    Filter(paging): Filter<Paging>,
-) -> Result<Response> {
-    let project = app.project(&project)?;
-    let problems = views::commits::reference_problems(project, &paging)?;
-    let content = Problems { visit: &visit, links: Links::new(project), problems };
-    visit.page(Some(project), Section::Tasks, "Reference problems", &content)
 }

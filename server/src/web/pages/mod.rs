@@ -6,14 +6,16 @@ mod console;
 mod disabled;
 mod files;
 mod job;
+mod jobs;
 mod overview;
-mod queue;
+mod problems;
 mod regressions;
 mod search;
 mod task;
 mod tasks;
 mod test_history;
 mod tries;
+mod workers;
 
 use super::prelude::*;
 
@@ -23,7 +25,7 @@ pub fn routes() -> Router<App> {
         .route("/p/{project}", get(overview::project))
         .route("/p/{project}/console", get(console::page))
         .route("/p/{project}/commits/{commit}", get(commit::page))
-        .route("/p/{project}/problems", get(commit::problems))
+        .route("/p/{project}/problems", get(problems::page))
         .route("/p/{project}/ports/{port}", get(tasks::port))
         .route("/p/{project}/ports/{port}/files", get(files::list))
         .route("/p/{project}/ports/{port}/file", get(files::annotated))
@@ -38,12 +40,12 @@ pub fn routes() -> Router<App> {
         .route("/p/{project}/disabled", get(disabled::rules))
         .route("/p/{project}/disabled/gaps", get(disabled::gaps))
         .route("/p/{project}/disabled/warnings", get(disabled::warnings))
-        .route("/p/{project}/jobs", get(queue::jobs))
+        .route("/p/{project}/jobs", get(jobs::page))
         .route("/p/{project}/tries", get(tries::list))
         .route("/tries/{try}", get(tries::detail))
         .route("/tasks/{task}", get(task::page))
         .route("/jobs/{job}", get(job::page))
         .route("/jobs/{job}/lines", get(job::lines))
-        .route("/workers", get(queue::workers))
+        .route("/workers", get(workers::page))
         .route("/api/docs", get(api_docs::page))
 }

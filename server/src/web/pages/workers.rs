@@ -1,29 +1,7 @@
-//! The jobs of a project, and the workers with the queue that they draw from.
+//! The workers, and the queue that they draw from.
 
 use crate::now;
 use crate::web::prelude::*;
-
-#[derive(Template)]
-#[template(path = "jobs.html")]
-struct Jobs<'a> {
-    visit: &'a Visit,
-    links: Links,
-    targets: Vec<&'a String>,
-    jobs: Page<Job>,
-}
-
-pub async fn jobs(
-    visit: Visit,
-    State(app): State<App>,
-    Path(project): Path<String>,
-    Filter(filter): Filter<JobFilter>,
-    Filter(paging): Filter<Paging>,
-) -> Result<Response> {
-    let project = app.project(&project)?;
-    let jobs = views::jobs::list(&app, project, &filter, &paging).await?;
-    let content = Jobs { visit: &visit, links: Links::new(project), targets: project.targets.keys().collect(), jobs };
-    visit.page(Some(project), Section::Jobs, "Jobs", &content)
-}
 
 #[derive(Template)]
 #[template(path = "workers.html")]
@@ -34,7 +12,7 @@ struct Workers {
     has_many_projects: bool,
 }
 
-pub async fn workers(visit: Visit, State(app): State<App>) -> Result<Response> {
+pub async fn page(visit: Visit, State(app): State<App>) -> Result<Response> {
     let workers = app.store.read().await?.workers(now()).await?;
     let (mut queues, mut running) = (Vec::new(), Vec::new());
     for project in app.projects().filter(|project| project.config.has_steps()) {

@@ -1,16 +1,10 @@
-//! Tests across targets and commits: their latest outcomes, their history, their output, and uploads of them.
+//! Tests across targets and commits: their latest outcomes, their history and their output.
 
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::CommitInfo;
 use crate::Outcome;
-use crate::config::ReportFormat;
-
-/// The most that the reports of one upload may hold together.
-pub const MAX_UPLOAD_BYTES: usize = 64 << 20;
-pub const MAX_UPLOAD_REPORTS: usize = 20_000;
-pub const MAX_UPLOAD_PARTS: u32 = 1000;
 
 words! {
     /// Which tests to list, by their latest outcomes.
@@ -154,51 +148,4 @@ pub struct ComparedLine {
     pub text: String,
     /// What was compared: the text without its addresses, times and thread ids.
     pub masked: String,
-}
-
-/// The run that uploaded reports go into. Uploads with the same commit, target and attempt add up to one run.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct UploadPlace {
-    /// A hash or a position.
-    pub commit: String,
-    pub target: String,
-    /// Tells a new run of the same commit from more of the old one. A CI's build number will do.
-    pub attempt: Option<String>,
-    /// `2/5` for the second of five uploads. The run is incomplete until all of them have come.
-    pub part: Option<String>,
-    /// The versions of the compiler and the emulator.
-    pub fingerprint: Option<String>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Upload {
-    #[serde(flatten)]
-    pub place: UploadPlace,
-    #[serde(default)]
-    pub reports: Vec<UploadedReport>,
-    /// Why the commit did not build, if it did not.
-    pub build_error: Option<String>,
-}
-
-/// What a report is about, and how to read it.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct ReportLabel {
-    /// Its file's name, for messages.
-    pub name: Option<String>,
-    /// `tests` unless set.
-    pub suite: Option<String>,
-    /// For the results whose variant the report does not name.
-    pub variant: Option<String>,
-    /// Unless set, that of the configured suite of the same name, or else detected.
-    pub format: Option<ReportFormat>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct UploadedReport {
-    #[serde(flatten)]
-    pub label: ReportLabel,
-    /// The file, in base64.
-    pub content: String,
 }

@@ -1,4 +1,4 @@
-//! The calls about tests: their history and output, the disabled ones, and uploads.
+//! Disabled tests.
 
 use bytes::Bytes;
 use portbot_model::api::*;
@@ -7,24 +7,6 @@ use reqwest::Method;
 use crate::{Client, Result};
 
 impl Client {
-    pub async fn tests(&self, project: &str, search: &TestSearch, limit: Option<u32>) -> Result<Vec<TestSummary>> {
-        self.list(&["projects", project, "tests"], search, limit).await
-    }
-
-    pub async fn test_history(&self, project: &str, query: &TestHistoryQuery, paging: &Paging) -> Result<TestHistory> {
-        self.json(self.request(Method::GET, &["projects", project, "tests", "history"]).query(query).query(paging))
-            .await
-    }
-
-    pub async fn compare_test(&self, project: &str, query: &ComparisonQuery) -> Result<Comparison> {
-        self.json(self.request(Method::GET, &["projects", project, "tests", "comparison"]).query(query)).await
-    }
-
-    /// Safe to repeat. Gives the job that holds the run now.
-    pub async fn upload(&self, project: &str, upload: &Upload) -> Result<Job> {
-        self.post(&["projects", project, "uploads"], upload).await
-    }
-
     pub async fn disabled(
         &self,
         project: &str,

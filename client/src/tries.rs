@@ -1,6 +1,6 @@
-//! The calls for drafts, tries and search.
+//! Patches to build and test.
 
-use portbot_model::api::{Draft, Found, NewTry, Try};
+use portbot_model::api::*;
 use reqwest::Method;
 
 use crate::{Client, Result};
@@ -16,13 +16,5 @@ impl Client {
 
     pub async fn cancel_try(&self, id: i64) -> Result<Try> {
         self.json(self.request(Method::POST, &["tries", &id.to_string(), "cancel"])).await
-    }
-
-    pub async fn draft(&self, task: i64) -> Result<Draft> {
-        self.get(&["tasks", &task.to_string(), "draft"]).await
-    }
-
-    pub async fn search(&self, project: &str, query: &str) -> Result<Found> {
-        self.json(self.request(Method::GET, &["projects", project, "search"]).query(&[("q", query)])).await
     }
 }

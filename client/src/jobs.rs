@@ -1,0 +1,31 @@
+//! Jobs, with their results and logs, and the uploads that stand in for them.
+
+use bytes::Bytes;
+use portbot_model::api::*;
+use reqwest::Method;
+
+use crate::{Client, Result};
+
+impl Client {
+    pub async fn jobs(&self, project: &str, filter: &JobFilter, limit: Option<u32>) -> Result<Vec<Job>> {
+        self.list(&["projects", project, "jobs"], filter, limit).await
+    }
+
+    pub async fn job(&self, id: i64) -> Result<JobDetail> {
+        self.get(&["jobs", &id.to_string()]).await
+    }
+
+    /// The worst outcomes come first.
+    pub async fn job_tests(&self, id: i64, filter: &TestFilter, limit: Option<u32>) -> Result<Vec<TestResult>> {
+        self.list(&["jobs", &id.to_string(), "tests"], filter, limit).await
+    }
+
+    pub async fn job_log(&self, id: i64, range: &LogRange) -> Result<Bytes> {
+        self.bytes(self.request(Method::GET, &["jobs", &id.to_string(), "log"]).query(range)).await
+    }
+
+    /// Safe to repeat. Gives the job that holds the run now.
+    pub async fn upload(&self, project: &str, upload: &Upload) -> Result<Job> {
+        self.post(&["projects", project, "uploads"], upload).await
+    }
+}

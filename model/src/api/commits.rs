@@ -1,0 +1,88 @@
+//! Commits: in brief, in the console, and in full.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{Cell, Task, TaskState};
+use crate::{Millis, Sha};
+
+/// Enough of a commit to list it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct CommitInfo {
+    pub hash: Sha,
+    pub position: Option<u64>,
+    /// The first-parent depth of the commit that brought it in.
+    pub landing: u32,
+    pub title: String,
+    pub author: String,
+    pub time: Millis,
+    /// It is no longer on the branch, as after a force push.
+    pub dropped: bool,
+}
+
+impl CommitInfo {
+    /// `r34571`, or the short hash of a commit without a position.
+    pub fn label(&self) -> String {
+        self.position.map_or_else(|| self.hash.short(), |position| format!("r{position}"))
+    }
+}
+
+/// One landing, with its results and its port tasks.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ConsoleRow {
+    pub commit: CommitInfo,
+    /// How many other commits it merged.
+    pub brought: u32,
+    /// For the targets that have a job.
+    pub cells: Vec<Cell>,
+    /// For the commit and those that it merged.
+    pub ports: Vec<PortMark>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct PortMark {
+    pub port: String,
+    pub task: i64,
+    pub state: TaskState,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ConsoleFilter {
+    /// Show the branch that this port lives on, in place of upstream's.
+    pub port: Option<String>,
+    /// Start at this commit, in place of the tip.
+    pub from: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct CommitDetail {
+    pub commit: CommitInfo,
+    /// Empty if the commit can no longer be read.
+    pub message: String,
+    pub parents: Vec<Sha>,
+    pub files: Vec<String>,
+    /// The merge that brought it in, if it is not a landing itself.
+    pub landed_by: Option<CommitInfo>,
+    /// What it merged.
+    pub brought: Vec<CommitInfo>,
+    pub url: Option<String>,
+    pub review_url: Option<String>,
+    /// The results of its landing.
+    pub cells: Vec<Cell>,
+    /// The tasks that it is the origin or the culprit of.
+    pub tasks: Vec<Task>,
+    /// The tasks that it closed.
+    pub closes: Vec<Task>,
+    /// By port: why the ledger gave it no task, though it changed a followed port.
+    pub dismissed: BTreeMap<String, String>,
+}
+
+/// A reference in a commit message that resolves to nothing, or contradicts itself.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ReferenceProblem {
+    pub commit: CommitInfo,
+    pub problem: String,
+}
