@@ -13,7 +13,7 @@ pub struct Unjudged {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Probe {
+pub struct Candidate {
     pub landing: u32,
     /// 0 for the one that is needed now, 1 for those that may be needed after it, and so on.
     pub depth: u8,
@@ -25,7 +25,7 @@ const DEPTHS: u8 = 3;
 /// The landings of `between` that are worth running, the most telling first. None are left when the search is over.
 ///
 /// `unjudged` is in order of landing. A gap between two landings with the same obstacle is taken to share it.
-pub fn probes(between: Range<u32>, unjudged: &[Unjudged]) -> Vec<Probe> {
+pub fn candidates(between: Range<u32>, unjudged: &[Unjudged]) -> Vec<Candidate> {
     let (mut gaps, mut start, mut before) = (Vec::new(), between.start, None);
     for blocked in unjudged.iter().filter(|blocked| between.contains(&blocked.landing)) {
         if before.is_none() || before != blocked.obstacle {
@@ -35,19 +35,19 @@ pub fn probes(between: Range<u32>, unjudged: &[Unjudged]) -> Vec<Probe> {
     }
     gaps.push(start..between.end);
 
-    let mut probes = Vec::new();
+    let mut candidates = Vec::new();
     for depth in 0..DEPTHS {
         for _ in 0..1 << depth {
             let Some(widest) = gaps.iter_mut().filter(|gap| gap.start < gap.end).max_by_key(|gap| gap.len()) else {
-                return probes;
+                return candidates;
             };
             let landing = widest.start + (widest.end - widest.start) / 2;
             let upper = landing + 1..std::mem::replace(&mut widest.end, landing);
             gaps.push(upper);
-            probes.push(Probe { landing, depth });
+            candidates.push(Candidate { landing, depth });
         }
     }
-    probes
+    candidates
 }
 
 #[cfg(test)]
@@ -56,7 +56,7 @@ mod tests {
 
     fn landings(between: Range<u32>, unjudged: &[(u32, Option<u64>)]) -> Vec<u32> {
         let unjudged: Vec<_> = unjudged.iter().map(|&(landing, obstacle)| Unjudged { landing, obstacle }).collect();
-        probes(between, &unjudged).iter().map(|probe| probe.landing).collect()
+        candidates(between, &unjudged).iter().map(|candidate| candidate.landing).collect()
     }
 
     #[test]

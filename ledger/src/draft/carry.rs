@@ -20,7 +20,7 @@ use crate::error::Result;
 
 /// What a draft does to one of the port's files.
 #[derive(Clone)]
-pub struct Outcome {
+pub struct Carried {
     /// `None` if the file stays as it is.
     pub edit: Option<Edit>,
     /// The line of each mark in the file that `edit` writes, and its reason.
@@ -36,8 +36,8 @@ struct Versions {
 }
 
 impl Drafter<'_> {
-    /// One outcome for each of the plan's routes.
-    pub(super) fn carry(&self, plan: &Plan, origin: &Changes) -> Result<Vec<Outcome>> {
+    /// One result for each of the plan's routes.
+    pub(super) fn carry(&self, plan: &Plan, origin: &Changes) -> Result<Vec<Carried>> {
         let renamer =
             |is_new: bool| move |text: &[u8]| renamed(&self.layout, plan.change.sibling, self.port, text, is_new);
         let port_files = sources(Some(&self.files), <[u8]>::to_vec)?;
@@ -67,15 +67,15 @@ impl Drafter<'_> {
             mark_borrowed_claims(slots, names(plan.change.sibling), names(self.port));
         }
 
-        let outcome = |(index, route): (usize, &Route)| {
+        let result = |(index, route): (usize, &Route)| {
             let (Some(versions), Some(merge)) = (&versions[index], &merges[index]) else {
-                return Ok(opaque_outcome(route));
+                return Ok(carry_opaque(route));
             };
             let others = route.also_changed.iter().map(|path| Doubt::NotCarried(one_line(path)));
             let doubts = others.chain(self.stale_list(route, origin)?.map(Doubt::Listed)).collect();
-            Ok(text_outcome(route, versions.form, merge, &merged[index], doubts))
+            Ok(carry_text(route, versions.form, merge, &merged[index], doubts))
         };
-        plan.routes.iter().enumerate().map(outcome).collect()
+        plan.routes.iter().enumerate().map(result).collect()
     }
 
     /// A shared file, such as a makefile, that the origin made name a new or deleted file of the sibling's, and that is not yet so for the port's.
@@ -136,13 +136,13 @@ fn retired_names(sibling: &Vocabulary, versions: &[Option<Versions>], origin: &C
 }
 
 /// `doubts` are about the file as a whole, and are marked at its end.
-fn text_outcome(route: &Route, form: Form, merge: &Merge, slots: &[Slot], mut doubts: Vec<Doubt>) -> Outcome {
+fn carry_text(route: &Route, form: Form, merge: &Merge, slots: &[Slot], mut doubts: Vec<Doubt>) -> Carried {
     let source = route.edit.path();
     let (form, mut text, mut places) = match (&route.edit.new, &route.ours) {
         (None, Some((_, ours))) => {
             doubts.extend((!merge.is_derived()).then_some(Doubt::OwnFile));
             if doubts.is_empty() {
-                return Outcome { edit: Some(Edit { old: route.ours.clone(), new: None }), places: Vec::new() };
+                return Carried { edit: Some(Edit { old: route.ours.clone(), new: None }), places: Vec::new() };
             }
             let (form, text) = text::split(&ours.bytes);
             (form, text, Vec::new())
@@ -157,11 +157,11 @@ fn text_outcome(route: &Route, form: Form, merge: &Merge, slots: &[Slot], mut do
         text.extend(mark(&why, b"", b"", source));
         places.push((line, why));
     }
-    Outcome { edit: write(route, form.join(&text).into()), places }
+    Carried { edit: write(route, form.join(&text).into()), places }
 }
 
 /// A file that is not text can only be taken whole, and only if the port's was the same as the sibling's.
-fn opaque_outcome(route: &Route) -> Outcome {
+fn carry_opaque(route: &Route) -> Carried {
     let [base, theirs, ours] =
         [&route.edit.old, &route.edit.new, &route.ours].map(|side| side.as_ref().map(|(_, file)| &file.bytes));
     let edit = match (theirs, ours) {
@@ -173,10 +173,10 @@ fn opaque_outcome(route: &Route) -> Outcome {
             let why = Doubt::NotText.to_string();
             let note = File { mode: File::PLAIN, bytes: mark(&why, b"", b"", route.edit.path()).into() };
             let edit = Edit { old: None, new: Some((format!("{}.portbot", route.path), note)) };
-            return Outcome { edit: Some(edit), places: vec![(1, why)] };
+            return Carried { edit: Some(edit), places: vec![(1, why)] };
         }
     };
-    Outcome { edit, places: Vec::new() }
+    Carried { edit, places: Vec::new() }
 }
 
 fn write(route: &Route, bytes: std::sync::Arc<[u8]>) -> Option<Edit> {

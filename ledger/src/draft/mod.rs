@@ -34,7 +34,7 @@ use crate::message::Conventions;
 use crate::repo::{CommitDetails, Repo};
 use backend::Backend;
 pub use branch::commit_to_branch;
-use carry::Outcome;
+use carry::Carried;
 use change::Changes;
 use marks::Doubt;
 pub(crate) use message::TRAILER;
@@ -183,11 +183,11 @@ impl<'a> Drafter<'a> {
 
         let (mut edits, mut files, mut places) = (Vec::new(), Vec::new(), Vec::new());
         let skipped: BTreeSet<&str> = leaders.iter().flat_map(|plan| plan.unmatched.iter().copied()).collect();
-        for (plan, route, outcome) in self.choose(&plans, &leaders, &changes)? {
-            let Some(edit) = outcome.edit else { continue };
+        for (plan, route, result) in self.choose(&plans, &leaders, &changes)? {
+            let Some(edit) = result.edit else { continue };
             let path = edit.path().to_owned();
             let place = |(line, why)| Place { file: Some(path.clone()), line: Some(line), why };
-            places.extend(outcome.places.into_iter().map(place));
+            places.extend(result.places.into_iter().map(place));
             let sibling = self.layout.ports[plan.change.sibling].name.clone();
             let source = plan.routes[route].edit.path().to_owned();
             files.push(DraftedFile { path, sibling, source, commit: plan.change.commit });
@@ -234,9 +234,9 @@ impl<'a> Drafter<'a> {
         plans: &'p [Plan<'p>],
         leaders: &[&Plan],
         origin: &Changes,
-    ) -> Result<Vec<(&'p Plan<'p>, usize, Outcome)>, DraftError> {
+    ) -> Result<Vec<(&'p Plan<'p>, usize, Carried)>, DraftError> {
         let owed: BTreeSet<&str> = leaders.iter().flat_map(|plan| &plan.routes).map(|route| &route.path[..]).collect();
-        let mut carried: BTreeMap<usize, Vec<Outcome>> = BTreeMap::new();
+        let mut carried: BTreeMap<usize, Vec<Carried>> = BTreeMap::new();
         let (mut chosen, mut taken) = (Vec::new(), BTreeSet::new());
         for path in owed {
             let mut offers: Vec<_> =
@@ -249,15 +249,15 @@ impl<'a> Drafter<'a> {
             let is_leader = |plan: usize| leaders.iter().any(|&leader| std::ptr::eq(leader.change, plans[plan].change));
             let rank = |offer: &(usize, usize)| closeness(offer) + if is_leader(offer.0) { 0.05 } else { 0.0 };
             offers.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
-            let mut best: Option<(&Plan, usize, Outcome)> = None;
+            let mut best: Option<(&Plan, usize, Carried)> = None;
             for &(plan, route) in offers.iter().filter(|offer| rank(offer) >= NEARLY_AS_CLOSE * rank(&offers[0])) {
                 if let std::collections::btree_map::Entry::Vacant(slot) = carried.entry(plan) {
                     slot.insert(self.carry(&plans[plan], origin)?);
                 }
-                let outcome = &carried[&plan][route];
-                let is_finished = outcome.places.is_empty();
-                if best.is_none() || (is_finished && outcome.edit.is_some()) {
-                    best = Some((&plans[plan], route, outcome.clone()));
+                let result = &carried[&plan][route];
+                let is_finished = result.places.is_empty();
+                if best.is_none() || (is_finished && result.edit.is_some()) {
+                    best = Some((&plans[plan], route, result.clone()));
                 }
                 if is_finished {
                     break;
@@ -265,7 +265,7 @@ impl<'a> Drafter<'a> {
             }
             // Where one sibling renames a file and another does not, the port's file is still edited once.
             let own_path =
-                |(plan, route, _): &(&'p Plan, usize, Outcome)| plan.routes[*route].ours.as_ref().map(|own| &own.0);
+                |(plan, route, _): &(&'p Plan, usize, Carried)| plan.routes[*route].ours.as_ref().map(|own| &own.0);
             chosen.extend(best.filter(|best| own_path(best).is_none_or(|path| taken.insert(path))));
         }
         Ok(chosen)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use portbot_model::LedgerState;
 
 use super::files::{FileId, Role};
-use super::print::Print;
+use super::imprint::Imprint;
 use crate::entry::{Confidence, Entry, Step};
 use crate::history::{Commit, Index};
 
@@ -16,7 +16,7 @@ pub(super) struct Part {
     pub sibling: FileId,
     pub role: Role,
     pub need: Need,
-    pub print: Arc<Print>,
+    pub imprint: Arc<Imprint>,
     /// The commit that made the change in the port, or made it needless.
     pub settled: Option<(Index, LedgerState)>,
 }

@@ -7,7 +7,7 @@ use portbot_model::text::count;
 
 use super::book::{Class, Need, Part};
 use super::files::{FileId, text};
-use super::print::Print;
+use super::imprint::Imprint;
 use super::{Changed, Current, Fold};
 use crate::code::{Edit, holds, is_telling, sampled_scopes};
 use crate::entry::{Confidence, OwedFile};
@@ -117,20 +117,26 @@ impl Fold {
             None => layout.counterparts(&file.path, &layout.ports[port].name).into_iter().next()?,
         };
         let texts: Option<Vec<_>> = own.iter().map(|&id| text(current.repo, self.files[id].content)).collect();
-        let (mut fit, mut print) = (Fit::Unknown, Print::default());
+        let (mut fit, mut imprint) = (Fit::Unknown, Imprint::default());
         if let (Some(edit), Some([old, new]), Some(texts)) = (edit, changed.change.texts(current.repo), texts) {
             let has = |line: &str| {
                 let line = layout.translate(line, sibling, port);
                 texts.iter().any(|text| holds(text, &line))
             };
-            print = Print::owed(current.print(changed)?, edit, [&old, &new], &has);
-            print.has_stub = current.stubs_in(changed) > 0;
+            imprint = Imprint::owed(current.imprint(changed)?, edit, [&old, &new], &has);
+            imprint.has_stub = current.stubs_in(changed) > 0;
             if need == Need::Change {
                 fit = self::fit(edit, [&old, &new], &has);
             }
         }
         Some(Finding {
-            part: Part { sibling: changed.change.file, role: file.role, need, print: Arc::new(print), settled: None },
+            part: Part {
+                sibling: changed.change.file,
+                role: file.role,
+                need,
+                imprint: Arc::new(imprint),
+                settled: None,
+            },
             file: OwedFile { sibling: file.path.to_string(), path },
             fit,
             changed_in: changed_in(current, changed),

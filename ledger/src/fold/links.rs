@@ -2,8 +2,9 @@
 
 use portbot_model::LedgerState;
 
-use super::book::add_once;
+use super::book::{Part, add_once};
 use super::{Current, Fold};
+use crate::code::Hunk;
 use crate::entry::Confidence;
 use crate::history::Index;
 use crate::layout::{PortId, PortSet};
@@ -147,22 +148,22 @@ impl Fold {
         let stubs = current.changes_of(port).filter(|changed| current.stubs_in(changed) > 0);
         let stubs: Vec<_> =
             stubs.filter_map(|changed| Some((changed.file.role.name, current.edit(changed)?))).collect();
-        let is_stubbed = |part: &super::book::Part| {
+        let is_stubbed = |part: &Part| {
             let hunks = stubs.iter().filter(|(name, _)| *name == part.role.name).flat_map(|(_, edit)| &edit.hunks);
             let (mut hunks, mut there) =
-                (hunks.clone().peekable(), hunks.filter(|hunk| part.print.is_in(&hunk.scope)).peekable());
-            let is_stub = |hunk: &crate::code::Hunk| {
+                (hunks.clone().peekable(), hunks.filter(|hunk| part.imprint.is_in(&hunk.scope)).peekable());
+            let is_stub = |hunk: &Hunk| {
                 let stubs = hunk.added.iter().filter(|line| current.rules.is_stub(line)).count();
                 stubs > 0 && hunk.added.len() <= stubs * LINES_PER_STUB
             };
-            !part.print.has_stub
+            !part.imprint.has_stub
                 && if there.peek().is_some() {
                     there.all(is_stub)
                 } else {
                     hunks.peek().is_some() && hunks.all(is_stub)
                 }
         };
-        let is_copied = parts.iter().any(|part| part.print.has_stub);
+        let is_copied = parts.iter().any(|part| part.imprint.has_stub);
         parts.iter().any(is_stubbed) || (!is_copied && only_stubs(current, port))
     }
 
@@ -172,11 +173,11 @@ impl Fold {
         if debt.is_none() && !current.named.contains(port) && !self.is_follow_up(current) {
             return;
         }
-        let covers = |part: &super::book::Part| {
+        let covers = |part: &Part| {
             let mut made = current.changes_of(port).filter(|changed| changed.file.role.name == part.role.name);
             made.any(|changed| {
                 current.stubs_in(changed) == 0
-                    && current.print(changed).is_some_and(|made| part.print.is_covered_by(made))
+                    && current.imprint(changed).is_some_and(|made| part.imprint.is_covered_by(made))
             })
         };
         let is_owed = debt.is_some_and(|debt| debt.is_open() || debt.is_passed_over());

@@ -5,11 +5,11 @@
 
 mod book;
 mod files;
+mod imprint;
 mod judge;
 mod links;
 mod peers;
 mod presence;
-mod print;
 mod references;
 mod reverts;
 mod suggest;
@@ -34,7 +34,7 @@ use crate::repo::{CommitDetails, Difference, Repo, Revisions};
 use crate::walk;
 use book::{Book, Debt};
 use files::{Change, File, Files};
-use print::Print;
+use imprint::Imprint;
 
 /// A configuration, compiled.
 #[derive(Debug)]
@@ -104,7 +104,7 @@ struct Current<'a> {
 struct Changed {
     change: Change,
     file: File,
-    print: OnceCell<Option<Print>>,
+    imprint: OnceCell<Option<Imprint>>,
     stubs: OnceCell<usize>,
 }
 
@@ -113,10 +113,10 @@ impl Current<'_> {
         changed.change.edit(self.repo, &changed.file.path)
     }
 
-    fn print<'c>(&self, changed: &'c Changed) -> Option<&'c Print> {
+    fn imprint<'c>(&self, changed: &'c Changed) -> Option<&'c Imprint> {
         let read =
-            || Some(Print::of(self.edit(changed)?, &self.rules.layout.ports[changed.file.owners.iter().next()?]));
-        changed.print.get_or_init(read).as_ref()
+            || Some(Imprint::of(self.edit(changed)?, &self.rules.layout.ports[changed.file.owners.iter().next()?]));
+        changed.imprint.get_or_init(read).as_ref()
     }
 
     fn changes_of(&self, port: PortId) -> impl Iterator<Item = &Changed> {
@@ -164,9 +164,9 @@ impl Fold {
         let parts = book.get(origin).map_or(&[][..], |debt| &debt.parts);
         let overlaps = |earlier: &book::Part| {
             let is_whole = earlier.need == book::Need::Create;
-            parts
-                .iter()
-                .any(|part| part.role.name == earlier.role.name && (is_whole || earlier.print.overlaps(&part.print)))
+            parts.iter().any(|part| {
+                part.role.name == earlier.role.name && (is_whole || earlier.imprint.overlaps(&part.imprint))
+            })
         };
         let earlier = among.filter_map(|sha| self.history.index(sha)).filter(|&index| index < origin);
         let mut found: Vec<Index> =
@@ -236,7 +236,7 @@ impl Fold {
         let describe = |change: Change| Changed {
             file: self.files[change.file].clone(),
             change,
-            print: OnceCell::new(),
+            imprint: OnceCell::new(),
             stubs: OnceCell::new(),
         };
         let changes: Vec<Changed> = changes.into_iter().map(describe).collect();

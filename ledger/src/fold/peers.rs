@@ -46,12 +46,18 @@ impl Fold {
         let mut debt = self.blank(port, origin);
         for changed in &current.changes {
             let own = self.files.counterparts(changed.file.role, port, |id| self.files[id].content.is_some());
-            let (Some(&own), Some(print)) = (own.first(), current.print(changed)) else { continue };
+            let (Some(&own), Some(imprint)) = (own.first(), current.imprint(changed)) else { continue };
             if current.edit(changed).is_some_and(|edit| edit.size() > 0)
                 && debt.parts.iter().all(|part| part.role != changed.file.role)
             {
-                let (role, print) = (changed.file.role, Arc::new(print.clone()));
-                debt.parts.push(Part { sibling: changed.change.file, role, need: Need::Change, print, settled: None });
+                let (role, imprint) = (changed.file.role, Arc::new(imprint.clone()));
+                debt.parts.push(Part {
+                    sibling: changed.change.file,
+                    role,
+                    need: Need::Change,
+                    imprint,
+                    settled: None,
+                });
                 debt.entry
                     .files
                     .push(OwedFile { sibling: changed.file.path.to_string(), path: self.files[own].path.to_string() });

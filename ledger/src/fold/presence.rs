@@ -63,8 +63,9 @@ impl Fold {
         let sibling = current.changes.iter().find(|changed| changed.change.file == part.sibling);
         let is_made = |changed: &Changed| {
             let is_finished =
-                || changed.change.new.is_some() && (part.print.has_stub || current.stubs_in(changed) == 0);
-            let has_change = |changed: &Changed| current.print(changed).is_some_and(|made| part.print.is_made_by(made));
+                || changed.change.new.is_some() && (part.imprint.has_stub || current.stubs_in(changed) == 0);
+            let has_change =
+                |changed: &Changed| current.imprint(changed).is_some_and(|made| part.imprint.is_made_by(made));
             match part.need {
                 Need::Delete => changed.change.new.is_none(),
                 Need::Create => changed.change.is_addition() && is_finished(),
@@ -89,15 +90,15 @@ impl Fold {
                 .changes
                 .iter()
                 .filter(|to| to.file.owners == from.file.owners && to.change.file != from.change.file);
-            others.any(|to| current.print(to).is_some_and(|to| part.print.is_carried_by(to)))
+            others.any(|to| current.imprint(to).is_some_and(|to| part.imprint.is_carried_by(to)))
         };
         let is_needless = sibling.is_some_and(|sibling| match part.need {
             Need::Create => sibling.change.new.is_none(),
             Need::Delete => sibling.change.is_addition(),
             // Rewritten in the sibling alone, it is still the first step of what the port must do.
-            Need::Change | Need::Finish => current.print(sibling).is_some_and(|later| {
-                let is_undone = part.print.is_restored_by(later) && part.print.is_same_size(later);
-                part.print.is_erased_by(later) && (is_undone || own().next().is_some()) && !has_moved(sibling)
+            Need::Change | Need::Finish => current.imprint(sibling).is_some_and(|later| {
+                let is_undone = part.imprint.is_restored_by(later) && part.imprint.is_same_size(later);
+                part.imprint.is_erased_by(later) && (is_undone || own().next().is_some()) && !has_moved(sibling)
             }),
         });
         (is_file_gone || is_needless).then_some(LedgerState::Moot)

@@ -44,7 +44,7 @@ pub(super) fn between(series: &Series<'_>, older: &Mark<'_>, newer: &Mark<'_>, w
             return edge(Finding::Doubted);
         }
     }
-    if probe(series, older.landing + 1..newer.landing, wishes) {
+    if narrow(series, older.landing + 1..newer.landing, wishes) {
         return edge(Finding::Searching);
     }
     let before = wishes.len();
@@ -66,10 +66,10 @@ pub(super) fn from_start(series: &Series<'_>, start: u32, first_bad: &Mark<'_>, 
     let is_searching = if first_bad.run.uploaded || first_bad.landing <= start {
         false
     } else if series.mark(start).is_none() {
-        wishes.push(series.probe(start, 0));
+        wishes.push(series.wish(start, 0));
         true
     } else {
-        probe(series, start..first_bad.landing, wishes)
+        narrow(series, start..first_bad.landing, wishes)
     };
     let rerun = series.rerun(first_bad).filter(|_| !is_searching && !series.is_sure(first_bad));
     let finding = if is_searching || rerun.is_some() { Finding::Searching } else { Finding::Settled };
@@ -78,7 +78,7 @@ pub(super) fn from_start(series: &Series<'_>, start: u32, first_bad: &Mark<'_>, 
 }
 
 /// False if none of the landings is worth running. Those that have been run could not be judged.
-fn probe(series: &Series<'_>, landings: Range<u32>, wishes: &mut Vec<Wish>) -> bool {
+fn narrow(series: &Series<'_>, landings: Range<u32>, wishes: &mut Vec<Wish>) -> bool {
     let unjudged = series.marks(landings.clone()).map(|mark| {
         let obstacle = match mark.seen {
             Seen::Failed(cause) | Seen::Blocked(Some(cause)) => Some(cause.0),
@@ -86,7 +86,7 @@ fn probe(series: &Series<'_>, landings: Range<u32>, wishes: &mut Vec<Wish>) -> b
         };
         Unjudged { landing: mark.landing, obstacle }
     });
-    let probes = bisect::probes(landings, &unjudged.collect::<Vec<_>>());
-    wishes.extend(probes.iter().map(|probe| series.probe(probe.landing, probe.depth)));
-    !probes.is_empty()
+    let candidates = bisect::candidates(landings, &unjudged.collect::<Vec<_>>());
+    wishes.extend(candidates.iter().map(|candidate| series.wish(candidate.landing, candidate.depth)));
+    !candidates.is_empty()
 }

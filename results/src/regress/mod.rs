@@ -4,23 +4,23 @@
 //! `run` says what one run shows of a check, `series` sums that up for each landing, `episode` finds the stretches
 //! of failure, and `edge` searches for where each begins and ends. `group` joins those that began together.
 
+mod cause;
 mod edge;
 mod episode;
 mod group;
 mod renames;
 mod run;
 mod series;
-mod signature;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
+pub use cause::{Cause, headline};
 pub use edge::{Edge, Finding};
 pub use episode::{End, Ending, Episode};
 pub use group::Group;
 pub use run::{Absence, Check, Failure, Roster, Run, Seen, Test, Timeline};
 pub use series::Flake;
-pub use signature::{Cause, headline};
 
 use series::Series;
 

@@ -144,10 +144,10 @@ impl<'a> Series<'a> {
     pub fn rerun(&self, mark: &Mark<'_>) -> Option<Wish> {
         let inquiries = self.timeline.at(mark.landing).iter().filter(|run| run.is_inquiry && self.seen(run).is_some());
         let is_spent = inquiries.count() as u32 >= self.runs_to_believe() + SPARE_RUNS;
-        (!mark.run.uploaded && !is_spent).then(|| Wish { confirms: true, clean: true, ..self.probe(mark.landing, 0) })
+        (!mark.run.uploaded && !is_spent).then(|| Wish { confirms: true, clean: true, ..self.wish(mark.landing, 0) })
     }
 
-    pub fn probe(&self, landing: u32, depth: u8) -> Wish {
+    pub fn wish(&self, landing: u32, depth: u8) -> Wish {
         let only = self.checks.iter().map(|check| Some(check.test()?.number)).collect();
         Wish { landing, confirms: false, clean: self.is_unsteady, depth, only }
     }

@@ -13,7 +13,7 @@ const MIN_NAME_BYTES: usize = 6;
 
 /// Digests of the lines, the names and the functions in an edit.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Print {
+pub(super) struct Imprint {
     added: Box<[u32]>,
     removed: Box<[u32]>,
     /// The names on added lines and on no removed line, and the reverse.
@@ -43,7 +43,7 @@ fn long_names<'a>(lines: impl Iterator<Item = &'a String>) -> BTreeSet<&'a str> 
     lines.flat_map(|line| names(line)).filter(|name| name.len() >= MIN_NAME_BYTES).collect()
 }
 
-impl Print {
+impl Imprint {
     /// Everything in an edit to a file of `port`.
     pub fn of(edit: &Edit, port: &Port) -> Self {
         let lines = |lines: &mut dyn Iterator<Item = &String>| {

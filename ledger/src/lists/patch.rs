@@ -7,9 +7,9 @@ use portbot_model::text::one_line;
 use portbot_model::{Millis, Sha};
 use portbot_results::lists::{Change, EditError, Expect, Expectations, Platform, edit, spellings};
 
+use super::{ListFile, ListsError, list_files};
 use crate::draft::TRAILER;
 use crate::draft::patch::{self, Edit, File};
-use crate::lists_history::{ListFile, ListsError, list_files};
 use crate::{Error, Repo};
 
 /// A change to what the lists say of one test.
