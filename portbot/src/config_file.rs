@@ -2,8 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use portbot_model::config::{Config, MAX_CONFIG_BYTES};
+use portbot_model::text::suggest;
+
+use crate::input;
 
 pub const DEFAULT_PATH: &str = "portbot.toml";
 
@@ -14,7 +17,7 @@ pub fn load(path: &Path) -> Result<Config> {
         "there is no {}; name a file with --config, or write one with `portbot init`",
         path.display()
     );
-    let bytes = crate::input::read(path, MAX_CONFIG_BYTES)?;
+    let bytes = input::read(path, MAX_CONFIG_BYTES)?;
     let mut config = Config::parse(&bytes, &path.display().to_string())?;
     let folder = std::path::absolute(path)?.with_file_name("");
     let forks = config.ports.values_mut().filter_map(|port| port.repo.as_mut());
@@ -32,12 +35,23 @@ fn anchor(repo: &str, folder: &Path) -> String {
     if let Some(inner) = repo.strip_prefix("hg::") {
         return format!("hg::{}", anchor(inner, folder));
     }
-    // As git decides it: a colon before any slash makes a URL.
-    if repo.split('/').next().is_some_and(|head| head.contains(':')) {
+    if is_url(repo) {
         return repo.to_owned();
     }
     let path = folder.join(repo);
     path.canonicalize().unwrap_or(path).display().to_string()
+}
+
+/// As git decides it: a colon before any slash makes a URL.
+pub fn is_url(repo: &str) -> bool {
+    repo.split('/').next().is_some_and(|head| head.contains(':'))
+}
+
+/// The port that a user means, in any letter case.
+pub fn port_named<'a>(config: &'a Config, wanted: &str) -> Result<&'a str> {
+    let names = || config.ports.keys().map(String::as_str);
+    let found = names().find(|&name| name == wanted).or_else(|| names().find(|name| name.eq_ignore_ascii_case(wanted)));
+    found.with_context(|| format!("there is no port `{wanted}`; {}", suggest(wanted, names())))
 }
 
 /// `--preset` or `--config`, for commands that need no server.

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use portbot_client::Client;
 
 use crate::home::{self, Logins};
+use crate::input;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Server")]
@@ -44,7 +45,7 @@ impl Connection {
         // The local token goes to the local server alone.
         let is_local = local.is_some_and(|local| local == server.replace("//localhost:", "//127.0.0.1:"));
         let token = (self.token.as_ref().map(|token| token.trim().to_owned()))
-            .or(self.token_file.as_deref().map(crate::input::secret).transpose()?)
+            .or(self.token_file.as_deref().map(input::secret).transpose()?)
             .or_else(|| read_word(&data.filter(|_| is_local)?.join("token")))
             .or_else(|| logins.tokens.get(server).cloned());
         Ok(Client::new(server, token)?)

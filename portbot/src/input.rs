@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use portbot_model::text::decode;
 
 /// `-` is standard input.
 pub fn read(file: &Path, limit: usize) -> Result<Vec<u8>> {
@@ -20,7 +21,7 @@ pub fn read(file: &Path, limit: usize) -> Result<Vec<u8>> {
 
 /// A file that holds one secret, such as a token.
 pub fn secret(file: &Path) -> Result<String> {
-    let secret = portbot_model::text::decode(&read(file, 1 << 20)?).trim().to_owned();
+    let secret = decode(&read(file, 1 << 20)?).trim().to_owned();
     ensure!(
         !secret.is_empty() && !secret.contains('\n'),
         "{} must hold one line, with the secret alone",

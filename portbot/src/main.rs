@@ -15,8 +15,9 @@ mod results;
 mod runtime;
 mod service;
 mod session;
-mod tests;
+mod test_command;
 mod verbs;
+mod wording;
 mod worker;
 
 use std::process::ExitCode;
@@ -39,7 +40,7 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     Verbs(verbs::Command),
-    Test(tests::Args),
+    Test(test_command::Args),
     #[command(flatten)]
     Regressions(regressions::Command),
     #[command(flatten)]

@@ -1,6 +1,6 @@
 //! Printing for people and for programs. Outside text reaches the terminal only through here.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 use comfy_table::{Cell, Color, ContentArrangement, Table, presets};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -71,6 +71,11 @@ pub fn time(at: Millis) -> String {
 /// Prints text and a line break.
 pub fn line(text: impl AsRef<str>) -> io::Result<()> {
     writeln!(io::stdout(), "{}", printable(text.as_ref()))
+}
+
+/// Prints a patch: byte for byte into a pipe, and as harmless text on a terminal.
+pub fn patch(bytes: &[u8]) -> io::Result<()> {
+    if io::stdout().is_terminal() { line(String::from_utf8_lossy(bytes)) } else { io::stdout().write_all(bytes) }
 }
 
 /// Shows on a terminal that long work is going on, until it is dropped.

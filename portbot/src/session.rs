@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use portbot_client::Client;
-use portbot_model::api::{CommitInfo, StateFilter, TaskFilter, TaskKind};
+use portbot_model::api::{StateFilter, TaskFilter, TaskKind};
 
 use crate::config_file;
 use crate::connection::{Connection, git_setting};
-use crate::output::Format;
+use crate::output::{self, Format};
 
 /// A number of this many digits or more is taken for a hash or a bug id.
 const TASK_NUMBER_DIGITS: usize = 7;
@@ -54,6 +54,17 @@ impl SessionArgs {
 }
 
 impl Session {
+    /// Says which of the targets that jobs were just queued for have no worker.
+    pub async fn warn_of_missing_workers(&self, project: &str, targets: impl Iterator<Item = &String>) -> Result<()> {
+        let targets = Vec::from_iter(targets);
+        for target in self.client.project(project).await?.targets {
+            if target.workers == 0 && targets.contains(&&target.name) {
+                output::warn(format!("{} waits for a worker", target.name));
+            }
+        }
+        Ok(())
+    }
+
     /// The task that someone means by its number, or by its origin's position or hash.
     pub async fn task_id(&self, text: &str, port: Option<&str>) -> Result<i64> {
         let is_number = text.starts_with('#') || text.len() < TASK_NUMBER_DIGITS;
@@ -78,14 +89,5 @@ impl Session {
                 bail!("{text} has a task for several ports; choose one with --port: {}", ports.join(", "))
             }
         }
-    }
-}
-
-/// `r34571`, marked if upstream has dropped it, or `-` for no commit.
-pub fn label(commit: Option<&CommitInfo>) -> String {
-    match commit {
-        Some(commit) if commit.dropped => format!("{} (dropped)", commit.label()),
-        Some(commit) => commit.label(),
-        None => "-".to_owned(),
     }
 }

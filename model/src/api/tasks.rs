@@ -87,6 +87,13 @@ pub struct Task {
     pub draft: Option<DraftState>,
 }
 
+impl Task {
+    /// Its target, or else its port.
+    pub fn scope(&self) -> &str {
+        self.target.as_deref().or(self.port.as_deref()).unwrap_or_default()
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct TaskDetail {
     #[serde(flatten)]

@@ -8,6 +8,7 @@ use portbot_model::config::Config;
 use portbot_model::{LedgerState, Sha};
 
 use super::Args;
+use crate::output;
 
 pub struct Checkout<'a> {
     pub repo: Repo,
@@ -58,10 +59,10 @@ impl<'a> Checkout<'a> {
             tips.forks.insert(self.port.to_owned(), self.onto);
         }
         let mut ledger = Ledger::new(self.config);
-        let reading = crate::output::spinner("Reading the history");
+        let reading = output::spinner("Reading the history");
         ledger.update(&self.repo, &tips)?;
         drop(reading);
-        ledger.warnings().into_iter().for_each(crate::output::warn);
+        ledger.warnings().into_iter().for_each(output::warn);
         let baseline = self.config.project.baseline.as_ref().map(|name| self.origins(std::slice::from_ref(name)));
         let landing = |commit| ledger.commit(commit).map(|commit| commit.landing);
         let first_landing =

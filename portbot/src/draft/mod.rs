@@ -11,7 +11,7 @@ use portbot_model::api::{TaskFilter, TaskKind};
 use portbot_model::config::Config;
 use portbot_model::text::suggest;
 
-use crate::config_file::ConfigSource;
+use crate::config_file::{ConfigSource, port_named};
 use crate::exit::Exit;
 use crate::runtime::block_on;
 use crate::session::SessionArgs;
@@ -107,9 +107,7 @@ async fn open_tasks(session: &SessionArgs, port: &str) -> Result<Vec<String>> {
 fn choose_port<'a>(config: &'a Config, wanted: Option<&str>) -> Result<&'a str> {
     let names = || config.ports.keys().map(String::as_str);
     if let Some(wanted) = wanted {
-        let found =
-            names().find(|&name| name == wanted).or_else(|| names().find(|name| name.eq_ignore_ascii_case(wanted)));
-        return found.ok_or_else(|| anyhow::anyhow!("there is no port `{wanted}`; {}", suggest(wanted, names())));
+        return port_named(config, wanted);
     }
     match names().filter(|&name| !config.ports[name].follows.is_empty()).collect::<Vec<_>>()[..] {
         [only] => Ok(only),

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use portbot_ledger::{Ledger, Repo, Tips};
 use portbot_model::config::Config;
 
+use crate::config_file::is_url;
 use crate::exit::Exit;
 use crate::output;
 
@@ -33,8 +34,7 @@ impl Command {
 }
 
 fn open(location: &str) -> Result<Repo> {
-    // As git decides it: a colon before any slash makes a URL.
-    if location.split('/').next().is_some_and(|head| head.contains(':')) {
+    if is_url(location) {
         bail!(
             "{location} is not a local repository; clone it and give the clone's path, or let `portbot serve` mirror it"
         );

@@ -1,11 +1,11 @@
 //! `portbot scan`: prints the ledger.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use portbot_ledger::{Commit, Entry, Ledger};
 use portbot_model::LedgerState;
-use portbot_model::text::{count, suggest, truncate};
+use portbot_model::text::{count, truncate};
 
-use crate::config_file::ConfigSource;
+use crate::config_file::{ConfigSource, port_named};
 use crate::output::{self, Format};
 
 pub const EXAMPLES: &str = "\
@@ -46,11 +46,7 @@ pub fn run(args: &Args) -> Result<()> {
         bail!("the configuration has no [ports.NAME] table; add one, or let `portbot init` find the backends");
     }
     if let Some(wanted) = &args.port {
-        let exact = ports.iter().find(|port| *port == wanted);
-        let found = exact.or_else(|| ports.iter().find(|port| port.eq_ignore_ascii_case(wanted)));
-        ports = vec![
-            *found.ok_or_else(|| anyhow!("there is no port `{wanted}`; {}", suggest(wanted, ports.iter().copied())))?,
-        ];
+        ports = vec![port_named(&config, wanted)?];
     }
     let ledger = super::read_ledger(&config)?;
     let state = args.state.or((!args.format.json).then_some(LedgerState::Open));

@@ -2,10 +2,10 @@
 
 use std::io::Result;
 
-use portbot_model::api::{CommitInfo, FailureCause, FlakyTest, Regression};
-use portbot_model::text::one_line;
+use portbot_model::api::{FailureCause, FlakyTest, Regression};
 
 use crate::output;
+use crate::wording::commits;
 
 fn since(regression: &Regression) -> String {
     match (&regression.culprit, &regression.last_good) {
@@ -31,11 +31,6 @@ pub fn list(regressions: &[Regression]) -> Result<()> {
         [it.id.clone(), task(it), it.target.clone(), it.state.to_string(), since(it), it.title.clone()]
     };
     output::table(["ID", "TASK", "TARGET", "STATE", "SINCE", "WHAT"], regressions.iter().map(row))
-}
-
-fn commits<'a>(commits: impl IntoIterator<Item = &'a CommitInfo>) -> String {
-    let line = |commit: &CommitInfo| one_line(&format!("{} {} {}", commit.label(), commit.hash.short(), commit.title));
-    commits.into_iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 fn cause_rows(cause: &FailureCause) -> Vec<[String; 5]> {

@@ -9,6 +9,7 @@ use portbot_model::api::{Bisect, Job, JobState, Retry};
 use crate::exit::{Exit, Unavailable};
 use crate::output;
 use crate::session::{Session, SessionArgs};
+use crate::wording::{job_counts, job_result};
 
 const POLL: Duration = Duration::from_millis(400);
 
@@ -45,7 +46,7 @@ impl RetryArgs {
         let session = self.session.open().await?;
         let request = Retry { commit: self.commit, targets: self.target, tests: self.test };
         let mut jobs = session.client.retry(&session.project, &request).await?;
-        warn_of_missing_workers(&session, &jobs).await?;
+        session.warn_of_missing_workers(&session.project, jobs.iter().map(|job| &job.target)).await?;
         for job in jobs.iter_mut().filter(|_| self.wait) {
             while matches!(job.state, JobState::Queued | JobState::Running) {
                 tokio::time::sleep(POLL).await;
@@ -65,29 +66,17 @@ impl BisectArgs {
     pub async fn run(self) -> Result<Exit> {
         let session = self.session.open().await?;
         let jobs = session.client.bisect(&session.project, &self.regression, &Bisect { from: self.from }).await?;
-        warn_of_missing_workers(&session, &jobs).await?;
+        session.warn_of_missing_workers(&session.project, jobs.iter().map(|job| &job.target)).await?;
         print_jobs(&session, &jobs)?;
         Ok(Exit::Yes)
     }
-}
-
-async fn warn_of_missing_workers(session: &Session, jobs: &[Job]) -> Result<()> {
-    for target in session.client.project(&session.project).await?.targets {
-        if target.workers == 0 && jobs.iter().any(|job| job.target == target.name) {
-            output::warn(format!("{} waits for a worker", target.name));
-        }
-    }
-    Ok(())
 }
 
 fn print_jobs(session: &Session, jobs: &[Job]) -> std::io::Result<()> {
     if session.json {
         return output::json_lines(jobs);
     }
-    let row = |job: &Job| {
-        let state = job.run.as_ref().map_or(job.state.as_str(), |run| run.status.as_str());
-        let counts = job.run.as_ref().map(|run| run.counts.to_string()).unwrap_or_default();
-        [job.id.to_string(), job.commit.label(), job.target.clone(), state.to_owned(), counts]
-    };
+    let row =
+        |job: &Job| [job.id.to_string(), job.commit.label(), job.target.clone(), job_result(job), job_counts(job)];
     output::table(["JOB", "COMMIT", "TARGET", "STATE", "TESTS"], jobs.iter().map(row))
 }

@@ -15,8 +15,7 @@ use serde::Serialize;
 use super::list_options::{PlatformOptions, ProjectOptions};
 use crate::exit::Exit;
 use crate::output::{self, Format};
-
-const DAY: Millis = 24 * 3600 * 1000;
+use crate::wording::DAY_MS;
 
 /// List the tests that are disabled on a target, why, and since when
 #[derive(clap::Args)]
@@ -92,7 +91,7 @@ impl Args {
         }
         let now = repo.commit(tip)?.commit_time;
         let rows = history.rules(&repo)?.into_iter().map(|DatedRule { rule, since, since_time }| {
-            let age_days = now.saturating_sub(since_time).max(0) / DAY;
+            let age_days = now.saturating_sub(since_time).max(0) / DAY_MS;
             Row { rule, origin: Some(Origin { since, since_time, age_days }) }
         });
         self.print(rows.collect())

@@ -1,7 +1,5 @@
 //! `portbot disable` and `portbot enable`.
 
-use std::io::{self, IsTerminal, Write};
-
 use anyhow::Result;
 use jiff::Timestamp;
 use portbot_ledger::{ListRequest, list_patch};
@@ -77,10 +75,8 @@ impl Common {
         let patch = list_patch(&repo, &config.lists, &request, Timestamp::now().as_millisecond())?;
         if self.format.json {
             output::json_lines([json!({"test": test, "target": target, "onto": onto, "patch": patch})])?;
-        } else if io::stdout().is_terminal() {
-            output::line(patch)?;
         } else {
-            io::stdout().write_all(patch.as_bytes())?;
+            output::patch(patch.as_bytes())?;
         }
         Ok(Exit::Yes)
     }

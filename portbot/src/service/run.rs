@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use portbot_client::Client;
 use portbot_model::api::{Job, JobState, TestFilter, TestResult};
 use portbot_model::config::Config;
+use portbot_model::text::one_line;
 use portbot_model::{Outcome, Sha, Status};
 use portbot_server::{Server, Settings};
 use serde::Serialize;
@@ -181,7 +182,7 @@ impl std::fmt::Display for Line {
         let failures: Vec<&TestLine> = self.tests.iter().filter(|test| test.outcome.is_failure()).collect();
         for TestLine { test, variant, outcome, detail } in failures.iter().take(FAILURES_SHOWN) {
             let variant = if variant.is_empty() { String::new() } else { format!(" ({variant})") };
-            write!(f, "\n    {outcome} {test}{variant}  {}", portbot_model::text::one_line(detail))?;
+            write!(f, "\n    {outcome} {test}{variant}  {}", one_line(detail))?;
         }
         match failures.len().saturating_sub(FAILURES_SHOWN) {
             0 => Ok(()),

@@ -10,7 +10,8 @@ use portbot_model::text::{printable, truncate};
 use portbot_model::{Outcome, Purpose};
 
 use crate::output;
-use crate::session::{SessionArgs, label};
+use crate::session::SessionArgs;
+use crate::wording::{job_counts, job_result, label};
 
 const FOLLOW_POLL: Duration = Duration::from_millis(300);
 
@@ -66,26 +67,21 @@ enum Command {
     },
 }
 
-fn state(job: &Job) -> String {
-    job.run.as_ref().map_or_else(|| job.state.to_string(), |run| run.status.to_string())
-}
-
 impl Args {
     pub async fn run(self) -> Result<()> {
         let (client, json) = (self.session.connection.client()?, self.session.format.json);
         match self.command {
-            Command::List { target, state: wanted, purpose, commit, limit } => {
-                let filter = JobFilter { target, state: wanted, purpose, commit };
+            Command::List { target, state, purpose, commit, limit } => {
+                let filter = JobFilter { target, state, purpose, commit };
                 let jobs = client.jobs(&self.session.open().await?.project, &filter, Some(limit)).await?;
                 let row = |job: &Job| {
-                    let counts = job.run.as_ref().map(|run| run.counts.to_string()).unwrap_or_default();
                     [
                         job.id.to_string(),
                         label(Some(&job.commit)),
                         job.target.clone(),
                         job.purpose.to_string(),
-                        state(job),
-                        counts,
+                        job_result(job),
+                        job_counts(job),
                     ]
                 };
                 let header = ["JOB", "COMMIT", "TARGET", "PURPOSE", "STATE", "TESTS"];
@@ -129,9 +125,9 @@ async fn show(client: &Client, id: i64, all: bool, json: bool) -> Result<()> {
     };
     output::line(format!("Job {id}: {} on {} ({})\n", label(Some(&job.commit)), job.target, job.purpose))?;
     output::fields([
-        ("State", state(job)),
+        ("State", job_result(job)),
         ("Why", run.map(|run| run.reason.clone()).unwrap_or_default()),
-        ("Tests", run.map(|run| run.counts.to_string()).unwrap_or_default()),
+        ("Tests", job_counts(job)),
         ("Toolchain", run.map(|run| run.fingerprint.clone()).unwrap_or_default()),
         ("Attempts", detail.attempts.iter().map(attempt).collect::<Vec<_>>().join("\n")),
         ("Page", format!("{}/jobs/{id}", client.server())),

@@ -1,13 +1,20 @@
 //! The everyday commands, which all talk to a server.
 
-mod account;
+mod change;
+mod console;
+mod import;
 mod jobs;
-mod patch;
+mod login;
+mod next;
+mod open;
+mod problems;
+mod search;
 mod status;
 mod task_output;
 mod tasks;
-mod transfer;
+mod tokens;
 mod tries;
+mod workers;
 
 use clap::CommandFactory;
 
@@ -22,10 +29,10 @@ pub enum Command {
     Status(SessionArgs),
     /// Show the latest commits with each target's result
     #[command(after_help = "Example:\n  portbot console --from r34574 --limit 10")]
-    Console(status::ConsoleArgs),
+    Console(console::Args),
     /// Show the port task to do next
     #[command(after_help = "Example:\n  portbot next --port x87 --claim")]
-    Next(tasks::NextArgs),
+    Next(next::Args),
     /// File, list and work tasks
     #[command(after_help = "Example:\n  portbot task list --port x87")]
     Task(tasks::Args),
@@ -34,7 +41,7 @@ pub enum Command {
     Try(tries::Args),
     /// Search commits, tasks and tests
     #[command(after_help = "Example:\n  portbot search frame markers")]
-    Search(status::SearchArgs),
+    Search(search::Args),
     /// List jobs, and read their results and logs
     #[command(after_help = "Example:\n  portbot job log 42 --follow")]
     Job(jobs::Args),
@@ -49,13 +56,13 @@ pub enum Command {
     Sync(SessionArgs),
     /// Open the dashboard in a browser, signed in
     #[command(after_help = "Example:\n  portbot open --print")]
-    Open(account::OpenArgs),
+    Open(open::Args),
     /// Save a server's address and a token for it
     #[command(after_help = "Example:\n  portbot login https://portbot.example.org < token.txt")]
-    Login(account::LoginArgs),
+    Login(login::Args),
     /// Create, list and revoke tokens
     #[command(after_help = "Example:\n  portbot token create ppc-box --role worker")]
-    Token(account::TokenArgs),
+    Token(tokens::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  portbot completions bash > ~/.local/share/bash-completion/completions/portbot")]
     Completions { shell: clap_complete::Shell },
@@ -72,8 +79,8 @@ impl Command {
                 Self::Try(args) => return args.run().await,
                 Self::Search(args) => return args.run().await,
                 Self::Job(args) => args.run().await,
-                Self::Problems(args) => status::problems(&args).await,
-                Self::Workers(args) => status::workers(&args).await,
+                Self::Problems(args) => problems::run(&args).await,
+                Self::Workers(args) => workers::run(&args).await,
                 Self::Sync(args) => return status::sync(&args).await,
                 Self::Open(args) => args.run(),
                 Self::Login(args) => args.run().await,

@@ -1,17 +1,12 @@
 //! How tasks look in a terminal.
 
-use std::io::{IsTerminal, Write};
-
 use anyhow::Result;
 use portbot_model::api::{CommitInfo, Draft, DraftState, Moment, Task, TaskDetail};
 use portbot_model::text::one_line;
 
 use crate::output;
-use crate::session::{Session, label};
-
-fn scope(task: &Task) -> &str {
-    task.target.as_deref().or(task.port.as_deref()).unwrap_or_default()
-}
+use crate::session::Session;
+use crate::wording::{commits, label};
 
 fn numbers(ids: &[i64]) -> String {
     ids.iter().map(i64::to_string).collect::<Vec<_>>().join(" ")
@@ -37,7 +32,7 @@ pub fn print_tasks(tasks: &[Task], json: bool) -> Result<()> {
         return Ok(output::json_lines(tasks)?);
     }
     let row = |task: &Task| {
-        let what = format!("{} {}", scope(task), task.kind);
+        let what = format!("{} {}", task.scope(), task.kind);
         [
             task.id.to_string(),
             what,
@@ -48,12 +43,6 @@ pub fn print_tasks(tasks: &[Task], json: bool) -> Result<()> {
         ]
     };
     Ok(output::table(["TASK", "FOR", "STATE", "COMMIT", "", "TITLE"], tasks.iter().map(row))?)
-}
-
-fn commits<'a>(commits: impl IntoIterator<Item = &'a CommitInfo>) -> String {
-    let line =
-        |commit: &CommitInfo| format!("{} {} {}", label(Some(commit)), commit.hash.short(), one_line(&commit.title));
-    commits.into_iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 fn moment(moment: &Moment) -> String {
@@ -77,10 +66,7 @@ pub fn print_draft(draft: &Draft, json: bool) -> Result<()> {
     for target in draft.tried.iter().flat_map(|tried| &tried.targets).filter(|target| target.verdict.is_some()) {
         eprintln!("  {} (job {}): {}", target.target, target.job, one_line(&target.reason));
     }
-    Ok(match std::io::stdout().is_terminal() {
-        true => output::line(&draft.content.patch),
-        false => std::io::stdout().write_all(draft.content.patch.as_bytes()),
-    }?)
+    Ok(output::patch(draft.content.patch.as_bytes())?)
 }
 
 pub fn print_detail(detail: &TaskDetail, session: &Session) -> Result<()> {
@@ -89,8 +75,8 @@ pub fn print_detail(detail: &TaskDetail, session: &Session) -> Result<()> {
     }
     let task = &detail.task;
     let lines = |lines: Vec<String>| lines.join("\n");
-    let peer = |peer: &Task| format!("{} {} (task {})", scope(peer), peer.state, peer.id);
-    output::line(format!("Task {}: {} {}: {}\n", task.id, scope(task), task.kind, one_line(&task.title)))?;
+    let peer = |peer: &Task| format!("{} {} (task {})", peer.scope(), peer.state, peer.id);
+    output::line(format!("Task {}: {} {}: {}\n", task.id, task.scope(), task.kind, one_line(&task.title)))?;
     Ok(output::fields([
         ("State", task.state.to_string()),
         ("Why", task.reason.clone()),

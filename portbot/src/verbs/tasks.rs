@@ -1,12 +1,12 @@
-//! `portbot task` and `portbot next`.
+//! `portbot task`.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use portbot_model::api::*;
 
+use super::import;
 use super::task_output::{print_detail, print_draft, print_tasks};
-use super::transfer;
 use crate::exit::Exit;
 use crate::output;
 use crate::session::{Session, SessionArgs};
@@ -184,7 +184,7 @@ impl Args {
                 return Ok((!matches!(draft.state, DraftState::Unfinished | DraftState::Failing)).into());
             }
             Command::Export => return yes(Ok(output::json_lines(client.export_verdicts(project).await?)?)),
-            Command::Import { file } => return yes(transfer::import(&session, &file).await),
+            Command::Import { file } => return yes(import::run(&session, &file).await),
             Command::Claim(chosen) => (chosen, Action::Claim, None, None),
             Command::Release(chosen) => (chosen, Action::Release, None, None),
             Command::Note { chosen, text } => (chosen, Action::Note, Some(text), None),
@@ -225,36 +225,5 @@ impl ListArgs {
             })?);
         }
         print_tasks(&tasks, session.json)
-    }
-}
-
-#[derive(clap::Args)]
-pub struct NextArgs {
-    /// The port to work on
-    #[arg(long, env = "PORTBOT_PORT")]
-    port: String,
-    /// Claim the task too
-    #[arg(long)]
-    claim: bool,
-    #[command(flatten)]
-    session: SessionArgs,
-}
-
-impl NextArgs {
-    /// The answer is no if there is nothing to take on.
-    pub async fn run(self) -> Result<Exit> {
-        let session = self.session.open().await?;
-        let Some(task) = session.client.next_task(&session.project, &self.port).await? else {
-            eprintln!(
-                "{} has no task to take on: none is open, or they are claimed or wait for one that is.",
-                self.port
-            );
-            return Ok(Exit::No);
-        };
-        if self.claim {
-            let claim = GiveVerdict { tasks: vec![task.id], action: Action::Claim, text: String::new(), commit: None };
-            session.client.give_verdict(&session.project, &claim).await?;
-        }
-        print_detail(&session.client.task(task.id).await?, &session).map(|()| Exit::Yes)
     }
 }

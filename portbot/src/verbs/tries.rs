@@ -11,9 +11,10 @@ use portbot_model::Status;
 use portbot_model::api::{JobState, LogRange, NewTry, TriedTest, Try, TryTarget};
 use portbot_model::text::{one_line, truncate};
 
-use super::patch::{self, Change};
-use crate::exit::Exit;
-use crate::session::{SessionArgs, label};
+use super::change::{self, Change};
+use crate::exit::{Exit, Unavailable};
+use crate::session::SessionArgs;
+use crate::wording::label;
 use crate::{output, runtime};
 
 const POLL: Duration = Duration::from_millis(400);
@@ -49,8 +50,8 @@ impl Args {
             Some(id) => session.client.get_try(id).await?,
             None => {
                 let Change { diff, base, title } = match &self.patch {
-                    Some(file) => patch::from_file(file, self.base)?,
-                    None => patch::from_checkout(&session, self.base, self.dirty).await?,
+                    Some(file) => change::from_file(file, self.base)?,
+                    None => change::from_checkout(&session, self.base, self.dirty).await?,
                 };
                 let request = NewTry { patch: BASE64_STANDARD.encode(diff), base, targets: self.target, title };
                 session.client.create_try(&session.project, &request).await?
@@ -59,7 +60,9 @@ impl Args {
         eprintln!("Try {} on {}: {}/tries/{}", tried.id, label(Some(&tried.base)), session.client.server(), tried.id);
         if !self.detach {
             let (stop, id) = (runtime::shutdown_token()?, tried.id);
-            warn_of_stale_targets(&session.client, &tried).await?;
+            let waiting = tried.targets.iter().filter(|target| target.verdict.is_none());
+            session.warn_of_missing_workers(&tried.project, waiting.map(|target| &target.target)).await?;
+
             let followed = stop.run_until_cancelled(follow(&session.client, tried)).await;
             tried = followed
                 .with_context(|| format!("interrupted; the try goes on, and `portbot try --follow {id}` finds it"))??;
@@ -70,22 +73,11 @@ impl Args {
         }
         match tried.verdict {
             Some(Status::Infra) => {
-                bail!(crate::exit::Unavailable("the try could not be run, which says nothing about the patch"))
+                bail!(Unavailable("the try could not be run, which says nothing about the patch"))
             }
             verdict => Ok((self.detach || verdict == Some(Status::Pass)).into()),
         }
     }
-}
-
-async fn warn_of_stale_targets(client: &Client, tried: &Try) -> Result<()> {
-    for target in client.project(&tried.project).await?.targets {
-        if target.workers == 0
-            && tried.targets.iter().any(|tried| tried.target == target.name && tried.verdict.is_none())
-        {
-            output::warn(format!("{} waits for a worker", target.name));
-        }
-    }
-    Ok(())
 }
 
 /// On a terminal, each target has a line that shows the end of its log.

@@ -1,9 +1,9 @@
 //! The worker commands.
 
 mod doctor;
-mod serve_jobs;
+mod work;
 
-pub use serve_jobs::WorkerFolder;
+pub use work::WorkerFolder;
 
 use crate::exit::Exit;
 
@@ -13,7 +13,7 @@ pub enum Command {
     ///
     /// SIGTERM lets the current jobs finish. Ctrl-C, or a second SIGTERM, kills them and gives them back.
     #[command(after_help = "Example:\n  portbot worker --server https://portbot.example.org --slots 4 --target x87")]
-    Worker(serve_jobs::Args),
+    Worker(work::Args),
     /// Check which targets this machine can build and run, and name what is missing
     #[command(after_help = "Example:\n  portbot doctor --target x87,ppc64")]
     Doctor(doctor::Args),

@@ -1,8 +1,11 @@
 //! `portbot test`: what the server knows of tests, across targets and commits.
 
-mod comparison;
+mod compare;
 mod disabled;
+mod gaps;
 mod history;
+mod list;
+mod patch;
 
 use crate::exit::Exit;
 use crate::runtime::block_on;
@@ -20,12 +23,12 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    List(history::ListArgs),
-    History(history::HistoryArgs),
-    Compare(comparison::Args),
-    Disabled(disabled::RulesArgs),
-    Gaps(disabled::GapsArgs),
-    Patch(disabled::PatchArgs),
+    List(list::Args),
+    History(history::Args),
+    Compare(compare::Args),
+    Disabled(disabled::Args),
+    Gaps(gaps::Args),
+    Patch(patch::Args),
 }
 
 impl Args {
@@ -45,11 +48,7 @@ impl Args {
     }
 }
 
-/// `x87`, or `x87 [compiled]`.
-fn with_variant(name: &str, variant: &str) -> String {
-    if variant.is_empty() { name.to_owned() } else { format!("{name} [{variant}]") }
-}
-
+/// The words of a command line as one query.
 fn words(words: &[String]) -> Option<String> {
     (!words.is_empty()).then(|| words.join(" "))
 }

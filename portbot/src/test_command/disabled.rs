@@ -1,16 +1,14 @@
-//! `portbot test disabled`, `portbot test gaps` and `portbot test patch`.
-
-use std::io::{IsTerminal, Write};
+//! `portbot test disabled`.
 
 use anyhow::Result;
 use portbot_model::api::*;
 use portbot_model::text::{one_line, truncate};
 
-use super::{with_variant, words};
+use super::words;
 use crate::output;
-use crate::session::{Session, label};
+use crate::session::Session;
+use crate::wording::{DAY_MS, label, with_variant};
 
-const DAY_MS: i64 = 24 * 3600 * 1000;
 const REASON_CHARS: usize = 60;
 
 /// List what the lists disable at the tip, since when, and whether it passes by now
@@ -20,7 +18,7 @@ const REASON_CHARS: usize = 60;
 #[command(after_help = "Examples:
   portbot test disabled --target x87 --specific
   portbot test disabled --trend")]
-pub struct RulesArgs {
+pub struct Args {
     /// Words that the test's id, its reason or its bug must have
     words: Vec<String>,
     /// Only this target's
@@ -37,7 +35,7 @@ pub struct RulesArgs {
     limit: Option<u32>,
 }
 
-impl RulesArgs {
+impl Args {
     pub async fn run(self, session: &Session) -> Result<()> {
         let filter =
             DisabledFilter { target: self.target.clone(), q: words(&self.words), specific: Some(self.specific) };
@@ -97,69 +95,5 @@ fn tried(rule: &DisabledRule) -> String {
         }
         Some(trial) => format!("{}{task}", trial.outcome),
         None => format!("-{task}"),
-    }
-}
-
-/// List the tests that a target skips at run time or never runs, though no list disables them
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  portbot test gaps --target ppc64")]
-pub struct GapsArgs {
-    /// Words that the test's id must have
-    words: Vec<String>,
-    /// Only this target's
-    #[arg(long)]
-    target: Option<String>,
-    /// skipped or absent
-    #[arg(long)]
-    kind: Option<GapKind>,
-    /// Show at most this many
-    #[arg(long, value_name = "N")]
-    limit: Option<u32>,
-}
-
-impl GapsArgs {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let filter = GapFilter { target: self.target, q: words(&self.words), kind: self.kind };
-        let gaps = session.client.test_gaps(&session.project, &filter, self.limit).await?;
-        let row = |gap: TestGap| [gap.target, gap.test, gap.kind.to_string(), gap.runs_on.join(", ")];
-        Ok(match (session.json, gaps.is_empty()) {
-            (true, _) => output::json_lines(gaps),
-            (false, true) => output::line("No gap was found."),
-            (false, false) => output::table(["TARGET", "TEST", "GAP", "RUNS ON"], gaps.into_iter().map(row)),
-        }?)
-    }
-}
-
-/// Print the commit that enables a test on one target at the server's tip, or disables it
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  portbot test patch jit/inlining --target x87 | git am --keep-cr
-  portbot test patch jit/frame-dump --target ppc64 --disable 'The dump is wrong' --bug 4812")]
-pub struct PatchArgs {
-    /// The test's id, or a rule as it is written
-    test: String,
-    /// The target to change it for
-    #[arg(long)]
-    target: String,
-    /// Disable it, for this reason
-    #[arg(long, value_name = "REASON")]
-    disable: Option<String>,
-    /// The bug that tracks it
-    #[arg(long, requires = "disable")]
-    bug: Option<String>,
-}
-
-impl PatchArgs {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let Self { test, target, disable: reason, bug } = self;
-        let query =
-            ListPatchQuery { target, test, change: reason.is_some().then_some(ListChange::Disable), reason, bug };
-        let patch = session.client.list_patch(&session.project, &query).await?;
-        let (text, mut out) = (String::from_utf8_lossy(&patch), std::io::stdout());
-        Ok(match (session.json, out.is_terminal()) {
-            (true, _) => output::json_lines([serde_json::json!({ "patch": text })]),
-            (false, true) => output::line(text),
-            (false, false) => out.write_all(&patch),
-        }?)
     }
 }

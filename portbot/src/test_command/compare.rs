@@ -4,10 +4,10 @@ use anyhow::Result;
 use portbot_model::api::*;
 use portbot_model::text::{count, one_line};
 
-use super::with_variant;
 use crate::exit::Exit;
 use crate::output;
 use crate::session::Session;
+use crate::wording::with_variant;
 
 /// Compare one test's output across targets or commits, with addresses, times and thread ids masked
 ///

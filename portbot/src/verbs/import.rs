@@ -11,7 +11,7 @@ use crate::{input, output};
 
 const MAX_EXPORT_BYTES: usize = 200 << 20;
 
-pub async fn import(session: &Session, file: &Path) -> Result<()> {
+pub async fn run(session: &Session, file: &Path) -> Result<()> {
     let name = file.display();
     let bytes = input::read(file, MAX_EXPORT_BYTES)?;
     let text = decode(&bytes);
