@@ -46,7 +46,7 @@ def run(options: argparse.Namespace, cleanup: ExitStack) -> Json:
     bare = {name: BareTarget(folder / "bare" / name, upstream.path, plan, options.jobs) for name, plan in plans.items()}
 
     say(f"building {first[:10]} on both sides, untimed")
-    server.start_worker("worker", f"--jobs={options.jobs}")
+    server.start_worker("worker", f"--cores={options.jobs}")
     server.wait_until_idle()
     for target in bare.values():
         target.run(first)

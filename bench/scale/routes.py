@@ -15,7 +15,7 @@ WHOLE_HISTORY = f"{PROJECT_API}/tests/history?test={{test}}&limit=1000"
 # The parameters that a route cannot do without.
 NEEDS = {
     "/tests/history": "?test={test}",
-    "/tests/comparison": "?test={failing}",
+    "/tests/compare": "?test={failing}",
     "/tests/compare": "?test={failing}",
     "/disabled/patch": "?target={rule_target}&test={rule_test}",
     "/search": "?q={word}",
@@ -31,7 +31,7 @@ FILTERED = [
     "/tasks?kind=regression&target={target}",
     "/tests?q={word}",
     "/tests?show=failing",
-    "/tests?show=only-here&target={target}",
+    "/tests?show=only_here&target={target}",
     "/tests/history?test={test}&changes=true",
     "/regressions?all=true",
     "/disabled?target={target}&specific=true",

@@ -17,4 +17,6 @@ pub type Millis = i64;
 #[doc(hidden)]
 pub mod macro_support {
     pub use {serde, utoipa};
+
+    pub use crate::words::spells;
 }

@@ -2,7 +2,7 @@
 
 use crate::text::closest;
 
-/// Declares an enum of words that prints as its spelling and parses in any letter case.
+/// Declares an enum of words that prints as its spelling and parses in any letter case, with `-` or `_`.
 #[macro_export]
 macro_rules! words {
     ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $text:literal),+ $(,)? }) => {
@@ -28,7 +28,7 @@ macro_rules! words {
             type Err = $crate::UnknownWord;
 
             fn from_str(text: &str) -> Result<Self, Self::Err> {
-                let found = Self::ALL.iter().find(|word| word.as_str().eq_ignore_ascii_case(text.trim()));
+                let found = Self::ALL.iter().find(|word| $crate::macro_support::spells(text, word.as_str()));
                 found.copied().ok_or_else(|| $crate::UnknownWord { found: text.to_owned(), known: &[$($text),+] })
             }
         }
@@ -66,6 +66,12 @@ macro_rules! words {
             impl utoipa::ToSchema for $name {}
         };
     };
+}
+
+/// Flags join their parts with `-` and JSON fields with `_`, so people write a word's parts either way.
+pub fn spells(text: &str, word: &str) -> bool {
+    let plain = |byte: u8| if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() };
+    text.trim().bytes().map(plain).eq(word.bytes().map(plain))
 }
 
 /// A word that is not in its vocabulary.
@@ -161,6 +167,7 @@ mod tests {
     #[test]
     fn words_read_in_any_case_and_print_in_one() {
         assert_eq!("Build_Error".parse(), Ok(Status::BuildError));
+        assert_eq!("build-error".parse(), Ok(Status::BuildError));
         assert_eq!(serde_json::to_string(&Outcome::XFail).unwrap(), "\"xfail\"");
     }
 

@@ -12,7 +12,7 @@ spec:
   template:
     spec:
       automountServiceAccountToken: false
-      # The Service would set PORTBOT_PORT, which to Portbot means a backend.
+      # The Service would add variables that start with PORTBOT_, as the settings do.
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true

@@ -34,7 +34,7 @@ impl CommitInfo {
 pub struct ConsoleRow {
     pub commit: CommitInfo,
     /// How many other commits it merged.
-    pub brought: u32,
+    pub brought_count: u32,
     /// For the targets that have a job.
     pub cells: Vec<Cell>,
     /// For the commit and those that it merged.
@@ -84,5 +84,6 @@ pub struct CommitDetail {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct ReferenceProblem {
     pub commit: CommitInfo,
-    pub problem: String,
+    /// What is wrong, as a sentence.
+    pub detail: String,
 }

@@ -38,7 +38,7 @@ pub struct DisabledRule {
     pub specific: bool,
     /// The project's other targets on which it holds.
     pub also_on: Vec<String>,
-    /// Null until its tests have been tried.
+    /// Null until its tests have been run.
     pub trial: Option<Trial>,
     /// Its `re-enable` task, if it has ever had one.
     pub task: Option<i64>,
@@ -47,7 +47,7 @@ pub struct DisabledRule {
 /// What came of running a rule's tests in spite of it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Trial {
-    /// The worst outcome of the latest try.
+    /// The worst outcome of the latest run.
     pub outcome: Outcome,
     pub job: i64,
     pub at: Millis,

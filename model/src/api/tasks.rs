@@ -114,7 +114,7 @@ pub struct OwedFile {
     /// The file that the origin changed.
     pub sibling: String,
     /// The port's file that lacks the change.
-    pub own: String,
+    pub path: String,
 }
 
 /// One thing that happened to a task: a commit's doing, or a person's.

@@ -12,7 +12,7 @@ words! {
         All = "all",
         Failing = "failing",
         /// Those that fail on one target and pass on another.
-        OnlyHere = "only-here",
+        OnlyHere = "only_here",
     }
 }
 
@@ -130,7 +130,7 @@ pub struct ComparedOutput {
     pub job: i64,
     pub outcome: Outcome,
     /// The output was too long, and only its start is compared.
-    pub cut: bool,
+    pub truncated: bool,
 }
 
 /// A line of each output. One side is null where the other has a line more.

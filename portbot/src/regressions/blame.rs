@@ -9,7 +9,7 @@ use crate::session::SessionArgs;
 #[derive(clap::Args)]
 pub struct Args {
     /// The regression's task number, or its id
-    task: String,
+    regression: String,
     /// The culprit's position or hash
     commit: String,
     /// Why, for the task's timeline
@@ -22,7 +22,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<()> {
         let session = self.session.open().await?;
-        let regression = session.client.regression(&session.project, &self.task).await?;
+        let regression = session.client.regression(&session.project, &self.regression).await?;
         let task = regression.task.with_context(|| match regression.port_task {
             Some(port) => {
                 format!("it is put down to port task {port}; once that is done or waived, it gets a task of its own")

@@ -78,5 +78,5 @@ fn print_jobs(session: &Session, jobs: &[Job]) -> std::io::Result<()> {
     }
     let row =
         |job: &Job| [job.id.to_string(), job.commit.label(), job.target.clone(), job_result(job), job_counts(job)];
-    output::table(["JOB", "COMMIT", "TARGET", "STATE", "TESTS"], jobs.iter().map(row))
+    output::table(["JOB", "COMMIT", "TARGET", "RESULT", "TESTS"], jobs.iter().map(row))
 }

@@ -46,7 +46,7 @@ impl PlatformOptions {
 #[derive(clap::Args)]
 pub struct ProjectOptions {
     /// Read this repository [default: the configuration's, or with --preset the current folder]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "PATH")]
     repo: Option<PathBuf>,
     #[command(flatten)]
     source: ConfigSource,

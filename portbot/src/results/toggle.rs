@@ -49,7 +49,7 @@ struct Common {
     onto: Option<String>,
     /// Edit this list, given from the repository's root
     #[arg(long, value_name = "PATH")]
-    list: Option<String>,
+    file: Option<String>,
     #[command(flatten)]
     format: Format,
 }
@@ -71,7 +71,7 @@ impl Common {
     fn run(&self, change: Change) -> Result<Exit> {
         let (config, repo, onto) = self.project.open(self.onto.as_deref())?;
         let (test, target, platform) = (&self.test, &self.platform.target, &self.platform.resolve(Some(&config))?);
-        let request = ListRequest { onto, test, target, platform, change, file: self.list.as_deref() };
+        let request = ListRequest { onto, test, target, platform, change, file: self.file.as_deref() };
         let patch = list_patch(&repo, &config.lists, &request, Timestamp::now().as_millisecond())?;
         if self.format.json {
             output::json_lines([json!({"test": test, "target": target, "onto": onto, "patch": patch})])?;

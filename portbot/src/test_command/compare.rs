@@ -61,7 +61,7 @@ impl Args {
 
 fn render(comparison: &Comparison, context: usize, raw: bool) -> Vec<String> {
     let heading = |sign: &str, side: &ComparedOutput| {
-        let (place, cut) = (with_variant(&side.target, &side.variant), if side.cut { ", cut short" } else { "" });
+        let (place, cut) = (with_variant(&side.target, &side.variant), if side.truncated { ", cut short" } else { "" });
         let commit = side.commit.label();
         one_line(&format!(
             "{sign} {} on {place} at {commit}: {} (job {}{cut})",

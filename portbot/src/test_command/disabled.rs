@@ -62,11 +62,11 @@ impl Args {
                 rule.expect.clone(),
                 if rule.specific { "yes" } else { "no" }.to_owned(),
                 label(rule.since.as_ref()) + &age,
-                tried(rule),
+                last_run(rule),
                 truncate(reason.lines().next().unwrap_or_default(), REASON_CHARS).into_owned(),
             ]
         };
-        let header = ["TARGET", "TEST", "EXPECT", "SPECIFIC", "SINCE", "TRIED", "REASON"];
+        let header = ["TARGET", "TEST", "EXPECT", "SPECIFIC", "SINCE", "LAST RUN", "REASON"];
         Ok(output::table(header, rules.iter().map(row))?)
     }
 
@@ -87,7 +87,7 @@ impl Args {
     }
 }
 
-fn tried(rule: &DisabledRule) -> String {
+fn last_run(rule: &DisabledRule) -> String {
     let task = rule.task.map(|task| format!(", task {task}")).unwrap_or_default();
     match &rule.trial {
         Some(trial) if trial.passes_in_a_row > 0 => {

@@ -12,14 +12,14 @@ use crate::wording::with_variant;
 
 /// List tests with their latest outcome on each target
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  portbot test list frame --show only-here")]
+#[command(after_help = "Example:\n  portbot test list frame --show only_here")]
 pub struct Args {
     /// Words that the test's id must have
     words: Vec<String>,
     /// Only the tests that this target has; --show is then about this target
     #[arg(long)]
     target: Option<String>,
-    /// all, failing, or only-here for those that fail on one target and pass on another
+    /// all, failing, or only_here for those that fail on one target and pass on another
     #[arg(long, default_value = "all")]
     show: TestChoice,
     /// Show at most this many

@@ -13,7 +13,7 @@ use crate::session::SessionArgs;
 
 /// Show tests across targets: their history, their output, and the disabled ones
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  portbot test list --show only-here")]
+#[command(after_help = "Example:\n  portbot test list --show only_here")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,

@@ -84,7 +84,7 @@ impl Args {
                         job_counts(job),
                     ]
                 };
-                let header = ["JOB", "COMMIT", "TARGET", "PURPOSE", "STATE", "TESTS"];
+                let header = ["JOB", "COMMIT", "TARGET", "PURPOSE", "RESULT", "TESTS"];
                 Ok(if json { output::json_lines(jobs) } else { output::table(header, jobs.iter().map(row)) }?)
             }
             Command::Show { job, all } => show(&client, job, all, json).await,
@@ -125,7 +125,7 @@ async fn show(client: &Client, id: i64, all: bool, json: bool) -> Result<()> {
     };
     output::line(format!("Job {id}: {} on {} ({})\n", label(Some(&job.commit)), job.target, job.purpose))?;
     output::fields([
-        ("State", job_result(job)),
+        ("Result", job_result(job)),
         ("Why", run.map(|run| run.reason.clone()).unwrap_or_default()),
         ("Tests", job_counts(job)),
         ("Toolchain", run.map(|run| run.fingerprint.clone()).unwrap_or_default()),

@@ -10,7 +10,7 @@ use crate::session::SessionArgs;
 #[derive(clap::Args)]
 pub struct Args {
     /// The port to work on
-    #[arg(long, env = "PORTBOT_PORT")]
+    #[arg(long, env = "PORTBOT_NEXT_PORT")]
     port: String,
     /// Claim the task too
     #[arg(long)]

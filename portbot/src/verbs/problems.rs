@@ -11,9 +11,8 @@ pub async fn run(args: &SessionArgs) -> Result<()> {
     Ok(match (session.json, problems.is_empty()) {
         (true, _) => output::json_lines(problems),
         (false, true) => output::line("Every reference resolves."),
-        (false, false) => output::table(
-            ["COMMIT", "PROBLEM"],
-            problems.into_iter().map(|found| [found.commit.label(), found.problem]),
-        ),
+        (false, false) => {
+            output::table(["COMMIT", "PROBLEM"], problems.into_iter().map(|found| [found.commit.label(), found.detail]))
+        }
     }?)
 }

@@ -96,7 +96,7 @@ pub fn print_detail(detail: &TaskDetail, session: &Session) -> Result<()> {
         ("Blocked by", numbers(&task.blocked_by)),
         ("Claimed by", task.assignee.clone().unwrap_or_default()),
         ("Review", task.review_url.clone().unwrap_or_default()),
-        ("Files", lines(detail.files.iter().map(|file| format!("{} (from {})", file.own, file.sibling)).collect())),
+        ("Files", lines(detail.files.iter().map(|file| format!("{} (from {})", file.path, file.sibling)).collect())),
         ("Peers", lines(detail.peers.iter().map(peer).collect())),
         ("Timeline", lines(detail.timeline.iter().map(moment).collect())),
         ("Page", format!("{}/tasks/{}", session.client.server(), task.id)),

@@ -36,9 +36,9 @@ pub struct Args {
     /// Run this many jobs at once
     #[arg(long, env = "PORTBOT_WORKER_SLOTS", value_name = "N", default_value = "1")]
     slots: NonZeroU16,
-    /// Set each job's $JOBS [default: the processors, divided by the slots]
+    /// Tell each job, in $JOBS, to use this many cores [default: all of them, divided by the slots]
     #[arg(long, value_name = "N")]
-    jobs: Option<NonZeroU16>,
+    cores: Option<NonZeroU16>,
     /// Serve only these targets [default: all that work here]
     #[arg(long = "target", env = "PORTBOT_WORKER_TARGETS", value_name = "NAME", value_delimiter = ',')]
     targets: Vec<String>,
@@ -52,7 +52,7 @@ pub struct Args {
     #[arg(long, value_name = "MB", default_value_t = DEFAULT_MIN_FREE_MB)]
     min_free: u64,
     /// Delete a build tree that no job has used for this long
-    #[arg(long, env = "PORTBOT_KEEP_TREES", value_name = "TIME", default_value_t = Interval(DEFAULT_KEEP_TREES))]
+    #[arg(long, env = "PORTBOT_WORKER_KEEP_TREES", value_name = "TIME", default_value_t = Interval(DEFAULT_KEEP_TREES))]
     keep_trees: Interval,
     /// How to write its own log
     #[arg(long, env = "PORTBOT_LOG_FORMAT", value_name = "FORMAT", value_enum, default_value_t)]
@@ -69,7 +69,7 @@ impl Args {
         let options = Options {
             name: self.name.unwrap_or(defaults.name),
             slots: self.slots.get().into(),
-            jobs: self.jobs.map(|jobs| jobs.get().into()),
+            jobs: self.cores.map(|cores| cores.get().into()),
             targets: self.targets,
             once: self.once,
             hidden: self

@@ -14,7 +14,7 @@ pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(list_disabled))
         .routes(routes!(summarize_disabled))
-        .routes(routes!(list_list_warnings))
+        .routes(routes!(list_rule_warnings))
         .routes(routes!(list_test_gaps))
         .routes(routes!(get_list_patch))
 }
@@ -46,7 +46,7 @@ async fn summarize_disabled(
 /// List the rules that have a misspelt platform or match no test
 #[utoipa::path(get, path = "/projects/{project}/disabled/warnings", tag = "disabled",
     params(("project" = String, Path), Paging), responses((status = OK, body = Page<ListWarning>)))]
-async fn list_list_warnings(
+async fn list_rule_warnings(
     _: Reader,
     State(app): State<App>,
     Path(project): Path<String>,

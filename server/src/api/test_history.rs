@@ -41,7 +41,7 @@ async fn get_test_history(
 }
 
 /// Compare one test's output across targets, variants or commits
-#[utoipa::path(get, path = "/projects/{project}/tests/comparison", tag = "tests",
+#[utoipa::path(get, path = "/projects/{project}/tests/compare", tag = "tests",
     params(("project" = String, Path), ComparisonQuery), responses((status = OK, body = Comparison)))]
 async fn compare_test(
     _: Reader,

@@ -71,7 +71,7 @@ pub async fn console(
         let tasks = brought.iter().rev().take(MAX_LISTED).flat_map(|commit| snapshot.tasks_of(commit.sha));
         ConsoleRow {
             commit: to_info(commit),
-            brought: brought.len() as u32 - 1,
+            brought_count: brought.len() as u32 - 1,
             cells: cells(jobs.get(&commit.sha).into_iter().flatten()),
             ports: tasks
                 .map(|task| PortMark { port: task.key.scope.clone(), task: task.id, state: task.state() })
@@ -130,7 +130,7 @@ pub fn reference_problems(project: &Project, paging: &Paging) -> Result<Page<Ref
     let history = project.require_history()?;
     let problems = history.ledger.problems();
     page_by_offset(
-        problems.filter_map(|p| Some(ReferenceProblem { commit: history.info(p.commit)?, problem: p.detail.clone() })),
+        problems.filter_map(|p| Some(ReferenceProblem { commit: history.info(p.commit)?, detail: p.detail.clone() })),
         paging,
     )
 }

@@ -201,7 +201,7 @@ pub async fn detail(app: &App, id: i64) -> Result<TaskDetail> {
     let peers = task.key.origin().into_iter().flat_map(|origin| snapshot.tasks_of(origin)).filter(|peer| peer.id != id);
     Ok(TaskDetail {
         task: snapshot.describe(&task),
-        files: owed.map(|file| OwedFile { sibling: file.sibling.clone(), own: file.path.clone() }).collect(),
+        files: owed.map(|file| OwedFile { sibling: file.sibling.clone(), path: file.path.clone() }).collect(),
         fixed_by: task.entry.map_or_else(Vec::new, |entry| snapshot.history.infos(&entry.fixed_by)),
         chain: task.entry.map_or_else(Vec::new, |entry| snapshot.history.infos(&entry.chain)),
         peers: peers.map(|peer| snapshot.describe(&peer)).collect(),

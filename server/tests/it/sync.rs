@@ -148,7 +148,10 @@ async fn a_merge_of_old_commits_is_one_landing_and_one_debt() {
     harness.sync().await;
 
     let rows = harness.client.console(PROJECT, &ConsoleFilter::default(), None).await.unwrap();
-    assert_eq!((rows.len(), rows[0].commit.hash, rows[0].brought, rows[0].ports.len()), (3, upstream.head(), 1, 1));
+    assert_eq!(
+        (rows.len(), rows[0].commit.hash, rows[0].brought_count, rows[0].ports.len()),
+        (3, upstream.head(), 1, 1)
+    );
     assert!(harness.jobs().await.iter().all(|job| job.commit.hash != origin));
     let owed: Vec<_> =
         harness.tasks().await.into_iter().map(|task| task.commit.unwrap()).map(|c| (c.hash, c.landing)).collect();

@@ -139,5 +139,5 @@ async fn read_output(timeline: &Timeline<'_>, side: Side) -> Result<(ComparedOut
     };
     let cut = cut || text.lines().nth(MAX_LINES).is_some();
     let commit = timeline.history.info(sha).ok_or_else(|| Error::internal("a landed commit is not in the history"))?;
-    Ok((ComparedOutput { target, variant, commit, job, outcome, cut }, text))
+    Ok((ComparedOutput { target, variant, commit, job, outcome, truncated: cut }, text))
 }
