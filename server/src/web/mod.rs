@@ -30,6 +30,7 @@ mod prelude {
     pub use axum::response::Response;
     pub use axum::routing::get;
     pub use portbot_model::api::*;
+    pub use portbot_model::{Outcome, Purpose, Status};
 
     pub use super::badge::HasBadge;
     pub use super::forms::Filter;

@@ -2,6 +2,8 @@
 
 use serde::Deserialize;
 
+use crate::access::Reader;
+use crate::web::links::with_query;
 use crate::web::log::{Log, Place, Window};
 use crate::web::prelude::*;
 use crate::web::visit::html;
@@ -47,7 +49,7 @@ impl JobPage<'_> {
     fn place(&self, span: &LogSpan) -> String {
         let kept = ["outcome", "q", "cursor"].map(|name| (name, self.visit.parameter(name)));
         let place = [("at", span.start.to_string()), ("to", span.end.to_string())];
-        crate::web::links::with_query(&format!("/jobs/{}", self.job.id), kept.into_iter().chain(place))
+        with_query(&format!("/jobs/{}", self.job.id), kept.into_iter().chain(place))
     }
 
     fn is_growing(&self) -> bool {
@@ -62,7 +64,7 @@ async fn opening(log: &Log<'_>, job: &Job, test: Option<&str>) -> Result<Place> 
     let worst = views::jobs::tests(log.app, job.id, &filter, &Paging::first(MAX_PAGE_SIZE)).await?.items;
     let named = worst.iter().filter(|result| test.is_some_and(|id| id == result.id())).find_map(|result| result.log);
     let failures = worst.iter().filter(|result| result.outcome.is_failure()).filter_map(|result| result.log);
-    let has_passed = run.status == portbot_model::Status::Pass;
+    let has_passed = run.status == Status::Pass;
     // A failed incremental build is tried again clean, so it is the last failed step that counts.
     Ok(match (named.or(failures.min_by_key(|span| span.start)), run.steps.iter().rfind(|step| !step.ok)) {
         (Some(span), _) => Place::Around(LogSpan { end: span.end.max(span.start.saturating_add(1)), ..span }),
@@ -110,7 +112,7 @@ pub async fn page(
 
 /// The lines alone, for the script that follows a growing log.
 pub async fn lines(
-    _: crate::access::Reader,
+    _: Reader,
     State(app): State<App>,
     Path(job): Path<i64>,
     Filter(query): Filter<LogQuery>,
