@@ -1,28 +1,30 @@
 //! Keeps `docs/cli.md` equal to the commands' own help.
 
-use clap::{Command, CommandFactory};
+use clap::{Arg, Command, CommandFactory};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/cli.md");
 const INTRODUCTION: &str = "\
 # Commands
 
-This page is generated from `--help`; `UPDATE_DOCS=1 cargo test -p portbot --bin portbot` writes it again.
+This page is generated from `--help`; `UPDATE_DOCS=1 scripts/test up_to_date` writes it again.
 
-Every command that talks to a server also takes these. With `--json`, each prints one JSON object a line.
+The commands that talk to a server share these options. A line under each command names those that it takes.
 
 | Option | Variable | Without either |
 | --- | --- | --- |
 | `--server URL` | `PORTBOT_SERVER` | `git config portbot.server`, then the last `portbot login`, then the server that this user started last |
 | `--token TOKEN` | `PORTBOT_TOKEN` | The admin token of the local server, or the one that `portbot login` saved for that server |
+| `--token-file FILE` | `PORTBOT_TOKEN_FILE` | As for `--token`, which wins if both are given |
 | `--data DIR` | `PORTBOT_DATA` | Names a local server by its data folder |
 | `--project NAME` | `PORTBOT_PROJECT` | `git config portbot.project`, then `./portbot.toml`, then the server's only project |
 
-`NO_COLOR` turns colours off. `PORTBOT_LOG=debug` makes the server and the worker log more.
+A word such as `in_review` may be typed in any letter case, and with `-` for `_`. `NO_COLOR` turns colours off. `PORTBOT_LOG=debug` makes the server and the worker log more.
 ";
 
-fn leaves(command: &Command) -> Vec<Command> {
-    let own = command.get_subcommands().filter(|child| child.get_name() != "help");
-    own.flat_map(|child| if child.has_subcommands() { leaves(child) } else { vec![child.clone()] }).collect()
+/// A command and all those below it.
+fn family(command: &Command) -> Vec<Command> {
+    let children = command.get_subcommands().filter(|child| child.get_name() != "help");
+    [command.clone()].into_iter().chain(children.flat_map(family)).collect()
 }
 
 fn root() -> Command {
@@ -31,33 +33,57 @@ fn root() -> Command {
     root
 }
 
+fn is_in_introduction(arg: &Arg) -> bool {
+    arg.is_global_set() && arg.get_long().is_some_and(|long| INTRODUCTION.contains(&format!("| `--{long} ")))
+}
+
+/// The whole text of `--help`, in the tighter layout of `-h`.
 fn section(command: Command) -> String {
     let name = command.get_bin_name().unwrap_or("portbot").to_owned();
-    let is_common = |arg: &clap::Arg| arg.is_global_set() || arg.get_id() == "help";
-    let help =
-        command.mut_args(|arg| if is_common(&arg) { arg.hide(true) } else { arg.hide_env_values(true) }).render_help();
-    format!(
-        "\n## {name}\n\n```text\n{}\n```\n",
-        help.to_string().lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
-    )
+    let shared = command.get_arguments().filter(|arg| is_in_introduction(arg));
+    let shared: Vec<String> = shared.filter_map(|arg| Some(format!("`--{}`", arg.get_long()?))).collect();
+    let also = if shared.is_empty() { String::new() } else { format!("\nAlso takes {}.\n", shared.join(", ")) };
+
+    let about = command.get_long_about().or(command.get_about()).cloned().unwrap_or_default();
+    let in_full = |arg: Arg| {
+        let is_hidden = is_in_introduction(&arg) || arg.get_id() == "help";
+        let help = arg.get_long_help().or(arg.get_help()).cloned().unwrap_or_default();
+        arg.help(help).hide(is_hidden).hide_env_values(true)
+    };
+    let help = command.about(about).mut_args(in_full).render_help().to_string();
+    let help = help.lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
+    format!("\n## {name}\n\n```text\n{help}\n```\n{also}")
 }
 
 #[test]
 fn the_reference_is_up_to_date() {
-    let sections: String = [root()].into_iter().chain(leaves(&root())).map(section).collect();
+    let sections: String = family(&root()).into_iter().map(section).collect();
     let reference = format!("{INTRODUCTION}{sections}");
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(PATH, &reference).unwrap();
     }
     assert!(
         std::fs::read_to_string(PATH).unwrap() == reference,
-        "docs/cli.md is stale; run this test with UPDATE_DOCS=1"
+        "docs/cli.md is stale; run `UPDATE_DOCS=1 scripts/test up_to_date`"
     );
 }
 
 #[test]
+fn the_reference_has_every_option_and_all_of_the_description() {
+    let words = |text: String| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    for command in family(&root()) {
+        let section = words(section(command.clone()));
+        let flags = command.get_arguments().filter_map(Arg::get_long).filter(|long| *long != "help");
+        let about = command.get_long_about().or(command.get_about()).map(ToString::to_string);
+        for part in flags.map(|long| format!("--{long}")).chain(about.map(words)) {
+            assert!(section.contains(&part), "`{part}` is missing from: {section}");
+        }
+    }
+}
+
+#[test]
 fn every_command_has_an_example() {
-    for command in leaves(&root()) {
+    for command in family(&root()).iter().filter(|command| !command.has_subcommands()) {
         let (name, after) = (command.get_bin_name().unwrap(), command.get_after_help().map(ToString::to_string));
         assert!(after.is_some_and(|text| text.contains(name)), "`{name} --help` has no example");
     }

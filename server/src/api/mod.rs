@@ -10,6 +10,8 @@ mod jobs;
 mod projects;
 mod regressions;
 mod server;
+#[cfg(test)]
+mod snapshot;
 mod source;
 mod tasks;
 mod test_history;
