@@ -2,7 +2,8 @@
 
 dispatch  pushes in a row, each one commit on every target, with the step `true` in the sandbox
 latency   single pushes to an idle server, each until its step reads the clock
-results   a report in which one test in 50 fails, from the push until its run is stored; then the same as an upload
+results   a run in which one test in 50 fails, until it is stored with its verdict, timed from three points:
+          report, from the worker's sending it; upload, from a team's CI sending its file; job, from the push
 log       one step prints distinct lines, from the push until the job has finished
 memory    the server's, when idle before the first push and at its peak
 

@@ -1,5 +1,6 @@
 """The reports and the log that the steps hand in."""
 
+import json
 import random
 
 FAILS_ONE_IN = 50
@@ -22,6 +23,22 @@ def report(kind: str, tests: int) -> bytes:
         for n, group, name, fails in cases
     ]
     return "\n".join([f'<testsuite name="tests" tests="{tests}">', *lines, "</testsuite>", ""]).encode()
+
+
+def run_report(tests: int) -> bytes:
+    """What a worker sends for the JUnit report above."""
+    results = [
+        {
+            "suite": "tests",
+            "name": f"suite{n // 100}.test{n}",
+            **({"outcome": "fail", "detail": "wrong answer"} if n % FAILS_ONE_IN == 0 else {"outcome": "pass"}),
+            "duration_ms": n % 997,
+            "log": {"start": 64 * n, "end": 64 * (n + 1)},
+        }
+        for n in range(1, tests + 1)
+    ]
+    run = {"status": "fail", "reason": "", "fingerprint": "cc", "clean": False, "steps": [], "tests": results}
+    return json.dumps(run, separators=(",", ":")).encode()
 
 
 def build_log(size: int) -> bytes:

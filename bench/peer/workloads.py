@@ -7,11 +7,15 @@ import statistics
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+from bench.api import PREFIX
 from bench.events import Finishes
+from bench.fleet.worker import lease_request
 from bench.peer import inputs
+from bench.process import scratch_folder
 from bench.project import Project, native_targets, toml_string
 from bench.report import BenchError, Json, verify
 from bench.service import Server
@@ -45,6 +49,8 @@ class Workloads:
         self._latency = Project(folder, "latency", options.samples, one + _build("date +%s.%N"))
         self._results = Project(folder, "results", reports, f"{reading}{suite}run = 'cp \"$PREPARED/report\" .'\n")
         self._uploads = Project(folder, "uploads", reports, one)
+        # On a server of its own, where the bench is the only worker.
+        self._reports = Project(folder, "reports", reports, f"{one}{suite}run = 'true'\n")
         self._log = Project(folder, "log", 1, reading + _build('cat "$PREPARED/log"'))
         self.configs = [it.config for it in (self._dispatch, self._latency, self._results, self._uploads, self._log)]
 
@@ -84,9 +90,15 @@ class Workloads:
         self._report_file.write_bytes(report)
         first, following = self._store_reports(server, lambda: _push(server, self._results))
         first_upload, following_uploads = self._store_reports(server, lambda: _upload(server, self._uploads, report))
+        with ExitStack() as cleanup:
+            alone = Server(cleanup, self._options.binary, scratch_folder(cleanup), [self._reports.config])
+            body = inputs.run_report(self._options.results)
+            first_report, following_reports = self._store_reports(alone, lambda: _report(alone, self._reports, body))
         return {
-            "first": first,
-            "following": following,
+            "first_report": first_report,
+            "following_reports": following_reports,
+            "first_job": first,
+            "following_jobs": following,
             "first_upload": first_upload,
             "following_uploads": following_uploads,
         }
@@ -132,6 +144,20 @@ def _push(server: Server, project: Project) -> Timed:
     job = server.api.get(f"/jobs/{finish.job}")
     verify("the commit of the job that finished", job["commit"]["hash"], commit)
     return Timed(job, began, finish.heard_at - began, used)
+
+
+def _report(server: Server, project: Project, body: bytes) -> Timed:
+    """A worker's last call, until the server says that the results and the run's verdict are on disk."""
+    commit = project.advance()
+    server.api.post(f"{project.route}/sync")
+    offers: list[Json] = [{"project": project.name, "target": TARGET, "problem": None}]
+    lease = server.api.post("/leases", lease_request("bench", offers, 0))
+    verify("the commit of the job that was handed out", lease["commit"], commit)
+    server.wait_until_quiet()
+    meter, began = server.meter(), time.time()
+    server.api.send("POST", f"{PREFIX}/leases/{lease['id']}/finish", body)
+    seconds, used = time.time() - began, meter.read()
+    return Timed(server.api.get(f"/jobs/{lease['job']}"), began, seconds, used)
 
 
 def _upload(server: Server, project: Project, report: bytes) -> Timed:

@@ -9,12 +9,30 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 /// Replaces every control character, so that text can neither move a terminal's cursor nor span lines.
 pub fn one_line(text: &str) -> String {
+    if is_plain(text) {
+        return text.to_owned();
+    }
     text.chars().map(|c| if c.is_whitespace() { ' ' } else { visible(c) }).collect()
 }
 
 /// Like [`one_line`], but keeps line breaks and tabs.
 pub fn printable(text: &str) -> String {
-    text.chars().filter(|&c| c != '\r').map(|c| if matches!(c, '\n' | '\t') { c } else { visible(c) }).collect()
+    let mut kept = String::with_capacity(text.len());
+    for line in text.split_inclusive('\n') {
+        if is_plain(line.trim_end_matches('\n')) {
+            kept.push_str(line);
+        } else {
+            kept.extend(
+                line.chars().filter(|&c| c != '\r').map(|c| if matches!(c, '\n' | '\t') { c } else { visible(c) }),
+            );
+        }
+    }
+    kept
+}
+
+/// Whether it is all printable ASCII. With no early exit, the compiler checks many bytes at once.
+pub fn is_plain(text: &str) -> bool {
+    text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte))
 }
 
 fn visible(c: char) -> char {
@@ -24,7 +42,7 @@ fn visible(c: char) -> char {
 
 /// Cuts text to at most `limit` characters, ending it with an ellipsis if any were lost.
 pub fn truncate(text: &str, limit: usize) -> Cow<'_, str> {
-    if text.chars().nth(limit).is_none() {
+    if text.len() <= limit || text.chars().nth(limit).is_none() {
         return Cow::Borrowed(text);
     }
     Cow::Owned(text.chars().take(limit.saturating_sub(1)).chain(['…']).collect())

@@ -24,7 +24,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Storing a run is mostly small allocations, which this makes far cheaper than the system's allocator does.
+/// Storing a run is mostly small allocations, at which this is quicker. It serves libgit2 and SQLite too.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

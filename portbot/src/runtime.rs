@@ -19,6 +19,18 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     result
 }
 
+/// For a process that runs for months, where what a burst of work took should not stay taken.
+pub fn use_little_memory() {
+    portbot_ledger::use_little_memory();
+    std::thread::spawn(|| {
+        loop {
+            // The allocator hands pages back only when it is next used, which in an idle process is never.
+            std::thread::sleep(std::time::Duration::from_secs(1));
+            mimalloc::collect(true);
+        }
+    });
+}
+
 /// The `--log-format` flag.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum LogFormat {

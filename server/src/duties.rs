@@ -62,7 +62,7 @@ async fn claim(app: &App, name: &str) -> Result<()> {
         duties.held.lock().expect("not poisoned").insert(name.to_owned(), end);
         if !had {
             tracing::info!("this server now looks after the {name}");
-            app.store.signals().any_event.send_replace(());
+            app.projects().for_each(|project| app.store.signals().facts(project.name()).send_replace(()));
         }
     }
     Ok(())

@@ -15,6 +15,7 @@ use portbot_model::{Millis, Sha};
 
 use crate::error::{Error, Result};
 use cache::Cache;
+pub use cache::use_little_memory;
 pub(crate) use mercurial::Revisions;
 pub(crate) use trees::Difference;
 

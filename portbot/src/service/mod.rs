@@ -38,6 +38,9 @@ pub enum Command {
 
 impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
+        if matches!(self, Self::Serve(_) | Self::Demo(_)) {
+            crate::runtime::use_little_memory();
+        }
         match self {
             Self::Serve(args) => block_on(args.run()),
             Self::Run(args) => block_on(args.run()),

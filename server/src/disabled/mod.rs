@@ -104,7 +104,7 @@ pub async fn current(app: &App, project: &Project) -> Result<Arc<Disabled>> {
 
 /// Keeps the tasks and the probes in step with the lists and the results, until the server stops.
 pub async fn watch(app: App, project: Arc<Project>) {
-    let mut events = app.store.signals().any_event.subscribe();
+    let mut events = app.store.signals().facts(project.name()).subscribe();
     loop {
         events.mark_unchanged();
         let began = Instant::now();

@@ -26,7 +26,7 @@ const RECHECK: Duration = Duration::from_secs(60);
 
 /// Runs until the server stops.
 pub async fn keep_drafted(app: App, project: Arc<Project>) {
-    let mut events = app.store.signals().any_event.subscribe();
+    let mut events = app.store.signals().facts(project.name()).subscribe();
     let mut drafter = Drafter { app: &app, project: &project, recipe: recipe(&project), failed: HashMap::new() };
     while app.pause(SETTLE).await {
         events.mark_unchanged();

@@ -49,7 +49,7 @@ struct Watcher {
 
 /// Runs until the server stops.
 pub async fn watch(app: App, project: Arc<Project>) {
-    let mut events = app.store.signals().any_event.subscribe();
+    let mut events = app.store.signals().facts(project.name()).subscribe();
     let (mut watcher, mut review_at) = (Watcher::default(), Instant::now());
     let rounds = async {
         loop {

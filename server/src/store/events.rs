@@ -1,5 +1,8 @@
 //! The log of events, written in the same transaction as what each tells of.
 
+use std::collections::HashMap;
+use std::sync::Mutex;
+
 use portbot_model::Millis;
 use portbot_model::api::{Event, EventKind};
 use portbot_model::text::one_line;
@@ -37,15 +40,21 @@ impl NewEvent {
 pub struct Signals {
     pub any_event: watch::Sender<()>,
     pub jobs_queued: watch::Sender<()>,
+    facts: Mutex<HashMap<String, watch::Sender<()>>>,
 }
 
 impl Signals {
-    pub fn raise(&self, kinds: &[EventKind]) {
-        if !kinds.is_empty() {
-            self.any_event.send_replace(());
-        }
-        if kinds.contains(&EventKind::JobsQueued) {
-            self.jobs_queued.send_replace(());
+    /// Changes when a project's history, results or tasks do.
+    pub fn facts(&self, project: &str) -> watch::Sender<()> {
+        self.facts.lock().expect("not poisoned").entry(project.to_owned()).or_default().clone()
+    }
+
+    pub fn raise(&self, project: &str, kind: EventKind) {
+        self.any_event.send_replace(());
+        match kind {
+            EventKind::JobsQueued => self.jobs_queued.send_replace(()),
+            EventKind::JobStarted => {}
+            _ => self.facts(project).send_replace(()),
         }
     }
 }
@@ -67,9 +76,10 @@ impl Db {
         self.events.push(event);
     }
 
-    pub(super) async fn write_events(&mut self) -> Result<Vec<EventKind>> {
+    /// Gives the project and the kind of each.
+    pub(super) async fn write_events(&mut self) -> Result<Vec<(String, EventKind)>> {
         let events = std::mem::take(&mut self.events);
-        let kinds: Vec<EventKind> = events.iter().map(|event| event.kind).collect();
+        let kinds = events.iter().map(|event| (event.project.clone(), event.kind)).collect();
         if !events.is_empty() {
             // Ids must become visible in order, or a reader that resumes could pass one over.
             self.lock("events").await?;

@@ -200,11 +200,14 @@ fn damaged(error: impl ToString) -> StoreError {
 }
 
 fn compress(bytes: &[u8]) -> Vec<u8> {
-    zstd::bulk::compress(bytes, 3).expect("compressing into memory cannot fail")
+    zstd::bulk::compress(bytes, 1).expect("compressing into memory cannot fail")
 }
 
 fn decompress(bytes: &[u8]) -> Result<Vec<u8>> {
-    zstd::decode_all(bytes).map_err(damaged)
+    match zstd::zstd_safe::get_frame_content_size(bytes) {
+        Ok(Some(size)) if size <= 1 << 30 => zstd::bulk::decompress(bytes, size as usize).map_err(damaged),
+        _ => Err(damaged("a compressed record has no length")),
+    }
 }
 
 fn digest(bytes: &[u8]) -> String {

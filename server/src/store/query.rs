@@ -266,7 +266,7 @@ impl Db {
                 Connection::PostgresWrite(transaction) => transaction.commit().await?,
                 Connection::Sqlite(_) | Connection::Postgres(_) => {}
             }
-            self.signals.raise(&kinds);
+            kinds.into_iter().for_each(|(project, kind)| self.signals.raise(&project, kind));
             Ok(())
         })
     }

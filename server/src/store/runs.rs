@@ -5,7 +5,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use portbot_model::api::{Counts, LogSpan, MAX_DETAIL_CHARS, MAX_NAME_CHARS, RunReport, TestResult};
-use portbot_model::text::{one_line, printable, truncate};
+use portbot_model::text::{is_plain, one_line, printable, truncate};
 use portbot_model::{Millis, Outcome, Status};
 
 use super::query::{row, sql, to_json};
@@ -104,8 +104,7 @@ impl RunResults {
 }
 
 fn tidy_name(name: String) -> String {
-    let is_tidy = name.len() <= MAX_NAME_CHARS && name.bytes().all(|byte| (b' '..=b'~').contains(&byte));
-    if is_tidy { name } else { one_line(&truncate(&name, MAX_NAME_CHARS)) }
+    if name.len() <= MAX_NAME_CHARS && is_plain(&name) { name } else { one_line(&truncate(&name, MAX_NAME_CHARS)) }
 }
 
 impl Store {
@@ -113,14 +112,16 @@ impl Store {
         let mut results = take(&mut report.tests);
         let mut keys = Vec::with_capacity(results.len());
         for result in &mut results {
-            result.detail = printable(&truncate(&result.detail, MAX_DETAIL_CHARS));
+            if !result.detail.is_empty() {
+                result.detail = printable(&truncate(&result.detail, MAX_DETAIL_CHARS));
+            }
             let parts = [&mut result.suite, &mut result.name, &mut result.variant];
             let [suite, name, variant] = parts.map(|part| tidy_name(take(part)));
             keys.push(TestKey { suite, name, variant });
         }
         let mut results: Vec<_> = self.intern_tests(scope.0, keys).await?.into_iter().zip(results).collect();
         // Of two results for one test the worse stays, so that a pass never hides a failure.
-        results.sort_by_key(|(test, result)| (*test, std::cmp::Reverse(result.outcome.severity())));
+        results.sort_by_cached_key(|(test, result)| (*test, std::cmp::Reverse(result.outcome.severity())));
         results.dedup_by_key(|(test, _)| *test);
         let timings = if results.is_empty() { None } else { Some(self.pack_timings(scope, &results).await?) };
         Ok(PackedRun::new(report, results, timings))

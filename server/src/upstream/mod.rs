@@ -86,7 +86,7 @@ async fn try_sync(app: &App, project: &Project, progress: &mut Progress, cause: 
             // Before the commit, so that the next to get the lock finds it.
             project.set_history(snapshot.history.clone());
             db.commit().await?;
-            app.store.signals().any_event.send_replace(());
+            app.store.signals().facts(project.name()).send_replace(());
             if settles {
                 *progress = Progress { settled: spelt, queued: schedule::tips_by_target(project, &snapshot.history) };
             } else if is_fresh {

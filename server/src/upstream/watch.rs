@@ -72,12 +72,15 @@ pub async fn heed_peers(app: App) {
             let Some(after) = seen else {
                 let last = db.last_event().await?;
                 // Whatever came before is unknown.
-                app.store.signals().raise(&[EventKind::JobsQueued]);
-                app.projects().for_each(|project| project.moved.notify_one());
+                app.store.signals().jobs_queued.send_replace(());
+                for project in app.projects() {
+                    app.store.signals().raise(project.name(), EventKind::BranchMoved);
+                    project.moved.notify_one();
+                }
                 return Ok(last);
             };
             let events = db.events_after(after, None, MAX_PAGE_SIZE as usize).await?;
-            app.store.signals().raise(&Vec::from_iter(events.iter().map(|event| event.kind)));
+            events.iter().for_each(|event| app.store.signals().raise(&event.project, event.kind));
             let moved = events.iter().filter(|event| event.kind == EventKind::BranchMoved);
             moved.filter_map(|event| app.project(&event.project).ok()).for_each(|project| project.moved.notify_one());
             Ok::<_, Error>(events.last().map_or(after, |event| event.id))
