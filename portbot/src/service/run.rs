@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use portbot_client::Client;
-use portbot_model::api::{Job, JobState, TestFilter, TestResult};
+use portbot_model::api::{Job, JobState, LogRange, TestFilter, TestResult};
 use portbot_model::config::Config;
 use portbot_model::text::one_line;
 use portbot_model::{Outcome, Sha, Status};
@@ -21,6 +21,8 @@ use crate::{config_file, runtime};
 const POLL: Duration = Duration::from_millis(50);
 /// For people; `--json` has them all.
 const FAILURES_SHOWN: usize = 10;
+const LAST_LINES: usize = 10;
+const LAST_BYTES: u64 = 4096;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,6 +54,9 @@ struct Line {
     reason: String,
     /// Those that did not pass.
     tests: Vec<TestLine>,
+    /// The end of the step at fault, where no test says what went wrong. The log goes with the temporary folder.
+    #[serde(skip)]
+    last_words: String,
 }
 
 #[derive(Serialize)]
@@ -169,7 +174,18 @@ async fn outcome(client: &Client, job: &Job, started: i64) -> Result<Option<Line
         status,
         reason,
         tests,
+        last_words: last_words(client, job).await?,
     }))
+}
+
+async fn last_words(client: &Client, job: &Job) -> Result<String> {
+    let run = job.run.as_ref().filter(|run| matches!(run.status, Status::BuildError | Status::Incomplete));
+    let Some(step) = run.and_then(|run| run.steps.iter().rfind(|step| !step.ok)) else { return Ok(String::new()) };
+    let start = step.log.start.max(step.log.end.saturating_sub(LAST_BYTES));
+    let log = client.job_log(job.id, &LogRange { start: Some(start), end: Some(step.log.end), lease: None }).await?;
+    let text = String::from_utf8_lossy(&log);
+    let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    Ok(lines[lines.len().saturating_sub(LAST_LINES)..].iter().map(|line| format!("\n    | {line}")).collect())
 }
 
 impl std::fmt::Display for Line {
@@ -179,6 +195,7 @@ impl std::fmt::Display for Line {
         if !self.reason.is_empty() {
             write!(f, "\n    {}", self.reason.trim_end().replace('\n', "\n    "))?;
         }
+        f.write_str(&self.last_words)?;
         let failures: Vec<&TestLine> = self.tests.iter().filter(|test| test.outcome.is_failure()).collect();
         for TestLine { test, variant, outcome, detail } in failures.iter().take(FAILURES_SHOWN) {
             let variant = if variant.is_empty() { String::new() } else { format!(" ({variant})") };

@@ -104,6 +104,16 @@ fn run_prints_each_commit_and_target_and_exits_by_them() {
 }
 
 #[test]
+fn run_shows_what_a_suite_printed_when_that_is_no_report() {
+    let user = User::new();
+    upstream(&user, "Mark frames");
+    user.write("portbot.toml", format!("{PROJECT}{HOST}[[tests]]\nname = 'unit'\nrun = 'seq 30; echo All is well'\n"));
+    let shown = printed(&user.command(&["run"]).output().unwrap(), 1);
+    assert!(shown.contains("give the suite `patterns`") && shown.ends_with("| 30\n    | All is well\n"), "{shown}");
+    assert!(!shown.contains("| 21\n"), "{shown}");
+}
+
+#[test]
 fn a_mistake_in_the_configuration_is_pointed_at() {
     let user = User::new();
     user.write("portbot.toml", format!("{PROJECT}brnach = \"main\"\n"));

@@ -180,7 +180,7 @@ impl Parser {
             Some(index) => self.readers.swap_remove(index).finish(self.decoder.offset()),
             None if self.format == ReportFormat::Exit => return Report { blank, ..Report::empty(self.format) },
             None => Report {
-                incomplete: Some("no report in a known format was found".to_owned()),
+                incomplete: Some("no report in a known format was found; give the suite `patterns`, `reports` or `format = \"exit\"`".to_owned()),
                 ..Report::empty(self.format)
             },
         };
