@@ -1,6 +1,8 @@
 //! The async runtime, the log and the signals of the commands that need them.
 
+use std::cell::Cell;
 use std::io::IsTerminal;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
@@ -8,27 +10,36 @@ use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
 /// A project's loops each compute for a while at a time, and must leave a thread for requests.
-const FEWEST_THREADS: usize = 6;
+const FEWEST_THREADS: usize = 4;
+const TIDY_PERIOD: Duration = Duration::from_millis(50);
 
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).max(FEWEST_THREADS);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .on_thread_park(tidy_heap)
+        .enable_all()
+        .build()?;
     let result = runtime.block_on(work);
     // A scan of a long history may be under way, and holds nothing worth waiting for.
     runtime.shutdown_background();
     result
 }
 
+/// Each thread keeps the pages that it has used, and only it can give them up.
+fn tidy_heap() {
+    thread_local!(static TIDIED: Cell<Option<Instant>> = const { Cell::new(None) });
+    if TIDIED.get().is_none_or(|at| at.elapsed() > TIDY_PERIOD) {
+        TIDIED.set(Some(Instant::now()));
+        mimalloc::collect(false);
+    }
+}
+
 /// For a process that runs for months, where what a burst of work took should not stay taken.
 pub fn use_little_memory() {
     portbot_ledger::use_little_memory();
-    std::thread::spawn(|| {
-        loop {
-            // The allocator hands pages back only when it is next used, which in an idle process is never.
-            std::thread::sleep(std::time::Duration::from_secs(1));
-            mimalloc::collect(true);
-        }
-    });
+    // With any delay, pages go back only when the allocator is next used, which in an idle process is never.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
 }
 
 /// The `--log-format` flag.

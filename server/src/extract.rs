@@ -1,5 +1,6 @@
 //! The extractors of every route. They refuse with this server's [`Error`].
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use axum::Extension;
@@ -7,11 +8,16 @@ use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use futures_util::StreamExt;
+use serde::de::DeserializeOwned;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::{Error, Result, in_background};
 
 const DEFAULT_BODY_LIMIT: usize = 2 << 20;
+/// For a body that has yet to come.
+const MOST_SET_ASIDE: usize = 16 << 20;
 /// A longer body takes long enough to parse that other requests would notice.
 const LONGEST_INLINE_JSON: usize = 64 << 10;
 /// A client that is cut off while it sends sees a broken connection, and not the refusal.
@@ -25,7 +31,7 @@ pub fn body_limit(bytes: usize) -> Extension<BodyLimit> {
     Extension(BodyLimit(bytes))
 }
 
-pub struct Body(pub bytes::Bytes);
+pub struct Body(pub Bytes);
 
 impl<S: Sync> FromRequest<S> for Body {
     type Rejection = Error;
@@ -34,7 +40,7 @@ impl<S: Sync> FromRequest<S> for Body {
         let limit = request.extensions().get().map_or(DEFAULT_BODY_LIMIT, |BodyLimit(limit)| *limit);
         let declared = request.headers().get(header::CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse().ok());
         let (mut stream, declared) = (request.into_body().into_data_stream(), declared.unwrap_or(0_u64));
-        let mut body = Vec::with_capacity((declared as usize).min(2 * DEFAULT_BODY_LIMIT));
+        let mut body = Vec::with_capacity((declared as usize).min(limit).min(MOST_SET_ASIDE));
         while declared <= limit as u64 && body.len() <= limit {
             match stream.next().await {
                 Some(bytes) => body.extend_from_slice(&bytes.map_err(|_| Error::invalid("the body broke off"))?),
@@ -48,20 +54,43 @@ impl<S: Sync> FromRequest<S> for Body {
 
 pub struct Json<T>(pub T);
 
-impl<S: Sync, T: serde::de::DeserializeOwned + Send + 'static> FromRequest<S> for Json<T> {
+impl<S: Sync, T: DeserializeOwned + Send + 'static> FromRequest<S> for Json<T> {
     type Rejection = Error;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self> {
-        let kind = request.headers().get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
-        if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
-            return Err(Error::invalid("this route takes JSON; send it with `Content-Type: application/json`"));
-        }
-        let Body(body) = Body::from_request(request, state).await?;
-        let is_short = body.len() <= LONGEST_INLINE_JSON;
-        // axum's parser names the field at fault, which makes it the slower of the two.
-        let parse = move || serde_json::from_slice(&body).or_else(|_| Ok(axum::Json::from_bytes(&body)?.0)).map(Self);
-        if is_short { parse() } else { in_background(parse).await? }
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        parse(json_body(request).await?).await.map(Self)
     }
+}
+
+/// JSON that takes several times its size once it is parsed. Only a few long ones are in that state at once.
+pub struct HeavyJson<T>(pub T, pub Option<SemaphorePermit<'static>>);
+
+impl<S: Sync, T: DeserializeOwned + Send + 'static> FromRequest<S> for HeavyJson<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        // Half of the processors, which leaves the rest to pages.
+        static TURNS: LazyLock<Semaphore> =
+            LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, |it| it.get().div_ceil(2))));
+        let body = json_body(request).await?;
+        let turn = if body.len() > LONGEST_INLINE_JSON { TURNS.acquire().await.ok() } else { None };
+        Ok(Self(parse(body).await?, turn))
+    }
+}
+
+async fn json_body(request: Request) -> Result<Bytes> {
+    let kind = request.headers().get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
+    if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
+        return Err(Error::invalid("this route takes JSON; send it with `Content-Type: application/json`"));
+    }
+    Ok(Body::from_request(request, &()).await?.0)
+}
+
+async fn parse<T: DeserializeOwned + Send + 'static>(body: Bytes) -> Result<T> {
+    let is_short = body.len() <= LONGEST_INLINE_JSON;
+    // axum's parser names the field at fault, which makes it the slower of the two.
+    let parse = move || serde_json::from_slice(&body).or_else(|_| Ok(axum::Json::from_bytes(&body)?.0));
+    if is_short { parse() } else { in_background(parse).await? }
 }
 
 impl<T: serde::Serialize> IntoResponse for Json<T> {

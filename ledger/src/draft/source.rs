@@ -36,6 +36,7 @@ impl Source {
                 (lead_start, start, line_count, in_comment) = (end, end, 0, leaves_comment_open);
             }
         }
+        statements.shrink_to_fit();
         Self { tail: text[lead_start..].to_vec(), ..Self::of(statements) }
     }
 

@@ -64,7 +64,9 @@ impl Statement {
     /// Lexes `text`, and updates `in_comment` to say whether it leaves a block comment open.
     pub fn lex(lead: &[u8], text: &[u8], in_comment: &mut bool) -> Self {
         let starts_in_comment = *in_comment;
-        let tokens = tokens(text, in_comment);
+        let mut tokens = tokens(text, in_comment);
+        // A draft holds two whole backends as statements.
+        tokens.shrink_to_fit();
         let part = |token: &Token| if token.kind == Kind::Prose { !token.key } else { token.key };
         let key = tokens.iter().fold(0, |key: Key, token| (key.rotate_left(5) ^ part(token)).wrapping_mul(FNV_PRIME));
         Self { lead: lead.to_vec(), text: text.to_vec(), tokens, key, starts_in_comment }

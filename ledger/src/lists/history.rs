@@ -102,7 +102,10 @@ impl ListHistory {
         if next.is_none() {
             *self = Self::new(&self.configs, self.platform.clone())?;
         }
-        landings.iter().rev().try_for_each(|landing| self.land(repo, landing))
+        let landed = landings.iter().rev().try_for_each(|landing| self.land(repo, landing));
+        // A server keeps a history for each target, for as long as it runs.
+        self.versions.clear();
+        landed
     }
 
     fn land(&mut self, repo: &Repo, landing: &CommitDetails) -> Result<(), ListsError> {

@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 
 use super::{MAX_REPORT_BYTES, RawBytes};
 use crate::access::Worker;
-use crate::extract::{Body, Json, Path, Query, body_limit};
+use crate::extract::{Body, HeavyJson, Json, Path, Query, body_limit};
 use crate::{App, Result, dispatch};
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -91,7 +91,7 @@ async fn finish_lease(
     Worker(caller): Worker,
     State(app): State<App>,
     Path(lease): Path<i64>,
-    Json(report): Json<RunReport>,
+    HeavyJson(report, _turn): HeavyJson<RunReport>,
 ) -> Result<StatusCode> {
     dispatch::finish(&app, &caller, lease, report).await.map(|()| StatusCode::NO_CONTENT)
 }

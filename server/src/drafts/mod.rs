@@ -10,6 +10,7 @@ use portbot_ledger::draft;
 use portbot_model::api::*;
 use portbot_model::{Sha, Status};
 use sha2::{Digest, Sha256};
+use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use crate::project::Project;
@@ -23,6 +24,8 @@ const KEPT_DRAFTED: usize = 15;
 const SETTLE: Duration = Duration::from_millis(300);
 /// Heals a missed event, and spaces out pushes that fail.
 const RECHECK: Duration = Duration::from_secs(60);
+/// A draft of a large backend takes tens of megabytes, so one is made at a time.
+static DRAFTING: Semaphore = Semaphore::const_new(1);
 
 /// Runs until the server stops.
 pub async fn keep_drafted(app: App, project: Arc<Project>) {
@@ -232,6 +235,7 @@ async fn make(snapshot: &Snapshot<'_>, task: &Judged<'_>) -> Result<draft::Draft
         .origin()
         .ok_or_else(|| Error::not_found(format!("task {} is no port task, so it has no draft", task.id)))?;
     let onto = snapshot.history.tip(Some(&port)).sha;
+    let _turn = DRAFTING.acquire().await;
     let made = snapshot.project.mirror.read(move |repo| Ok(draft::draft(repo, &config, origin, &port, onto))).await;
     made.and_then(|made| Ok(made?))
         .map_err(|error| Error::conflict(format!("task {} cannot be drafted: {error:#}", task.id)))
