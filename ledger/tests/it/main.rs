@@ -4,6 +4,7 @@ mod closing;
 mod debts;
 mod graphs;
 mod incremental;
+mod lists;
 mod project;
 mod reading;
 mod reverts;

@@ -49,13 +49,15 @@ impl Repository {
         self.git(["rev-parse", "HEAD"]).parse().unwrap()
     }
 
-    /// Writes each file whole, and commits.
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.path.join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+
+    /// Writes each file whole, and commits all that has changed.
     pub fn commit(&self, message: &str, files: &[(&str, &str)]) -> Sha {
-        for (path, content) in files {
-            let path = self.path.join(path);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(path, content).unwrap();
-        }
+        files.iter().for_each(|(path, content)| self.write(path, content));
         self.git(["add", "--all"]);
         self.git(["commit", "--quiet", "--allow-empty", "--message", message]);
         self.head()
