@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use hmac::{Hmac, KeyInit, Mac};
+use portbot_model::text::decode;
 use sha2::Sha256;
 
 pub struct Secret(String);
@@ -10,7 +11,7 @@ impl Secret {
     /// Read on each use, so that it can be changed without a restart.
     pub async fn read(file: &str) -> Result<Self> {
         let bytes = tokio::fs::read(file).await.with_context(|| format!("cannot read the secret_file {file}"))?;
-        let secret = portbot_model::text::decode(&bytes).trim().to_owned();
+        let secret = decode(&bytes).trim().to_owned();
         ensure!(!secret.is_empty(), "the secret_file {file} is empty");
         Ok(Self(secret))
     }

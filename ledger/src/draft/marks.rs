@@ -1,5 +1,7 @@
 //! A merged file, and how the places in it that need a person are marked.
 
+use portbot_model::text::one_line;
+
 use super::statement::{Statement, lines};
 
 const OPENING: &str = "<<<<<<< portbot:";
@@ -119,7 +121,7 @@ fn summary(reasons: &[String]) -> String {
 }
 
 pub fn mark(why: &str, old: &[u8], guess: &[u8], source: &str) -> Vec<u8> {
-    let source = portbot_model::text::one_line(source);
+    let source = one_line(source);
     let (opening, closing) = (format!("{OPENING} {why}\n"), format!(">>>>>>> drafted from {source}\n"));
     [opening.as_bytes(), old, b"=======\n", guess, closing.as_bytes()].concat()
 }

@@ -8,6 +8,8 @@ use portbot_server::Server;
 use portbot_worker::{Options, Shutdown};
 use tokio_util::sync::CancellationToken;
 
+use crate::home;
+
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
@@ -23,7 +25,7 @@ pub async fn work(server: &Server, slots: usize, secrets: Vec<PathBuf>, stop: &C
         return Ok(());
     }
     let data = server.data_folder();
-    let hidden = crate::home::places_with_tokens().chain([data.to_owned()]).chain(secrets).collect();
+    let hidden = home::places_with_tokens().chain([data.to_owned()]).chain(secrets).collect();
     let options = Options { slots, hidden, ..Options::new(data.join("worker")) };
     portbot_worker::run(client(server)?, options, Shutdown { drain: CancellationToken::new(), abort: stop.clone() })
         .await

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeBounds;
 
-use portbot_model::Millis;
+use portbot_model::{Millis, Status};
 
 use super::{Cause, Check, Failure, Run, Seen, Timeline, Wish};
 
@@ -94,7 +94,7 @@ impl<'a> Series<'a> {
     /// `None` if no run of the landing tried the check.
     pub fn mark(&self, landing: u32) -> Option<Mark<'a>> {
         let tried = || self.timeline.at(landing).iter().filter_map(|run| Some((run.as_ref(), self.seen(run)?)));
-        let is_lost = |run: &Run| run.status == portbot_model::Status::Infra;
+        let is_lost = |run: &Run| run.status == Status::Infra;
         let (latest, _) = tried().rfind(|(run, _)| !is_lost(run)).or_else(|| tried().next_back())?;
         let alike = || tried().filter(|(run, _)| run.environment == latest.environment);
         let (run, seen) = alike().rev().min_by_key(|(run, seen)| (is_lost(run), !run.is_trusted(), *seen))?;

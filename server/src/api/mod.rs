@@ -1,12 +1,14 @@
 //! `/api/v1`. Each route is registered together with its OpenAPI entry.
 
 mod badges;
+mod commits;
 mod disabled;
 mod drafts;
 mod events;
 mod files;
 mod hooks;
 mod jobs;
+mod ports;
 mod projects;
 mod regressions;
 mod server;
@@ -56,6 +58,8 @@ struct RawBytes(#[expect(dead_code, reason = "it only describes a body")] Vec<u8
 fn documented_routes() -> (Router<App>, OpenApi) {
     let parts = [
         projects::routes(),
+        commits::routes(),
+        ports::routes(),
         tasks::routes(),
         drafts::routes(),
         tries::routes(),

@@ -2,6 +2,7 @@
 
 use axum::extract::State;
 use portbot_model::api::{JobState, QueueDepth, QueueFilter, Reloaded};
+use portbot_model::text::suggest;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -31,7 +32,7 @@ async fn get_queue(_: Reader, State(app): State<App>, Query(filter): Query<Queue
     let named: Vec<&str> = filter.target.iter().flat_map(|list| list.split(',')).map(str::trim).collect();
     if let Some(unknown) = named.iter().find(|name| projects.iter().all(|project| project.target(name).is_err())) {
         let known = projects.iter().flat_map(|project| project.targets.keys()).map(String::as_str);
-        let cure = portbot_model::text::suggest(unknown, known);
+        let cure = suggest(unknown, known);
         return Err(Error::not_found(format!("there is no target `{unknown}`; {cure}")));
     }
     let mut depth = QueueDepth::default();

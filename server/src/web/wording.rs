@@ -3,6 +3,7 @@
 use askama::filters::Safe;
 use jiff::Timestamp;
 use portbot_model::Millis;
+use portbot_model::text::count;
 
 use crate::now;
 
@@ -72,7 +73,7 @@ pub trait Count: ToString {
 
     /// "1 commit", "1,200 commits".
     fn counted(&self, noun: &str) -> String {
-        portbot_model::text::count(self.grouped(), noun)
+        count(self.grouped(), noun)
     }
 }
 

@@ -1,0 +1,122 @@
+//! Turns the reports of a team's own CI into ordinary runs.
+//!
+//! A run never changes. So when more reports come for it, a new job takes the old results with the new, and the log.
+
+mod news;
+mod reading;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use portbot_ledger::Commit;
+use portbot_model::api::*;
+
+use self::news::{News, verdict};
+use self::reading::{ReadReport, check_amount, label, parse_part, read_report};
+use crate::access::Caller;
+use crate::history::to_stored;
+use crate::project::Project;
+use crate::store::{PackedLog, UploadKey};
+use crate::{App, Error, Result, dispatch, in_background, now, random_hex, upstream, views};
+
+/// One upload, with its reports decoded.
+pub struct Delivery {
+    pub place: UploadPlace,
+    pub reports: Vec<(ReportLabel, Bytes)>,
+    pub build_error: Option<String>,
+}
+
+/// Gives the job that now holds the run.
+pub async fn receive(app: &App, project: &Arc<Project>, caller: &Caller, delivery: Delivery) -> Result<Job> {
+    let token = caller.token.ok_or_else(|| Error::forbidden("an upload must show a token"))?;
+    let Delivery { place, reports, build_error } = delivery;
+    let part = place.part.as_deref().map(parse_part).transpose()?;
+    let attempt = label("attempt", &place.attempt)?.unwrap_or_default();
+    check_amount(&reports, build_error.is_some() || part.is_some())?;
+    let commit = landed_commit(app, project, &place).await?;
+    let owner = project.clone();
+    let read = move || reports.into_iter().map(|(label, bytes)| read_report(&owner.config, label, bytes)).collect();
+    let reports: Result<Vec<ReadReport>> = in_background(read).await?;
+    let news = News { reports: reports?, part, build_error, fingerprint: place.fingerprint };
+
+    let key = UploadKey { project: project.name(), target: &place.target, sha: commit.sha, attempt };
+    // Within one server this saves doing the work twice. Between servers, `add` finds out and starts again.
+    let _turn = project.uploading.lock().await;
+    let job = loop {
+        if let Some(job) = add(app, key, &commit, (&caller.name, token), &news).await? {
+            break views::jobs::row(app, job).await?;
+        }
+    };
+    Ok(views::jobs::describe(app, project, vec![job]).await?.remove(0))
+}
+
+async fn landed_commit(app: &App, project: &Arc<Project>, place: &UploadPlace) -> Result<Commit> {
+    let fork = project.target(&place.target)?.fork.as_deref();
+    // A quick CI can be ahead of the next poll.
+    if project.history().is_none_or(|history| history.lookup(&place.commit).is_err()) {
+        upstream::sync_detached(app, project).await?;
+    }
+    let history = project.require_history()?;
+    let commit = history.lookup(&place.commit)?;
+    if !history.is_landed(fork, commit.landing, commit.sha) {
+        return Err(Error::invalid(format!(
+            "{} is not on the first-parent line of the branch that {} builds; upload the results of the merge",
+            commit.label(),
+            place.target
+        )));
+    }
+    Ok(commit.clone())
+}
+
+/// `None` if another server added to the same run meanwhile.
+async fn add(
+    app: &App,
+    key: UploadKey<'_>,
+    commit: &Commit,
+    (uploader, token): (&str, i64),
+    news: &News,
+) -> Result<Option<i64>> {
+    let before = app.store.read().await?.upload(key).await?;
+    let earlier = before.as_ref().map(|(job, _)| *job);
+    let mut received = before.as_ref().map(|(_, received)| received.clone()).unwrap_or_default();
+    let (mut tests, log) = news.add_to(&mut received)?;
+    if before.as_ref().is_some_and(|(_, before)| *before == received) {
+        return Ok(earlier);
+    }
+    if let Some(job) = earlier {
+        match app.store.results(&views::jobs::row(app, job).await?).await {
+            Ok(results) => drop(tests.splice(..0, results.all())),
+            Err(_) if app.store.read().await?.upload(key).await? != before => return Ok(None),
+            Err(error) => return Err(error.into()),
+        }
+    }
+    if tests.len() > MAX_TESTS_PER_RUN || received.log_bytes > MAX_LOG_BYTES {
+        return Err(Error::too_large(format!(
+            "a run holds at most {MAX_TESTS_PER_RUN} results and {} MiB of reports; split the suites over targets",
+            MAX_LOG_BYTES >> 20
+        )));
+    }
+    let (status, reason) = verdict(&received);
+    let (fingerprint, failures_only) = (received.fingerprint.clone(), Vec::from_iter(received.failures_only.clone()));
+    let report = RunReport { status, reason, fingerprint, clean: true, steps: Vec::new(), tests, failures_only };
+    let run = app.store.pack_run((key.project, key.target), report).await?;
+    let start = received.log_bytes - log.len() as u64;
+    let log = in_background(move || PackedLog::new(start, &log)).await?;
+
+    let mut db = app.store.write().await?;
+    db.lock(&format!("upload {} {} {}", key.project, key.target, key.sha)).await?;
+    if db.upload(key).await? != before {
+        return Ok(None);
+    }
+    db.remember_commits(key.project, vec![to_stored(commit)]).await?;
+    let job = db.add_upload(key, (commit.landing, &random_hex::<8>()), &received, now()).await?;
+    let lease = match earlier {
+        Some(earlier) => db.supersede_upload(earlier, job, now()).await?,
+        None => db.add_upload_lease(job, uploader, token, now()).await?,
+    };
+    db.append_upload_log(lease, log).await?;
+    let row = db.job(job).await?.ok_or_else(|| Error::internal("an uploaded job was not kept"))?;
+    // A run without a lease is known for an upload, and no worker is asked to confirm it.
+    dispatch::settle(app, db, &row, None, run).await?;
+    Ok(Some(job))
+}

@@ -1,0 +1,100 @@
+//! Checks what an upload says of itself, and reads its reports.
+
+use bytes::Bytes;
+use portbot_model::api::*;
+use portbot_model::config::{Config, ReportFormat};
+use portbot_model::text::{one_line, truncate};
+use portbot_results::report::{self, Report};
+use sha2::{Digest, Sha256};
+
+use crate::{Error, Result};
+
+const DEFAULT_SUITE: &str = "tests";
+const MAX_LABEL_CHARS: usize = 200;
+
+pub struct ReadReport {
+    pub digest: String,
+    pub name: String,
+    pub suite: String,
+    variant: String,
+    pub bytes: Bytes,
+    pub report: Report,
+}
+
+pub fn parse_part(text: &str) -> Result<(u32, u32)> {
+    let numbers =
+        text.split_once('/').and_then(|(part, of)| Some((part.trim().parse().ok()?, of.trim().parse().ok()?)));
+    numbers.filter(|(part, of)| (1..=*of).contains(part) && *of <= MAX_UPLOAD_PARTS).ok_or_else(|| {
+        Error::invalid(format!("`part` is `{text}`; write 2/5 for the second of five, with at most {MAX_UPLOAD_PARTS}"))
+    })
+}
+
+pub fn label<'a>(field: &str, text: &'a Option<String>) -> Result<Option<&'a str>> {
+    match text.as_deref().map(str::trim).filter(|text| !text.is_empty()) {
+        Some(text) if text.chars().count() > MAX_LABEL_CHARS || text != one_line(text) => {
+            Err(Error::invalid(format!("`{field}` takes at most {MAX_LABEL_CHARS} characters, on one line")))
+        }
+        text => Ok(text),
+    }
+}
+
+pub fn check_amount(reports: &[(ReportLabel, Bytes)], may_be_empty: bool) -> Result<()> {
+    if reports.len() > MAX_UPLOAD_REPORTS
+        || reports.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() > MAX_UPLOAD_BYTES
+    {
+        return Err(too_much());
+    }
+    if reports.is_empty() && !may_be_empty {
+        return Err(Error::invalid("the upload has no report; add one to `reports`, or give a `build_error`"));
+    }
+    Ok(())
+}
+
+fn too_much() -> Error {
+    Error::too_large(format!(
+        "one upload holds at most {MAX_UPLOAD_REPORTS} reports and {} MiB; send them in parts",
+        MAX_UPLOAD_BYTES >> 20
+    ))
+}
+
+pub fn read_report(config: &Config, given: ReportLabel, bytes: Bytes) -> Result<ReadReport> {
+    let suite = label("suite", &given.suite)?.unwrap_or(DEFAULT_SUITE).to_owned();
+    let variant = label("variant", &given.variant)?.unwrap_or_default().to_owned();
+    let name = one_line(&truncate(given.name.as_deref().unwrap_or(&suite), MAX_LABEL_CHARS));
+    if suite.contains('/') {
+        return Err(Error::invalid(format!("the suite `{suite}` has a slash; give it a plain name")));
+    }
+    let configured = config.tests.iter().find(|configured| configured.name == suite);
+    let patterns = configured.and_then(|suite| suite.patterns.as_ref());
+    let usual = configured.and_then(|suite| suite.format).filter(|format| *format != ReportFormat::Exit);
+    let format = given.format.or(usual).or(patterns.map(|_| ReportFormat::Lines)).unwrap_or(ReportFormat::Auto);
+    if format == ReportFormat::Exit {
+        return Err(Error::invalid(format!("{name}: `exit` is no format of a report; leave `format` out")));
+    }
+    if format == ReportFormat::Lines && patterns.is_none() {
+        return Err(Error::invalid(format!("{name}: `lines` needs a [[tests]] table named `{suite}` with `patterns`")));
+    }
+    let report = report::parse(format, patterns, &bytes).map_err(Error::invalid)?;
+    if report.refused {
+        return Err(Error::too_large(format!("{name}: {}", report.incomplete.unwrap_or_default())));
+    }
+    let digest = Sha256::new().chain_update(format!("{suite}\n{variant}\n")).chain_update(&bytes).finalize();
+    Ok(ReadReport { digest: hex::encode(&digest[..10]), name, suite, variant, bytes, report })
+}
+
+impl ReadReport {
+    /// `start` is where the report begins in the log.
+    pub fn results(&self, start: u64) -> impl Iterator<Item = TestResult> {
+        self.report.results().into_iter().map(move |case| TestResult {
+            suite: self.suite.clone(),
+            name: case.name,
+            variant: if case.variant.is_empty() { self.variant.clone() } else { case.variant },
+            outcome: case.outcome,
+            detail: case.detail,
+            listed: false,
+            duration_ms: case.duration_ms,
+            log: (!case.span.is_empty())
+                .then(|| LogSpan { start: start + case.span.start, end: start + case.span.end }),
+        })
+    }
+}
