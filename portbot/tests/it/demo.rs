@@ -24,7 +24,7 @@ fn the_demo_tells_its_stories_unaided() {
     assert_eq!(matrix(&user), std::fs::read_to_string(format!("{DEMO}/expected.tsv")).unwrap());
     crate::regressions::each_demo_break_is_explained(&user);
     the_ledger_has_each_debt(&user);
-    crate::tests::the_demo_shows_a_wrong_dump_and_a_test_to_enable(&user);
+    crate::test_command::the_demo_shows_a_wrong_dump_and_a_test_to_enable(&user);
     let task = a_passing_draft_waits(&user);
     a_try_is_judged_against_its_base(&user, &checkout);
     crate::browser::a_porters_morning(&demo.url, std::fs::read_to_string(user.path("demo/data/token")).unwrap().trim());

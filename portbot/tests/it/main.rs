@@ -1,16 +1,14 @@
 //! The `portbot` binary, run as a user runs it.
 
-mod draft;
+mod browser_driver;
 mod machine;
-#[path = "../../../server/tests/it/repository.rs"]
 mod repository;
-mod tests;
 mod user;
 
 mod backup;
 mod browser;
-mod browser_driver;
 mod demo;
+mod draft;
 mod faults;
 mod formats;
 mod operating;
@@ -18,5 +16,6 @@ mod regressions;
 mod scan;
 mod secrets;
 mod service;
+mod test_command;
 mod unfit_worker;
 mod worker;

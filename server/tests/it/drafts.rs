@@ -7,7 +7,6 @@ use portbot_model::{Outcome, Status};
 use crate::harness::*;
 use crate::repository::Repository;
 
-const CODEGEN: &str = "src/ia32/codegen-ia32.c";
 const PATCH: &str = "diff --git a/a b/a\n--- /dev/null\n+++ b/a\n@@ -0,0 +1 @@\n+text\n";
 
 on_both_engines!(a_try_counts_only_new_failures_and_leaves_the_history_alone, a_draft_is_tried_pushed_and_made_again);

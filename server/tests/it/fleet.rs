@@ -10,7 +10,6 @@ use portbot_server::{Server, Settings};
 
 use crate::harness::*;
 
-const CODEGEN: &str = "src/ia32/codegen-ia32.c";
 const SUITE: &str = "start = 'r1'\n[targets.x87]\n[[tests]]\nname = 'unit'\nformat = 'tap'\nrun = 'run'\n";
 
 /// Another server with a folder of its own, and a client of it that has the first one's token.

@@ -14,6 +14,8 @@ use tempfile::TempDir;
 use crate::repository::Repository;
 
 pub const PROJECT: &str = "jit";
+/// A change to it leaves x87 a debt.
+pub const CODEGEN: &str = "src/ia32/codegen-ia32.c";
 
 /// Two ports. Configuration text goes straight after the `[project]` keys, so it may begin with more of those.
 pub const PORTS: &str = r#"
@@ -83,8 +85,7 @@ impl Setup {
         let folder = tempfile::tempdir().unwrap();
         let upstream = Repository::init(&folder.path().join("upstream"));
         let code = "int emit(void) {\n  return 0;\n}\n";
-        let files =
-            ["src/ia32/codegen-ia32.c", "src/x87/codegen-x87.c", "src/ia32/frames-ia32.c", "src/x87/frames-x87.c"];
+        let files = [CODEGEN, "src/x87/codegen-x87.c", "src/ia32/frames-ia32.c", "src/x87/frames-x87.c"];
         upstream.commit("Begin", &files.map(|path| (path, code)));
         let mut settings = Settings::new(folder.path().join("data"));
         if engine == Engine::Postgres {

@@ -8,7 +8,6 @@ use portbot_model::api::*;
 
 use crate::harness::*;
 
-const CODEGEN: &str = "src/ia32/codegen-ia32.c";
 const SECRET: &str = "open sesame";
 
 on_both_engines!(a_webhook_is_signed_and_retried_across_a_restart, the_event_stream_resumes_where_it_ended);

@@ -20,7 +20,4 @@ mod store;
 mod sync;
 mod tasks;
 mod uploads;
-mod web_html;
-mod web_pages;
-mod web_safety;
-mod web_visitor;
+mod web;

@@ -10,8 +10,6 @@ use portbot_model::api::*;
 use crate::harness::*;
 use crate::repository::Repository;
 
-const CODEGEN: &str = "src/ia32/codegen-ia32.c";
-
 on_both_engines!(
     the_tip_is_built_first_and_then_every_gap,
     a_force_push_cancels_jobs_and_flags_tasks,

@@ -6,7 +6,6 @@ use portbot_model::api::*;
 
 use crate::harness::*;
 
-const CODEGEN: &str = "src/ia32/codegen-ia32.c";
 const FRAMES: &str = "src/ia32/frames-ia32.c";
 
 on_both_engines!(

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use portbot_model::Status;
 use portbot_worker::{OpenError, Options, Runner};
 
-use crate::bench::{Bench, with_and_without_sandbox};
+use crate::rig::{Rig, with_and_without_sandbox};
 
 /// A command that waits for a day, and that no other test's process looks like.
 fn sleeper(number: u32) -> String {
@@ -25,7 +25,7 @@ fn a_timed_out_test_leaves_no_children_not_even_detached_ones() {
         let sleep = sleeper(1);
         let run = format!("(setsid env -i {sleep} &); {sleep} & echo began; wait");
         let steps = format!("{sandbox}[[tests]]\nname = 'unit'\nformat = 'exit'\ntimeout = '3s'\nrun = '{run}'");
-        let ran = Bench::new(&[]).host(&steps);
+        let ran = Rig::new(&[]).host(&steps);
         assert_eq!(ran.outcomes(), "unit timeout");
         assert!(ran.output("unit").contains("began"));
         assert_eq!(count_running(&sleep), 0);
@@ -35,21 +35,21 @@ fn a_timed_out_test_leaves_no_children_not_even_detached_ones() {
 #[test]
 fn an_abort_kills_the_step_and_the_next_job_builds_clean() {
     with_and_without_sandbox(|sandbox| {
-        let (mut bench, sleep) = (Bench::new(&[]), sleeper(2));
+        let (mut rig, sleep) = (Rig::new(&[]), sleeper(2));
         let steps = format!("{sandbox}[build]\nrun = 'if [ -e built ]; then setsid {sleep} & wait; fi; touch built'");
-        assert_eq!(bench.host(&steps).report.status, Status::Pass);
+        assert_eq!(rig.host(&steps).report.status, Status::Pass);
         std::thread::scope(|scope| {
-            let job = scope.spawn(|| bench.attempt(&bench.lease("host", &steps)).is_none());
+            let job = scope.spawn(|| rig.attempt(&rig.lease("host", &steps)).is_none());
             let began = Instant::now();
             while count_running(&sleep) == 0 && began.elapsed() < Duration::from_secs(120) {
                 std::thread::sleep(Duration::from_millis(50));
             }
-            bench.abort.cancel();
+            rig.abort.cancel();
             assert!(job.join().unwrap());
         });
         assert_eq!(count_running(&sleep), 0);
-        bench.abort = Default::default();
-        assert!(bench.host(&steps).report.clean);
+        rig.abort = Default::default();
+        assert!(rig.host(&steps).report.clean);
     });
 }
 
@@ -58,7 +58,7 @@ fn tests_that_ignore_sigterm_are_ended_and_the_next_one_runs() {
     let script = "trap '' TERM; echo began $TEST
         case $TEST in silent) sleep 86400 ;; chatty) while :; do echo more; sleep 0.1; done ;; esac";
     with_and_without_sandbox(|sandbox| {
-        let ran = Bench::with_options(&[("test.sh", script)], |options| options.jobs = Some(2)).host(&format!(
+        let ran = Rig::with_options(&[("test.sh", script)], |options| options.jobs = Some(2)).host(&format!(
             r#"{sandbox}[[tests]]
             name = "unit"
             list = "echo silent; echo chatty; echo next"
@@ -76,7 +76,7 @@ fn tests_that_ignore_sigterm_are_ended_and_the_next_one_runs() {
 #[test]
 fn a_flood_without_a_newline_keeps_head_and_tail_and_its_failure() {
     let script = r"echo 1..2; echo ok 1 first; head -c 200000000 /dev/zero | tr '\0' x; echo; echo not ok 2 last";
-    let ran = Bench::new(&[("test.sh", script)]).host("[[tests]]\nname = 'unit'\nformat = 'tap'\nrun = 'sh test.sh'");
+    let ran = Rig::new(&[("test.sh", script)]).host("[[tests]]\nname = 'unit'\nformat = 'tap'\nrun = 'sh test.sh'");
     assert_eq!(ran.outcomes(), "unit/first pass, unit/last fail");
     assert!(ran.log.len() < 66 << 20);
     let dropped = 200_000_000 + "1..2\nok 1 first\n\nnot ok 2 last\n".len() - (65 << 20);
@@ -87,10 +87,10 @@ fn a_flood_without_a_newline_keeps_head_and_tail_and_its_failure() {
 #[test]
 fn odd_bytes_stay_in_the_log_and_out_of_the_results() {
     let script = r#"touch "$(printf 'caf\351')"; printf '1..1\nnot ok 1 a\000b\033c\351\n'"#;
-    let bench = Bench::new(&[("test.sh", script)]);
-    let mut lease = bench.lease("host", "[[tests]]\nname = 'unit'\nformat = 'tap'\nrun = 'sh test.sh'");
+    let rig = Rig::new(&[("test.sh", script)]);
+    let mut lease = rig.lease("host", "[[tests]]\nname = 'unit'\nformat = 'tap'\nrun = 'sh test.sh'");
     lease.clean = true;
-    for ran in [bench.run(&lease), bench.run(&lease)] {
+    for ran in [rig.run(&lease), rig.run(&lease)] {
         assert_eq!(ran.report.status, Status::Fail);
         assert!(ran.log.windows(7).any(|bytes| bytes == b"a\0b\x1bc\xe9\n"));
         assert!(!ran.outcomes().contains(char::is_control));
@@ -118,9 +118,9 @@ fn a_death_by_signal_under_the_emulator_is_a_crash_with_its_name() {
         format = "exit"
         run = "sh -c '$EMULATOR ./test crash; exit $?'""#;
     with_and_without_sandbox(|sandbox| {
-        let bench = Bench::new(&[("test.c", program)]);
+        let rig = Rig::new(&[("test.c", program)]);
         for target in ["x87", "ppc64"] {
-            let ran = bench.run(&bench.lease(target, &format!("{sandbox}{steps}")));
+            let ran = rig.run(&rig.lease(target, &format!("{sandbox}{steps}")));
             assert_eq!(ran.outcomes(), "direct/crash crash, direct/exit fail, direct/notice pass, script crash");
             assert_eq!((&*ran.test("direct/crash").detail, &*ran.test("script").detail), ("SIGILL", "SIGILL"));
             assert!(ran.output("direct/crash").starts_with("unflushed\n"));
@@ -131,33 +131,33 @@ fn a_death_by_signal_under_the_emulator_is_a_crash_with_its_name() {
 
 #[test]
 fn a_program_that_the_emulator_cannot_load_is_no_test_failure() {
-    let bench = Bench::new(&[]);
-    let ran = bench.run(&bench.lease("ppc64", "[[tests]]\nname = 'unit'\nrun = '$EMULATOR /bin/true'"));
+    let rig = Rig::new(&[]);
+    let ran = rig.run(&rig.lease("ppc64", "[[tests]]\nname = 'unit'\nrun = '$EMULATOR /bin/true'"));
     assert_eq!((ran.report.status, &*ran.outcomes()), (Status::Infra, ""));
 }
 
 #[test]
 fn an_emulator_that_vanishes_during_a_job_is_infra() {
-    let bench = Bench::new(&[]);
-    let emulator = bench.path("emulator");
+    let rig = Rig::new(&[]);
+    let emulator = rig.path("emulator");
     std::os::unix::fs::symlink("/usr/bin/env", &emulator).unwrap();
     let steps = "[sandbox]\nenabled = false\n[[tests]]\nname = 'unit'\nrun = 'rm $EMULATOR; $EMULATOR true'";
-    let mut lease = bench.lease("host", steps);
+    let mut lease = rig.lease("host", steps);
     (lease.plan.target.emulator, lease.plan.target.check) = (emulator.display().to_string(), None);
-    let ran = bench.run(&lease);
+    let ran = rig.run(&lease);
     assert_eq!((ran.report.status, &*ran.outcomes()), (Status::Infra, ""));
     assert!(ran.report.reason.contains("emulator was not found") && ran.report.steps.len() == 2);
 }
 
 #[test]
 fn a_full_disk_is_infra_with_its_reason() {
-    let ran = Bench::with_options(&[], |options| options.min_free_mb = u64::MAX).host("[build]\nrun = 'false'");
+    let ran = Rig::with_options(&[], |options| options.min_free_mb = u64::MAX).host("[build]\nrun = 'false'");
     assert_eq!(ran.report.status, Status::Infra);
     assert!(ran.report.reason.starts_with("the disk is full"));
 }
 
 #[test]
 fn two_workers_cannot_share_a_folder() {
-    let bench = Bench::new(&[]);
-    assert!(matches!(Runner::open(&Options::new(bench.path("data/worker"))), Err(OpenError::InUse(_))));
+    let rig = Rig::new(&[]);
+    assert!(matches!(Runner::open(&Options::new(rig.path("data/worker"))), Err(OpenError::InUse(_))));
 }

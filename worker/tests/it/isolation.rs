@@ -6,17 +6,17 @@ use std::net::TcpListener;
 use base64::Engine;
 use portbot_model::{Purpose, Status};
 
-use crate::bench::{Bench, TOKEN};
+use crate::rig::{Rig, TOKEN};
 
 #[test]
 fn a_step_cannot_read_the_token_or_a_hidden_folder_and_has_no_network() {
-    let bench = Bench::new(&[]);
-    fs::write(bench.path("data/token"), TOKEN).unwrap();
-    fs::write(bench.path("shown"), "").unwrap();
+    let rig = Rig::new(&[]);
+    fs::write(rig.path("data/token"), TOKEN).unwrap();
+    fs::write(rig.path("shown"), "").unwrap();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (root, port) = (bench.path("").display().to_string(), listener.local_addr().unwrap().port());
+    let (root, port) = (rig.path("").display().to_string(), listener.local_addr().unwrap().port());
     let outcomes = |enabled: bool| {
-        let ran = bench.host(&format!(
+        let ran = rig.host(&format!(
             r#"[sandbox]
             enabled = {enabled}
             read = ["{root}"]
@@ -39,9 +39,9 @@ fn a_step_cannot_read_the_token_or_a_hidden_folder_and_has_no_network() {
 
 #[test]
 fn a_try_job_is_sandboxed_and_leaves_the_history_tree_alone() {
-    let bench = Bench::new(&[("word", "old\n")]);
-    let outside = bench.path("upstream").display().to_string();
-    let history = bench.lease(
+    let rig = Rig::new(&[("word", "old\n")]);
+    let outside = rig.path("upstream").display().to_string();
+    let history = rig.lease(
         "host",
         &format!(
             "[sandbox]\nenabled = false\n[build]\nrun = 'cat word >> seen; [ ! -e {outside} ] || echo free >> seen'
@@ -52,12 +52,12 @@ fn a_try_job_is_sandboxed_and_leaves_the_history_tree_alone() {
         let mut lease = history.clone();
         let patch = format!("--- a/word\n+++ b/word\n@@ -1 +1 @@\n-{from}\n+new\n");
         (lease.purpose, lease.patch) = (Purpose::Try, Some(base64::engine::general_purpose::STANDARD.encode(patch)));
-        bench.run(&lease)
+        rig.run(&lease)
     };
-    bench.run(&history);
+    rig.run(&history);
     assert_eq!(with_patch("old").output("unit"), "new\n");
     let refused = with_patch("other").report;
     assert_eq!(refused.status, Status::BuildError);
     assert!(refused.reason.starts_with("the patch does not apply") && refused.reason.contains("word"));
-    assert_eq!(bench.run(&history).output("unit"), "old\nfree\nold\nfree\n");
+    assert_eq!(rig.run(&history).output("unit"), "old\nfree\nold\nfree\n");
 }

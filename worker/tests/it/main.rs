@@ -1,6 +1,8 @@
 //! Jobs run without a server, with real git, compilers, QEMU and bubblewrap.
 
-mod bench;
+mod repository;
+mod rig;
+
 mod faults;
 mod isolation;
 mod suites;

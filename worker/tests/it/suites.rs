@@ -2,10 +2,10 @@
 
 use portbot_model::{Purpose, Status};
 
-use crate::bench::Bench;
+use crate::rig::Rig;
 
-fn tap(script: &str) -> crate::bench::Ran {
-    Bench::new(&[("test.sh", script)]).host("[[tests]]\nname = 'unit'\nformat = 'tap'\nrun = 'sh test.sh'")
+fn tap(script: &str) -> crate::rig::Ran {
+    Rig::new(&[("test.sh", script)]).host("[[tests]]\nname = 'unit'\nformat = 'tap'\nrun = 'sh test.sh'")
 }
 
 #[test]
@@ -26,7 +26,7 @@ fn a_pass_never_hides_a_failure_of_the_same_name() {
 
 #[test]
 fn a_crash_lands_on_the_test_that_was_running() {
-    let ran = Bench::new(&[]).host(
+    let ran = Rig::new(&[]).host(
         r#"[[tests]]
         name = "unit"
         run = "echo Run a; echo Run b; kill -SEGV $$"
@@ -38,7 +38,7 @@ fn a_crash_lands_on_the_test_that_was_running() {
 
 #[test]
 fn listed_names_stay_text_and_each_output_is_one_block() {
-    let ran = Bench::new(&[("names", "a\r\n$(false); b\n\na\n")]).host(
+    let ran = Rig::new(&[("names", "a\r\n$(false); b\n\na\n")]).host(
         r#"[[tests]]
         name = "unit"
         list = "cat names"
@@ -50,9 +50,9 @@ fn listed_names_stay_text_and_each_output_is_one_block() {
 
 #[test]
 fn stale_reports_and_links_out_of_the_tree_are_not_read() {
-    let bench = Bench::new(&[("old.tap", "1..1\nok 1 stale\n")]);
-    let outside = bench.path("upstream/old.tap").display().to_string();
-    let ran = bench.host(&format!(
+    let rig = Rig::new(&[("old.tap", "1..1\nok 1 stale\n")]);
+    let outside = rig.path("upstream/old.tap").display().to_string();
+    let ran = rig.host(&format!(
         "[[tests]]\nname = 'unit'\nreports = ['*.tap']
         run = 'ln -s {outside} link.tap; (echo 1..1; echo ok 1 fresh) > new.tap'"
     ));
@@ -62,15 +62,15 @@ fn stale_reports_and_links_out_of_the_tree_are_not_read() {
 
 #[test]
 fn lists_disable_tests_except_for_a_probe() {
-    let bench = Bench::new(&[("unit.status", "[[ALWAYS, {'off': [SKIP], 'bad': [FAIL], 'mended': [FAIL]}]]")]);
-    let mut lease = bench.lease(
+    let rig = Rig::new(&[("unit.status", "[[ALWAYS, {'off': [SKIP], 'bad': [FAIL], 'mended': [FAIL]}]]")]);
+    let mut lease = rig.lease(
         "host",
         "[[lists]]\nfiles = ['*.status']\nformat = 'v8-status'
         [[tests]]\nname = 'unit'\nlist = 'echo off; echo bad; echo mended'\nrun = '[ $TEST != bad ]'",
     );
-    let ran = bench.run(&lease);
+    let ran = rig.run(&lease);
     assert_eq!(ran.outcomes(), "unit/off skip, unit/bad xfail, unit/mended xpass");
     assert!(ran.report.status == Status::Pass && ran.report.tests.iter().all(|test| test.listed));
     (lease.purpose, lease.only) = (Purpose::Probe, vec!["unit/off".to_owned(), "unit/bad".to_owned()]);
-    assert_eq!(bench.run(&lease).outcomes(), "unit/off pass, unit/bad fail");
+    assert_eq!(rig.run(&lease).outcomes(), "unit/off pass, unit/bad fail");
 }

@@ -6,8 +6,8 @@ use portbot_model::api::*;
 use portbot_model::{Outcome, Status};
 use reqwest::Method;
 
+use super::visitor::{Answer, Form, Visitor};
 use crate::harness::*;
-use crate::web_visitor::{Answer, Form, Visitor};
 
 /// Breaks out of an element or an attribute, if it is not escaped, and leaves something named `pwn`.
 const MARKUP: &str = r#"</textarea></title><pwn>"' pwn=1 x"#;

@@ -4,10 +4,8 @@ use portbot_model::api::*;
 use portbot_model::{Outcome, Status};
 use portbot_server::Server;
 
+use super::visitor::Visitor;
 use crate::harness::*;
-use crate::web_visitor::Visitor;
-
-const CODEGEN: &str = "src/ia32/codegen-ia32.c";
 
 /// x87 owes r2 and r3.
 async fn with_two_debts(config: &str) -> Harness {

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use reqwest::header::{COOKIE, HeaderMap, LOCATION};
 use reqwest::{Method, RequestBuilder, Url};
 
+use super::html::Element;
 use crate::harness::Harness;
-use crate::web_html::Element;
 
 pub struct Visitor {
     http: reqwest::Client,

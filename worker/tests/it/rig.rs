@@ -1,23 +1,23 @@
 //! An upstream and a runner in a temporary folder.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 
+use portbot_model::Purpose;
 use portbot_model::api::{Lease, RunReport, TestResult};
 use portbot_model::config::{Config, Interval};
-use portbot_model::{Purpose, Sha};
 use portbot_worker::{Job, Log, Options, Runner, Source};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-pub const TOKEN: &str = "the-workers-token";
+use crate::repository::Repository;
 
+pub const TOKEN: &str = "the-workers-token";
 /// Targets whose check needs no compiler, and two that are emulated.
 const TARGETS: &str = "[targets.host]\ncc = 'cc'\ncheck = 'true'\n[targets.x87]\n[targets.ppc64]\n";
 
-pub struct Bench {
+pub struct Rig {
     folder: TempDir,
+    pub upstream: Repository,
     pub runner: Runner,
     pub abort: CancellationToken,
 }
@@ -27,31 +27,7 @@ pub struct Ran {
     pub log: Vec<u8>,
 }
 
-pub fn git(folder: &Path, arguments: &[&str]) -> String {
-    let mut git = Command::new("git");
-    git.env("GIT_CONFIG_GLOBAL", "/dev/null").args([
-        "-c",
-        "user.name=x87 maintainer",
-        "-c",
-        "user.email=x87@example.org",
-    ]);
-    let output = git.current_dir(folder).args(arguments).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).trim().to_owned()
-}
-
-pub fn commit(repository: &Path, files: &[(&str, &str)]) -> Sha {
-    fs::create_dir_all(repository).unwrap();
-    git(repository, &["init", "-q"]);
-    for (name, text) in files {
-        fs::write(repository.join(name), text).unwrap();
-        git(repository, &["add", name]);
-    }
-    git(repository, &["commit", "-q", "--allow-empty", "-m", "Change something"]);
-    git(repository, &["rev-parse", "HEAD"]).parse().unwrap()
-}
-
-impl Bench {
+impl Rig {
     pub fn new(files: &[(&str, &str)]) -> Self {
         Self::with_options(files, |_| {})
     }
@@ -59,11 +35,12 @@ impl Bench {
     /// The worker's folder lies inside a hidden one, as it does in a server.
     pub fn with_options(files: &[(&str, &str)], adjust: impl FnOnce(&mut Options)) -> Self {
         let folder = TempDir::new().unwrap();
-        commit(&folder.path().join("upstream"), files);
+        let upstream = Repository::init(&folder.path().join("upstream"));
+        upstream.commit("Begin", files);
         let data = folder.path().join("data");
         let mut options = Options { jobs: Some(3), hidden: vec![data.clone()], ..Options::new(data.join("worker")) };
         adjust(&mut options);
-        Self { runner: Runner::open(&options).unwrap(), folder, abort: CancellationToken::new() }
+        Self { runner: Runner::open(&options).unwrap(), folder, upstream, abort: CancellationToken::new() }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -78,12 +55,12 @@ impl Bench {
             id: 1,
             job: 1,
             project: "jit".to_owned(),
-            commit: git(&self.path("upstream"), &["rev-parse", "HEAD"]).parse().unwrap(),
+            commit: self.upstream.head(),
             purpose: Purpose::History,
             patch: None,
             clean: false,
             only: Vec::new(),
-            upstream: self.path("upstream").display().to_string(),
+            upstream: self.upstream.path.display().to_string(),
             plan: config.plan(target).unwrap(),
             ttl: Interval::seconds(60),
         }

@@ -1,0 +1,7 @@
+//! The dashboard, as a browser without a script sees it.
+
+mod html;
+mod visitor;
+
+mod pages;
+mod safety;
