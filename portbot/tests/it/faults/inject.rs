@@ -77,6 +77,12 @@ impl<'a> Injector<'a> {
         self.counts.borrow().values().sum()
     }
 
+    /// Spreads the faults over the jobs. Back to back, they would leave a slow machine no time for work.
+    fn is_due(&self) -> bool {
+        let Scale { jobs, faults } = *self.scale;
+        u64::from(self.upstream.jobs()) * u64::from(faults) >= u64::from(self.total().min(faults)) * u64::from(jobs)
+    }
+
     /// Deals the kinds like cards, so that every round has each once.
     async fn series(&self, mut kinds: Vec<Kind>, mut dice: Dice) {
         for round in 0.. {
@@ -86,7 +92,8 @@ impl<'a> Injector<'a> {
                     return;
                 }
                 let fault = Fault { kind, choice: dice.below(6), length: dice.millis(100..1500) };
-                sleep(dice.millis(100..1000)).await;
+                eventually("the work keeps pace with the faults", async || self.is_due().then_some(())).await;
+                sleep(dice.millis(0..500)).await;
                 self.strike_home(fault).await;
                 *self.counts.borrow_mut().entry(kind).or_default() += 1;
             }

@@ -12,8 +12,8 @@ use super::fleet::Fleet;
 use super::upstream::{PROJECT, Upstream};
 
 /// With fewer jobs queued than this, more commits land.
-const SHORTEST_QUEUE: u32 = 10;
-const COMMITS_AT_ONCE: u32 = 6;
+const SHORTEST_QUEUE: u32 = 16;
+const COMMITS_AT_ONCE: u32 = 8;
 
 #[derive(Default)]
 pub struct Progress {

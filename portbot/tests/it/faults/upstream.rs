@@ -77,8 +77,12 @@ impl<'a> Upstream<'a> {
         self.landed.get()
     }
 
+    pub fn jobs(&self) -> u32 {
+        self.landed() * TARGETS.len() as u32
+    }
+
     pub fn has_had(&self, scale: &Scale) -> bool {
-        self.landed() * TARGETS.len() as u32 >= scale.jobs && self.landed() > self.culprit
+        self.jobs() >= scale.jobs && self.landed() > self.culprit
     }
 
     pub fn deserved(&self, landing: u32, target: &str) -> Status {
