@@ -20,5 +20,5 @@ pub use history::{Commit, LookupError};
 pub use layout::Layout;
 pub use ledger::{Ledger, Tips};
 pub use lists::{DatedRule, ListHistory, ListRequest, ListsError, RuleCount, list_patch, read_lists};
-pub use repo::{ChangeKind, ChangedFile, CommitDetails, Repo, use_little_memory};
+pub use repo::{CommitDetails, Repo, use_little_memory};
 pub use survey::{Backend, survey};

@@ -14,6 +14,8 @@ pub use words::{LedgerState, Outcome, Purpose, Status, UnknownWord};
 /// Milliseconds since the Unix epoch.
 pub type Millis = i64;
 
+pub const DAY_MS: Millis = 24 * 3600 * 1000;
+
 #[doc(hidden)]
 pub mod macro_support {
     pub use {serde, utoipa};

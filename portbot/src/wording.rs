@@ -1,10 +1,7 @@
 //! How commits, jobs and variants are worded, wherever a command prints them.
 
-use portbot_model::Millis;
 use portbot_model::api::{Cell, CommitInfo, Job};
 use portbot_model::text::one_line;
-
-pub const DAY_MS: Millis = 24 * 3600 * 1000;
 
 /// `r34571`, marked if upstream has dropped it, or `-` for no commit.
 pub fn label(commit: Option<&CommitInfo>) -> String {

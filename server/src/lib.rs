@@ -14,6 +14,7 @@ mod duties;
 mod error;
 mod extract;
 mod history;
+mod latest;
 mod log_keeper;
 mod monitoring;
 mod project;

@@ -10,30 +10,33 @@ use portbot_model::config::{Config, Plan, PortConfig};
 use portbot_model::text::suggest;
 use tokio_util::sync::CancellationToken;
 
+use crate::disabled::DisabledCache;
 use crate::history::History;
-use crate::tasks::{Board, Subjects, SubjectsByKind};
-use crate::upstream::Mirror;
-use crate::{Error, Result};
+use crate::latest::LatestCache;
+use crate::tasks::{Board, IndexCache, Subjects, SubjectsByKind};
+use crate::upstream::{Mirror, Progress};
+use crate::views::files::BlameCache;
+use crate::{Error, Result, regressions};
 
 pub struct Project {
     pub config: Config,
     pub mirror: Mirror,
     pub targets: BTreeMap<String, ProjectTarget>,
     /// Held for the length of a sync.
-    pub syncing: tokio::sync::Mutex<crate::upstream::Progress>,
+    pub syncing: tokio::sync::Mutex<Progress>,
     /// Held while an upload is added to its run.
     pub uploading: tokio::sync::Mutex<()>,
-    pub latest_tests: crate::views::tests::LatestCache,
-    pub task_index: crate::tasks::IndexCache,
-    pub blames: crate::views::files::BlameCache,
-    pub disabled: crate::disabled::DisabledCache,
+    pub latest_tests: LatestCache,
+    pub task_index: IndexCache,
+    pub blames: BlameCache,
+    pub disabled: DisabledCache,
     /// A hook has told of a push.
     pub pushed: tokio::sync::Notify,
     /// Some server has found that upstream moved.
     pub moved: tokio::sync::Notify,
     /// The server is stopping, or a reload has changed or removed the project.
     pub retired: CancellationToken,
-    pub regressions: crate::regressions::Cache,
+    pub regressions: regressions::Cache,
     caches: Mutex<Caches>,
 }
 
@@ -108,6 +111,11 @@ impl Project {
 
     pub fn target(&self, name: &str) -> Result<&ProjectTarget> {
         self.targets.get(name).ok_or_else(|| self.unknown("target", name, self.targets.keys()))
+    }
+
+    /// Fails for a filter that names a target which the project lacks.
+    pub fn check_target(&self, name: Option<&str>) -> Result<()> {
+        name.map_or(Ok(()), |name| self.target(name).map(drop))
     }
 
     pub fn port(&self, name: &str) -> Result<&PortConfig> {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use portbot_model::Millis;
 use portbot_model::api::{Event, MAX_PAGE_SIZE};
 use portbot_model::config::WebhookConfig;
+use portbot_model::{DAY_MS, Millis};
 use sha2::{Digest, Sha256};
 
 use crate::project::Project;
@@ -18,7 +18,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const TURN_MS: Millis = 20_000;
 const LONGEST_DELAY_MS: Millis = 600_000;
 /// An event that cannot be delivered holds the later ones back until it is this old.
-const GIVE_UP_MS: Millis = 86_400_000;
+const GIVE_UP_MS: Millis = DAY_MS;
 const RECHECK: Duration = Duration::from_secs(1);
 
 pub struct Webhook {

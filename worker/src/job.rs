@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use portbot_model::api::{Lease, LogSpan, MAX_DETAIL_CHARS, RunReport, StepResult, WantedTarget};
-use portbot_model::config::{Plan, Step};
+use portbot_model::config::Step;
 use portbot_model::text::{one_line, truncate};
 use portbot_model::{Purpose, Status};
 use tokio_util::sync::CancellationToken;
@@ -34,7 +34,7 @@ impl Runner {
         // Whatever it is called, a job with a patch runs code that upstream has not accepted.
         let is_try = lease.purpose == Purpose::Try || lease.patch.is_some();
         let place = if is_try { "try".to_owned() } else { format!("trees/{}", file_name(&lease.plan.target.name)) };
-        let needs = needs_of(&lease.project, &lease.plan);
+        let needs = WantedTarget::of(&lease.project, &lease.plan);
         let root = self.project_folder(&lease.project).join(place).join(job.slot.to_string());
         let _in_use = self.use_tree(root.clone());
         let mut work = Work {
@@ -56,17 +56,6 @@ impl Runner {
             work.tree.discard();
         }
         report
-    }
-}
-
-/// What a machine must be able to do to follow a plan.
-pub fn needs_of(project: &str, plan: &Plan) -> WantedTarget {
-    let mut steps = plan.prepare.iter().chain(&plan.build).chain(plan.suites.iter().map(|suite| &suite.step));
-    WantedTarget {
-        project: project.to_owned(),
-        target: plan.target.clone(),
-        sandbox: steps.any(|step| step.sandbox),
-        readable: plan.readable.clone(),
     }
 }
 

@@ -26,7 +26,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 pub use checkout::Source;
-pub use job::{Job, needs_of};
+pub use job::Job;
 pub use log::Log;
 pub use runner::{OpenError, Runner, silence};
 pub use service::run;

@@ -40,6 +40,7 @@ use marks::Doubt;
 pub(crate) use message::TRAILER;
 pub use origin::find_origin;
 use patch::Edit;
+pub use patch::{AUTHOR_EMAIL, AUTHOR_NAME};
 use plan::Plan;
 
 /// Where the nearest sibling leaves a doubt, others are tried that are at least this near, relative to it.

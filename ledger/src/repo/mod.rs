@@ -43,19 +43,6 @@ pub struct CommitDetails {
     pub(crate) tree: Oid,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ChangeKind {
-    Added,
-    Modified,
-    Deleted,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ChangedFile {
-    pub path: String,
-    pub kind: ChangeKind,
-}
-
 pub(crate) fn oid(sha: Sha) -> Oid {
     Oid::from_bytes(&sha.0).expect("a Sha has the length of an object id")
 }
@@ -126,18 +113,10 @@ impl Repo {
     }
 
     /// The files that a commit changed. A merge changed those that differ from all its parents.
-    pub fn changed_files(&self, commit: Sha) -> Result<Vec<ChangedFile>> {
+    pub fn changed_files(&self, commit: Sha) -> Result<Vec<String>> {
         let details = self.commit(commit)?;
         let parents: Vec<Oid> = details.parents.iter().map(|&id| Ok(self.commit(id)?.tree)).collect::<Result<_>>()?;
-        let describe = |file: Difference| {
-            let kind = match file.new {
-                None => ChangeKind::Deleted,
-                Some(_) if file.old.iter().all(Option::is_none) => ChangeKind::Added,
-                Some(_) => ChangeKind::Modified,
-            };
-            ChangedFile { path: file.path, kind }
-        };
-        Ok(self.whole_difference(&parents, &details, &|_| true)?.into_iter().map(describe).collect())
+        Ok(self.whole_difference(&parents, &details, &|_| true)?.into_iter().map(|file| file.path).collect())
     }
 
     /// The path of every file at a commit.

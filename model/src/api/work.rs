@@ -31,6 +31,15 @@ pub struct WantedTarget {
     pub readable: Vec<String>,
 }
 
+impl WantedTarget {
+    /// What a machine must be able to do to follow a plan.
+    pub fn of(project: &str, plan: &Plan) -> Self {
+        let mut steps = plan.prepare.iter().chain(&plan.build).chain(plan.suites.iter().map(|suite| &suite.step));
+        let sandbox = steps.any(|step| step.sandbox);
+        Self { project: project.to_owned(), target: plan.target.clone(), sandbox, readable: plan.readable.clone() }
+    }
+}
+
 /// What a worker found when it checked one target.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Offer {

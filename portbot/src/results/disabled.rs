@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use portbot_ledger::{DatedRule, ListHistory, ListsError, RuleCount, read_lists};
+use portbot_model::DAY_MS;
 use portbot_model::text::{count, decode, truncate};
 use portbot_model::{Millis, Sha};
 use portbot_results::lists::{List, MAX_LIST_BYTES, Platform, Rule, unmatched};
@@ -15,7 +16,6 @@ use serde::Serialize;
 use super::list_options::{PlatformOptions, ProjectOptions};
 use crate::exit::Exit;
 use crate::output::{self, Format};
-use crate::wording::DAY_MS;
 
 /// List the tests that are disabled on a target, why, and since when
 #[derive(clap::Args)]

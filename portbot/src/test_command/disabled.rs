@@ -1,13 +1,14 @@
 //! `portbot test disabled`.
 
 use anyhow::Result;
+use portbot_model::DAY_MS;
 use portbot_model::api::*;
 use portbot_model::text::{one_line, truncate};
 
 use super::words;
 use crate::output;
 use crate::session::Session;
-use crate::wording::{DAY_MS, label, with_variant};
+use crate::wording::{label, with_variant};
 
 const REASON_CHARS: usize = 60;
 

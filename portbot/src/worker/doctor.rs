@@ -59,7 +59,7 @@ impl Args {
         let path = self.config.as_deref().or(Some(Path::new(DEFAULT_PATH)).filter(|path| path.exists()));
         let config = path.map(config_file::load).transpose()?.unwrap_or_default();
         let plans = config.targets.keys().filter_map(|name| config.plan(name));
-        let mut known: Vec<_> = plans.map(|plan| portbot_worker::needs_of(&config.project.name, &plan)).collect();
+        let mut known: Vec<_> = plans.map(|plan| WantedTarget::of(&config.project.name, &plan)).collect();
         if known.is_empty() {
             let as_it_comes = |target| WantedTarget { project: String::new(), target, sandbox: true, readable: vec![] };
             known.extend(BUILT_IN_TARGETS.iter().filter_map(|name| Target::built_in(name)).map(as_it_comes));

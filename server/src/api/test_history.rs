@@ -7,7 +7,7 @@ use utoipa_axum::routes;
 
 use crate::access::Reader;
 use crate::extract::{Json, Path, Query};
-use crate::views::tests;
+use crate::views::test_history;
 use crate::{App, Result};
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -24,7 +24,7 @@ async fn list_tests(
     Query(search): Query<TestSearch>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Page<TestSummary>>> {
-    tests::list(&app, app.project(&project)?, &search, &paging).await.map(Json)
+    test_history::list(&app, app.project(&project)?, &search, &paging).await.map(Json)
 }
 
 /// Show one test's history by target and variant
@@ -37,7 +37,7 @@ async fn get_test_history(
     Query(query): Query<TestHistoryQuery>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<TestHistory>> {
-    tests::history(&app, app.project(&project)?, &query, &paging).await.map(Json)
+    test_history::history(&app, app.project(&project)?, &query, &paging).await.map(Json)
 }
 
 /// Compare one test's output across targets, variants or commits
@@ -49,5 +49,5 @@ async fn compare_test(
     Path(project): Path<String>,
     Query(query): Query<ComparisonQuery>,
 ) -> Result<Json<Comparison>> {
-    tests::compare(&app, app.project(&project)?, &query).await.map(Json)
+    test_history::compare(&app, app.project(&project)?, &query).await.map(Json)
 }

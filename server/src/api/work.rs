@@ -29,16 +29,7 @@ pub fn routes() -> OpenApiRouter<App> {
 async fn wanted_targets(_: Worker, State(app): State<App>) -> Json<Vec<WantedTarget>> {
     let mut wanted = Vec::new();
     for project in app.projects().filter(|project| project.config.has_steps()) {
-        wanted.extend(project.targets.values().map(|target| {
-            let plan = &target.plan;
-            let mut steps = plan.prepare.iter().chain(&plan.build).chain(plan.suites.iter().map(|suite| &suite.step));
-            WantedTarget {
-                project: project.name().to_owned(),
-                target: plan.target.clone(),
-                sandbox: steps.any(|step| step.sandbox),
-                readable: plan.readable.clone(),
-            }
-        }));
+        wanted.extend(project.targets.values().map(|target| WantedTarget::of(project.name(), &target.plan)));
     }
     Json(wanted)
 }

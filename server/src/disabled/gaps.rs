@@ -9,7 +9,7 @@ use portbot_results::lists::{Expect, Rule, unmatched};
 use super::Survey;
 use super::lists::to_warning;
 use crate::Result;
-use crate::views::tests::{LatestResult, LatestTest};
+use crate::latest::{LatestResult, LatestTest};
 
 impl Survey<'_> {
     /// By test.

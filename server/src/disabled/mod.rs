@@ -19,9 +19,9 @@ pub use lists::variants;
 
 use self::lists::{ListReader, TargetLists};
 use crate::history::History;
+use crate::latest::Latest;
 use crate::project::{Project, ProjectTarget};
 use crate::tasks::{self, Snapshot, Subjects};
-use crate::views::tests::Latest;
 use crate::{App, Error, Result, now};
 
 /// In case an event is missed, or the last round failed.

@@ -10,7 +10,7 @@ use portbot_model::{Millis, Purpose, Status};
 use portbot_results::lists::Expect;
 
 use super::Survey;
-use super::trials::{Tried, is_proven};
+use super::trials::{RuleRuns, is_proven};
 use crate::store::{JobOptions, JobSelection, NewJob, Priority};
 use crate::{Result, now};
 
@@ -18,7 +18,7 @@ use crate::{Result, now};
 const MAX_TESTS_PER_RULE: usize = 1000;
 
 /// `earlier` is the last probe, if that was of the same commit under the same configuration.
-fn is_due(rule: &Tried<'_>, earlier: Option<i64>) -> bool {
+fn is_due(rule: &RuleRuns<'_>, earlier: Option<i64>) -> bool {
     let streak = rule.trial.as_ref().filter(|trial| trial.passes_in_a_row > 0 && !is_proven(trial));
     match (rule.expect, earlier) {
         (Expect::Flaky | Expect::Slow, _) => false,
@@ -31,7 +31,7 @@ fn is_due(rule: &Tried<'_>, earlier: Option<i64>) -> bool {
 
 impl Survey<'_> {
     /// Gives the time at which to look again, if a probe is waiting for its turn.
-    pub(super) async fn queue_probe(&self, rules: &BTreeMap<&str, Tried<'_>>) -> Result<Option<Millis>> {
+    pub(super) async fn queue_probe(&self, rules: &BTreeMap<&str, RuleRuns<'_>>) -> Result<Option<Millis>> {
         let (project, probes) = (self.project.name(), &self.project.config.probes);
         // The newest commit that built, since a probe of a broken one could tell nothing.
         let Some(built) = self.latest.targets[self.index].runs.first() else { return Ok(None) };

@@ -2,21 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use portbot_model::Millis;
+use portbot_model::DAY_MS;
 use portbot_model::api::*;
 
-use super::trials::{Tried, is_proven};
+use super::trials::{RuleRuns, is_proven};
 use super::{Reading, Survey};
 use crate::store::TaskKey;
 use crate::tasks::{Derived, Subject};
-
-const DAY_MS: Millis = 24 * 3600 * 1000;
 
 impl Survey<'_> {
     /// The rules of this architecture alone come first, and the newest first.
     pub(super) fn describe_rules(
         &self,
-        trials: &BTreeMap<&str, Tried<'_>>,
+        trials: &BTreeMap<&str, RuleRuns<'_>>,
         all_targets: &HashMap<String, Reading>,
     ) -> Vec<DisabledRule> {
         let rules = self.lists.rules.iter().map(|(test, held)| {

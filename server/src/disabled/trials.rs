@@ -11,14 +11,14 @@ use portbot_results::lists::Expect;
 
 use super::Survey;
 use crate::Result;
+use crate::latest::is_pass;
 use crate::store::{RunKind, RunStub};
-use crate::views::tests::is_pass;
 
 /// A test that is listed as flaky is expected to pass often, so a few passes say little.
 const FLAKY_FACTOR: u32 = 10;
 
 /// A rule, with the tests that it disables and what came of running them.
-pub struct Tried<'a> {
+pub struct RuleRuns<'a> {
     pub expect: Expect,
     /// Runs from before the rule say nothing for its removal.
     pub since_landing: u32,
@@ -32,7 +32,7 @@ pub fn is_proven(trial: &Trial) -> bool {
     trial.passes_in_a_row >= trial.passes_needed
 }
 
-impl Tried<'_> {
+impl RuleRuns<'_> {
     /// Takes in the next older run. `outcomes` has one for each test, or `None` where the run lacks it.
     fn count(&mut self, run: &RunStub, outcomes: &[Option<Outcome>], passes: u32) {
         let ran = outcomes.iter().flatten().copied().filter(|outcome| *outcome != Outcome::Skip);
@@ -50,7 +50,7 @@ impl Tried<'_> {
 
 impl<'a> Survey<'a> {
     /// By rule. One that matches no test that the target has is left out.
-    pub(super) async fn trials(&self) -> Result<BTreeMap<&'a str, Tried<'a>>> {
+    pub(super) async fn trials(&self) -> Result<BTreeMap<&'a str, RuleRuns<'a>>> {
         let (mut rules, passes) = (self.rules_with_tests(), self.project.config.probes.passes);
         if rules.is_empty() {
             return Ok(rules);
@@ -59,7 +59,7 @@ impl<'a> Survey<'a> {
             let roster = self.app.store.roster(run.roster).await?;
             let has_run = |(_, number): &(&str, i64)| roster.outcome(*number).is_some_and(|it| it != Outcome::Skip);
             let open = rules.values_mut().filter(|rule| !rule.is_settled && rule.since_landing <= run.landing);
-            let open: Vec<&mut Tried<'_>> = open.filter(|rule| rule.tests.iter().any(has_run)).collect();
+            let open: Vec<&mut RuleRuns<'_>> = open.filter(|rule| rule.tests.iter().any(has_run)).collect();
             if open.is_empty() {
                 continue;
             }
@@ -73,7 +73,7 @@ impl<'a> Survey<'a> {
         Ok(rules)
     }
 
-    fn rules_with_tests(&self) -> BTreeMap<&'a str, Tried<'a>> {
+    fn rules_with_tests(&self) -> BTreeMap<&'a str, RuleRuns<'a>> {
         let (mut rules, mut skipped) = (BTreeMap::new(), HashMap::new());
         for test in self.latest.tests.iter().filter(|_| !self.lists.rules.is_empty()) {
             for result in test.on(self.index) {
@@ -82,7 +82,7 @@ impl<'a> Survey<'a> {
                 let Some((name, rule)) = rule.and_then(|rule| self.lists.rules.get_key_value(&rule.test)) else {
                     continue;
                 };
-                let untried = || Tried {
+                let untried = || RuleRuns {
                     expect: rule.dated.rule.expect,
                     since_landing: self.landing_of(rule.dated.since),
                     tests: Vec::new(),

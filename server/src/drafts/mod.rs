@@ -1,22 +1,24 @@
 //! The drafting loop: drafts each open port task onto its branch's tip, has the draft tried, and pushes one that passes.
 
+mod making;
 mod push;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use portbot_ledger::draft;
+use portbot_model::Status;
 use portbot_model::api::*;
-use portbot_model::{Sha, Status};
 use sha2::{Digest, Sha256};
-use tokio::sync::Semaphore;
 use tokio::time::Instant;
+
+pub use making::current;
+use making::{content, make, untried_state};
 
 use crate::project::Project;
 use crate::store::{Db, DraftRow, NewEvent, Priority};
 use crate::tasks::{Judged, Snapshot};
-use crate::{App, Error, Result, now, tries};
+use crate::{App, Result, now, tries};
 
 /// Of a long queue, this many at each end are kept drafted. The others are drafted when someone looks.
 const KEPT_DRAFTED: usize = 15;
@@ -24,8 +26,6 @@ const KEPT_DRAFTED: usize = 15;
 const SETTLE: Duration = Duration::from_millis(300);
 /// Heals a missed event, and spaces out pushes that fail.
 const RECHECK: Duration = Duration::from_secs(60);
-/// A draft of a large backend takes tens of megabytes, so one is made at a time.
-static DRAFTING: Semaphore = Semaphore::const_new(1);
 
 /// Runs until the server stops.
 pub async fn keep_drafted(app: App, project: Arc<Project>) {
@@ -226,53 +226,4 @@ fn announce(db: &mut Db, snapshot: &Snapshot<'_>, task: &Judged<'_>, state: Draf
     let kind = if state == DraftState::Ready { EventKind::DraftReady } else { EventKind::TaskChanged };
     let text = format!("{}: {}", snapshot.headline(task), state.summary());
     db.announce(NewEvent::new(snapshot.project.name(), kind, now(), text).task(task.id));
-}
-
-async fn make(snapshot: &Snapshot<'_>, task: &Judged<'_>) -> Result<draft::Draft> {
-    let (config, port) = (snapshot.project.config.clone(), task.key.scope.clone());
-    let origin: Sha = task
-        .key
-        .origin()
-        .ok_or_else(|| Error::not_found(format!("task {} is no port task, so it has no draft", task.id)))?;
-    let onto = snapshot.history.tip(Some(&port)).sha;
-    let _turn = DRAFTING.acquire().await;
-    let made = snapshot.project.mirror.read(move |repo| Ok(draft::draft(repo, &config, origin, &port, onto))).await;
-    made.and_then(|made| Ok(made?))
-        .map_err(|error| Error::conflict(format!("task {} cannot be drafted: {error:#}", task.id)))
-}
-
-fn untried_state(draft: &draft::Draft) -> DraftState {
-    match (draft.complete, draft.is_empty()) {
-        (false, _) => DraftState::Unfinished,
-        (true, true) => DraftState::Empty,
-        (true, false) => DraftState::Untested,
-    }
-}
-
-fn content(draft: draft::Draft) -> DraftContent {
-    let place = |draft::Place { file, line, why }| DraftPlace { file, line, why };
-    DraftContent { message: draft.message, places: draft.places.into_iter().map(place).collect(), patch: draft.patch }
-}
-
-/// A task's draft onto the tip, with the change alone beside it: the loop's if that is current, and else a new one.
-pub async fn current(app: &App, snapshot: &Snapshot<'_>, task: &Judged<'_>) -> Result<(Draft, Vec<u8>)> {
-    let onto = crate::history::to_info(snapshot.history.tip(Some(&task.key.scope)));
-    let mut db = app.store.read().await?;
-    let Some(row) = db.draft(task.id).await?.filter(|row| (Some(row.origin), row.onto) == (task.commit, onto.hash))
-    else {
-        drop(db);
-        let mut made = make(snapshot, task).await?;
-        let (state, diff) = (untried_state(&made), std::mem::take(&mut made.diff));
-        return Ok((
-            Draft { task: task.id, state, onto, content: content(made), tried: None, push_note: String::new() },
-            diff,
-        ));
-    };
-    let (content, diff) = (db.draft_content(task.id).await?, db.patch(&row.patch).await?);
-    drop(db);
-    let tried = match row.try_id {
-        Some(id) => Some(tries::view::detail(app, id).await?),
-        None => None,
-    };
-    Ok((Draft { task: task.id, state: row.state, onto, content, tried, push_note: row.push_note }, diff))
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Context;
+use portbot_ledger::draft::{AUTHOR_EMAIL, AUTHOR_NAME};
 use portbot_model::Sha;
 use portbot_model::api::DraftState;
 use sha2::{Digest, Sha256};
@@ -62,7 +63,7 @@ async fn commit(mirror: &Path, onto: Sha, time: i64, message: &str, diff: &[u8])
         for role in ["AUTHOR", "COMMITTER"] {
             git.env(format!("GIT_{role}_DATE"), format!("@{} +0000", time / 1000));
             // Gerrit wants the pusher's own address, which the operator can give by these variables.
-            for (part, fallback) in [("NAME", "Portbot"), ("EMAIL", "portbot@localhost")] {
+            for (part, fallback) in [("NAME", AUTHOR_NAME), ("EMAIL", AUTHOR_EMAIL)] {
                 let variable = format!("GIT_{role}_{part}");
                 git.env(&variable, std::env::var_os(&variable).unwrap_or(fallback.into()));
             }

@@ -239,7 +239,7 @@ impl Db {
     }
 
     /// A target's whole-commit jobs that have a verdict, at or before a landing, newest landing first.
-    pub async fn latest_verdicts(
+    pub async fn latest_results(
         &mut self,
         project: &str,
         target: &str,

@@ -2,6 +2,7 @@
 
 mod board;
 mod catch_up;
+mod describe;
 mod index;
 mod snapshot;
 mod standing;

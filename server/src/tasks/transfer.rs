@@ -75,7 +75,7 @@ fn task_key(project: &Project, history: &History, record: &VerdictRecord) -> Res
     if let Some((field, _)) = names.into_iter().find(|(_, name)| is_unfit(name)) {
         return Err(Error::invalid(format!("`{field}` must have 1 to {MAX_NAME_BYTES} bytes, and no NUL")));
     }
-    if !(0..=now() + 86_400_000).contains(&record.at) {
+    if !(0..=now() + portbot_model::DAY_MS).contains(&record.at) {
         return Err(Error::invalid("`at` must be a past time, in milliseconds since 1970"));
     }
     checked_text(record.action, &record.text)?;

@@ -55,7 +55,7 @@ async fn last_built(app: &App, base: &JobRow) -> Result<Option<JobRow>> {
     let (history, fork) =
         (project.require_history()?, project.target(&base.target).ok().and_then(|target| target.fork.as_deref()));
     let earlier =
-        app.store.read().await?.latest_verdicts(&base.project, &base.target, base.landing, EARLIER_RUNS).await?;
+        app.store.read().await?.latest_results(&base.project, &base.target, base.landing, EARLIER_RUNS).await?;
     let has_built = |job: &JobRow| side(job).is_some_and(|run| run.status != Status::BuildError);
     Ok(earlier.into_iter().find(|job| has_built(job) && history.is_landed(fork, job.landing, job.sha)))
 }

@@ -100,7 +100,7 @@ pub async fn detail(app: &App, project: &Project, rev: &str) -> Result<CommitDet
     let jobs = app.store.read().await?.jobs(project.name(), selection).await?;
     let content = project.mirror.read(move |repo| Ok((repo.commit(sha)?, repo.changed_files(sha)?))).await;
     let (message, parents, files) = match content {
-        Ok((details, files)) => (details.message, details.parents, files.into_iter().map(|file| file.path).collect()),
+        Ok((details, files)) => (details.message, details.parents, files),
         Err(_) => Default::default(),
     };
     let (own, closes) = (snapshot.index().touched_by(sha).iter())

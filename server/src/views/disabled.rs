@@ -31,7 +31,7 @@ pub async fn rules(
     filter: &DisabledFilter,
     paging: &Paging,
 ) -> Result<Page<DisabledRule>> {
-    filter.target.as_deref().map(|target| project.target(target)).transpose()?;
+    project.check_target(filter.target.as_deref())?;
     let (disabled, board) = (current(app, project).await?, board(app, project).await?);
     let words = Words::new(&filter.q);
     let rules = disabled.rules.iter().filter(|rule| {
@@ -65,7 +65,7 @@ pub async fn warnings(app: &App, project: &Project, paging: &Paging) -> Result<P
 
 /// By target and test.
 pub async fn gaps(app: &App, project: &Project, filter: &GapFilter, paging: &Paging) -> Result<Page<TestGap>> {
-    filter.target.as_deref().map(|target| project.target(target)).transpose()?;
+    project.check_target(filter.target.as_deref())?;
     let disabled = current(app, project).await?;
     let words = Words::new(&filter.q);
     let gaps = disabled.gaps.iter().filter(|gap| {

@@ -41,7 +41,7 @@ pub async fn describe(app: &App, project: &Project, jobs: Vec<JobRow>) -> Result
 
 /// Newest job first.
 pub async fn list(app: &App, project: &Project, filter: &JobFilter, paging: &Paging) -> Result<Page<Job>> {
-    filter.target.as_deref().map(|target| project.target(target)).transpose()?;
+    project.check_target(filter.target.as_deref())?;
     let commit = match &filter.commit {
         Some(text) => Some(project.require_history()?.find(&app.store, project.name(), text).await?.hash),
         None => None,

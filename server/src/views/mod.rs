@@ -10,7 +10,7 @@ pub mod projects;
 pub mod regressions;
 pub mod search;
 pub mod tasks;
-pub mod tests;
+pub mod test_history;
 pub mod workbench;
 
 use std::str::FromStr;

@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 
 use portbot_model::api::{Action, BacklogPoint, DraftState, PortSummary, TaskKind};
-use portbot_model::{LedgerState, Millis};
+use portbot_model::{DAY_MS, LedgerState, Millis};
 
 use crate::history::to_info;
 use crate::tasks::{Judged, Snapshot};
 use crate::{Result, now};
 
-const DAY_MS: Millis = 86_400_000;
 const MAX_BACKLOG_POINTS: Millis = 400;
 const PORTS_IN_MEDIAN: usize = 100;
 

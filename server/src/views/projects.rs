@@ -54,9 +54,9 @@ pub async fn target_summary(
     let target = project.target(name)?;
     let (fork, mut db) = (target.fork.as_deref(), app.store.read().await?);
     let tip = history.tip(fork);
-    let mut verdicts = db.latest_verdicts(project.name(), name, tip.landing, 1).await?;
+    let mut verdicts = db.latest_results(project.name(), name, tip.landing, 1).await?;
     if !verdicts.iter().all(|job| history.is_landed(fork, job.landing, job.sha)) {
-        verdicts = db.latest_verdicts(project.name(), name, tip.landing, RECENT_VERDICTS).await?;
+        verdicts = db.latest_results(project.name(), name, tip.landing, RECENT_VERDICTS).await?;
     }
     let newest = verdicts.iter().find(|job| history.is_landed(fork, job.landing, job.sha));
     let needs_worker = project.config.has_steps() && !newest.is_some_and(JobRow::is_upload);

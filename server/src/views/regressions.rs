@@ -18,7 +18,7 @@ pub async fn list(
     filter: &RegressionFilter,
     paging: &Paging,
 ) -> Result<Page<Regression>> {
-    filter.target.as_deref().map(|target| project.target(target)).transpose()?;
+    project.check_target(filter.target.as_deref())?;
     let report = project.regressions.current().await;
     let names = if filter.q.is_some() { app.store.test_names(project.name()).await? } else { Default::default() };
     let words = Words::new(&filter.q);
@@ -83,7 +83,7 @@ pub fn broken(project: &Project) -> Vec<BrokenTarget> {
 
 /// Those that failed most often come first.
 pub async fn flaky(app: &App, project: &Project, filter: &FlakyFilter, paging: &Paging) -> Result<Page<FlakyTest>> {
-    filter.target.as_deref().map(|target| project.target(target)).transpose()?;
+    project.check_target(filter.target.as_deref())?;
     let (history, report) = (project.require_history()?, project.regressions.current().await);
     let names = app.store.test_names(project.name()).await?;
     let words = Words::new(&filter.q);

@@ -2,14 +2,13 @@
 
 use askama::filters::Safe;
 use jiff::Timestamp;
-use portbot_model::Millis;
 use portbot_model::text::count;
+use portbot_model::{DAY_MS, Millis};
 
 use crate::now;
 
 const MINUTE_MS: Millis = 60_000;
 const HOUR_MS: Millis = 60 * MINUTE_MS;
-pub const DAY_MS: Millis = 24 * HOUR_MS;
 const YEAR_MS: Millis = 365 * DAY_MS;
 
 /// Milliseconds: a moment, or a length of time.

@@ -1,10 +1,11 @@
 //! Lists of tasks with their filters and bulk verdicts: a project's, and one port's queue under its charts.
 
+use portbot_model::DAY_MS;
+
 use crate::project::Project;
 use crate::tasks::Snapshot;
 use crate::web::chart::Chart;
 use crate::web::prelude::*;
-use crate::web::wording::DAY_MS;
 
 #[derive(Template)]
 #[template(path = "parts/task_list.html")]

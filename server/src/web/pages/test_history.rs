@@ -35,7 +35,7 @@ pub async fn list(
     Filter(paging): Filter<Paging>,
 ) -> Result<Response> {
     let project = app.project(&project)?;
-    let tests = views::tests::list(&app, project, &search, &paging).await?;
+    let tests = views::test_history::list(&app, project, &search, &paging).await?;
     let content = List {
         visit: &visit,
         links: Links::new(project),
@@ -71,7 +71,7 @@ pub async fn history(
     Filter(paging): Filter<Paging>,
 ) -> Result<Response> {
     let project = app.project(&project)?;
-    let history = views::tests::history(&app, project, &query, &paging).await?;
+    let history = views::test_history::history(&app, project, &query, &paging).await?;
     let groups = history.columns.chunk_by(|a, b| a.target == b.target).collect();
     let content = History { visit: &visit, links: Links::new(project), history: &history, groups };
     visit.page(Some(project), Section::Tests, &history.test, &content)
@@ -94,7 +94,7 @@ pub async fn compare(
     Filter(query): Filter<ComparisonQuery>,
 ) -> Result<Response> {
     let project = app.project(&project)?;
-    let comparison = views::tests::compare(&app, project, &query).await?;
+    let comparison = views::test_history::compare(&app, project, &query).await?;
     let content = Compared {
         visit: &visit,
         links: Links::new(project),

@@ -5,8 +5,8 @@ use portbot_model::text::decode;
 use portbot_model::{Outcome, Sha};
 use portbot_results::compare::{MAX_LINES, side_by_side};
 
-use super::is_pass;
 use super::timeline::{KnownTest, Sighting, Timeline};
+use crate::latest::is_pass;
 use crate::project::Project;
 use crate::views::jobs;
 use crate::{App, Error, Result, in_background};

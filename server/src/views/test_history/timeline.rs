@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use portbot_model::api::TestMark;
 use portbot_model::{Outcome, Sha};
 
-use super::latest::is_pass;
 use crate::history::History;
+use crate::latest::is_pass;
 use crate::project::Project;
 use crate::store::{Finding, NamedTest, RunKind, RunStub};
 use crate::views::Words;

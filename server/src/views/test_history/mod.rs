@@ -1,7 +1,6 @@
 //! Tests across targets and commits: the list of them, one test's history, and comparing its output.
 
 mod comparison;
-mod latest;
 mod timeline;
 
 use std::cmp::Reverse;
@@ -11,16 +10,16 @@ use portbot_model::Sha;
 use portbot_model::api::*;
 
 pub use comparison::compare;
-pub use latest::{Latest, LatestCache, LatestResult, LatestTest, is_pass};
 
 use self::timeline::{KnownTest, Sighting, Timeline};
 use super::{Words, cursor, page};
+use crate::latest::{Latest, LatestResult, LatestTest};
 use crate::project::Project;
 use crate::{App, Result};
 
 /// By id.
 pub async fn list(app: &App, project: &Project, search: &TestSearch, paging: &Paging) -> Result<Page<TestSummary>> {
-    search.target.as_deref().map(|target| project.target(target)).transpose()?;
+    project.check_target(search.target.as_deref())?;
     let latest = Latest::read(app, project, &*project.require_history()?).await?;
     let target = search.target.as_deref().and_then(|name| latest.target_index(name));
     let words = Words::new(&search.q);
@@ -60,7 +59,7 @@ type Grid = BTreeMap<Reverse<u32>, BTreeMap<Sha, HashMap<Column, TestMark>>>;
 
 /// Newest landing first.
 pub async fn history(app: &App, project: &Project, query: &TestHistoryQuery, paging: &Paging) -> Result<TestHistory> {
-    query.target.as_deref().map(|target| project.target(target)).transpose()?;
+    project.check_target(query.target.as_deref())?;
     let (history, test) = (project.require_history()?, KnownTest::find(app, project, &query.test).await?);
     let timeline = Timeline { app, project, history: &history, test: &test };
     let is_shown = |target: &String| query.target.as_ref().is_none_or(|wanted| wanted == target);

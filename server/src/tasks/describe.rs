@@ -1,0 +1,150 @@
+//! A task in words: its title, its reason, its timeline, and where it stands in its port's queue.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use portbot_model::api::*;
+use portbot_model::{LedgerState, Sha};
+
+use super::{Judged, Snapshot};
+
+impl Snapshot<'_> {
+    pub fn title(&self, task: &Judged<'_>) -> String {
+        let commit = task.commit.and_then(|sha| self.history.info(sha));
+        let title = task.subject.map(|subject| subject.title.clone()).or(commit.map(|commit| commit.title));
+        title.unwrap_or_else(|| task.key.key.clone())
+    }
+
+    /// Names a task in a line of news.
+    pub fn headline(&self, task: &Judged<'_>) -> String {
+        let label = task.commit.and_then(|sha| self.history.info(sha)).map(|commit| commit.label()).unwrap_or_default();
+        format!("{} {} task {} ({label} {})", task.key.scope, task.key.kind, task.id, self.title(task))
+    }
+
+    fn reason(&self, task: &Judged<'_>) -> String {
+        let closer =
+            || task.standing.closed_by.and_then(|sha| self.history.info(sha)).map(|c| c.label()).unwrap_or_default();
+        if task.commit.is_some_and(|sha| self.history.ledger.commit(sha).is_none()) && task.standing.because.is_none() {
+            return "Its commit is no longer on the branch.".to_owned();
+        }
+        match (task.standing.because, task.entry) {
+            (Some(verdict), _) => {
+                let (actor, why) =
+                    (&verdict.actor, if verdict.text.is_empty() { ".".into() } else { format!(": {}", verdict.text) });
+                match verdict.action {
+                    Action::Link => format!("{actor} linked it to {}{why}", closer()),
+                    Action::Review => format!("Its review landed as {}.", closer()),
+                    Action::Waive => format!("{actor} waived it{why}"),
+                    Action::Reopen => format!("{actor} reopened it{why}"),
+                    _ => format!("{actor} filed it{why}"),
+                }
+            }
+            (None, Some(_)) if task.is_before_baseline => "It is from before the baseline.".to_owned(),
+            (None, Some(entry)) => entry.reason.clone(),
+            (None, None) => match (task.subject, task.key.kind) {
+                (Some(subject), _) => subject.reason.clone(),
+                (None, TaskKind::Port) => "The history shows no debt for it.".to_owned(),
+                (None, _) => "The results no longer show it.".to_owned(),
+            },
+        }
+    }
+
+    /// The earlier open tasks that touch the same code, oldest first.
+    fn blockers(&self, task: &Judged<'_>) -> Arc<[i64]> {
+        let Some(origin) = task.key.origin().filter(|_| task.state().is_open()) else { return Arc::default() };
+        let (index, port) = (self.index(), &task.key.scope);
+        index.blockers(task.id, || {
+            let queue = index.port(port).into_iter().flat_map(|port| &port.open);
+            let open: foldhash::HashMap<Sha, i64> =
+                queue.filter_map(|it| Some((it.task.origin?, it.task.row.id))).collect();
+            let earlier = self.history.ledger.blocked_by(port, origin, open.keys().copied());
+            earlier.iter().map(|origin| open[origin]).collect()
+        })
+    }
+
+    pub fn describe(&self, task: &Judged<'_>) -> Task {
+        let (history, is_open) = (&self.history, task.state().is_open());
+        let scope = Some(task.key.scope.clone());
+        let (port, target) = match task.key.kind {
+            TaskKind::Port => (scope, None),
+            _ => (self.project.target(&task.key.scope).ok().and_then(|target| target.plan.target.port.clone()), scope),
+        };
+        Task {
+            id: task.id,
+            project: self.project.name().to_owned(),
+            kind: task.key.kind,
+            port,
+            target,
+            title: self.title(task),
+            state: task.state(),
+            reason: self.reason(task),
+            confidence: task
+                .entry
+                .filter(|_| task.standing.because.is_none())
+                .map(|entry| entry.confidence.to_string()),
+            commit: task.commit.and_then(|sha| history.info(sha)),
+            closed_by: history.infos(task.closed_by()),
+            suggested: task.entry.filter(|_| is_open).map_or_else(Vec::new, |entry| history.infos(&entry.suggested)),
+            assignee: task.standing.assignee.map(str::to_owned),
+            review_url: task.standing.review_url.map(str::to_owned),
+            blocked_by: self.blockers(task).to_vec(),
+            breaks: self.breaks(task).to_vec(),
+            draft: self.project.draft(task.id).filter(|_| is_open),
+        }
+    }
+
+    pub fn timeline(&self, task: &Judged<'_>) -> Vec<Moment> {
+        let steps = task.entry.into_iter().flat_map(|entry| &entry.history).filter_map(|step| {
+            let commit = self.history.info(step.commit)?;
+            let what = if step.state == LedgerState::Open { "owed" } else { step.state.as_str() };
+            Some(Moment {
+                at: commit.time,
+                what: what.to_owned(),
+                actor: None,
+                text: String::new(),
+                commit: Some(commit),
+            })
+        });
+        let verdicts = self.board.verdicts(task.id).iter().map(|verdict| Moment {
+            at: verdict.at,
+            what: verdict.action.to_string(),
+            actor: Some(verdict.actor.clone()),
+            text: verdict.text.clone(),
+            commit: verdict.commit.and_then(|sha| self.history.info(sha)),
+        });
+        let mut timeline: Vec<Moment> = steps.collect();
+        // Commits keep the history's order, because their dates can run backwards.
+        for verdict in verdicts {
+            let after = timeline.iter().rposition(|moment| moment.at <= verdict.at);
+            timeline.insert(after.map_or(0, |index| index + 1), verdict);
+        }
+        timeline
+    }
+
+    /// Every port's task for one origin.
+    pub fn tasks_of(&self, origin: Sha) -> impl Iterator<Item = Judged<'_>> {
+        self.project.config.ports.keys().filter_map(move |port| self.port_task(port, origin))
+    }
+
+    /// A port's open port tasks, in working order.
+    pub fn queue(&self, port: &str) -> Vec<Judged<'_>> {
+        self.index().port(port).into_iter().flat_map(|port| &port.open).filter_map(|it| self.listed(it)).collect()
+    }
+
+    /// The first task in the queue that nobody has taken and nothing blocks. A blocker goes before what it blocks.
+    pub fn next(&self, port: &str) -> Option<Judged<'_>> {
+        let (mut stack, mut seen) =
+            (Vec::from_iter(self.index().port(port)?.open.iter().rev().map(|it| it.task.row.id)), HashSet::new());
+        while let Some(id) = stack.pop() {
+            if seen.insert(id) {
+                let task = self.task(id).ok()?;
+                let blockers = self.blockers(&task);
+                if blockers.is_empty() && task.state() == TaskState::Open {
+                    return Some(task);
+                }
+                stack.extend(blockers.iter().rev());
+            }
+        }
+        None
+    }
+}
