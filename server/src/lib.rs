@@ -18,6 +18,7 @@ mod latest;
 mod log_keeper;
 mod monitoring;
 mod project;
+mod recent;
 mod regressions;
 mod reload;
 mod schedule;

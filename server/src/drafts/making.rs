@@ -45,7 +45,12 @@ pub async fn current(app: &App, snapshot: &Snapshot<'_>, task: &Judged<'_>) -> R
     let Some(row) = db.draft(task.id).await?.filter(|row| (Some(row.origin), row.onto) == (task.commit, onto.hash))
     else {
         drop(db);
-        let mut made = make(snapshot, task).await?;
+        let (recent, key) = (&snapshot.project.looked_at_drafts, (task.commit, task.key.scope.clone(), onto.hash));
+        let made = match recent.get(&key).filter(|_| task.key.origin().is_some()) {
+            Some(made) => made,
+            None => recent.keep(key, make(snapshot, task).await?),
+        };
+        let mut made = draft::Draft::clone(&made);
         let (state, diff) = (untried_state(&made), std::mem::take(&mut made.diff));
         return Ok((
             Draft { task: task.id, state, onto, content: content(made), tried: None, push_note: String::new() },

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 
 use portbot_model::api::{Regression, RegressionState, TaskKind};
-use portbot_results::regress::{Analysis, Group, Timeline};
+use portbot_results::regress::{Analysis, Check, Group, Seen, Timeline};
 
 use super::case::{Case, cases};
 use super::describe::check_number;
@@ -49,6 +49,19 @@ pub struct Report {
     /// The open ones oldest first, and then the others newest first.
     pub regressions: Arc<[Filed]>,
     pub targets: BTreeMap<String, (Arc<Timeline>, Arc<Analysis>)>,
+    /// By target and check, for those that have been asked about.
+    run_counts: Arc<Mutex<BTreeMap<(String, Check), u32>>>,
+}
+
+impl Report {
+    /// How many of a target's runs passed or failed a check.
+    pub fn runs_of(&self, target: &str, check: Check) -> u32 {
+        let count = || {
+            let seen = self.targets[target].0.runs(..).map(|run| run.seen(check));
+            seen.filter(|seen| matches!(seen, Some(Seen::Passed | Seen::Failed(_)))).count() as u32
+        };
+        *self.run_counts.lock().expect("not poisoned").entry((target.to_owned(), check)).or_insert_with(count)
+    }
 }
 
 #[derive(Default)]
@@ -66,7 +79,9 @@ impl Cache {
     /// Shows the runs as they are now. Even those that change nothing else count towards a flaky test's rate.
     pub(super) fn set_tracks(&self, tracks: &BTreeMap<String, Track>) {
         let share = |(name, track): (&String, &Track)| (name.clone(), (track.timeline.clone(), track.analysis.clone()));
-        self.change(|report| report.targets = tracks.iter().map(share).collect());
+        self.change(|report| {
+            (report.targets, report.run_counts) = (tracks.iter().map(share).collect(), Arc::default())
+        });
     }
 
     fn change(&self, change: impl FnOnce(&mut Report)) {

@@ -86,6 +86,8 @@ pub struct JobSelection<'a> {
     pub landings: Option<RangeInclusive<u32>>,
     pub sha: Option<Sha>,
     pub key: Option<&'a str>,
+    /// Only those that speak for the whole commit.
+    pub whole: bool,
     pub before_id: Option<i64>,
     pub limit: Option<usize>,
 }
@@ -233,7 +235,13 @@ impl Db {
             .then_if(" AND sha = ", selection.sha)
             .then_if(" AND key = ", selection.key)
             .then_if(" AND id < ", selection.before_id)
-            .then(" ORDER BY id DESC")
+            .then(if selection.whole { " AND whole" } else { "" })
+            // Few jobs run at once, and the `+ 0` keeps the planner from going through all in order to find them.
+            .then(if selection.state == Some(JobState::Running) {
+                " ORDER BY id + 0 DESC"
+            } else {
+                " ORDER BY id DESC"
+            })
             .then_if(" LIMIT ", selection.limit);
         self.read_jobs(query).await
     }

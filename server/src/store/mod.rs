@@ -51,6 +51,7 @@ pub use tokens::TokenRow;
 pub use tries::{DraftRow, TryRow};
 pub use uploads::{Received, UploadKey};
 
+use crate::recent::Recent;
 use query::{Connection, Pending};
 
 #[derive(Debug, thiserror::Error)]
@@ -103,6 +104,8 @@ pub struct Store {
     signals: Arc<Signals>,
     names: Arc<names::Cache>,
     rosters: Arc<roster::Cache>,
+    /// By job.
+    results: Arc<Recent<i64, RunResults, 3>>,
     log_store: Option<LogStore>,
 }
 
@@ -135,7 +138,14 @@ impl Store {
     }
 
     fn new(pools: Pools) -> Self {
-        Self { pools, signals: Arc::default(), names: Arc::default(), rosters: Arc::default(), log_store: None }
+        Self {
+            pools,
+            signals: Arc::default(),
+            names: Arc::default(),
+            rosters: Arc::default(),
+            results: Arc::default(),
+            log_store: None,
+        }
     }
 
     /// Whether other servers may be writing to the same database.

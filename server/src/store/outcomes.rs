@@ -70,12 +70,12 @@ impl Db {
         self.all(query.then_bind(" ORDER BY landing DESC, id DESC LIMIT ", limit)).await
     }
 
-    /// The findings of one test, under each of its variants, in some hundred jobs.
-    pub async fn findings_among(&mut self, jobs: &[i64], tests: &[i64]) -> Result<Vec<Finding>> {
+    /// All the findings of one test, under each of its variants.
+    pub async fn findings_of(&mut self, project: &str, tests: &[i64]) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         for tests in tests.chunks(500) {
-            let query = sql!("SELECT * FROM findings").then_list(" WHERE job IN ", jobs.iter().copied());
-            findings.extend(self.all(query.then_list(" AND test IN ", tests.iter().copied())).await?);
+            let text = "SELECT findings.* FROM findings JOIN jobs ON jobs.id = job WHERE whole AND project || '' = $1";
+            findings.extend(self.all(sql!(text, project).then_list(" AND test IN ", tests.iter().copied())).await?);
         }
         Ok(findings)
     }

@@ -137,10 +137,13 @@ impl Store {
         Ok(roster)
     }
 
-    pub async fn results(&self, job: &JobRow) -> Result<RunResults> {
+    pub async fn results(&self, job: &JobRow) -> Result<Arc<RunResults>> {
         let Some(run) = job.run.as_ref().filter(|run| !run.summary.counts.0.is_empty()) else {
-            return Ok(RunResults::default());
+            return Ok(Arc::default());
         };
+        if let Some(results) = self.results.get(&job.id) {
+            return Ok(results);
+        }
         let (roster, names) = (self.roster(run.roster).await?, self.test_names(&job.project).await?);
         let mut db = self.read().await?;
         let Timings { times, mut details } = db.timings(job.id, roster.iter().map(|(test, ..)| test)).await?;
@@ -155,7 +158,7 @@ impl Store {
             rows[place].outcome = outcome;
             details.insert(test, detail);
         }
-        Ok(RunResults { rows, names, details })
+        Ok(self.results.keep(job.id, RunResults { rows, names, details }))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reads a try back, with its verdict.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use portbot_model::api::{JobState, Page, Paging, TriedTest, Try, TryTarget};
 use portbot_model::{Outcome, Status};
@@ -113,13 +114,14 @@ async fn compare(app: &App, job: JobRow, mut base: JobRow) -> Result<TryTarget> 
     if let Some(before) = base.run.as_ref().filter(|_| base.sha == job.sha) {
         // A suite's own result is there only when the suite breaks.
         let named = |test: i64| names.key(test).filter(|key| !key.name.is_empty());
-        let suites: HashSet<&str> = roster.iter().filter_map(|(test, ..)| Some(named(test)?.suite.as_str())).collect();
-        let before = app.store.roster(before.roster).await?;
+        let before = if before.roster == run.roster { Arc::default() } else { app.store.roster(before.roster).await? };
         let gone =
             before.iter().filter(|(test, ..)| roster.outcome(*test).is_none()).filter_map(|(test, ..)| named(test));
         let gone: Vec<_> = gone.filter(|key| !run.failures_only.contains(&key.suite)).collect();
         let has_died = own.iter().any(|own| matches!(own.outcome, Outcome::Crash | Outcome::Timeout));
-        let has_emptied_a_suite = gone.iter().any(|key| !suites.contains(key.suite.as_str()));
+        let is_empty = |suite: &str| !roster.iter().any(|(test, ..)| named(test).is_some_and(|key| key.suite == suite));
+        let has_emptied_a_suite =
+            HashSet::<&str>::from_iter(gone.iter().map(|key| key.suite.as_str())).into_iter().any(is_empty);
         (changes.gone, changes.is_cut_off) =
             (gone.len(), has_died || has_emptied_a_suite || !patched.reason.is_empty());
     }

@@ -61,7 +61,8 @@ pub async fn console(
     let (Some(newest), Some(oldest)) = (commits.first(), commits.last()) else {
         return Ok(Page { items: Vec::new(), next });
     };
-    let selection = JobSelection { landings: Some(oldest.landing..=newest.landing), ..JobSelection::default() };
+    let selection =
+        JobSelection { landings: Some(oldest.landing..=newest.landing), whole: true, ..JobSelection::default() };
     let mut jobs: BTreeMap<_, Vec<JobRow>> = BTreeMap::new();
     for job in app.store.read().await?.jobs(project.name(), selection).await? {
         jobs.entry(job.sha).or_default().push(job);
@@ -94,6 +95,7 @@ pub async fn detail(app: &App, project: &Project, rev: &str) -> Result<CommitDet
 
     let selection = JobSelection {
         landings: Some(commit.landing..=commit.landing),
+        whole: true,
         sha: Some(landing.map_or(sha, |landing| landing.sha)),
         ..JobSelection::default()
     };

@@ -1,7 +1,7 @@
 //! A port's files, and one of them annotated line by line.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use portbot_model::Sha;
 use portbot_model::api::{AnnotatedBlock, AnnotatedFile, LackedChange, PortFile, TaskKind};
@@ -10,18 +10,18 @@ use sha2::{Digest, Sha256};
 
 use super::diffs;
 use crate::project::Project;
+use crate::recent::Recent;
 use crate::tasks::Snapshot;
 use crate::upstream::git;
 use crate::{App, Error, Result};
 
 const MAX_FILE_BYTES: usize = 2 << 20;
 const LACKS_WITH_HUNKS: usize = 20;
-const BLAMES_KEPT: usize = 500;
 
 /// Each stretch of a file by its first line, with its commit and its length.
 type Blame = BTreeMap<usize, (Sha, usize)>;
 /// By path and the digest of the content.
-pub type BlameCache = Mutex<HashMap<(String, [u8; 32]), Arc<Blame>>>;
+pub type BlameCache = Recent<(String, [u8; 32]), Blame, 500>;
 
 /// By path.
 pub async fn list(app: &App, project: &Project, port: &str) -> Result<Vec<PortFile>> {
@@ -94,20 +94,13 @@ pub async fn annotate(app: &App, project: &Project, port: &str, path: &str) -> R
 /// git goes through the file's whole history, so its answer is kept for as long as the file and its commits stand.
 async fn blame(project: &Project, tip: Sha, path: &str, content: &[u8]) -> Result<Arc<Blame>> {
     let (key, history) = ((path.to_owned(), Sha256::digest(content).into()), project.require_history()?);
-    let cache = || project.blames.lock().expect("not poisoned");
     let stands = |blame: &Arc<Blame>| blame.values().all(|(commit, _)| history.ledger.commit(*commit).is_some());
-    if let Some(blame) = cache().get(&key).cloned().filter(stands) {
+    if let Some(blame) = project.blames.get(&key).filter(stands) {
         return Ok(blame);
     }
     let answer = git::run(project.mirror.path(), ["blame", "--incremental", &tip.to_string(), "--", path]).await;
-    let blame =
-        Arc::new(stretches(&answer.map_err(|error| Error::conflict(format!("cannot annotate `{path}`: {error}")))?));
-    let mut cache = cache();
-    if cache.len() >= BLAMES_KEPT {
-        cache.clear();
-    }
-    cache.insert(key, blame.clone());
-    Ok(blame)
+    let answer = answer.map_err(|error| Error::conflict(format!("cannot annotate `{path}`: {error}")))?;
+    Ok(project.blames.keep(key, stretches(&answer)))
 }
 
 /// Reads what `git blame --incremental` prints.

@@ -64,8 +64,9 @@ pub async fn target_summary(
     let mut latest = None;
     if let Some(commit) = newest {
         let landings = Some(commit.landing..=commit.landing);
-        let jobs =
-            db.jobs(project.name(), JobSelection { target: Some(name), landings, ..JobSelection::default() }).await?;
+        let jobs = db
+            .jobs(project.name(), JobSelection { target: Some(name), landings, whole: true, ..JobSelection::default() })
+            .await?;
         latest = cells(jobs.iter().filter(|job| job.sha == commit.sha)).pop();
     }
     let offers = workers.iter().filter(|worker| worker.online).flat_map(|worker| &worker.offers);

@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 
 use portbot_model::api::*;
-use portbot_results::regress::Seen;
 
 use super::{Words, page_by_offset};
 use crate::history::to_info;
@@ -89,15 +88,13 @@ pub async fn flaky(app: &App, project: &Project, filter: &FlakyFilter, paging: &
     let words = Words::new(&filter.q);
     let mut flakes: Vec<_> = (report.targets.iter())
         .filter(|(target, _)| filter.target.as_ref().is_none_or(|wanted| wanted == *target))
-        .flat_map(|(target, (timeline, analysis))| analysis.flakes.iter().map(move |flake| (target, timeline, flake)))
-        .filter(|(.., flake)| words.is_empty() || words.are_in(&name_of(&names, flake.check).0))
+        .flat_map(|(target, (_, analysis))| analysis.flakes.iter().map(move |flake| (target, flake)))
+        .filter(|(_, flake)| words.is_empty() || words.are_in(&name_of(&names, flake.check).0))
         .collect();
-    flakes.sort_by_key(|(.., flake)| Reverse(flake.failures));
+    flakes.sort_by_key(|(_, flake)| Reverse(flake.failures));
     let Page { items, next } = page_by_offset(flakes, paging)?;
-    let items = items.into_iter().filter_map(|(target, timeline, flake)| {
-        let seen = timeline.runs(..).map(|run| run.seen(flake.check));
-        let runs = (seen.filter(|seen| matches!(seen, Some(Seen::Passed | Seen::Failed(_)))).count() as u32)
-            .max(flake.failures);
+    let items = items.into_iter().filter_map(|(target, flake)| {
+        let runs = report.runs_of(target, flake.check).max(flake.failures);
         let (test, variant) = name_of(&names, flake.check);
         Some(FlakyTest {
             test,

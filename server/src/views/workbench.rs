@@ -1,5 +1,6 @@
 //! What a porter needs beside a task: the origin's hunks, the draft, and the ports that have landed.
 
+use futures_util::future::join_all;
 use portbot_model::api::{LandedPort, Workbench};
 
 use super::diffs;
@@ -25,12 +26,15 @@ pub async fn workbench(app: &App, id: i64) -> Result<Workbench> {
     }
     let mut peers: Vec<_> = snapshot.tasks_of(origin).collect();
     peers.sort_by_key(|peer| peer.id != id);
-    for peer in &peers {
-        for commit in snapshot.history.infos(peer.closed_by()).into_iter().take(COMMITS_PER_PORT) {
-            let mut diff = diffs::of_commit(project, commit.hash, &[]).await;
-            diff.retain(|file| snapshot.history.ledger.layout().owners(&file.path).contains(&peer.key.scope.as_str()));
-            bench.ports.push(LandedPort { port: peer.key.scope.clone(), commit, diff });
-        }
+    let landed = peers.iter().flat_map(|peer| {
+        let commits = snapshot.history.infos(peer.closed_by()).into_iter().take(COMMITS_PER_PORT);
+        commits.map(|commit| LandedPort { port: peer.key.scope.clone(), commit, diff: Vec::new() })
+    });
+    bench.ports = landed.collect();
+    let diffs = Vec::from_iter(bench.ports.iter().map(|landed| diffs::of_commit(project, landed.commit.hash, &[])));
+    for (landed, mut diff) in bench.ports.iter_mut().zip(join_all(diffs).await) {
+        diff.retain(|file| snapshot.history.ledger.layout().owners(&file.path).contains(&landed.port.as_str()));
+        landed.diff = diff;
     }
     Ok(bench)
 }

@@ -1,6 +1,7 @@
-//! Walks one test's outcomes on one target, from the newest commit down, a block of runs at a time.
+//! Walks one test's outcomes on one target, from the newest commit down.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use portbot_model::api::TestMark;
 use portbot_model::{Outcome, Sha};
@@ -12,7 +13,8 @@ use crate::store::{Finding, NamedTest, RunKind, RunStub};
 use crate::views::Words;
 use crate::{App, Error, Result};
 
-const BLOCK_RUNS: usize = 128;
+/// How many commits are read between two looks at whether that is enough.
+const BLOCK_COMMITS: usize = 64;
 
 /// A test that the project has run at some time.
 pub struct KnownTest {
@@ -20,6 +22,8 @@ pub struct KnownTest {
     suite: String,
     /// The number that it has under each variant.
     pub variants: BTreeMap<String, i64>,
+    /// By job and number.
+    findings: foldhash::HashMap<(i64, i64), Finding>,
 }
 
 impl KnownTest {
@@ -41,11 +45,15 @@ impl KnownTest {
                 "{} has never run a test `{text}`; `portbot test list` shows those it has",
                 project.name()
             ))),
-            [test] => Ok(Self {
-                id: test.id.to_string(),
-                suite: keys(test)[0].0.suite.clone(),
-                variants: keys(test).into_iter().map(|(key, number)| (key.variant.clone(), number)).collect(),
-            }),
+            [test] => {
+                let findings = app.store.read().await?.findings_of(project.name(), &test.numbers).await?;
+                Ok(Self {
+                    id: test.id.to_string(),
+                    suite: keys(test)[0].0.suite.clone(),
+                    variants: keys(test).into_iter().map(|(key, number)| (key.variant.clone(), number)).collect(),
+                    findings: findings.into_iter().map(|finding| ((finding.job, finding.test), finding)).collect(),
+                })
+            }
             _ => Err(Error::invalid(format!(
                 "`{text}` fits {} tests; give one in full, such as: {}",
                 found.len(),
@@ -75,51 +83,51 @@ impl Timeline<'_> {
     pub async fn walk(
         &self,
         target: &str,
-        mut through: u32,
+        through: u32,
         is_enough: impl Fn(&[Sighting]) -> bool,
     ) -> Result<Vec<Sighting>> {
-        let (scope, fork) = ((self.project.name(), target), self.project.target(target)?.fork.as_deref());
-        let numbers: Vec<i64> = self.test.variants.values().copied().collect();
+        let (fork, stubs) = (self.project.target(target)?.fork.as_deref(), self.runs(target).await?);
+        let runs = &stubs.1[stubs.1.partition_point(|run| run.landing > through)..];
         let mut sightings = Vec::new();
-        loop {
-            let mut db = self.app.store.read().await?;
-            let mut runs = db.run_stubs(scope, RunKind::Whole, through, BLOCK_RUNS).await?;
-            let is_last = runs.len() < BLOCK_RUNS;
-            let Some(oldest) = runs.last().map(|run| run.landing) else { break };
-            through = oldest - 1;
-            // The block may end among the runs of one commit, which the next then reads again.
-            if !is_last && runs[0].landing != oldest {
-                runs.retain(|run| run.landing != oldest);
-                through = oldest;
-            }
-            runs.retain(|run| self.history.is_landed(fork, run.landing, run.sha));
-            let findings = db.findings_among(&Vec::from_iter(runs.iter().map(|run| run.job)), &numbers).await?;
-            drop(db);
-            let mut findings = findings.into_iter().map(|finding| ((finding.job, finding.test), finding)).collect();
-            for runs in runs.chunk_by(|a, b| a.landing == b.landing) {
-                sightings.push(self.sighting(runs, &mut findings).await?);
-            }
-            if is_last || is_enough(&sightings) {
-                break;
+        for runs in runs.chunk_by(|a, b| a.landing == b.landing) {
+            let landed = self.history.landing(fork, runs[0].landing).map(|commit| commit.sha);
+            let runs: Vec<&RunStub> = runs.iter().filter(|run| Some(run.sha) == landed).collect();
+            if !runs.is_empty() {
+                sightings.push(self.sighting(&runs).await?);
+                if sightings.len().is_multiple_of(BLOCK_COMMITS) && is_enough(&sightings) {
+                    break;
+                }
             }
         }
         Ok(sightings)
     }
 
+    /// Every run is announced, so the list stands until the next event.
+    async fn runs(&self, target: &str) -> Result<Arc<(i64, Vec<RunStub>)>> {
+        let (cache, target, mut db) = (&self.project.run_stubs, target.to_owned(), self.app.store.read().await?);
+        let event = db.last_event().await?;
+        if let Some(known) = cache.get(&target).filter(|known| known.0 == event) {
+            return Ok(known);
+        }
+        let runs = db.run_stubs((self.project.name(), &target), RunKind::Whole, u32::MAX, usize::MAX).await?;
+        Ok(cache.keep(target, (event, runs)))
+    }
+
     /// `runs` are of one commit, newest first.
-    async fn sighting(&self, runs: &[RunStub], findings: &mut HashMap<(i64, i64), Finding>) -> Result<Sighting> {
+    async fn sighting(&self, runs: &[&RunStub]) -> Result<Sighting> {
         let mut marks: BTreeMap<String, TestMark> = BTreeMap::new();
         for run in runs {
             let roster = self.app.store.roster(run.roster).await?;
             for (variant, &number) in &self.test.variants {
-                let (outcome, detail, assumed) = match (findings.remove(&(run.job, number)), roster.outcome(number)) {
-                    (Some(finding), _) => (finding.outcome, finding.detail, false),
-                    (None, Some(outcome)) => (outcome, String::new(), false),
-                    (None, None) if run.is_complete && run.names_failures_only(&self.test.suite) => {
-                        (Outcome::Pass, String::new(), true)
-                    }
-                    (None, None) => continue,
-                };
+                let (outcome, detail, assumed) =
+                    match (self.test.findings.get(&(run.job, number)), roster.outcome(number)) {
+                        (Some(finding), _) => (finding.outcome, finding.detail.clone(), false),
+                        (None, Some(outcome)) => (outcome, String::new(), false),
+                        (None, None) if run.is_complete && run.names_failures_only(&self.test.suite) => {
+                            (Outcome::Pass, String::new(), true)
+                        }
+                        (None, None) => continue,
+                    };
                 let older = TestMark { job: run.job, outcome, detail, assumed };
                 let mark = match marks.remove(variant) {
                     Some(newer) => reconcile(newer, older),
