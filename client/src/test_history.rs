@@ -16,6 +16,6 @@ impl Client {
     }
 
     pub async fn compare_test(&self, project: &str, query: &ComparisonQuery) -> Result<Comparison> {
-        self.json(self.request(Method::GET, &["projects", project, "tests", "comparison"]).query(query)).await
+        self.json(self.request(Method::GET, &["projects", project, "tests", "compare"]).query(query)).await
     }
 }
