@@ -59,7 +59,7 @@ pub fn init_logging(level: &str, format: LogFormat) {
     let log = log.log_internal_errors(false);
     match format {
         LogFormat::Text => {
-            log.with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).init()
+            log.with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).init();
         }
         LogFormat::Json => log.json().flatten_event(true).with_span_list(false).init(),
     }

@@ -9,9 +9,12 @@ use crate::error::Result;
 /// Deeper trees are left to git.
 const MAX_DEPTH: usize = 64;
 
+/// An id, and the content after git's header.
+type Object = (Sha, Vec<u8>);
+
 impl Repo {
-    /// Each with git's header before its content, and the commit last. `None` if they come to more than `limit` bytes.
-    pub fn objects_beyond(&self, have: Sha, want: Sha, limit: usize) -> Result<Option<Vec<(Sha, Vec<u8>)>>> {
+    /// The commit comes last. `None` if they come to more than `limit` bytes.
+    pub fn objects_beyond(&self, have: Sha, want: Sha, limit: usize) -> Result<Option<Vec<Object>>> {
         let (old, new) = (self.git.find_commit(oid(have))?.tree()?, self.git.find_commit(oid(want))?.tree()?);
         let mut changes = Changes { repo: self, objects: Vec::new(), room: limit };
         let fits = changes.add_tree(Some(&old), &new, 0)? && changes.add(oid(want))?;
@@ -22,7 +25,7 @@ impl Repo {
 /// Its methods say whether there was room.
 struct Changes<'a> {
     repo: &'a Repo,
-    objects: Vec<(Sha, Vec<u8>)>,
+    objects: Vec<Object>,
     room: usize,
 }
 

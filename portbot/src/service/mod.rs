@@ -15,7 +15,7 @@ use crate::runtime::block_on;
 pub enum Command {
     /// Follow upstream, hand out jobs, and serve the dashboard and the API
     #[command(after_help = "Example:\n  portbot serve --config portbot.toml --workers 2")]
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     /// Build and test commits once, with no server left running
     #[command(after_help = "Example:\n  portbot run --range r34565..r34574 --target x87")]
     Run(run::Args),

@@ -80,7 +80,7 @@ impl Cache {
     pub(super) fn set_tracks(&self, tracks: &BTreeMap<String, Track>) {
         let share = |(name, track): (&String, &Track)| (name.clone(), (track.timeline.clone(), track.analysis.clone()));
         self.change(|report| {
-            (report.targets, report.run_counts) = (tracks.iter().map(share).collect(), Arc::default())
+            (report.targets, report.run_counts) = (tracks.iter().map(share).collect(), Arc::default());
         });
     }
 

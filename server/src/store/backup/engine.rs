@@ -208,6 +208,6 @@ impl Session<'_> {
     }
 
     pub async fn commit(self) -> Result<()> {
-        Ok(on_either!(self, |transaction| transaction.commit().await?))
+        Ok(on_either!(self, |transaction| transaction.commit().await)?)
     }
 }

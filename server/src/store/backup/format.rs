@@ -118,8 +118,10 @@ pub fn is_backup(input: impl Read) -> bool {
     matches!(Reader::new(input), Ok(_) | Err(BackupError::TooNew(_)))
 }
 
+type Unpacked<R> = zstd::Decoder<'static, BufReader<io::Chain<&'static [u8], R>>>;
+
 pub struct Reader<R: Read> {
-    lines: BufReader<zstd::Decoder<'static, BufReader<io::Chain<&'static [u8], R>>>>,
+    lines: BufReader<Unpacked<R>>,
     /// The line that was read last.
     line: Vec<u8>,
     rows: u64,

@@ -75,7 +75,7 @@ async fn names(harness: &Harness) -> Vec<(&'static str, Vec<String>)> {
 fn query_of(route: &str) -> &'static str {
     match route.rsplit('/').next().unwrap() {
         "tasks" => "?state=all",
-        "history" | "comparison" => "?test=unit/fold",
+        "history" | "compare" => "?test=unit/fold",
         "search" => "?q=fold",
         "file" => "?path=src/x87/frames-x87.c",
         _ => "",
