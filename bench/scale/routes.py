@@ -16,7 +16,6 @@ WHOLE_HISTORY = f"{PROJECT_API}/tests/history?test={{test}}&limit=1000"
 NEEDS = {
     "/tests/history": "?test={test}",
     "/tests/compare": "?test={failing}",
-    "/tests/compare": "?test={failing}",
     "/disabled/patch": "?target={rule_target}&test={rule_test}",
     "/search": "?q={word}",
     "/file": "?path={path}",
