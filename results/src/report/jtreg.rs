@@ -9,7 +9,7 @@ use super::{Case, Reader, Report};
 
 pub(super) struct JtregSummary {
     found: Found,
-    /// The last line, if it was no result.
+    /// The line of the last test, if that has no status.
     stray: Option<u64>,
 }
 
@@ -49,7 +49,8 @@ impl Reader for JtregSummary {
                 self.found.push(Case::new(name, outcome, line.span.clone()).because(reason));
                 self.stray = None;
             }
-            _ => self.stray = is_test.then_some(line.number),
+            _ if is_test => self.stray = Some(line.number),
+            _ => {}
         }
     }
 

@@ -214,7 +214,8 @@ impl V8Json {
         value.runs += 1;
         let case = run.case(value.result_from..end);
         let key = (case.name.clone(), case.variant.clone());
-        match value.tests.get_mut(&key) {
+        // A series of runs that begins again, under other flags, is a case of its own.
+        match value.tests.get_mut(&key).filter(|(_, number)| run.run >= *number) {
             // A rerun decides. Another first run, under other flags, can only make it worse.
             Some((index, number)) => self.found.edit(*index, |known| {
                 if run.run > *number && case.outcome == Outcome::Flaky {

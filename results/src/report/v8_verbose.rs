@@ -13,7 +13,7 @@ use super::{Case, Reader, Report};
 
 pub(super) struct V8Verbose {
     found: Found,
-    /// The latest failure of each name, for the blocks of output that follow all results.
+    /// The latest failure by `NAME` and by `NAME VARIANT`, for the blocks of output that follow all results.
     failures: HashMap<String, usize>,
     /// The failure whose block is being read.
     explaining: Option<usize>,
@@ -43,7 +43,7 @@ impl V8Verbose {
         let name = case.name.clone();
         self.found.recognise(line.span.start);
         if let Some(index) = self.found.push(case).filter(|_| outcome.is_failure()) {
-            self.failures.insert(name, index);
+            self.failures.extend([(format!("{name} {variant}"), index), (name, index)]);
         }
         (self.summarised, self.explaining) = (false, None);
     }
@@ -58,7 +58,9 @@ impl V8Verbose {
             }
             (self.summarised, self.explaining) = (true, None);
         } else if text.ends_with("===") {
-            self.explaining = text.split(' ').next().and_then(|name| self.failures.get(name)).copied();
+            let title = text.trim_end_matches('=').trim_end();
+            let by_name = || self.failures.get(title.split(' ').next()?);
+            self.explaining = self.failures.get(title).or_else(by_name).copied();
             if let Some(index) = self.explaining {
                 self.found.edit(index, |case| case.span = line.span.clone());
             }

@@ -1,3 +1,5 @@
+//! Reports that are one document: JUnit, jtreg's XML and V8's JSON.
+
 use portbot_model::Outcome;
 use portbot_model::config::ReportFormat;
 use portbot_results::report::{MAX_CASES, MAX_DEPTH, Parser};
@@ -68,6 +70,14 @@ fn v8_json_judges_by_the_last_run_and_names_no_pass() {
         report.cases[0].detail.starts_with("bad ") && spanned(V8_JSON, &report, 2).starts_with(r#"{"name": "s/b""#)
     );
     assert_eq!((report.failures_only, report.unnamed_passes, report.incomplete), (true, 6, None));
+}
+
+#[test]
+fn v8_json_keeps_a_steady_failure_beside_a_flake_under_other_flags() {
+    let run = |(run, result)| format!(r#"{{"name": "s/a", "run": {run}, "result": "{result}", "expected": ["PASS"]}}"#);
+    let runs = [(1, "FAIL"), (2, "FAIL"), (1, "FAIL"), (2, "PASS")].map(run).join(", ");
+    let report = detect(format!(r#"[{{"arch": "x87", "results": [{runs}], "slowest_tests": []}}]"#));
+    assert_eq!(outcomes(&report), ["s/a fail", "s/a flaky"]);
 }
 
 #[test]

@@ -1,3 +1,5 @@
+//! Disabling and enabling a test in a list.
+
 use portbot_model::config::{BUILT_IN_TARGETS, ListFormat};
 use portbot_results::lists::{Change, EditError, Expect, Expectations, List, edit};
 use proptest::prelude::*;

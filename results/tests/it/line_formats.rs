@@ -1,3 +1,5 @@
+//! Reports that are read line by line.
+
 use portbot_model::config::ReportFormat;
 
 use crate::{assert_incomplete, detect, outcomes};
@@ -26,6 +28,7 @@ fn a_jtreg_summary_has_a_status_on_each_line() {
     assert_eq!(outcomes(&report), ["A.java#id0 pass", "B.sh timeout", "C.java skip", "D.java skip", "E.java fail"]);
     assert_eq!(report.incomplete, None);
     assert_incomplete(&detect(format!("{text}F.java  Fai")), "line 6");
+    assert_incomplete(&detect(format!("{text}F.java  Fai\nKilled\n")), "line 6");
 }
 
 #[test]
@@ -42,4 +45,12 @@ fn v8_verbose_lines_of_both_ages_are_read() {
         (outcomes(&report), &*report.cases[1].variant),
         (vec!["s/a flaky".to_owned(), "s/a crash".to_owned()], "stress")
     );
+}
+
+#[test]
+fn v8_verbose_output_goes_to_the_variant_that_it_names() {
+    let blocks = "=== s/a default ===\nslow\n--- TIMEOUT ---\n=== s/a stress ===\nwrong\n";
+    let report = detect(format!("s/a default: FAIL\ns/a stress: FAIL\n{blocks}=== 2 tests failed\n"));
+    assert_eq!(outcomes(&report), ["s/a timeout", "s/a fail"]);
+    assert_eq!((&*report.cases[0].detail, &*report.cases[1].detail), ("slow", "wrong"));
 }

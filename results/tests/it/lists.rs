@@ -1,3 +1,5 @@
+//! Reading lists of disabled tests.
+
 use portbot_model::config::{ListConfig, ListFormat, Target};
 use portbot_results::lists::{Expect, Expectations, List, ListFinder, MAX_LIST_BYTES, MAX_RULES, Platform, unmatched};
 

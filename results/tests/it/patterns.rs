@@ -1,3 +1,5 @@
+//! Reports that a project's own patterns read.
+
 use portbot_model::config::{LinePatterns, ReportFormat};
 use portbot_results::report::{Parser, Report, parse};
 

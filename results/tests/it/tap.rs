@@ -1,3 +1,5 @@
+//! TAP reports.
+
 use portbot_model::config::ReportFormat;
 use portbot_results::report::{MAX_DEPTH, Parser};
 
