@@ -80,6 +80,8 @@ CREATE INDEX jobs_queue ON jobs (priority DESC, landing DESC, id) WHERE state = 
 CREATE INDEX jobs_by_landing ON jobs (project, landing);
 CREATE INDEX jobs_by_state ON jobs (project, target, state, landing);
 CREATE INDEX jobs_by_number ON jobs (project, id);
+CREATE INDEX jobs_by_commit ON jobs (project, sha, id);
+CREATE INDEX jobs_by_purpose ON jobs (project, purpose, id);
 
 CREATE TABLE patches (
     digest TEXT PRIMARY KEY,
@@ -232,7 +234,7 @@ CREATE TABLE events (
     task BIGINT
 );
 
--- Results that may call for an inquiry and have not been analysed yet. While a project has one, its backfill waits.
+-- Results that may call for an inquiry and have not been analysed yet. Each keeps a few workers from backfill.
 CREATE TABLE holds (
     job BIGINT PRIMARY KEY,
     project TEXT NOT NULL,

@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::message::{Message, review_key};
 use crate::repo::{CommitDetails, Revisions};
+use crate::shards::Shards;
 
 const MAX_TITLE_CHARS: usize = 300;
 
@@ -22,11 +23,11 @@ pub struct Commit {
     pub landing: u32,
     pub is_landing: bool,
     pub position: Option<u32>,
-    pub title: Box<str>,
+    pub title: Arc<str>,
     pub author: Arc<str>,
     /// When it was committed.
     pub time: Millis,
-    pub review_url: Option<Box<str>>,
+    pub review_url: Option<Arc<str>>,
     identity: [u8; 12],
 }
 
@@ -78,8 +79,10 @@ pub(crate) fn digest(value: impl std::hash::Hash) -> u64 {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct History {
     pub commits: Vec<Commit>,
-    by_sha: BTreeMap<Sha, Index>,
-    by_key: HashMap<u64, Vec<Index>>,
+    /// Sharded by the hash's first byte.
+    by_sha: Shards<BTreeMap<Sha, Index>>,
+    /// Sharded by the digest's lowest byte.
+    by_key: Shards<HashMap<u64, Vec<Index>>>,
     authors: HashSet<Arc<str>>,
     /// Whether any commit has a position of its own. Until then a landing's depth stands in.
     pub has_positions: bool,
@@ -96,8 +99,9 @@ impl History {
     ) -> Index {
         if message.position.is_some() && !self.has_positions {
             self.has_positions = true;
-            for commit in &mut self.commits {
-                commit.position.take().map(|depth| self.by_key.remove(&digest(Key::Position(depth))));
+            for depth in self.commits.iter_mut().filter_map(|commit| commit.position.take()) {
+                let key = digest(Key::Position(depth));
+                self.by_key.get_mut(key as u8).remove(&key);
             }
         }
         let index = self.commits.len() as Index;
@@ -116,7 +120,11 @@ impl History {
         let author =
             self.authors.get(details.author.as_str()).cloned().unwrap_or_else(|| details.author.as_str().into());
         self.authors.insert(author.clone());
-        self.by_sha.insert(details.sha, index);
+        self.by_sha.get_mut(details.sha.0[0]).insert(details.sha, index);
+        // A copy is full, and must not double for one more commit.
+        if self.commits.len() == self.commits.capacity() {
+            self.commits.reserve_exact(self.commits.len() / 8 + 16);
+        }
         self.commits.push(Commit {
             sha: details.sha,
             landing,
@@ -132,26 +140,32 @@ impl History {
     }
 
     pub fn label(&mut self, key: Key<'_>, index: Index) {
-        let found = self.by_key.entry(digest(key)).or_insert_with(|| Vec::with_capacity(1));
+        let key = digest(key);
+        let found = self.by_key.get_mut(key as u8).entry(key).or_insert_with(|| Vec::with_capacity(1));
         if found.last() != Some(&index) {
             found.push(index);
         }
     }
 
     pub fn index(&self, sha: Sha) -> Option<Index> {
-        self.by_sha.get(&sha).copied()
+        self.by_sha.get(sha.0[0]).get(&sha).copied()
     }
 
     /// Oldest first.
     pub fn find(&self, key: Key<'_>) -> &[Index] {
-        self.by_key.get(&digest(key)).map_or(&[], Vec::as_slice)
+        let key = digest(key);
+        self.by_key.get(key as u8).get(&key).map_or(&[], Vec::as_slice)
     }
 
     pub fn with_prefix(&self, prefix: &str) -> Vec<Index> {
-        let (Ok(low), Ok(high)) = (format!("{prefix:0<40}").parse::<Sha>(), format!("{prefix:f<40}").parse()) else {
+        let (Ok(low), Ok(high)) = (format!("{prefix:0<40}").parse::<Sha>(), format!("{prefix:f<40}").parse::<Sha>())
+        else {
             return Vec::new();
         };
-        self.by_sha.range(low..=high).map(|(_, &index)| index).collect()
+        (low.0[0]..=high.0[0])
+            .flat_map(|shard| self.by_sha.get(shard).range(low..=high))
+            .map(|(_, &index)| index)
+            .collect()
     }
 
     /// Every commit that `text`, as a person typed it, can mean.

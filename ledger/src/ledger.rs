@@ -198,6 +198,15 @@ impl Ledger {
         self.fold_of(port).map_or_else(Vec::new, |(fold, port)| fold.overlapping(port, origin, open))
     }
 
+    /// The oldest landing of `port`'s branch since which nothing has changed that a draft of `origin` is made from.
+    pub fn draft_basis(&self, port: &str, origin: Sha) -> u32 {
+        let tip = self.branch(Some(port)).last().map_or(0, |tip| tip.landing);
+        let Some((fold, port)) = self.fold_of(port) else { return tip };
+        let branch = self.forks.get(&port).map_or(&self.upstream, |fork| &fork.own);
+        // A draft that adds, moves or deletes a file also reads the shared files that list it.
+        if fold.owes_changes_only(port, origin) { branch.last_backend_change } else { tip }
+    }
+
     /// The references in port commits that name nothing, or contradict themselves.
     pub fn problems(&self) -> impl Iterator<Item = &Problem> {
         self.folds().flat_map(|fold| &fold.problems)

@@ -11,6 +11,7 @@ mod ledger;
 mod lists;
 mod message;
 mod repo;
+mod shards;
 mod survey;
 mod walk;
 

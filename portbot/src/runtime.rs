@@ -18,6 +18,8 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(threads)
         .on_thread_park(tidy_heap)
+        // Threads for blocking work never park, and give up their pages only by ending.
+        .thread_keep_alive(TIDY_PERIOD)
         .enable_all()
         .build()?;
     let result = runtime.block_on(work);

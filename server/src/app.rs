@@ -9,7 +9,7 @@ use portbot_model::text::suggest;
 use tokio_util::sync::CancellationToken;
 
 use crate::access::RateLimit;
-use crate::dispatch::Waiting;
+use crate::dispatch::{Upkeep, Waiting};
 use crate::duties::Duties;
 use crate::monitoring::Metrics;
 use crate::project::Project;
@@ -27,6 +27,7 @@ pub struct App {
     pub metrics: Arc<Metrics>,
     pub rate_limit: Arc<RateLimit>,
     pub waiting: Arc<Waiting>,
+    pub upkeep: Arc<Upkeep>,
     pub duties: Arc<Duties>,
     pub reloader: Reloader,
     /// The server is stopping, or whatever holds this `App` has been replaced by a reload.
@@ -41,6 +42,7 @@ impl App {
             metrics: Arc::default(),
             rate_limit: Arc::new(RateLimit::new(settings.access.rate_limit)),
             waiting: Arc::default(),
+            upkeep: Arc::default(),
             duties: Arc::new(Duties::new(store.is_shared())),
             reloader,
             stopping: CancellationToken::new(),

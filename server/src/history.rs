@@ -64,6 +64,10 @@ impl History {
         self.ledger.commit(sha).map(to_info).or_else(|| Some(self.dropped.get(&sha)?.info(true)))
     }
 
+    pub fn title(&self, sha: Sha) -> Option<&str> {
+        self.ledger.commit(sha).map(|commit| &*commit.title).or_else(|| Some(&self.dropped.get(&sha)?.title))
+    }
+
     pub fn infos(&self, shas: &[Sha]) -> Vec<CommitInfo> {
         shas.iter().filter_map(|sha| self.info(*sha)).collect()
     }

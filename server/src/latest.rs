@@ -7,8 +7,8 @@ use portbot_model::Outcome;
 
 use crate::history::History;
 use crate::project::{Project, ProjectTarget};
-use crate::store::{NamedTest, RunKind, RunStub, TestKey, TestNames};
-use crate::{App, Result};
+use crate::store::{NamedTest, RunStub, TestKey, TestNames};
+use crate::{App, Result, run_list};
 
 /// How far to look for a complete run, and for the turn of a rotating variant.
 const RECENT_RUNS: usize = 64;
@@ -33,17 +33,28 @@ pub struct TargetRuns {
 pub struct LatestTest {
     pub id: Arc<str>,
     /// By target.
-    pub results: Vec<LatestResult>,
+    pub results: Box<[LatestResult]>,
 }
 
+/// There is one for every test on every target, so it is kept small.
 #[derive(Clone, Copy)]
 pub struct LatestResult {
-    /// An index into [`Latest::targets`].
-    pub target: usize,
-    pub number: i64,
+    target: u16,
+    number: u32,
     pub outcome: Outcome,
     pub listed: bool,
     pub job: i64,
+}
+
+impl LatestResult {
+    /// An index into [`Latest::targets`].
+    pub fn target(&self) -> usize {
+        self.target.into()
+    }
+
+    pub fn number(&self) -> i64 {
+        self.number.into()
+    }
 }
 
 pub fn is_pass(outcome: Outcome) -> bool {
@@ -58,18 +69,16 @@ impl TargetRuns {
 
 impl LatestTest {
     pub fn on(&self, target: usize) -> impl Iterator<Item = &LatestResult> {
-        self.results.iter().filter(move |result| result.target == target)
+        self.results.iter().filter(move |result| result.target() == target)
     }
 }
 
 impl Latest {
     pub async fn read(app: &App, project: &Project, history: &History) -> Result<Arc<Self>> {
-        let mut targets = Vec::new();
+        let (mut targets, lists) = (Vec::new(), run_list::current(app, project).await?);
         for (name, target) in &project.targets {
-            let (scope, fork) = ((project.name(), name.as_str()), target.fork.as_deref());
-            let tip = history.tip(fork).landing;
-            let mut runs = app.store.read().await?.run_stubs(scope, RunKind::Whole, tip, RECENT_RUNS).await?;
-            runs.retain(|run| history.is_landed(fork, run.landing, run.sha));
+            let landed = |run: &&RunStub| history.is_landed(target.fork.as_deref(), run.landing, run.sha);
+            let runs = lists[name].iter().filter(landed).take(RECENT_RUNS).cloned().collect();
             targets.push(TargetRuns { name: name.clone(), runs });
         }
         let cache = || project.latest_tests.lock().expect("not poisoned");
@@ -87,7 +96,7 @@ impl Latest {
     }
 
     pub fn key(&self, result: &LatestResult) -> &TestKey {
-        self.names.key(result.number).expect("results without a name were left out")
+        self.names.key(result.number()).expect("results without a name were left out")
     }
 
     pub fn find(&self, id: &str) -> Option<&LatestTest> {
@@ -129,8 +138,8 @@ async fn results_of(
             if !has_complete || resting.contains(key.variant.as_str()) {
                 let outcome = findings.get(&number).copied().unwrap_or(outcome);
                 results[number as usize].get_or_insert(LatestResult {
-                    target: index,
-                    number,
+                    target: index as u16,
+                    number: number as u32,
                     outcome,
                     listed,
                     job: run.job,
@@ -149,10 +158,11 @@ async fn results_of(
 }
 
 fn by_id(names: &TestNames, by_target: &[Vec<Option<LatestResult>>]) -> Vec<LatestTest> {
+    let mut own = Vec::new();
     let latest = |test: &NamedTest| {
-        let results =
-            by_target.iter().flat_map(|results| test.numbers.iter().filter_map(|number| results[*number as usize]));
-        Some(LatestTest { id: test.id.clone(), results: results.collect() }).filter(|test| !test.results.is_empty())
+        own.clear();
+        own.extend(by_target.iter().flat_map(|results| test.numbers.iter().filter_map(|it| results[*it as usize])));
+        (!own.is_empty()).then(|| LatestTest { id: test.id.clone(), results: own[..].into() })
     };
     names.by_id().iter().filter_map(latest).collect()
 }

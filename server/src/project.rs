@@ -4,21 +4,21 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use portbot_ledger::draft::Draft;
+use portbot_model::Millis;
 use portbot_model::api::{DraftState, TaskKind};
 use portbot_model::config::{Config, Plan, PortConfig};
 use portbot_model::text::suggest;
-use portbot_model::{Millis, Sha};
 use tokio_util::sync::CancellationToken;
 
 use crate::disabled::DisabledCache;
+use crate::drafts::LookedAt;
 use crate::history::History;
 use crate::latest::LatestCache;
-use crate::recent::Recent;
-use crate::store::RunStub;
+use crate::run_list::RunLists;
 use crate::tasks::{Board, IndexCache, Subjects, SubjectsByKind};
 use crate::upstream::{Mirror, Progress};
-use crate::views::files::BlameCache;
+use crate::views::blame::Blames;
+use crate::views::diffs::Diffs;
 use crate::{Error, Result, regressions};
 
 pub struct Project {
@@ -31,11 +31,10 @@ pub struct Project {
     pub uploading: tokio::sync::Mutex<()>,
     pub latest_tests: LatestCache,
     pub task_index: IndexCache,
-    pub blames: BlameCache,
-    /// By origin, port and tip: drafts that the loop does not keep.
-    pub looked_at_drafts: Recent<(Option<Sha>, String, Sha), Draft, 32>,
-    /// By target: all its whole runs, newest first, and the last event that they take in.
-    pub run_stubs: Recent<String, (i64, Vec<RunStub>), 32>,
+    pub blames: Blames,
+    pub diffs: Diffs,
+    pub looked_at_drafts: LookedAt,
+    pub run_lists: RunLists,
     pub disabled: DisabledCache,
     /// A hook has told of a push.
     pub pushed: tokio::sync::Notify,
@@ -92,7 +91,8 @@ impl Project {
             task_index: Mutex::default(),
             blames: Default::default(),
             looked_at_drafts: Default::default(),
-            run_stubs: Default::default(),
+            diffs: Default::default(),
+            run_lists: Default::default(),
             disabled: Default::default(),
             pushed: Default::default(),
             moved: Default::default(),

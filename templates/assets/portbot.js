@@ -1,6 +1,8 @@
 // What the pages gain from a script: live updates, a growing log, and shortcuts. They all work without it.
 
 const REFRESH_GAP_MS = 1500;
+// While the server is still working on a part of the page.
+const WAITING_GAP_MS = 250;
 // Ages and workers change with no event.
 const IDLE_REFRESH_MS = 60_000;
 const LOG_POLL_MS = 1000;
@@ -14,6 +16,8 @@ const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 async function fetchPage(address) {
   try {
     const response = await fetch(address);
+    // What was still to come has failed, and the page at this address now says why.
+    if ([404, 409].includes(response.status) && one(".notice[data-waiting]")) location.reload();
     if (!response.ok || response.redirected) return null;
     return new DOMParser().parseFromString(await response.text(), "text/html");
   } catch {
@@ -61,7 +65,9 @@ async function refresh() {
   for (const region of all("[data-live]")) {
     const fresh = page?.getElementById(region.id);
     if (!fresh || fingerprint(fresh) === drawn.get(region.id)) continue;
-    if (isInUse(region)) addEventListener("focusout", () => (isStale = true), { once: true });
+    // A part that is being made again stays as it was until then.
+    if (one("[data-waiting]", fresh) && !one("[data-waiting]", region)) isStale = true;
+    else if (isInUse(region)) addEventListener("focusout", () => (isStale = true), { once: true });
     else swap(region, fresh);
   }
 }
@@ -85,8 +91,9 @@ async function keepFresh(address) {
   };
   document.addEventListener("visibilitychange", follow);
   follow();
-  for (let refreshedAt = Date.now(); ; ) {
-    await sleep(REFRESH_GAP_MS);
+  for (let refreshedAt = Date.now(), waits = 0; one("[data-live]"); ) {
+    waits = one("[data-waiting]") ? waits + 1 : 0;
+    await sleep(Math.min(waits * WAITING_GAP_MS || REFRESH_GAP_MS, REFRESH_GAP_MS));
     const isIdle = Date.now() - refreshedAt > IDLE_REFRESH_MS;
     if (document.hidden || !(isStale || isIdle || one("[data-waiting]"))) continue;
     if (stream?.readyState === EventSource.CLOSED) connect();
@@ -96,6 +103,10 @@ async function keepFresh(address) {
     // A server that is slow to answer is asked less often.
     await sleep(2 * (refreshedAt - started));
   }
+  // The page was live only until it was whole.
+  document.removeEventListener("visibilitychange", follow);
+  stream?.close();
+  say("");
 }
 
 // Logs

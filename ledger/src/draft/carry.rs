@@ -1,19 +1,19 @@
 //! Carries one sibling's whole change into the port: learns the dictionary, merges each file, checks the names.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use portbot_model::text::one_line;
 
 use super::Drafter;
 use super::backend::{Backend, renamed};
-use super::change::{Changes, names_file};
-use super::dictionary::Dictionary;
+use super::change::{Change, Changes, names_file};
+use super::dictionary::{Dictionary, Learner};
 use super::marks::{Doubt, Slot, mark, render};
 use super::merge::{Merge, Moved};
 use super::patch::{Edit, File};
 use super::plan::{Plan, Route};
 use super::source::Source;
-use super::statement::Key;
+use super::statement::{Key, Pool};
 use super::text::{self, Form};
 use super::vocabulary::{NameCheck, Vocabulary, mark_borrowed_claims, mark_retired};
 use crate::error::Result;
@@ -40,12 +40,7 @@ impl Drafter<'_> {
     pub(super) fn carry(&self, plan: &Plan, origin: &Changes) -> Result<Vec<Carried>> {
         let renamer =
             |is_new: bool| move |text: &[u8]| renamed(&self.layout, plan.change.sibling, self.port, text, is_new);
-        let port_files = sources(Some(&self.files), <[u8]>::to_vec)?;
-        let sibling_files = sources(plan.change.before(self)?.as_ref(), renamer(false))?;
-        let dictionary = Dictionary::learn(sibling_files.iter().filter_map(|(path, source)| {
-            let own = self.files.counterpart(&self.layout.counterparts(path, self.port_name()))?;
-            Some((source, port_files.get(&own)?))
-        }));
+        let (dictionary, sibling, port) = self.study(plan.change, renamer(false))?;
 
         let versions: Vec<Option<Versions>> =
             plan.routes.iter().map(|route| Versions::of(route, renamer(route.ours.is_none()))).collect();
@@ -56,7 +51,6 @@ impl Drafter<'_> {
         let mut merged: Vec<Vec<Slot>> =
             merges.iter().map(|merge| merge.as_ref().map(|merge| merge.run(&moved)).unwrap_or_default()).collect();
 
-        let (sibling, port) = (Vocabulary::of_files(sibling_files.values()), Vocabulary::of_files(port_files.values()));
         let is_shared = |name: &[u8]| origin.shares(name, plan.change.sibling);
         let check = NameCheck::new(&sibling, &port, &is_shared, merged.iter().flatten());
         let retired = retired_names(&sibling, &versions, origin);
@@ -78,6 +72,35 @@ impl Drafter<'_> {
         plan.routes.iter().enumerate().map(result).collect()
     }
 
+    /// The dictionary, and the sibling's and the port's vocabularies. Parsed, a backend takes tens of megabytes, so
+    /// only one pair of files is held at a time.
+    fn study(
+        &self,
+        change: &Change,
+        rename: impl Fn(&[u8]) -> Vec<u8>,
+    ) -> Result<(Dictionary, Vocabulary, Vocabulary)> {
+        let (mut learner, mut sibling, mut port) = (Learner::default(), Vocabulary::default(), Vocabulary::default());
+        let mut uncounted: BTreeSet<&str> = self.files.paths().collect();
+        if let Some(backend) = change.before(self)? {
+            for path in backend.paths() {
+                let Some(theirs) = source(&backend, path, &rename)? else { continue };
+                sibling.add(&theirs);
+                let Some(own) = self.files.counterpart(&self.layout.counterparts(path, self.port_name())) else {
+                    continue;
+                };
+                let Some(ours) = source(&self.files, &own, <[u8]>::to_vec)? else { continue };
+                learner.study(&theirs, &ours);
+                if uncounted.remove(own.as_str()) {
+                    port.add(&ours);
+                }
+            }
+        }
+        for path in uncounted {
+            source(&self.files, path, <[u8]>::to_vec)?.inspect(|ours| port.add(ours));
+        }
+        Ok((learner.finish(), sibling, port))
+    }
+
     /// A shared file, such as a makefile, that the origin made name a new or deleted file of the sibling's, and that is not yet so for the port's.
     fn stale_list(&self, route: &Route, origin: &Changes) -> Result<Option<String>> {
         let is_listed = route.edit.new.is_some();
@@ -94,15 +117,9 @@ impl Drafter<'_> {
     }
 }
 
-fn sources(backend: Option<&Backend>, rename: impl Fn(&[u8]) -> Vec<u8>) -> Result<BTreeMap<String, Source>> {
-    let mut sources = BTreeMap::new();
-    let Some(backend) = backend else { return Ok(sources) };
-    for path in backend.paths() {
-        if let Some(file) = backend.file(path)?.filter(File::is_text) {
-            sources.insert(path.to_owned(), Source::parse(&rename(&text::split(&file.bytes).1)));
-        }
-    }
-    Ok(sources)
+/// `None` for a file that is not text.
+fn source(backend: &Backend, path: &str, rename: impl Fn(&[u8]) -> Vec<u8>) -> Result<Option<Source>> {
+    Ok(backend.file(path)?.filter(File::is_text).map(|file| Source::parse(&rename(&text::split(&file.bytes).1))))
 }
 
 impl Versions {
@@ -112,11 +129,12 @@ impl Versions {
             return None;
         }
         let [base, theirs, ours] = sides.map(|file| text::split(file.map_or(&[], |file| &file.bytes)));
+        let pool = &mut Pool::default();
         Some(Self {
             form: ours.0.following(base.0, theirs.0),
-            base: Source::parse(&rename(&base.1)),
-            theirs: Source::parse(&rename(&theirs.1)),
-            ours: Source::parse(&ours.1),
+            base: Source::parse(&rename(&base.1)).sharing(pool),
+            theirs: Source::parse(&rename(&theirs.1)).sharing(pool),
+            ours: Source::parse(&ours.1).sharing(pool),
         })
     }
 }

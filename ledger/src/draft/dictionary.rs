@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::align::{Alignment, Bag, token_pairs};
 use super::source::Source;
 use super::splice::splice;
-use super::statement::{Key, Kind, Statement, Token, key_of};
+use super::statement::{Folded, Key, Kind, Statement, Token, key_of};
 
 /// A call that the port leaves as it is this often needs no translation.
 const USUALLY: f32 = 0.9;
@@ -75,7 +75,8 @@ struct Example {
     bag: Bag,
     shape: Key,
     /// The sibling's statement in the port's operands, and the port's. `None` if the port has nothing like it.
-    versions: Option<(Statement, Statement)>,
+    versions: Option<(Folded, Folded)>,
+    is_unchanged: bool,
     count: f32,
 }
 
@@ -105,30 +106,39 @@ pub struct Translation {
     pub unsure: Option<String>,
 }
 
-impl Dictionary {
-    /// Learns from files of the sibling's, each with its counterpart.
-    pub fn learn<'a>(files: impl IntoIterator<Item = (&'a Source, &'a Source)>) -> Self {
-        let mut dictionary = Self::default();
-        let (mut identical, mut paired) = (0.0_f32, 1.0);
-        for (sibling, port) in files {
-            let partners = Alignment::roughly(sibling, port).right_of;
-            dictionary.learn_file(sibling, port, &partners);
-            for (statement, partner) in sibling.statements.iter().zip(partners) {
-                if let Some(partner) = partner.filter(|_| statement.head().is_some()) {
-                    paired += 1.0;
-                    identical += f32::from(statement.key == port[partner].key);
-                }
+/// A dictionary in the making.
+#[derive(Default)]
+pub struct Learner {
+    dictionary: Dictionary,
+    /// How many calls have a counterpart, and how many of those are the same in it.
+    paired: f32,
+    identical: f32,
+}
+
+impl Learner {
+    /// Learns from a file of the sibling's and its counterpart.
+    pub fn study(&mut self, sibling: &Source, port: &Source) {
+        let partners = Alignment::roughly(sibling, port).right_of;
+        self.dictionary.learn_file(sibling, port, &partners);
+        for (statement, partner) in sibling.statements.iter().zip(partners) {
+            if let Some(partner) = partner.filter(|_| statement.head().is_some()) {
+                self.paired += 1.0;
+                self.identical += f32::from(statement.key == port[partner].key);
             }
         }
-        dictionary.kinship = (identical / paired).powi(10);
+    }
+
+    pub fn finish(self) -> Dictionary {
         let usual = |(&word, votes): (&(Kind, Key), &Votes)| {
             let (spelling, share) = elect(votes.iter().map(|(spelling, &count)| (spelling, count)))?;
             (key_of(spelling) != word.1 && share > 0.5 && votes[spelling] > 1.0).then(|| (word, spelling.clone()))
         };
-        dictionary.glossary = dictionary.spellings.0.iter().filter_map(usual).collect();
-        dictionary
+        let glossary = self.dictionary.spellings.0.iter().filter_map(usual).collect();
+        Dictionary { glossary, kinship: (self.identical / (self.paired + 1.0)).powi(10), ..self.dictionary }
     }
+}
 
+impl Dictionary {
     /// A quick word-for-word translation, good enough to find a statement's counterpart by.
     pub fn gloss(&self, source: &Source) -> Source {
         let spelling = |_, word: &Token| self.glossary.get(&(word.kind, word.key)).map(Vec::as_slice);
@@ -166,11 +176,17 @@ impl Dictionary {
         let usage = self.usages.entry(head).or_default();
         let example = usage.examples.entry((sibling.key, port.map(|port| port.key))).or_insert_with(|| {
             let versions = port.map(|port| (in_operands_of(sibling, port).without_comment(), port.without_comment()));
-            Example { bag: Bag::of(sibling), shape: shape(sibling), versions, count: 0.0 }
+            Example {
+                bag: Bag::of(sibling),
+                shape: shape(sibling),
+                is_unchanged: versions.as_ref().is_some_and(|(before, after)| before.key == after.key),
+                versions: versions.map(|(before, after)| (before.fold(), after.fold())),
+                count: 0.0,
+            }
         });
         example.count += 1.0;
         usage.total += 1.0;
-        usage.unchanged += f32::from(example.versions.as_ref().is_some_and(|(before, after)| before.key == after.key));
+        usage.unchanged += f32::from(example.is_unchanged);
     }
 
     /// Translates operands and the words of comments. What `nearby` statements do counts for most.
@@ -211,7 +227,9 @@ impl Dictionary {
             .filter_map(|(closeness, example)| {
                 let weight = closeness.powi(6) * example.count.sqrt();
                 match &example.versions {
-                    Some((before, after)) => Some((Some(splice(before, after, &plain.statement)?), weight)),
+                    Some((before, after)) => {
+                        Some((Some(splice(&before.unfold(), &after.unfold(), &plain.statement)?), weight))
+                    }
                     None => Some((None, weight * (1.0 - self.kinship))),
                 }
             })

@@ -18,7 +18,7 @@ pub fn rewritten(
     nearby.observe(base, ours, OWN_WEIGHT);
     let (statement, doubt) = merged(dictionary, &nearby, base, theirs, ours);
     let mut statement = statement.shifted(base.indent(), ours.indent());
-    statement.lead.clone_from(if ours.lead == base.lead { &theirs.lead } else { &ours.lead });
+    statement = statement.with_lead(if ours.lead == base.lead { &theirs.lead } else { &ours.lead });
     // Two statements can look alike by their arguments alone.
     let is_chance_pair = !base.has_same_code(theirs) && !dictionary.knows_as_one(base, ours);
     (statement, doubt.or(is_chance_pair.then_some(Doubt::Diverged)))
@@ -67,7 +67,7 @@ pub fn laid_out(statement: &Statement, base: &Statement, theirs: &Statement, our
         false => statement.shifted(base.indent(), theirs.indent()),
     };
     if ours.lead == base.lead {
-        statement.lead.clone_from(&theirs.lead);
+        statement = statement.with_lead(&theirs.lead);
     }
     statement
 }

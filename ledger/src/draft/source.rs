@@ -1,6 +1,6 @@
 //! A file as a list of statements, with the blocks that its braces make.
 
-use super::statement::{Kind, Statement, lines};
+use super::statement::{Kind, Pool, Statement, lines};
 
 /// Bounds the harm of a parenthesis that is never closed.
 const MAX_STATEMENT_LINES: usize = 12;
@@ -36,8 +36,11 @@ impl Source {
                 (lead_start, start, line_count, in_comment) = (end, end, 0, leaves_comment_open);
             }
         }
-        statements.shrink_to_fit();
         Self { tail: text[lead_start..].to_vec(), ..Self::of(statements) }
+    }
+
+    pub fn sharing(self, pool: &mut Pool) -> Self {
+        Self { statements: self.statements.into_iter().map(|statement| pool.share(statement)).collect(), ..self }
     }
 
     pub fn of(statements: Vec<Statement>) -> Self {

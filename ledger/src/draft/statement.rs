@@ -3,7 +3,9 @@
 //! The lexer knows only what C-like languages and assemblers have in common. It works on bytes, so
 //! any ASCII-compatible encoding passes through unchanged.
 
-use std::ops::Range;
+use std::collections::HashMap;
+use std::ops::{Deref, Range};
+use std::rc::Rc;
 
 /// A hash that stands for a token's text, or for a statement's tokens.
 pub type Key = u64;
@@ -20,7 +22,7 @@ pub enum Kind {
     Prose,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Token {
     pub key: Key,
     pub kind: Kind,
@@ -48,28 +50,75 @@ impl Token {
 }
 
 /// One line, or the several that a long statement is wrapped over.
+///
+/// Clones share their parts, since a draft holds each file in several versions that are mostly the same.
 #[derive(Debug, Clone)]
-pub struct Statement {
+pub struct Statement(Rc<Parts>);
+
+impl Deref for Statement {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Parts {
     /// The blank lines before it.
-    pub lead: Vec<u8>,
+    pub lead: Box<[u8]>,
     /// Whole lines, with their line breaks.
-    pub text: Vec<u8>,
-    pub tokens: Vec<Token>,
+    pub text: Box<[u8]>,
+    pub tokens: Box<[Token]>,
     /// Equal for statements that differ only in white space.
     pub key: Key,
     starts_in_comment: bool,
+}
+
+/// Has equal statements share their parts.
+#[derive(Default)]
+pub struct Pool(HashMap<Key, Statement>);
+
+impl Pool {
+    pub fn share(&mut self, statement: Statement) -> Statement {
+        let known = self.0.entry(statement.key).or_insert_with(|| statement.clone());
+        if known.0 != statement.0 {
+            *known = statement;
+        }
+        known.clone()
+    }
+}
+
+/// A statement without its tokens, which are most of its size.
+#[derive(Debug)]
+pub struct Folded {
+    lead: Box<[u8]>,
+    text: Box<[u8]>,
+    starts_in_comment: bool,
+}
+
+impl Folded {
+    pub fn unfold(&self) -> Statement {
+        Statement::lex(&self.lead, &self.text, &mut { self.starts_in_comment })
+    }
 }
 
 impl Statement {
     /// Lexes `text`, and updates `in_comment` to say whether it leaves a block comment open.
     pub fn lex(lead: &[u8], text: &[u8], in_comment: &mut bool) -> Self {
         let starts_in_comment = *in_comment;
-        let mut tokens = tokens(text, in_comment);
-        // A draft holds two whole backends as statements.
-        tokens.shrink_to_fit();
+        let tokens = tokens(text, in_comment);
         let part = |token: &Token| if token.kind == Kind::Prose { !token.key } else { token.key };
         let key = tokens.iter().fold(0, |key: Key, token| (key.rotate_left(5) ^ part(token)).wrapping_mul(FNV_PRIME));
-        Self { lead: lead.to_vec(), text: text.to_vec(), tokens, key, starts_in_comment }
+        Self(Rc::new(Parts { lead: lead.into(), text: text.into(), tokens: tokens[..].into(), key, starts_in_comment }))
+    }
+
+    pub fn fold(&self) -> Folded {
+        Folded { lead: self.lead.clone(), text: self.text.clone(), starts_in_comment: self.starts_in_comment }
+    }
+
+    pub fn with_lead(&self, lead: &[u8]) -> Self {
+        Self::lex(lead, &self.text, &mut { self.starts_in_comment })
     }
 
     pub fn with_text(&self, text: &[u8]) -> Self {

@@ -15,15 +15,19 @@ pub struct Vocabulary(HashMap<Key, u32>);
 
 impl Vocabulary {
     pub fn of_files<'a>(sources: impl IntoIterator<Item = &'a Source>) -> Self {
-        let mut counts = HashMap::new();
-        for statement in sources.into_iter().flat_map(|source| &source.statements) {
+        let mut vocabulary = Self::default();
+        sources.into_iter().for_each(|source| vocabulary.add(source));
+        vocabulary
+    }
+
+    pub fn add(&mut self, source: &Source) {
+        for statement in &source.statements {
             for name in statement.names() {
                 for key in [name.key].into_iter().chain(family(statement, name)).chain(signature(statement, name)) {
-                    *counts.entry(key).or_default() += 1;
+                    *self.0.entry(key).or_default() += 1;
                 }
             }
         }
-        Self(counts)
     }
 
     pub fn count(&self, name: Key) -> u32 {

@@ -37,6 +37,9 @@ pub(super) struct Files {
     by_path: HashMap<Arc<str>, FileId>,
     by_name: HashMap<u64, Vec<FileId>>,
     counts: HashMap<PortId, usize>,
+    /// How often any file has been written, moved or deleted, and how often moved.
+    pub updates: usize,
+    pub moves: usize,
 }
 
 /// One commit's change to one file of a port.
@@ -122,6 +125,7 @@ impl Files {
         let owned = differences.into_iter().map(|file| (layout.owner_ids(&file.path), file));
         let (mut gone, stayed): (Vec<_>, Vec<_>) =
             owned.filter(|(owners, _)| !owners.is_empty()).partition(|(_, file)| file.new.is_none());
+        self.updates += gone.len() + stayed.len();
         let mut changes = Vec::new();
         for (owners, mut file) in stayed {
             let is_new = file.old.iter().all(Option::is_none);
@@ -131,6 +135,7 @@ impl Files {
                 self.forget(&file.path, id);
                 self.by_path.insert(file.path.as_str().into(), id);
                 file.old = source.old;
+                self.moves += 1;
             }
             let id = self.id(layout, &file.path, owners);
             self.place(layout, id, &file.path);

@@ -62,6 +62,10 @@ pub(crate) struct Fold {
     pub problems: Vec<Problem>,
     /// For each commit, the ports whose files it changed.
     touched: Vec<PortSet>,
+    /// The last landing that wrote, moved or deleted a file of any port.
+    pub last_backend_change: u32,
+    /// The commits that moved a file of any port, in order.
+    movers: Vec<Index>,
     files: Files,
     /// For the ports that this fold answers for.
     books: BTreeMap<PortId, Book>,
@@ -139,6 +143,8 @@ impl Fold {
             history: History::default(),
             problems: Vec::new(),
             touched: Vec::new(),
+            last_backend_change: 0,
+            movers: Vec::new(),
             files: Files::default(),
             books: ports.iter().map(|port| (port, Book::default())).collect(),
             chains: reverts::Chains::default(),
@@ -175,6 +181,14 @@ impl Fold {
         found.into_iter().map(|index| self.history[index].sha).collect()
     }
 
+    /// Whether a port owes `origin` changes to its files, and none to add, move or delete.
+    pub fn owes_changes_only(&self, port: PortId, origin: Sha) -> bool {
+        let origin = self.history.index(origin).filter(|origin| self.movers.binary_search(origin).is_err());
+        let debt = origin.and_then(|origin| self.books.get(&port)?.get(origin));
+        let is_change = |part: &book::Part| matches!(part.need, book::Need::Change | book::Need::Finish);
+        debt.is_some_and(|debt| !debt.parts.is_empty() && debt.parts.iter().all(is_change))
+    }
+
     pub fn is_reverted(&self, sha: Sha) -> bool {
         self.history.index(sha).is_some_and(|index| self.chains.is_reverted(index))
     }
@@ -196,6 +210,7 @@ impl Fold {
     pub fn land(&mut self, source: &Source<'_>, landing: Sha) -> Result<()> {
         let repo = source.repo;
         let rules = self.rules.clone();
+        let updates = self.files.updates;
         let mut trees: HashMap<Sha, Oid> = self.last_landing.into_iter().collect();
         let commits = walk::ancestors(repo, landing, |sha| self.history.index(sha).is_some())?;
         for details in &commits {
@@ -217,6 +232,9 @@ impl Fold {
             }
             trees.insert(details.sha, details.tree);
         }
+        if let Some(landed) = self.history.commits.last().filter(|_| self.files.updates > updates) {
+            self.last_backend_change = landed.landing;
+        }
         self.last_landing = commits.last().map(|details| (details.sha, details.tree));
         Ok(())
     }
@@ -231,8 +249,9 @@ impl Fold {
         if let Some(changeset) = changeset {
             self.history.label(Key::Changeset(&changeset.id[..Revisions::SHORT_DIGITS]), index);
         }
-        let lived = self.files.live_ports();
+        let (lived, moves) = (self.files.live_ports(), self.files.moves);
         let changes = self.files.apply(&rules.layout, differences);
+        self.movers.extend((self.files.moves > moves).then_some(index));
         let describe = |change: Change| Changed {
             file: self.files[change.file].clone(),
             change,

@@ -10,13 +10,13 @@ static GENERATION_BYTES: AtomicUsize = AtomicUsize::new(24 << 20);
 
 /// Has every repository of this process read more slowly, in less memory. Call it before any other thread starts.
 pub fn use_little_memory() {
-    GENERATION_BYTES.store(6 << 20, Ordering::Relaxed);
+    GENERATION_BYTES.store(3 << 20, Ordering::Relaxed);
     // Otherwise libgit2 keeps every page of a pack that it has touched.
     #[expect(unsafe_code, reason = "git2 has no safe way to set these")]
     // SAFETY: each stores one word that libgit2 only ever reads, and no other thread is using it yet.
     unsafe {
-        let _ = git2::opts::set_mwindow_size(2 << 20);
-        let _ = git2::opts::set_mwindow_mapped_limit(48 << 20);
+        let _ = git2::opts::set_mwindow_size(1 << 20);
+        let _ = git2::opts::set_mwindow_mapped_limit(16 << 20);
     }
 }
 

@@ -14,7 +14,7 @@ fn assert_same(one: &Ledger, other: &Ledger) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(3), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn updates_equal_a_full_scan(steps in prop::collection::vec((0..10, 0..100usize, any::<bool>()), 1..25)) {

@@ -10,6 +10,7 @@ use crate::project::{IA32, Project, X87, config, oid, owed, source};
 
 fn run(folder: &Path, program: &str, args: &[&str]) {
     let mut command = Command::new(program);
+    command.env_remove("GIT_DIR").env_remove("GIT_INDEX_FILE").env_remove("GIT_WORK_TREE");
     command.args(args).current_dir(folder).env("HGUSER", "maintainer <maintainer@example.org>").env("HGRCPATH", "");
     let output =
         command.env("GIT_CONFIG_GLOBAL", "/dev/null").output().unwrap_or_else(|error| panic!("{program}: {error}"));

@@ -6,14 +6,14 @@ use std::process::Stdio;
 
 use crate::machine::{Disk, postgres_database};
 use crate::repository::Repository;
-use crate::user::{Running, User, eventually, printed};
+use crate::user::{Running, User, printed};
 
 const CONFIG: &str = "[project]\nname = 'jit'\nrepo = 'upstream'\n[ports.ia32]\nfiles = ['ia32/**']\n\
     [ports.x87]\nfiles = ['x87/**']\nfollows = ['ia32']\n";
 
 fn serve(user: &User, storage: &[&str]) -> Running {
     let server = user.serve(&[&["serve", "--listen", "127.0.0.1:0"], storage].concat());
-    eventually("the history is read", || user.json(&["status"])[0]["tip"].as_object().map(drop));
+    user.await_history();
     server
 }
 

@@ -18,7 +18,7 @@ fn the_demo_tells_its_stories_unaided() {
     // The tip, an ia32 change, is held back so that it can be pushed to the running service.
     checkout.git(["push", "--quiet", "--force", "origin", "main^:main"]);
     let demo = user.serve(&["demo", "--dir", "demo", "--listen", "127.0.0.1:0"]);
-    eventually("the history is read", || user.json(&["status"])[0]["tip"].as_object().map(drop));
+    user.await_history();
     checkout.git(["push", "--quiet", "origin", "main"]);
 
     assert_eq!(matrix(&user), std::fs::read_to_string(format!("{DEMO}/expected.tsv")).unwrap());

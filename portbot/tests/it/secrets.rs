@@ -27,7 +27,7 @@ fn found(sandbox: bool, serve: &[&str], start_worker: impl Fn(&User, &str) -> Op
     user.write("portbot.toml", config);
     let _server = user.serve(&[&["serve", "--listen", "127.0.0.1:0", "--data", "data"], serve].concat());
     let _worker = start_worker(&user, user.run(&["token", "create", "builder", "--role", "worker"]).trim());
-    eventually("the history is read", || user.json(&["status"])[0]["tip"].as_object().map(drop));
+    user.await_history();
     let job = eventually("the job is done", || user.json(&["job", "list", "--state", "done"]).pop());
     assert_eq!(job["run"]["status"], "pass");
     let log = user.run(&["job", "log", &job["id"].to_string()]);

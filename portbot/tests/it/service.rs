@@ -22,7 +22,7 @@ fn serve_ports(user: &User, title: &str) -> (Repository, Running) {
     let upstream = upstream(user, title);
     user.write("portbot.toml", format!("{PROJECT}{PORTS}"));
     let server = user.serve(&["serve", "--listen", "127.0.0.1:0"]);
-    eventually("the history is read", || user.json(&["status"])[0]["tip"].as_object().map(drop));
+    user.await_history();
     (upstream, server)
 }
 
@@ -47,7 +47,7 @@ fn killing_the_worker_and_then_the_server_loses_nothing_and_counts_nothing_twice
             (is_attempt && user.run(&["job", "log", &job]).contains("\nok 1 before")).then_some(job)
         })
     };
-    eventually("the history is read", || user.json(&["status"])[0]["tip"].as_object().map(drop));
+    user.await_history();
 
     let worker = user.start(&["worker", "--slots", "1"]);
     let job = midway(1);
@@ -76,7 +76,7 @@ fn killing_the_worker_and_then_the_server_loses_nothing_and_counts_nothing_twice
     );
     let log = user.run(&["job", "log", &job]);
     assert_eq!((log.matches("\nok 1 before").count(), log.matches("\nok 2 after").count()), (1, 1), "{log}");
-    eventually("the history is read again", || user.json(&["status"])[0]["tip"].as_object().map(drop));
+    user.await_history();
     assert_eq!(user.json(&["task", "list"])[0]["state"], "claimed");
     assert_eq!(worker.end(Signal::TERM), Some(0));
 }

@@ -32,7 +32,7 @@ fn serve(user: &User) -> Running {
     );
     user.write("portbot.toml", config);
     let server = user.serve(&["serve", "--listen", "127.0.0.1:0"]);
-    eventually("the history is read", || user.json(&["status"])[0]["tip"].as_object().map(drop));
+    user.await_history();
     server
 }
 

@@ -73,6 +73,10 @@ impl User {
         Running::serve(&mut self.command(args))
     }
 
+    pub fn await_history(&self) {
+        eventually("the history is read", || self.json(&["status"])[0]["tip"].as_object().map(drop));
+    }
+
     /// The command lines of the processes that run in the home folder or name it.
     pub fn processes(&self) -> Vec<String> {
         let home = self.home.path().to_str().unwrap();

@@ -17,7 +17,7 @@ fn serve(user: &User, sandbox: bool, build: &str) -> Running {
     let target = "[targets.host]\nemulator = 'none'\ncheck = 'true'\n";
     user.write("portbot.toml", format!("{PROJECT}{target}[build]\nsandbox = {sandbox}\nrun = \"{build}\"\n"));
     let server = user.serve(&["serve", "--listen", "127.0.0.1:0"]);
-    eventually("the history is read", || user.json(&["status"])[0]["tip"].as_object().map(drop));
+    user.await_history();
     eventually("the jobs are queued", || (states(user) == ["queued"; 2]).then_some(()));
     server
 }

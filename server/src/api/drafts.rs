@@ -10,6 +10,7 @@ use utoipa_axum::routes;
 use super::RawBytes;
 use crate::access::Reader;
 use crate::extract::{Json, Path};
+use crate::slow::Patience;
 use crate::tasks::Snapshot;
 use crate::views::{tasks, workbench};
 use crate::{App, Error, Result, drafts};
@@ -20,7 +21,8 @@ pub fn routes() -> OpenApiRouter<App> {
 
 async fn draft_of(app: &App, task: i64) -> Result<Draft> {
     let snapshot = Snapshot::read(app, tasks::project_of(app, task).await?).await?;
-    Ok(drafts::current(app, &snapshot, &snapshot.task(task)?).await?.0)
+    let made = drafts::current(app, &snapshot, &snapshot.task(task)?, Patience::Endless).await?;
+    Ok(made.expect("an endless wait ends with the draft").0)
 }
 
 /// Show a port task's draft onto the tip
@@ -43,5 +45,5 @@ async fn get_draft_patch(_: Reader, State(app): State<App>, Path(task): Path<i64
 /// Show a port task's origin beside its draft and the ports that have landed
 #[utoipa::path(get, path = "/tasks/{task}/workbench", tag = "drafts", params(("task" = i64, Path)), responses((status = OK, body = Workbench)))]
 async fn get_workbench(_: Reader, State(app): State<App>, Path(task): Path<i64>) -> Result<Json<Workbench>> {
-    workbench::workbench(&app, task).await.map(Json)
+    Ok(Json(workbench::workbench(&app, task, Patience::Endless).await?.ready))
 }

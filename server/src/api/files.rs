@@ -7,6 +7,7 @@ use utoipa_axum::routes;
 
 use crate::access::Reader;
 use crate::extract::{Json, Path, Query};
+use crate::slow::Patience;
 use crate::views::files;
 use crate::{App, Result};
 
@@ -41,5 +42,5 @@ async fn annotate_port_file(
     Path((project, port)): Path<(String, String)>,
     Query(FilePath { path }): Query<FilePath>,
 ) -> Result<Json<AnnotatedFile>> {
-    files::annotate(&app, app.project(&project)?, &port, &path).await.map(Json)
+    Ok(Json(files::annotate(&app, app.project(&project)?, (&port, &path), Patience::Endless).await?.ready))
 }

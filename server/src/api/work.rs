@@ -82,9 +82,9 @@ async fn finish_lease(
     Worker(caller): Worker,
     State(app): State<App>,
     Path(lease): Path<i64>,
-    HeavyJson(report, _turn): HeavyJson<RunReport>,
+    HeavyJson(report, turn): HeavyJson<RunReport>,
 ) -> Result<StatusCode> {
-    dispatch::finish(&app, &caller, lease, report).await.map(|()| StatusCode::NO_CONTENT)
+    dispatch::finish(&app, &caller, lease, report, turn).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// Give a job back untried

@@ -21,7 +21,7 @@ impl Survey<'_> {
                     return None;
                 }
                 Some(skipped) => (GapKind::Skipped, Some(skipped.job), test.on(self.index).collect()),
-                None if test.results.iter().any(|result| lacking.contains(&result.number)) => {
+                None if test.results.iter().any(|result| lacking.contains(&result.number())) => {
                     (GapKind::Absent, None, Vec::from_iter(&test.results))
                 }
                 None => return None,
@@ -30,7 +30,7 @@ impl Survey<'_> {
                 |result: &&LatestResult| self.lists.rule_for(&test.id, &self.latest.key(result).variant).is_some();
             let running = test.results.iter().filter(|result| result.outcome != Outcome::Skip);
             let mut runs_on: Vec<String> =
-                running.map(|result| self.latest.targets[result.target].name.clone()).collect();
+                running.map(|result| self.latest.targets[result.target()].name.clone()).collect();
             runs_on.dedup();
             let gap = TestGap { target: self.name.to_owned(), test: test.id.to_string(), kind, job, runs_on };
             (!variants.iter().any(is_ruled)).then_some(gap)

@@ -89,7 +89,7 @@ impl<'a> Survey<'a> {
                     trial: None,
                     is_settled: false,
                 };
-                rules.entry(name.as_str()).or_insert_with(untried).tests.push((&test.id, result.number));
+                rules.entry(name.as_str()).or_insert_with(untried).tests.push((&test.id, result.number()));
                 if result.outcome == Outcome::Skip {
                     skipped.insert([&*key.suite, &*key.name, &*key.variant], (name.as_str(), &*test.id));
                 }
@@ -108,9 +108,9 @@ impl<'a> Survey<'a> {
     /// Newest first, and enough to see any streak.
     async fn recent_runs(&self, passes: u32) -> Result<Vec<RunStub>> {
         let (scope, mut db) = ((self.project.name(), self.name), self.app.store.read().await?);
-        let mut runs = db.run_stubs(scope, RunKind::Whole, u32::MAX, (2 * passes * FLAKY_FACTOR) as usize).await?;
+        let mut runs = db.run_stubs(scope, RunKind::Whole, (2 * passes * FLAKY_FACTOR) as usize).await?;
         // Between two probes of a rule, others may have had as many as they need.
-        runs.extend(db.run_stubs(scope, RunKind::Probe, u32::MAX, (2 * passes * passes) as usize).await?);
+        runs.extend(db.run_stubs(scope, RunKind::Probe, (2 * passes * passes) as usize).await?);
         runs.retain(|run| self.history.is_landed(self.target.fork.as_deref(), run.landing, run.sha));
         runs.sort_by_key(|run| Reverse((run.landing, run.job)));
         Ok(runs)

@@ -1,7 +1,9 @@
 //! A lease's life: handing a job to a worker, keeping it alive, and settling it exactly once.
 
+mod line;
 mod offer;
 mod reap;
+mod upkeep;
 
 use axum::http::StatusCode;
 use bytes::Bytes;
@@ -11,9 +13,11 @@ use portbot_model::{Purpose, Status};
 
 pub use offer::{Waiting, lease};
 pub use reap::reap_leases;
+pub use upkeep::Upkeep;
 
+use self::upkeep::Write;
 use crate::access::Caller;
-use crate::store::{Appended, Db, JobRow, LeaseRow, MAX_ATTEMPTS, NewEvent, PackedLog, PackedRun};
+use crate::store::{Db, JobRow, LeaseRow, MAX_ATTEMPTS, NewEvent, PackedLog, PackedRun};
 use crate::{App, Error, Result, in_background, now};
 
 fn lease_lost(id: i64) -> Error {
@@ -38,13 +42,8 @@ async fn own_lease(app: &App, caller: &Caller, id: i64) -> Result<LeaseRow> {
 }
 
 pub async fn heartbeat(app: &App, caller: &Caller, id: i64) -> Result<()> {
-    let lease = own_lease(app, caller, id).await?;
-    let mut db = app.store.write().await?;
-    db.touch_worker(&lease.worker, now()).await?;
-    if !db.renew_lease(id, app.lease_expiry()).await? {
-        return Err(lease_lost(id));
-    }
-    Ok(db.commit().await?)
+    let LeaseRow { worker, .. } = own_lease(app, caller, id).await?;
+    upkeep::write(app, id, Write::Heartbeat { worker }).await
 }
 
 pub async fn append_log(app: &App, caller: &Caller, id: i64, offset: u64, bytes: Bytes) -> Result<()> {
@@ -54,17 +53,11 @@ pub async fn append_log(app: &App, caller: &Caller, id: i64, offset: u64, bytes:
     }
     app.metrics.log_bytes.inc_by(bytes.len() as u64);
     let log = in_background(move || PackedLog::new(offset, &bytes)).await?;
-    let mut db = app.store.write().await?;
-    match db.append_log(id, log).await? {
-        Appended::Stored => Ok(db.commit().await?),
-        Appended::Gap(length) => {
-            Err(Error::conflict(format!("the log has {length} bytes; send what comes before {offset} first")))
-        }
-        Appended::LeaseEnded => Err(lease_lost(id)),
-    }
+    upkeep::write(app, id, Write::Log(log)).await
 }
 
-pub async fn finish(app: &App, caller: &Caller, id: i64, report: RunReport) -> Result<()> {
+/// `turn` is given up once the report no longer takes much memory.
+pub async fn finish(app: &App, caller: &Caller, id: i64, report: RunReport, turn: impl Send) -> Result<()> {
     let lease = own_lease(app, caller, id).await?;
     if report.tests.len() > MAX_TESTS_PER_RUN {
         return Err(Error::too_large(format!(
@@ -79,6 +72,7 @@ pub async fn finish(app: &App, caller: &Caller, id: i64, report: RunReport) -> R
     }
     let job = job_of(&mut app.store.read().await?, &lease).await?;
     let run = app.store.pack_run((&job.project, &job.target), report).await?;
+    drop(turn);
     let mut db = app.store.write().await?;
     if !db.end_lease(id, Ending::Finished, "", now()).await? {
         return repeated(db, id, Ending::Finished).await;

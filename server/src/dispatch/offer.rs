@@ -1,7 +1,4 @@
 //! Hands a job to a worker that asks for one.
-//!
-//! Workers that offer the same targets wait in one line, and only the first in it watches the queue. So jobs go round
-//! them in turn, and an idle fleet costs the database next to nothing.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -13,9 +10,10 @@ use portbot_model::api::*;
 use portbot_model::text::one_line;
 use tokio::time::{Instant, timeout_at};
 
+use super::line::{Line, Lines};
 use super::{job_of, token_of};
 use crate::access::Caller;
-use crate::store::{Claim, Db, JobRow, LeaseRow, NewEvent, Priority};
+use crate::store::{Claim, Db, JobRow, LeaseRow, NewEvent, Priority, Servable};
 use crate::upstream::git::without_credentials;
 use crate::{App, Error, Result, now};
 
@@ -24,29 +22,21 @@ const LONGEST_WAIT: Duration = Duration::from_secs(50);
 const RECHECK: Duration = Duration::from_millis(250);
 /// A worker that says the same as before is written down no more often than this.
 const SIGHTING_PERIOD: Duration = Duration::from_secs(20);
+/// After another server has taken the job that a worker went for.
+const RETRY: Duration = Duration::from_millis(10);
+/// How many workers are kept from backfill for the inquiries that one result may call for.
+const RESERVED_PER_HOLD: usize = 4;
 const MAX_OFFERS: usize = 1000;
-
-type Line = Arc<tokio::sync::Mutex<()>>;
 
 /// The workers that are asking this server for jobs.
 #[derive(Default)]
 pub struct Waiting {
-    /// By the projects and targets on offer.
-    lines: Mutex<HashMap<Vec<(String, String)>, Line>>,
+    lines: Lines,
     /// By worker: what was last written down, and when.
     sightings: Mutex<HashMap<String, (Vec<Offer>, Instant)>>,
 }
 
 impl Waiting {
-    fn line(&self, offers: &[&Offer]) -> Line {
-        let mut lines = self.lines.lock().expect("not poisoned");
-        lines.retain(|_, line| Arc::strong_count(line) > 1);
-        lines
-            .entry(offers.iter().map(|offer| (offer.project.clone(), offer.target.clone())).collect())
-            .or_default()
-            .clone()
-    }
-
     async fn note(&self, app: &App, worker: &str, offers: &[Offer]) -> Result<()> {
         let sightings = || self.sightings.lock().expect("not poisoned");
         if sightings().get(worker).is_some_and(|(said, at)| said == offers && at.elapsed() < SIGHTING_PERIOD) {
@@ -104,34 +94,61 @@ pub async fn lease(app: &App, caller: &Caller, request: &LeaseRequest) -> Result
     let is_wanted = |offer: &Offer| app.project(&offer.project).is_ok_and(|it| it.targets.contains_key(&offer.target));
     let usable: Vec<&Offer> =
         request.offers.iter().filter(|offer| offer.problem.is_none() && is_wanted(offer)).collect();
-    let line = app.waiting.line(&usable);
-    // One that runs out of time in the line still takes a last look.
-    let Some(place) = app.stopping.run_until_cancelled(timeout_at(deadline, line.lock())).await else {
-        return Ok(None);
-    };
-    // A copy of this request whose connection broke unnoticed may have been ahead in the line.
-    if let Some(answer) = answer_again(app, token, request_key).await? {
-        return Ok(answer);
+    let line = app.waiting.lines.join(&usable);
+    loop {
+        // One that runs out of time in the line still takes a last look.
+        let Some(front) = app.stopping.run_until_cancelled(timeout_at(deadline, line.front.lock())).await else {
+            return Ok(None);
+        };
+        let Some(targets) = watch_queue(app, &line, (token, request_key), &usable, deadline).await? else {
+            return Ok(None);
+        };
+        // A copy of this request whose connection broke unnoticed may have been ahead in the line.
+        if let Some(answer) = answer_again(app, token, request_key).await? {
+            return Ok(answer);
+        }
+        let claiming = line.begin_claim();
+        drop(front);
+        let mut db = app.store.write().await?;
+        let claim = Claim { worker, token, request_key, targets: &targets, now: now(), expires_at: app.lease_expiry() };
+        if let Some(lease) = db.claim_job(&claim).await? {
+            return begin(app, db, &lease).await.map(Some);
+        }
+        drop((db, claiming));
+        if Instant::now() >= deadline || !app.pause(RETRY).await {
+            return Ok(None);
+        }
     }
-    let mut queued = app.store.signals().jobs_queued.subscribe();
+}
+
+/// Waits until the request has a lease, or there is a job that nobody from this line has gone for. Says what may be
+/// claimed.
+async fn watch_queue(
+    app: &App,
+    line: &Arc<Line>,
+    (token, request_key): (i64, &str),
+    offers: &[&Offer],
+    deadline: Instant,
+) -> Result<Option<Vec<Servable>>> {
+    let (mut queued, mut claiming) = (app.store.signals().jobs_queued.subscribe(), line.claiming.subscribe());
     loop {
         let mut db = app.store.read().await?;
-        let held = db.held_projects(now()).await?;
-        let target =
-            |it: &&Offer| (it.project.clone(), it.target.clone(), lowest_priority(app, held.contains(&it.project)));
-        let targets = &Vec::from_iter(usable.iter().map(target));
-        let claim = Claim { worker, token, request_key, targets, now: now(), expires_at: app.lease_expiry() };
-        let has_job = db.has_job_for(&claim).await?;
-        drop(db);
-        if has_job {
-            let mut db = app.store.write().await?;
-            if let Some(lease) = db.claim_job(&Claim { now: now(), expires_at: app.lease_expiry(), ..claim }).await? {
-                drop(place);
-                return begin(app, db, &lease).await.map(Some);
-            }
+        let holds = db.holds_by_project(now()).await?;
+        let is_held = |project| holds.get(project).is_some_and(|holds| line.length() <= RESERVED_PER_HOLD * holds);
+        let targets: Vec<Servable> = (offers.iter())
+            .map(|it| (it.project.clone(), it.target.clone(), lowest_priority(app, is_held(&it.project))))
+            .collect();
+        let spoken_for = *claiming.borrow_and_update();
+        let is_last_look = Instant::now() >= deadline;
+        if db.has_job_for(&targets, if is_last_look { 0 } else { spoken_for }, now()).await?
+            || db.lease_for_request(token, request_key).await?.is_some()
+        {
+            return Ok(Some(targets));
         }
+        drop(db);
         tokio::select! {
             _ = queued.changed() => {}
+            _ = claiming.changed() => {}
             () = tokio::time::sleep(RECHECK) => {}
             () = tokio::time::sleep_until(deadline) => return Ok(None),
             () = app.stopping.cancelled() => return Ok(None),

@@ -12,8 +12,8 @@ use portbot_model::api::*;
 use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
-pub use making::current;
-use making::{content, make, untried_state};
+pub use making::{LookedAt, current};
+use making::{content, make, still_holds, untried_state};
 
 use crate::project::Project;
 use crate::store::{Db, DraftRow, NewEvent, Priority};
@@ -103,8 +103,12 @@ impl Drafter<'_> {
     /// Takes one task's draft a step on.
     async fn advance(&self, snapshot: &Snapshot<'_>, task: &Judged<'_>, row: Option<DraftRow>) -> Result<()> {
         let onto = snapshot.history.tip(Some(&task.key.scope)).sha;
-        let is_current =
-            |row: &DraftRow| (Some(row.origin), row.onto, &row.recipe) == (task.commit, onto, &self.recipe);
+        // A try that did not pass may do so on a new tip, even with the same change.
+        let has_lost =
+            |row: &DraftRow| row.try_id.is_some() && !matches!(row.state, DraftState::Ready | DraftState::Trying);
+        let is_current = |row: &DraftRow| {
+            row.recipe == self.recipe && still_holds(snapshot, task, row) && (row.onto == onto || !has_lost(row))
+        };
         match row {
             Some(row) if is_current(&row) => match self.settle(snapshot, task, &row).await? {
                 true => Ok(()),
@@ -142,13 +146,13 @@ impl Drafter<'_> {
             push_note: String::new(),
         };
         // On a busy branch with slow builds, a try that began again with every commit would never end.
-        let still_holds = before.as_ref().filter(|before| {
+        let tried_alike = before.as_ref().filter(|before| {
             (&before.patch, &before.recipe) == (&row.patch, &row.recipe)
                 && may_keep_try
                 && state == DraftState::Untested
                 && matches!(before.state, DraftState::Ready | DraftState::Trying)
         });
-        if let Some(before) = still_holds {
+        if let Some(before) = tried_alike {
             (row.state, row.try_id) = (before.state, before.try_id);
         } else {
             if let Some(before) = &before {
@@ -197,7 +201,7 @@ impl Drafter<'_> {
             None => return Ok(false),
             Some(Status::Pass) if !tried.targets.iter().any(mends_nothing) => DraftState::Ready,
             // It says little about the tip, where the ports that it needed may have landed.
-            Some(_) if tried.base.hash != row.onto => {
+            Some(_) if tried.base.hash != snapshot.history.tip(Some(&task.key.scope)).sha => {
                 return self.redraft(snapshot, task, Some(row.clone()), false).await.map(|()| true);
             }
             Some(Status::Infra) => DraftState::Untested,

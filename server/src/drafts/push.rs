@@ -35,7 +35,8 @@ pub async fn push_if_due(app: &App, snapshot: &Snapshot<'_>, task: &Judged<'_>, 
     }
     let mirror = project.mirror.path();
     let push = async {
-        let commit = commit(mirror, row.onto, snapshot.history.tip(Some(port)).time, &message, &diff).await?;
+        let tip = snapshot.history.tip(Some(port));
+        let commit = commit(mirror, tip.sha, tip.time, &message, &diff).await?;
         let refspec = format!("{}{commit}:{name}", if is_gerrit { "" } else { "+" });
         anyhow::Ok(git::run(mirror, ["push", "--quiet", "--", repo, &refspec]).await?)
     };

@@ -1,5 +1,7 @@
 //! The queue as confirmation and bisection use it: holding backfill back, and taking back jobs that are not needed.
 
+use std::collections::HashMap;
+
 use portbot_model::Millis;
 
 use super::query::sql;
@@ -25,9 +27,11 @@ impl Db {
         self.execute(sql!(text, job, project, now)).await.map(drop)
     }
 
-    pub async fn held_projects(&mut self, now: Millis) -> Result<Vec<String>> {
-        let rows = self.all(sql!("SELECT DISTINCT project FROM holds WHERE at > $1", now - LONGEST_HOLD_MS)).await?;
-        Ok(rows.into_iter().map(|(project,)| project).collect())
+    /// How many results hold each project's backfill, where any do.
+    pub async fn holds_by_project(&mut self, now: Millis) -> Result<HashMap<String, usize>> {
+        let query = sql!("SELECT project, COUNT(*) FROM holds WHERE at > $1 GROUP BY project", now - LONGEST_HOLD_MS);
+        let rows: Vec<(String, i64)> = self.all(query).await?;
+        Ok(rows.into_iter().map(|(project, holds)| (project, holds as usize)).collect())
     }
 
     /// The jobs whose results hold a project's backfill.

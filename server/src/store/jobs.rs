@@ -1,5 +1,6 @@
 //! The queue, and reading jobs back with their runs.
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use portbot_model::api::{EventKind, JobState, Run};
@@ -223,6 +224,14 @@ impl Db {
         Ok(self.read_jobs(sql!(JOBS_WITH_RUNS).then_bind(" WHERE id = ", id)).await?.pop())
     }
 
+    pub async fn jobs_by_id(&mut self, ids: &[i64]) -> Result<HashMap<i64, JobRow>> {
+        let mut jobs = Vec::new();
+        for ids in ids.chunks(500) {
+            jobs.extend(self.read_jobs(sql!(JOBS_WITH_RUNS).then_list(" WHERE id IN ", ids.iter().copied())).await?);
+        }
+        Ok(jobs.into_iter().map(|job| (job.id, job)).collect())
+    }
+
     /// Newest job first.
     pub async fn jobs(&mut self, project: &str, selection: JobSelection<'_>) -> Result<Vec<JobRow>> {
         let query = sql!(JOBS_WITH_RUNS)
@@ -269,11 +278,6 @@ impl Db {
             UNION ALL SELECT project, target, 'running', COUNT(*) FROM leases JOIN jobs ON jobs.id = leases.job
             WHERE ended_at IS NULL GROUP BY project, target";
         self.all(sql!(text)).await
-    }
-
-    pub async fn count_jobs(&mut self, project: &str, target: &str, state: JobState) -> Result<u32> {
-        let text = "SELECT COUNT(*) FROM jobs WHERE project = $1 AND target = $2 AND state = $3";
-        Ok(self.one::<(i64,)>(sql!(text, project, target, state)).await?.0 as u32)
     }
 
     /// Keeps a patch, and gives the name that a job's options know it by.

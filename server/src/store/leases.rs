@@ -1,5 +1,7 @@
 //! Handing jobs out and taking them back. A job has at most one live lease, and ends with exactly one run.
 
+use std::collections::HashSet;
+
 use portbot_model::Millis;
 use portbot_model::api::{Attempt, Ending, EventKind};
 
@@ -11,14 +13,16 @@ pub const MAX_ATTEMPTS: i64 = 4;
 /// Doubles with each attempt, which gives other workers the first chance.
 const RETRY_DELAY_MS: Millis = 1000;
 
+/// A project and a target that a worker can serve, and the lowest priority that may go out for it.
+pub type Servable = (String, String, super::Priority);
+
 /// A worker's request for a job.
 #[derive(Debug, Clone)]
 pub struct Claim<'a> {
     pub worker: &'a str,
     pub token: i64,
     pub request_key: &'a str,
-    /// The projects and targets that it can serve, each with the lowest priority that may go out.
-    pub targets: &'a [(String, String, super::Priority)],
+    pub targets: &'a [Servable],
     pub now: Millis,
     pub expires_at: Millis,
 }
@@ -50,26 +54,23 @@ impl LeaseRow {
 }
 
 /// Appends a `SELECT` of the job that should go out next.
-fn next_job(query: Query, claim: &Claim<'_>) -> Query {
-    let query = query.then_bind("SELECT id FROM jobs WHERE state = 'queued' AND not_before <= ", claim.now);
-    let offer = |query: Query, (project, target, lowest): &(String, String, super::Priority)| {
+fn next_job(query: Query, targets: &[Servable], now: Millis) -> Query {
+    let query = query.then_bind("SELECT id FROM jobs WHERE state = 'queued' AND not_before <= ", now);
+    let offer = |query: Query, (project, target, lowest): &Servable| {
         // The `|| ''` keeps the planner on the queue's own index, which is already in order.
         query
             .then_bind(" OR project || '' = ", project)
             .then_bind(" AND target = ", target)
             .then_bind(" AND priority >= ", *lowest as i64)
     };
-    claim
-        .targets
-        .iter()
-        .fold(query.then(" AND (FALSE"), offer)
-        .then(") ORDER BY priority DESC, landing DESC, id LIMIT 1")
+    targets.iter().fold(query.then(" AND (FALSE"), offer).then(") ORDER BY priority DESC, landing DESC, id LIMIT 1")
 }
 
 impl Db {
-    /// Whether [`Db::claim_job`] is worth a transaction.
-    pub async fn has_job_for(&mut self, claim: &Claim<'_>) -> Result<bool> {
-        Ok(self.optional::<(i64,)>(next_job(sql!(""), claim)).await?.is_some())
+    /// Whether [`Db::claim_job`] is worth a transaction, once others have taken the first `spoken_for` jobs.
+    pub async fn has_job_for(&mut self, targets: &[Servable], spoken_for: usize, now: Millis) -> Result<bool> {
+        let query = next_job(sql!(""), targets, now).then_bind(" OFFSET ", spoken_for);
+        Ok(self.optional::<(i64,)>(query).await?.is_some())
     }
 
     /// The lease that an earlier copy of this request was given.
@@ -82,7 +83,7 @@ impl Db {
         if let Some(lease) = self.lease_for_request(claim.token, claim.request_key).await? {
             return Ok(lease.ended_at.is_none().then_some(lease));
         }
-        let take = next_job(sql!("UPDATE jobs SET state = 'running' WHERE id = ("), claim);
+        let take = next_job(sql!("UPDATE jobs SET state = 'running' WHERE id = ("), claim.targets, claim.now);
         let take = take.then(self.skip_locked()).then(") RETURNING id");
         let Some((job,)) = self.optional::<(i64,)>(take).await? else { return Ok(None) };
         let text = "INSERT INTO leases (job, worker, token, request_key, started_at, expires_at)
@@ -109,6 +110,16 @@ impl Db {
 
     pub async fn expired_leases(&mut self, now: Millis) -> Result<Vec<LeaseRow>> {
         self.all(sql!("SELECT * FROM leases WHERE ended_at IS NULL AND expires_at < $1", now)).await
+    }
+
+    /// Locks those of these leases that no other transaction has locked, and gives them.
+    pub async fn lock_free_leases(&mut self, ids: &[i64]) -> Result<HashSet<i64>> {
+        let mut locked = HashSet::new();
+        for ids in ids.chunks(500) {
+            let query = sql!("SELECT id FROM leases").then_list(" WHERE id IN ", ids.iter().copied());
+            locked.extend(self.all(query.then(self.skip_locked())).await?.into_iter().map(|(id,): (i64,)| id));
+        }
+        Ok(locked)
     }
 
     /// False if the lease has ended.

@@ -97,7 +97,7 @@ impl Store {
         if chunks.first().is_none_or(|first| first.start > range.start) {
             chunks.splice(..0, self.archived_chunks(lease, &range).await?);
         }
-        let mut log = Vec::new();
+        let mut log = Vec::with_capacity((range.end - range.start) as usize);
         for Chunk { start, zstd, .. } in chunks {
             let Some(from) = (range.start + log.len() as u64).checked_sub(start) else { return Ok(None) };
             let chunk = decompress(&zstd)?;

@@ -15,6 +15,7 @@ mod names;
 mod numbers;
 mod outcomes;
 mod query;
+mod recent;
 mod roster;
 mod runs;
 mod tasks;
@@ -32,17 +33,17 @@ use std::time::Duration;
 use sqlx::migrate::{MigrateError, Migration, Migrator};
 use sqlx::postgres::PgPoolOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{AssertSqlSafe, Executor, PgPool, SqlSafeStr, SqlitePool};
+use sqlx::{AssertSqlSafe, Connection as _, Executor, PgPool, SqlSafeStr, SqlitePool};
 
 pub use archive::LogStore;
 pub use commits::StoredCommit;
 pub use events::{NewEvent, Signals};
 pub use fleet::SyncRow;
 pub use jobs::{JobCount, JobOptions, JobRow, JobSelection, NewJob, Priority, RunRow};
-pub use leases::{Claim, LeaseRow, MAX_ATTEMPTS};
+pub use leases::{Claim, LeaseRow, MAX_ATTEMPTS, Servable};
 pub use logs::{Appended, PackedLog};
 pub use names::{NamedTest, TestKey, TestNames};
-pub use outcomes::{RunKind, RunStub};
+pub use outcomes::{RepeatedFinding, RunKind, RunStub};
 pub use query::Db;
 pub use roster::Roster;
 pub use runs::{Finding, PackedRun, ResultRow, RunResults};
@@ -51,8 +52,8 @@ pub use tokens::TokenRow;
 pub use tries::{DraftRow, TryRow};
 pub use uploads::{Received, UploadKey};
 
-use crate::recent::Recent;
 use query::{Connection, Pending};
+use recent::Recent;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -131,6 +132,10 @@ impl Store {
         // A server that is cut off in a transaction must not keep its locks from the others.
         let options = options.after_connect(|connection, _| {
             Box::pin(async { connection.execute("SET idle_in_transaction_session_timeout = '60s'").await.map(drop) })
+        });
+        // A connection that has just been used is not worth a round trip to check.
+        let options = options.test_before_acquire(false).before_acquire(|connection, usage| {
+            Box::pin(async move { Ok(usage.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok()) })
         });
         let pool = options.connect(url).await?;
         migrator("BIGSERIAL PRIMARY KEY").run(&pool).await.map_err(migration_error)?;

@@ -21,6 +21,15 @@ impl TestKey {
     pub fn id(&self) -> String {
         test_id(&self.suite, &self.name)
     }
+
+    /// Like [`TestKey::id`], for a loop over many.
+    pub fn id_in<'a>(&self, buffer: &'a mut String) -> &'a str {
+        buffer.clone_from(&self.suite);
+        if !self.name.is_empty() {
+            buffer.extend(["/", &self.name]);
+        }
+        buffer
+    }
 }
 
 /// One test, with its number under each variant.

@@ -15,6 +15,8 @@ use super::{NewEvent, Result, Signals, damaged};
 
 /// Well under both engines' limits on bound values, and quick to parse on SQLite.
 const ROWS_PER_INSERT: usize = 500;
+/// A statement with more values is a list of one length, which seldom comes again, and is large once prepared.
+const MOST_VALUES_KEPT: usize = 32;
 
 /// sqlx's futures are vast. Unboxed, each would be laid out and checked again in every caller up to the handlers.
 pub type Pending<'a, T> = futures_util::future::BoxFuture<'a, Result<T>>;
@@ -166,6 +168,7 @@ macro_rules! run {
     };
     (@ $engine:ty, $connection:expr, $query:expr, $method:ident, $wrap:expr) => {{
         let mut arguments = <$engine as sqlx::Database>::Arguments::default();
+        let is_kept = $query.values.len() <= MOST_VALUES_KEPT;
         for value in $query.values {
             match value {
                 Value::Int(value) => arguments.add(value),
@@ -175,7 +178,11 @@ macro_rules! run {
             }
             .map_err(sqlx::Error::Encode)?;
         }
-        sqlx::query_with::<$engine, _>(AssertSqlSafe($query.text), arguments).$method($connection).await.map($wrap)?
+        sqlx::query_with::<$engine, _>(AssertSqlSafe($query.text), arguments)
+            .persistent(is_kept)
+            .$method($connection)
+            .await
+            .map($wrap)?
     }};
 }
 

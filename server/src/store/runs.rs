@@ -10,7 +10,7 @@ use portbot_model::{Millis, Outcome, Status};
 
 use super::query::{row, sql, to_json};
 use super::roster::{self, Roster};
-use super::timings::{PackedTimings, Timings};
+use super::timings::PackedTimings;
 use super::{Db, JobRow, Result, Store, TestKey, TestNames, compress, damaged, decompress, digest};
 
 /// A result that its run's roster does not foresee: a failure, a flake or an unexpected pass.
@@ -82,13 +82,22 @@ pub struct ResultRow {
     pub test: i64,
     pub outcome: Outcome,
     listed: bool,
-    duration_ms: Option<u32>,
+    pub(super) duration_ms: Option<u32>,
     pub log: Option<LogSpan>,
 }
 
 impl RunResults {
     pub fn key(&self, row: &ResultRow) -> &TestKey {
         self.names.key(row.test).expect("the names were checked against the roster")
+    }
+
+    /// A test's rows, one for each variant that ran.
+    pub fn rows_of(&self, id: &str) -> impl Iterator<Item = &ResultRow> {
+        self.names.find(id).into_iter().flat_map(|test| &test.numbers).filter_map(|number| self.row(*number))
+    }
+
+    pub fn row(&self, test: i64) -> Option<&ResultRow> {
+        self.rows.binary_search_by_key(&test, |row| row.test).ok().map(|place| &self.rows[place])
     }
 
     pub fn spell_out(&self, row: &ResultRow) -> TestResult {
@@ -146,9 +155,15 @@ impl Store {
         }
         let (roster, names) = (self.roster(run.roster).await?, self.test_names(&job.project).await?);
         let mut db = self.read().await?;
-        let Timings { times, mut details } = db.timings(job.id, roster.iter().map(|(test, ..)| test)).await?;
-        let row = |((test, outcome, listed), (duration_ms, log))| ResultRow { test, outcome, listed, duration_ms, log };
-        let mut rows: Vec<ResultRow> = roster.iter().zip(times).map(row).collect();
+        let mut rows = Vec::with_capacity(run.summary.counts.0.values().sum::<u32>() as usize);
+        rows.extend(roster.iter().map(|(test, outcome, listed)| ResultRow {
+            test,
+            outcome,
+            listed,
+            duration_ms: None,
+            log: None,
+        }));
+        let mut details = db.fill_in_timings(job.id, &mut rows).await?;
         if rows.last().is_some_and(|row| row.test > names.last()) {
             return Err(damaged("a test has no name"));
         }

@@ -11,7 +11,7 @@ use portbot_model::api::{LogSpan, TestResult};
 
 use super::numbers::{put, put_bytes, put_signed, take, take_bytes, take_signed, take_text};
 use super::query::sql;
-use super::{Db, Result, Store, compress, decompress, roster};
+use super::{Db, Result, ResultRow, Store, compress, decompress, roster};
 
 /// Fewer results than this are not worth usual timings.
 const FEWEST_TESTS: usize = 500;
@@ -24,13 +24,6 @@ type Timing = [i64; 3];
 pub(super) struct PackedTimings {
     usual: Option<i64>,
     data: Vec<u8>,
-}
-
-/// A run's timings as they are read back, in roster order.
-pub(super) struct Timings {
-    pub times: Vec<(Option<u32>, Option<LogSpan>)>,
-    /// By test.
-    pub details: HashMap<i64, String>,
 }
 
 fn timings_of(results: &[(i64, TestResult)]) -> impl Iterator<Item = (usize, Timing)> {
@@ -52,14 +45,22 @@ fn encode(timings: impl Iterator<Item = Timing>) -> Vec<u8> {
     record
 }
 
-fn decode(record: &mut &[u8]) -> Result<Vec<Timing>> {
+fn decode(record: &mut &[u8], mut each: impl FnMut(Timing)) -> Result<()> {
     let mut column = || decompress(take_bytes(record)?);
     let columns = [column()?, column()?, column()?];
-    let ([mut durations, mut lengths, mut gaps], mut timings) = (columns.each_ref().map(Vec::as_slice), Vec::new());
+    let [mut durations, mut lengths, mut gaps] = columns.each_ref().map(Vec::as_slice);
     while !durations.is_empty() {
-        timings.push([take_signed(&mut durations)?, take_signed(&mut lengths)?, take_signed(&mut gaps)?]);
+        each([take_signed(&mut durations)?, take_signed(&mut lengths)?, take_signed(&mut gaps)?]);
     }
-    Ok(timings)
+    Ok(())
+}
+
+/// `tests` is about how many it holds.
+fn decode_usual(record: Option<&[u8]>, tests: usize) -> Result<Vec<Timing>> {
+    let Some(mut record) = record else { return Ok(Vec::new()) };
+    let mut usual = Vec::with_capacity(tests + tests / 4);
+    decode(&mut record, |timing| usual.push(timing))?;
+    Ok(usual)
 }
 
 fn usual_for(usual: &[Timing], test: usize) -> Timing {
@@ -98,7 +99,7 @@ impl Store {
         let text = "SELECT id, created_at, data FROM usual_timings WHERE project = $1 AND target = $2
             ORDER BY id DESC LIMIT 1";
         let latest: Option<(i64, Millis, Vec<u8>)> = self.read().await?.optional(sql!(text, project, target)).await?;
-        let mut usual = latest.as_ref().map_or(Ok(Vec::new()), |(.., data)| decode(&mut data.as_slice()))?;
+        let mut usual = decode_usual(latest.as_ref().map(|(.., data)| data.as_slice()), results.len())?;
         let is_new = |(test, timing): &(usize, Timing)| usual_for(&usual, *test) == [0; 3] && *timing != [0; 3];
         let is_old = latest.as_ref().is_some_and(|(_, at, _)| crate::now() - at > USUAL_LIFETIME_MS);
         if !is_old && timings_of(results).filter(is_new).count() < results.len() / 10 {
@@ -124,30 +125,30 @@ impl Db {
             .map(drop)
     }
 
-    /// `tests` are those of its roster.
-    pub(super) async fn timings(&mut self, job: i64, tests: impl Iterator<Item = i64>) -> Result<Timings> {
+    /// Gives `rows`, which are those of the run's roster, their durations and places. The details are by test.
+    pub(super) async fn fill_in_timings(&mut self, job: i64, rows: &mut [ResultRow]) -> Result<HashMap<i64, String>> {
         let text = "SELECT timings.data, usual_timings.data FROM timings
             LEFT JOIN usual_timings ON usual_timings.id = timings.usual WHERE job = $1";
         let (record, usual): (Vec<u8>, Option<Vec<u8>>) = self.one(sql!(text, job)).await?;
-        let usual = usual.map_or(Ok(Vec::new()), |usual| decode(&mut usual.as_slice()))?;
-        let (mut record, mut last_end) = (record.as_slice(), 0_u64);
-        let time = |(test, difference): (i64, Timing)| {
-            let usual = usual_for(&usual, test as usize);
+        let usual = decode_usual(usual.as_deref(), rows.len())?;
+        let (mut record, mut rows, mut last_end) = (record.as_slice(), rows.iter_mut(), 0_u64);
+        decode(&mut record, |difference| {
+            let Some(row) = rows.next() else { return };
+            let usual = usual_for(&usual, row.test as usize);
             let [duration, length, gap] = std::array::from_fn(|part| difference[part].wrapping_add(usual[part]) as u64);
-            let log = length.checked_sub(1).map(|length| {
+            row.duration_ms = duration.checked_sub(1).map(|duration| duration as u32);
+            row.log = length.checked_sub(1).map(|length| {
                 let start = last_end.wrapping_add(gap);
                 last_end = start.saturating_add(length);
                 LogSpan { start, end: last_end }
             });
-            (duration.checked_sub(1).map(|duration| duration as u32), log)
-        };
-        let times = tests.zip(decode(&mut record)?).map(time).collect();
+        })?;
         let (explained, mut details, mut test) = (decompress(record)?, HashMap::new(), 0);
         let rest = &mut explained.as_slice();
         while !rest.is_empty() {
             test += take(rest)? as i64;
             details.insert(test, take_text(rest)?);
         }
-        Ok(Timings { times, details })
+        Ok(details)
     }
 }

@@ -67,8 +67,10 @@ impl Db {
         self.all(query.then_bind(" ORDER BY id DESC LIMIT ", limit)).await
     }
 
-    pub async fn try_jobs(&mut self, id: i64) -> Result<Vec<(i64, i64)>> {
-        self.all(sql!("SELECT job, base_job FROM try_jobs WHERE try = $1 ORDER BY job", id)).await
+    /// By job: the try, a job with its patch, and the job that it is compared with.
+    pub async fn try_jobs(&mut self, tries: &[i64]) -> Result<Vec<(i64, i64, i64)>> {
+        let query = sql!("SELECT try, job, base_job FROM try_jobs").then_list(" WHERE try IN ", tries.iter().copied());
+        self.all(query.then(" ORDER BY job")).await
     }
 
     pub async fn drafts(&mut self, project: &str) -> Result<Vec<DraftRow>> {

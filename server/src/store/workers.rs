@@ -17,8 +17,10 @@ impl Db {
         self.execute(sql!(text, name, to_json(&offers), now)).await.map(drop)
     }
 
+    /// It never waits: whoever has the row locked is writing down the same.
     pub async fn touch_worker(&mut self, name: &str, now: Millis) -> Result<()> {
-        self.execute(sql!("UPDATE workers SET seen_at = $2 WHERE name = $1", name, now)).await.map(drop)
+        let text = "UPDATE workers SET seen_at = $2 WHERE name = (SELECT name FROM workers WHERE name = $1";
+        self.execute(sql!(text, name, now).then(self.skip_locked()).then(")")).await.map(drop)
     }
 
     /// Those seen in the last week.

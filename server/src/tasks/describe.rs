@@ -9,10 +9,9 @@ use portbot_model::{LedgerState, Sha};
 use super::{Judged, Snapshot};
 
 impl Snapshot<'_> {
-    pub fn title(&self, task: &Judged<'_>) -> String {
-        let commit = task.commit.and_then(|sha| self.history.info(sha));
-        let title = task.subject.map(|subject| subject.title.clone()).or(commit.map(|commit| commit.title));
-        title.unwrap_or_else(|| task.key.key.clone())
+    pub fn title<'t>(&'t self, task: &Judged<'t>) -> &'t str {
+        let of_commit = || self.history.title(task.commit?);
+        task.subject.map(|subject| subject.title.as_str()).or_else(of_commit).unwrap_or(&task.key.key)
     }
 
     /// Names a task in a line of news.
@@ -75,7 +74,7 @@ impl Snapshot<'_> {
             kind: task.key.kind,
             port,
             target,
-            title: self.title(task),
+            title: self.title(task).to_owned(),
             state: task.state(),
             reason: self.reason(task),
             confidence: task

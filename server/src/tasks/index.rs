@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::str::FromStr;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use portbot_model::Sha;
 use portbot_model::api::{BacklogPoint, TaskKind, TaskState};
+use portbot_model::{Millis, Sha};
 
 use super::board::Numbered;
 use super::{Board, Judged, Snapshot, SubjectsByKind};
@@ -34,6 +34,7 @@ impl FromStr for Place {
 pub struct Listed {
     pub place: Place,
     pub state: TaskState,
+    pub title: Arc<str>,
     pub task: Arc<Numbered>,
 }
 
@@ -45,6 +46,8 @@ pub struct PortIndex {
     /// By number.
     pub done: Vec<Listed>,
     pub backlog: OnceLock<Vec<BacklogPoint>>,
+    pub oldest_debt: OnceLock<Option<Sha>>,
+    pub median_wait: OnceLock<Option<Millis>>,
 }
 
 pub struct Index {
@@ -69,7 +72,12 @@ impl Index {
             if task.is_before_baseline && snapshot.board.verdicts(task.id).is_empty() {
                 continue;
             }
-            let listed = Listed { place: place(snapshot, &task), state: task.state(), task: numbered.clone() };
+            let listed = Listed {
+                place: place(snapshot, &task),
+                state: task.state(),
+                title: snapshot.title(&task).into(),
+                task: numbered.clone(),
+            };
             match ports.get_mut(&task.key.scope).filter(|_| task.key.kind == TaskKind::Port) {
                 Some(port) if listed.state.is_open() => port.open.push(listed.clone()),
                 Some(port) if listed.state == TaskState::Done => port.done.push(listed.clone()),

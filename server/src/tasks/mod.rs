@@ -12,7 +12,7 @@ pub mod verdicts;
 
 pub use board::Board;
 pub use catch_up::{catch_up, lock_for};
-pub use index::{IndexCache, Listed, Place};
+pub use index::{IndexCache, Listed, Place, PortIndex};
 pub use snapshot::{Judged, Snapshot};
 pub use standing::Derived;
 pub use subjects::{Subject, Subjects, SubjectsByKind, publish};

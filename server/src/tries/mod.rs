@@ -167,6 +167,6 @@ async fn usable_base(db: &mut Db, project: &Project, base: &Commit, target: &str
 
 /// Cancels the jobs of a try that have not started.
 pub async fn cancel(db: &mut Db, id: i64) -> Result<()> {
-    let jobs: Vec<i64> = db.try_jobs(id).await?.into_iter().map(|(job, _)| job).collect();
+    let jobs: Vec<i64> = db.try_jobs(&[id]).await?.into_iter().map(|(_, job, _)| job).collect();
     Ok(db.cancel_jobs(&jobs).await?)
 }

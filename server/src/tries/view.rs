@@ -1,6 +1,7 @@
 //! Reads a try back, with its verdict.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use portbot_model::api::{JobState, Page, Paging, TriedTest, Try, TryTarget};
@@ -8,8 +9,8 @@ use portbot_model::{Outcome, Status};
 
 use super::verdict::{Changes, Side, verdict, worst};
 use crate::project::Project;
-use crate::store::{Finding, JobRow, TryRow};
-use crate::views::{cursor, jobs, page};
+use crate::store::{Finding, JobRow, TestNames, TryRow};
+use crate::views::{cursor, page};
 use crate::{App, Error, Result};
 
 /// How far back to look for a commit that built, where the base does not.
@@ -20,30 +21,59 @@ pub async fn row(app: &App, id: i64) -> Result<TryRow> {
 }
 
 pub async fn detail(app: &App, id: i64) -> Result<Try> {
-    describe(app, row(app, id).await?).await
+    let row = row(app, id).await?;
+    Ok(describe(app, app.project(&row.project)?, vec![row]).await?.remove(0))
 }
 
 /// Newest first.
 pub async fn list(app: &App, project: &Project, paging: &Paging) -> Result<Page<Try>> {
     let rows = app.store.read().await?.tries(project.name(), cursor(paging)?, paging.size() + 1).await?;
-    let Page { items: rows, next } = page(rows, paging, |row| row.id);
-    let mut items = Vec::new();
-    for row in rows {
-        items.push(describe(app, row).await?);
-    }
-    Ok(Page { items, next })
+    let Page { items, next } = page(rows, paging, |row| row.id);
+    Ok(Page { items: describe(app, project, items).await?, next })
 }
 
-async fn describe(app: &App, row: TryRow) -> Result<Try> {
-    let TryRow { id, project, title, actor, created_at, base, .. } = row;
-    let pairs = app.store.read().await?.try_jobs(id).await?;
-    let mut targets = Vec::new();
-    for (job, base_job) in pairs {
-        targets.push(compare(app, jobs::row(app, job).await?, jobs::row(app, base_job).await?).await?);
+/// The jobs of some tries, with their findings, read in one go.
+struct Tried {
+    jobs: HashMap<i64, JobRow>,
+    /// By job.
+    findings: HashMap<i64, Vec<Finding>>,
+    names: Arc<TestNames>,
+}
+
+impl Tried {
+    async fn read(app: &App, project: &Project, ids: BTreeSet<i64>) -> Result<Self> {
+        let (ids, mut db) = (Vec::from_iter(ids), app.store.read().await?);
+        let (jobs, mut findings) = (db.jobs_by_id(&ids).await?, HashMap::<_, Vec<_>>::new());
+        for finding in db.findings(&ids).await? {
+            findings.entry(finding.job).or_default().push(finding);
+        }
+        drop(db);
+        Ok(Self { jobs, findings, names: app.store.test_names(project.name()).await? })
     }
-    let base = app.project(&project)?.require_history()?.find(&app.store, &project, &base.to_string()).await?;
-    let verdicts: Option<Vec<Status>> = targets.iter().map(|target| target.verdict).collect();
-    Ok(Try { id, project, title, actor, base, created_at, verdict: verdicts.map(worst), targets })
+
+    fn job(&self, id: i64) -> Result<&JobRow> {
+        self.jobs.get(&id).ok_or_else(|| Error::internal(format!("a try's job {id} was not kept")))
+    }
+
+    fn findings(&self, job: i64) -> &[Finding] {
+        self.findings.get(&job).map_or(&[], Vec::as_slice)
+    }
+}
+
+async fn describe(app: &App, project: &Project, rows: Vec<TryRow>) -> Result<Vec<Try>> {
+    let pairs = app.store.read().await?.try_jobs(&Vec::from_iter(rows.iter().map(|row| row.id))).await?;
+    let known = Tried::read(app, project, pairs.iter().flat_map(|&(_, job, base)| [job, base]).collect()).await?;
+    let mut tries = Vec::new();
+    for TryRow { id, project: name, title, actor, created_at, base, .. } in rows {
+        let mut targets = Vec::new();
+        for &(_, job, base_job) in pairs.iter().filter(|pair| pair.0 == id) {
+            targets.push(compare(app, &known, known.job(job)?, known.job(base_job)?).await?);
+        }
+        let base = project.require_history()?.find(&app.store, &name, &base.to_string()).await?;
+        let verdicts: Option<Vec<Status>> = targets.iter().map(|target| target.verdict).collect();
+        tries.push(Try { id, project: name, title, actor, base, created_at, verdict: verdicts.map(worst), targets });
+    }
+    Ok(tries)
 }
 
 fn side(job: &JobRow) -> Option<Side<'_>> {
@@ -61,12 +91,15 @@ async fn last_built(app: &App, base: &JobRow) -> Result<Option<JobRow>> {
     Ok(earlier.into_iter().find(|job| has_built(job) && history.is_landed(fork, job.landing, job.sha)))
 }
 
-async fn compare(app: &App, job: JobRow, mut base: JobRow) -> Result<TryTarget> {
+async fn compare(app: &App, known: &Tried, job: &JobRow, base: &JobRow) -> Result<TryTarget> {
     let is_broken = |job: &JobRow| side(job).is_some_and(|run| run.status == Status::BuildError);
-    let mends_build = is_broken(&base) && job.run.is_some() && !is_broken(&job);
-    if mends_build {
-        base = last_built(app, &base).await?.unwrap_or(base);
-    }
+    let mends_build = is_broken(base) && job.run.is_some() && !is_broken(job);
+    let built = if mends_build { last_built(app, base).await? } else { None };
+    let before = match &built {
+        Some(built) => Cow::Owned(app.store.read().await?.findings(&[built.id]).await?),
+        None => Cow::Borrowed(known.findings(base.id)),
+    };
+    let base = built.as_ref().unwrap_or(base);
     let mut target = TryTarget {
         target: job.target.clone(),
         job: job.id,
@@ -79,16 +112,14 @@ async fn compare(app: &App, job: JobRow, mut base: JobRow) -> Result<TryTarget> 
         fixed: Vec::new(),
         mends_build,
     };
-    let (Some(patched), Some(run)) = (side(&job), &job.run) else { return Ok(target) };
+    let (Some(patched), Some(run)) = (side(job), &job.run) else { return Ok(target) };
     if matches!(base.state, JobState::Queued | JobState::Running)
         && matches!(patched.status, Status::Fail | Status::BuildError)
     {
         target.reason = "Waiting for its base, to tell old failures from new.".to_owned();
         return Ok(target);
     }
-    let findings = app.store.read().await?.findings(&[job.id, base.id]).await?;
-    let (names, roster) = (app.store.test_names(&job.project).await?, app.store.roster(run.roster).await?);
-    let (own, before): (Vec<Finding>, Vec<Finding>) = findings.into_iter().partition(|finding| finding.job == job.id);
+    let (own, names, roster) = (known.findings(job.id), &known.names, app.store.roster(run.roster).await?);
     let failed_before: HashSet<i64> =
         before.iter().filter(|old| old.outcome.is_failure()).map(|old| old.test).collect();
     let tried = |finding: &Finding| {
@@ -125,6 +156,6 @@ async fn compare(app: &App, job: JobRow, mut base: JobRow) -> Result<TryTarget> 
         (changes.gone, changes.is_cut_off) =
             (gone.len(), has_died || has_emptied_a_suite || !patched.reason.is_empty());
     }
-    let (status, reason) = verdict(patched, side(&base), changes);
+    let (status, reason) = verdict(patched, side(base), changes);
     Ok(TryTarget { verdict: Some(status), reason, ..target })
 }

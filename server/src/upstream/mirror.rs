@@ -11,6 +11,7 @@ use super::git::{self, GitError};
 
 type Result<T> = std::result::Result<T, GitError>;
 
+#[derive(Clone)]
 pub struct Mirror {
     path: PathBuf,
 }

@@ -1,20 +1,53 @@
 //! Changes as people read them, file by file.
 
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::Arc;
+
 use portbot_model::Sha;
 use portbot_model::api::FileDiff;
 use portbot_model::text::printable;
 use tokio::io::AsyncReadExt;
+use tokio::sync::Semaphore;
 
 use crate::project::Project;
+use crate::slow::{Patience, Slow, Weight};
 use crate::upstream::git;
+use crate::{Error, Result};
 
 const MAX_DIFF_BYTES: u64 = 4 << 20;
 const MAX_FILE_BYTES: usize = 200 << 10;
 const MAX_FILES: usize = 200;
+const KEPT_BYTES: usize = 4 << 20;
 
-/// A commit's changes against its first parent, to `paths` or else to every file. Empty if it cannot be read.
-pub async fn of_commit(project: &Project, commit: Sha, paths: &[&str]) -> Vec<FileDiff> {
-    let mut show = git::command(project.mirror.path());
+static DIFFING: Semaphore = Semaphore::const_new(2);
+
+/// By commit and paths.
+pub struct Diffs(Slow<(Sha, Vec<String>), Vec<FileDiff>>);
+
+impl Default for Diffs {
+    fn default() -> Self {
+        Self(Slow::new(&DIFFING, KEPT_BYTES))
+    }
+}
+
+impl Weight for Vec<FileDiff> {
+    fn bytes(&self) -> usize {
+        self.iter().map(|file| file.path.len() + file.hunks.capacity()).sum()
+    }
+}
+
+/// A commit's changes against its first parent, to `paths` or else to every file. Empty if it cannot be read, and
+/// `None` if it is not ready in time.
+pub async fn of_commit(project: &Project, commit: Sha, paths: &[&str], wait: Patience) -> Option<Arc<Vec<FileDiff>>> {
+    let paths: Vec<String> = paths.iter().take(MAX_FILES).map(|path| path.to_string()).collect();
+    let (key, mirror) = ((commit, paths.clone()), project.mirror.clone());
+    let diff = project.diffs.0.get(key, wait, async move { read(mirror.path(), commit, &paths).await });
+    diff.await.unwrap_or_else(|_| Some(Arc::default()))
+}
+
+async fn read(mirror: &Path, commit: Sha, paths: &[String]) -> Result<Vec<FileDiff>> {
+    let mut show = git::command(mirror);
     show.args([
         "--literal-pathspecs",
         "-c",
@@ -24,18 +57,19 @@ pub async fn of_commit(project: &Project, commit: Sha, paths: &[&str]) -> Vec<Fi
         "--root",
         "--no-commit-id",
     ]);
-    show.args(["--diff-merges=first-parent", "--find-renames", &commit.to_string(), "--"])
-        .args(paths.iter().take(MAX_FILES));
-    let Ok(mut git) = show.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::null()).spawn() else {
-        return Vec::new();
-    };
+    show.args(["--diff-merges=first-parent", "--find-renames", &commit.to_string(), "--"]).args(paths);
+    let mut git = show.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(Error::unavailable)?;
     let mut diff = Vec::new();
-    let _ = git.stdout.take().expect("piped").take(MAX_DIFF_BYTES).read_to_end(&mut diff).await;
+    git.stdout.take().expect("piped").take(MAX_DIFF_BYTES).read_to_end(&mut diff).await.map_err(Error::unavailable)?;
+    if diff.is_empty() && !git.wait().await.is_ok_and(|status| status.success()) {
+        return Err(Error::unavailable(format!("git cannot show {}", commit.short())));
+    }
     let mut files = split(&diff);
+    files.iter_mut().for_each(|file| file.hunks.shrink_to_fit());
     if let Some(last) = files.last_mut() {
         last.truncated |= diff.len() as u64 == MAX_DIFF_BYTES;
     }
-    files
+    Ok(files)
 }
 
 /// Cuts a git diff into its files.

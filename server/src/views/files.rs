@@ -1,27 +1,21 @@
 //! A port's files, and one of them annotated line by line.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
+use futures_util::future::{join, join_all};
 use portbot_model::Sha;
 use portbot_model::api::{AnnotatedBlock, AnnotatedFile, LackedChange, PortFile, TaskKind};
 use portbot_model::text::printable;
-use sha2::{Digest, Sha256};
 
+use super::blame::{self, Blame};
 use super::diffs;
 use crate::project::Project;
-use crate::recent::Recent;
+use crate::slow::{Partial, Patience};
 use crate::tasks::Snapshot;
-use crate::upstream::git;
 use crate::{App, Error, Result};
 
 const MAX_FILE_BYTES: usize = 2 << 20;
 const LACKS_WITH_HUNKS: usize = 20;
-
-/// Each stretch of a file by its first line, with its commit and its length.
-type Blame = BTreeMap<usize, (Sha, usize)>;
-/// By path and the digest of the content.
-pub type BlameCache = Recent<(String, [u8; 32]), Blame, 500>;
 
 /// By path.
 pub async fn list(app: &App, project: &Project, port: &str) -> Result<Vec<PortFile>> {
@@ -46,7 +40,12 @@ pub async fn list(app: &App, project: &Project, port: &str) -> Result<Vec<PortFi
     Ok(owed.into_iter().map(|(path, owed)| PortFile { path, owed }).collect())
 }
 
-pub async fn annotate(app: &App, project: &Project, port: &str, path: &str) -> Result<AnnotatedFile> {
+pub async fn annotate(
+    app: &App,
+    project: &Project,
+    (port, path): (&str, &str),
+    patience: Patience,
+) -> Result<Partial<AnnotatedFile>> {
     project.port(port)?;
     let snapshot = Snapshot::read(app, project).await?;
     let (history, tip, wanted) = (&snapshot.history, snapshot.history.tip(Some(port)).sha, path.to_owned());
@@ -59,55 +58,52 @@ pub async fn annotate(app: &App, project: &Project, port: &str, path: &str) -> R
     if content.len() > MAX_FILE_BYTES {
         return Err(Error::too_large(format!("`{path}` is over {} MiB; use `git blame`", MAX_FILE_BYTES >> 20)));
     }
-    let (blame, index) = (blame(project, tip, path, &content).await?, snapshot.index());
+    let blame = blame::of_file(project, (tip, path), &content, patience);
+    let (blame, (lacks, has_diffs)) = join(blame, lacks(&snapshot, (port, path), patience)).await;
+    let blame = blame?;
+    let blocks = blocks(&snapshot, port, &String::from_utf8_lossy(&content), blame.as_deref());
+    let parts = [("the commit behind each line", blame.is_some()), ("the changes that it lacks", has_diffs)];
+    Ok(Partial::new(AnnotatedFile { path: path.to_owned(), blocks, lacks }, parts))
+}
+
+/// Without a blame, the file is one block.
+fn blocks(snapshot: &Snapshot<'_>, port: &str, text: &str, blame: Option<&Blame>) -> Vec<AnnotatedBlock> {
+    let (history, index, lines) = (&snapshot.history, snapshot.index(), Vec::from_iter(text.lines()));
     let ported_by = |commit: Sha| {
         let tasks = index.touched_by(commit).iter().filter_map(|id| snapshot.task(*id).ok());
         let own = tasks.filter(|task| task.key.kind == TaskKind::Port && task.key.scope == port);
         own.filter(|task| task.closed_by().contains(&commit)).filter_map(|task| history.info(task.commit?)).collect()
     };
-    let text = String::from_utf8_lossy(&content);
-    let lines: Vec<&str> = text.lines().collect();
-    let block = |(&first, &(commit, length)): (&usize, &(Sha, usize))| AnnotatedBlock {
+    let block = |first: usize, length, commit: Option<Sha>| AnnotatedBlock {
         first_line: first as u32,
         lines: lines.iter().skip(first.saturating_sub(1)).take(length).map(|line| printable(line)).collect(),
-        commit: history.info(commit),
-        ported: ported_by(commit),
+        commit: commit.and_then(|commit| history.info(commit)),
+        ported: commit.map_or_else(Vec::new, ported_by),
     };
-    let blocks = blame.iter().map(block).collect();
+    match blame {
+        Some(Blame { stretches, .. }) => {
+            stretches.iter().map(|(&first, &(commit, length))| block(first, length, Some(commit))).collect()
+        }
+        None => Vec::from_iter((!lines.is_empty()).then(|| block(1, lines.len(), None))),
+    }
+}
 
-    let mut lacks = Vec::new();
+/// The open tasks that owe the file a change, and whether their diffs were ready in time.
+async fn lacks(snapshot: &Snapshot<'_>, (port, path): (&str, &str), patience: Patience) -> (Vec<LackedChange>, bool) {
+    let (mut lacks, mut diffs) = (Vec::new(), Vec::new());
     for task in snapshot.queue(port) {
         let files = task.entry.iter().flat_map(|entry| &entry.files).filter(|file| file.path == path);
         let siblings: Vec<&str> = files.map(|file| file.sibling.as_str()).collect();
         if let Some(origin) = task.commit.filter(|_| !siblings.is_empty()) {
-            let diff = if lacks.len() < LACKS_WITH_HUNKS {
-                diffs::of_commit(project, origin, &siblings).await
-            } else {
-                Vec::new()
-            };
-            lacks.push(LackedChange { task: snapshot.describe(&task), diff });
+            if lacks.len() < LACKS_WITH_HUNKS {
+                diffs.push(async move { diffs::of_commit(snapshot.project, origin, &siblings, patience).await });
+            }
+            lacks.push(LackedChange { task: snapshot.describe(&task), diff: Vec::new() });
         }
     }
-    Ok(AnnotatedFile { path: path.to_owned(), blocks, lacks })
-}
-
-/// git goes through the file's whole history, so its answer is kept for as long as the file and its commits stand.
-async fn blame(project: &Project, tip: Sha, path: &str, content: &[u8]) -> Result<Arc<Blame>> {
-    let (key, history) = ((path.to_owned(), Sha256::digest(content).into()), project.require_history()?);
-    let stands = |blame: &Arc<Blame>| blame.values().all(|(commit, _)| history.ledger.commit(*commit).is_some());
-    if let Some(blame) = project.blames.get(&key).filter(stands) {
-        return Ok(blame);
+    let diffs = join_all(diffs).await;
+    for (lack, diff) in lacks.iter_mut().zip(&diffs) {
+        lack.diff = diff.as_deref().cloned().unwrap_or_default();
     }
-    let answer = git::run(project.mirror.path(), ["blame", "--incremental", &tip.to_string(), "--", path]).await;
-    let answer = answer.map_err(|error| Error::conflict(format!("cannot annotate `{path}`: {error}")))?;
-    Ok(project.blames.keep(key, stretches(&answer)))
-}
-
-/// Reads what `git blame --incremental` prints.
-fn stretches(blame: &str) -> Blame {
-    let stretch = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
-        [commit, _, first, length] => Some((first.parse().ok()?, (commit.parse().ok()?, length.parse().ok()?))),
-        _ => None,
-    };
-    blame.lines().filter_map(stretch).collect()
+    (lacks, diffs.iter().all(Option::is_some))
 }

@@ -76,15 +76,27 @@ pub async fn detail(app: &App, id: i64) -> Result<JobDetail> {
 /// The worst outcomes first, and plain passes last.
 pub async fn tests(app: &App, id: i64, filter: &TestFilter, paging: &Paging) -> Result<Page<TestResult>> {
     let (results, words) = (app.store.results(&row(app, id).await?).await?, Words::new(&filter.q));
-    let is_wanted = |row: &&ResultRow| {
-        filter.outcome.is_none_or(|outcome| outcome == row.outcome)
-            && (words.is_empty() || words.are_in(&results.key(row).id()))
+    let wanted = |are_passes: bool| {
+        let (results, words, mut id) = (&results, &words, String::new());
+        results.rows.iter().filter(move |row| {
+            (row.outcome == Outcome::Pass) == are_passes
+                && filter.outcome.is_none_or(|outcome| outcome == row.outcome)
+                && (words.is_empty() || words.are_in(results.key(row).id_in(&mut id)))
+        })
     };
-    let (mut others, passes): (Vec<&ResultRow>, Vec<_>) =
-        results.rows.iter().filter(is_wanted).partition(|row| row.outcome != Outcome::Pass);
+    let mut others: Vec<&ResultRow> = wanted(false).collect();
     others.sort_by_key(|row| Reverse(row.outcome.severity()));
-    let Page { items, next } = page_by_offset(others.into_iter().chain(passes), paging)?;
+    let Page { items, next } = page_by_offset(others.into_iter().chain(wanted(true)), paging)?;
     Ok(Page { items: items.into_iter().map(|row| results.spell_out(row)).collect(), next })
+}
+
+/// Where the output of `test` is in a job's log, under its worst variant, or else that of the first failure.
+pub async fn place_of(app: &App, id: i64, test: Option<&str>) -> Result<Option<LogSpan>> {
+    let results = app.store.results(&row(app, id).await?).await?;
+    let named = test.into_iter().flat_map(|test| results.rows_of(test)).filter(|row| row.log.is_some());
+    let named = named.min_by_key(|row| Reverse(row.outcome.severity())).and_then(|row| row.log);
+    let failures = results.rows.iter().filter(|row| row.outcome.is_failure()).filter_map(|row| row.log);
+    Ok(named.or_else(|| failures.min_by_key(|span| span.start)))
 }
 
 /// A stretch of a job's log, and the length of the whole log so far.

@@ -1,5 +1,6 @@
 //! Answers to questions, as the API's messages. The API serves them as they are, and the dashboard draws them.
 
+pub mod blame;
 pub mod commits;
 pub mod diffs;
 pub mod disabled;

@@ -6,7 +6,7 @@ use portbot_model::api::{Action, BacklogPoint, DraftState, PortSummary, TaskKind
 use portbot_model::{DAY_MS, LedgerState, Millis};
 
 use crate::history::to_info;
-use crate::tasks::{Judged, Snapshot};
+use crate::tasks::{Judged, Listed, PortIndex, Snapshot};
 use crate::{Result, now};
 
 const MAX_BACKLOG_POINTS: Millis = 400;
@@ -15,19 +15,15 @@ const PORTS_IN_MEDIAN: usize = 100;
 impl Snapshot<'_> {
     pub fn port_summary(&self, name: &str) -> Result<PortSummary> {
         let (port, history) = (self.project.port(name)?, &self.history);
-        let origin = |task: &Judged<'_>| history.ledger.commit(task.commit?);
         let index = self.index();
-        let (open, done) = index.port(name).map_or((&[][..], &[][..]), |port| (&port.open, &port.done));
-        let oldest =
-            open.iter().filter_map(|it| history.ledger.commit(it.task.origin?)).min_by_key(|commit| commit.landing);
-        let tip = history.tip(None);
+        let own = index.port(name).expect("the index has every configured port");
+        let PortIndex { open, done, .. } = own;
+        let oldest = own.oldest_debt.get_or_init(|| {
+            let origins = open.iter().filter_map(|it| history.ledger.commit(it.task.origin?));
+            origins.min_by_key(|commit| commit.landing).map(|commit| commit.sha)
+        });
+        let (oldest, tip) = (oldest.and_then(|sha| history.ledger.commit(sha)), history.tip(None));
         let caught_up = oldest.map_or(tip.landing, |oldest| (oldest.landing - 1).min(tip.landing));
-        let wait = |listed| {
-            let task = &self.listed(listed)?;
-            Some((history.ledger.commit(*task.closed_by().first()?)?.time - origin(task)?.time).max(0))
-        };
-        let mut waits: Vec<Millis> = done.iter().rev().filter_map(wait).take(PORTS_IN_MEDIAN).collect();
-        waits.sort_unstable();
         let targets =
             self.project.targets.iter().filter(|(_, target)| target.plan.target.port.as_deref() == Some(name));
         let is_ready = |draft| matches!(draft, Some(DraftState::Ready | DraftState::Untested));
@@ -43,8 +39,20 @@ impl Snapshot<'_> {
             oldest_debt: oldest.map(to_info),
             lag_commits: tip.landing - caught_up,
             lag_ms: oldest.map_or(0, |oldest| (now() - oldest.time).max(0)),
-            median_port_ms: waits.get(waits.len() / 2).copied(),
+            median_port_ms: *own.median_wait.get_or_init(|| self.median_wait(done)),
         })
+    }
+
+    /// From an origin to its port, over the newest of `done`.
+    fn median_wait(&self, done: &[Listed]) -> Option<Millis> {
+        let time = |sha| Some(self.history.ledger.commit(sha)?.time);
+        let wait = |listed| {
+            let task = self.listed(listed)?;
+            Some((time(*task.closed_by().first()?)? - time(task.commit?)?).max(0))
+        };
+        let mut waits: Vec<Millis> = done.iter().rev().filter_map(wait).take(PORTS_IN_MEDIAN).collect();
+        waits.sort_unstable();
+        waits.get(waits.len() / 2).copied()
     }
 
     /// The stretches of time in which a task was owed. One that still is has no end.

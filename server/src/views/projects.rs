@@ -7,7 +7,7 @@ use portbot_model::text::count;
 use super::commits::cells;
 use crate::history::{History, to_info};
 use crate::project::Project;
-use crate::store::{JobRow, JobSelection};
+use crate::store::{JobCount, JobRow, JobSelection};
 use crate::tasks::Snapshot;
 use crate::{App, Result, now};
 
@@ -37,11 +37,24 @@ pub async fn summary(app: &App, project: &Project) -> Result<ProjectSummary> {
             summary.ports.push(port_summary);
         }
     }
-    let workers = app.store.read().await?.workers(now()).await?;
+    let fleet = Fleet::read(app).await?;
     for name in project.targets.keys() {
-        summary.targets.push(target_summary(app, project, &history, name, &workers).await?);
+        summary.targets.push(target_summary(app, project, &history, name, &fleet).await?);
     }
     Ok(summary)
+}
+
+/// The workers, and the work that is left for them.
+pub struct Fleet {
+    pub workers: Vec<WorkerInfo>,
+    unfinished: Vec<JobCount>,
+}
+
+impl Fleet {
+    pub async fn read(app: &App) -> Result<Self> {
+        let mut db = app.store.read().await?;
+        Ok(Self { workers: db.workers(now()).await?, unfinished: db.unfinished_jobs().await? })
+    }
 }
 
 pub async fn target_summary(
@@ -49,7 +62,7 @@ pub async fn target_summary(
     project: &Project,
     history: &History,
     name: &str,
-    workers: &[WorkerInfo],
+    Fleet { workers, unfinished }: &Fleet,
 ) -> Result<TargetSummary> {
     let target = project.target(name)?;
     let (fork, mut db) = (target.fork.as_deref(), app.store.read().await?);
@@ -83,6 +96,8 @@ pub async fn target_summary(
         }
         _ => None,
     };
+    let own = || unfinished.iter().filter(|count| count.project == project.name() && count.target == name);
+    let jobs = |state| own().find(|count| count.state == state).map_or(0, |count| count.jobs);
     Ok(TargetSummary {
         name: name.to_owned(),
         port: target.plan.target.port.clone(),
@@ -92,8 +107,8 @@ pub async fn target_summary(
         latest_commit: newest.map(to_info),
         latest,
         lag_commits: lag,
-        queued: db.count_jobs(project.name(), name, JobState::Queued).await?,
-        running: db.count_jobs(project.name(), name, JobState::Running).await?,
+        queued: jobs(JobState::Queued),
+        running: jobs(JobState::Running),
         workers: serving,
         stale,
     })

@@ -37,10 +37,10 @@ pub async fn search(app: &App, project: &Project, query: &str) -> Result<Found> 
     let is_named = |task: &Judged<'_>| named.iter().any(|commit| Some(commit.hash) == task.commit);
     let touched =
         named.iter().flat_map(|commit| index.touched_by(commit.hash)).filter_map(|id| snapshot.task(*id).ok());
-    let open = index.open().iter().filter_map(|it| snapshot.listed(it));
+    let open = index.open().iter().filter(|it| words.are_in(&it.title)).filter_map(|it| snapshot.listed(it));
     let mut tasks: Vec<_> = (number.and_then(|id| snapshot.task(id).ok()).into_iter())
         .chain(touched.filter(is_named))
-        .chain(open.filter(|task| words.are_in(&snapshot.title(task))))
+        .chain(open)
         .collect();
     tasks.sort_by_key(|task| (Some(task.id) != number, !task.state().is_open(), std::cmp::Reverse(task.id)));
     tasks.dedup_by_key(|task| task.id);

@@ -34,11 +34,12 @@ pub async fn list(app: &App, project: &Project, filter: &TaskFilter, paging: &Pa
     let listed = if admits_closed { &index.all } else { index.open() };
     let is_of_commit = |it: &&Listed| commit.is_none_or(|sha| index.touched_by(sha).contains(&it.task.row.id));
     let tasks = (listed[listed.partition_point(|it| Some(it.place) <= after)..].iter())
-        .filter(|it| state.admits(it.state) && is_of_commit(it) && in_scope(&it.task.row.key))
+        .filter(|it| {
+            state.admits(it.state) && is_of_commit(it) && in_scope(&it.task.row.key) && words.are_in(&it.title)
+        })
         .filter_map(|it| Some((it.place, snapshot.listed(it)?)))
         .filter(|(_, task)| commit.is_none() || task.commit == commit)
-        .filter(|(_, task)| filter.assignee.is_none() || task.standing.assignee == filter.assignee.as_deref())
-        .filter(|(_, task)| words.is_empty() || words.are_in(&snapshot.title(task)));
+        .filter(|(_, task)| filter.assignee.is_none() || task.standing.assignee == filter.assignee.as_deref());
     let Page { items, next } = page(tasks, paging, |(place, _)| *place);
     Ok(Page { items: items.iter().map(|(_, task)| snapshot.describe(task)).collect(), next })
 }

@@ -1,6 +1,7 @@
 //! Turns a terminal's colours into classes, and drops its other escapes.
 
 use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
+use portbot_model::text::is_plain;
 
 const COLOURS: [&str; 8] = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"];
 
@@ -13,7 +14,10 @@ pub struct Style {
 impl Style {
     /// Empty for plain text.
     pub fn classes(&self) -> String {
-        [self.colour, self.weight].into_iter().flatten().collect::<Vec<_>>().join(" ")
+        match (self.colour, self.weight) {
+            (Some(colour), Some(weight)) => format!("{colour} {weight}"),
+            (colour, weight) => colour.or(weight).unwrap_or_default().to_owned(),
+        }
     }
 }
 
@@ -32,8 +36,13 @@ pub struct Painter {
 
 impl Painter {
     pub fn line(&mut self, line: &[u8]) -> Vec<Piece> {
+        let line = String::from_utf8_lossy(line);
+        let line = line.trim_end_matches(['\r', '\n']);
+        if !line.is_empty() && is_plain(line) {
+            return vec![Piece { style: self.style, text: line.to_owned() }];
+        }
         let mut parser = Parser::<DefaultCharAccumulator>::new();
-        for byte in String::from_utf8_lossy(line).trim_end_matches(['\r', '\n']).bytes() {
+        for byte in line.bytes() {
             parser.advance(self, byte);
         }
         std::mem::take(&mut self.pieces)

@@ -4,7 +4,7 @@ use portbot_model::api::*;
 use portbot_model::{Outcome, Purpose};
 
 use crate::harness::*;
-use crate::uploads::{OWN_CI, tap};
+use crate::own_ci::{OWN_CI, tap};
 
 on_both_engines!(a_test_is_proposed_where_it_keeps_passing_and_nowhere_else);
 

@@ -120,6 +120,35 @@ async fn a_draft_is_tried_pushed_and_made_again(engine: Engine) {
 }
 
 #[tokio::test]
+async fn a_draft_stands_until_a_backend_changes() {
+    let setup = Setup::new(Engine::Sqlite).await;
+    let origin = setup.upstream.append("Mark frames", CODEGEN, "int marker = 1;");
+    let harness = setup.start(&format!("{TARGETS}{PORTS}")).await;
+    let (task, passing) = (harness.tasks().await[0].id, report([result("unit/add", Outcome::Pass)]));
+    let ready = async || harness.client.draft(task).await.ok().filter(|draft| draft.state == DraftState::Ready);
+    let first = work_until(&harness, &passing, &passing, ready).await;
+
+    let tip = harness.upstream().append("Explain frames", "README", "text");
+    harness.sync().await;
+    let same = harness.client.draft(task).await.unwrap();
+    assert_eq!((same.state, same.onto.hash, &same.content), (DraftState::Ready, tip, &first.content));
+    assert_eq!(same.tried.unwrap().base.hash, origin);
+
+    let code = "int first;\nint emit(void) {\n  return 0;\n}\n";
+    harness.upstream().commit("X87: Add a variable", &[("src/x87/codegen-x87.c", code)]);
+    harness.sync().await;
+    assert_ne!(harness.client.draft(task).await.unwrap().content.patch, first.content.patch);
+
+    harness.upstream().git(["mv", "src/x87", "moved"]);
+    std::fs::create_dir(harness.upstream().path.join("src/x87")).unwrap();
+    harness.upstream().git(["mv", "moved", "src/x87/deeper"]);
+    harness.upstream().commit("X87: Move the files", &[]);
+    harness.sync().await;
+    let patch = harness.client.draft(task).await.unwrap().content.patch;
+    assert!(patch.contains("+++ b/src/x87/deeper/codegen-x87.c"), "{patch}");
+}
+
+#[tokio::test]
 async fn the_workbench_and_the_annotated_file_show_where_code_came_from() {
     let setup = Setup::new(Engine::Sqlite).await;
     let first = setup.upstream.append("Mark frames", CODEGEN, "int marker = 1;");

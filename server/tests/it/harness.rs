@@ -7,11 +7,14 @@ use portbot_client::Client;
 use portbot_model::api::*;
 use portbot_model::config::Config;
 use portbot_model::{Outcome, Status};
-use portbot_server::{Server, Settings};
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use portbot_server::{DataFolder, Server, Settings};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use tempfile::TempDir;
 
 use crate::repository::Repository;
+
+/// It only keeps a broken test from hanging.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 pub const PROJECT: &str = "jit";
 /// A change to it leaves x87 a debt.
@@ -148,6 +151,11 @@ impl Harness {
     }
 
     /// Every task, open or not.
+    pub async fn connect_to_sqlite(&self) -> SqliteConnection {
+        let url = format!("sqlite:{}", DataFolder::database_in(&self.setup.settings.data).display());
+        SqliteConnection::connect(&url).await.unwrap()
+    }
+
     pub async fn tasks(&self) -> Vec<Task> {
         let filter = TaskFilter { state: Some(StateFilter::All), ..TaskFilter::default() };
         self.client.tasks(PROJECT, &filter, None).await.unwrap()
@@ -209,9 +217,9 @@ pub fn report(tests: impl IntoIterator<Item = TestResult>) -> RunReport {
     RunReport { status, reason, fingerprint: "gcc 12, qemu 7".into(), clean: true, steps, tests, failures_only }
 }
 
-/// Waits until `look` finds something. The deadline only keeps a broken test from hanging.
+/// Waits until `look` finds something.
 pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(120);
+    let deadline = Instant::now() + PATIENCE;
     loop {
         if let Some(found) = look().await {
             return found;
@@ -223,9 +231,10 @@ pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>)
 
 /// Reads a stream up to the next event of a kind.
 pub async fn read_until(stream: &mut reqwest::Response, kind: EventKind) -> Event {
-    let mut text = String::new();
+    let (mut text, deadline) = (String::new(), Instant::now() + PATIENCE);
     loop {
-        text.push_str(&String::from_utf8_lossy(&stream.chunk().await.unwrap().unwrap()));
+        let chunk = tokio::time::timeout_at(deadline.into(), stream.chunk()).await.expect("the event comes");
+        text.push_str(&String::from_utf8_lossy(&chunk.unwrap().unwrap()));
         let mut events =
             text.lines().filter_map(|line| serde_json::from_str::<Event>(line.strip_prefix("data: ")?).ok());
         if let Some(event) = events.find(|event| event.kind == kind) {

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use portbot_model::api::*;
 use portbot_model::{Outcome, Status};
-use portbot_server::DataFolder;
-use sqlx::{Connection, PgConnection, SqliteConnection};
+use sqlx::{Connection, PgConnection};
 
 use crate::harness::*;
 
@@ -73,8 +72,7 @@ async fn a_worker_has_a_whole_term_once_a_stalled_database_is_back(engine: Engin
         sqlx::raw_sql("BEGIN; LOCK TABLE leases").execute(&mut blocker).await.unwrap();
         outage().await
     } else {
-        let url = format!("sqlite:{}", DataFolder::database_in(&settings.data).display());
-        let mut blocker = SqliteConnection::connect(&url).await.unwrap();
+        let mut blocker = harness.connect_to_sqlite().await;
         sqlx::raw_sql("BEGIN IMMEDIATE").execute(&mut blocker).await.unwrap();
         outage().await
     };
@@ -172,4 +170,43 @@ async fn a_worker_that_keeps_asking_does_not_starve_those_that_wait() {
     harness.sync().await;
     assert_eq!(patient.await.unwrap().commit, tip);
     eager.iter().for_each(tokio::task::JoinHandle::abort);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_result_that_awaits_its_analysis_keeps_only_four_workers_from_backfill() {
+    let setup = Setup::new(Engine::Sqlite).await;
+    (0..5).for_each(|number| _ = setup.upstream.append("Change", "README", &number.to_string()));
+    let harness = setup.start(TARGETS).await;
+    harness.lease(&["x87"]).await;
+    let lasting_hold = "CREATE TRIGGER lasting BEFORE DELETE ON holds BEGIN SELECT RAISE(IGNORE); END;
+        INSERT INTO holds (job, project, at) VALUES (1, 'jit', 1 << 60)";
+    sqlx::raw_sql(lasting_hold).execute(&mut harness.connect_to_sqlite().await).await.unwrap();
+    assert_eq!(harness.try_lease(&["x87"]).await, None);
+
+    let mut asking = tokio::task::JoinSet::new();
+    for number in 0..6 {
+        let request = LeaseRequest { wait_ms: 45_000, ..lease_request(&format!("worker-{number}"), &["x87"]) };
+        let client = harness.client.clone();
+        asking.spawn(async move { client.lease(&request).await.unwrap().unwrap() });
+    }
+    for _ in 0..2 {
+        asking.join_next().await.unwrap().unwrap();
+    }
+    assert!(tokio::time::timeout(Duration::from_secs(1), asking.join_next()).await.is_err());
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_lease_that_a_lost_server_has_locked_keeps_no_other_heartbeat_waiting() {
+    let harness = with_ttl(Engine::Postgres, "5m").await;
+    let (locked, free) = (harness.lease(&["x87"]).await.id, harness.lease(&["ia32"]).await.id);
+    let mut lost = PgConnection::connect(harness.setup.settings.database.as_ref().unwrap()).await.unwrap();
+    sqlx::raw_sql("BEGIN; UPDATE workers SET seen_at = 0").execute(&mut lost).await.unwrap();
+    sqlx::query("UPDATE leases SET reason = '' WHERE id = $1").bind(locked).execute(&mut lost).await.unwrap();
+    let others = async {
+        for _ in 0..20 {
+            harness.client.heartbeat(free).await.unwrap();
+        }
+        lost.close().await.unwrap();
+    };
+    tokio::join!(harness.client.heartbeat(locked), others).0.unwrap();
 }

@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod harness;
+mod own_ci;
 mod repository;
 mod s3_server;
 

@@ -27,6 +27,9 @@ impl Repository {
     pub fn git(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
         let date = format!("{} +0000", self.clock.fetch_add(3600, Ordering::Relaxed));
         let output = Command::new("git")
+            // In a git hook, `GIT_DIR` would point it at the developer's own repository.
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
             .current_dir(&self.path)
             .args([
                 "-c",

@@ -5,30 +5,9 @@ use portbot_model::api::*;
 use portbot_model::{Outcome, Status};
 
 use crate::harness::*;
+use crate::own_ci::{OWN_CI, tap, upload_of};
 
 on_both_engines!(uploads_add_up_to_one_run, history_says_where_and_since_when_a_test_fails);
-
-/// Targets, but no steps.
-pub const OWN_CI: &str = "[targets.x87]\n[targets.ia32]\n[targets.ppc64]\n";
-
-fn upload_of(commit: &str, target: &str, reports: &[(&str, &str)]) -> Upload {
-    let report = |&(suite, text): &(&str, &str)| UploadedReport {
-        label: ReportLabel { suite: Some(suite.into()), ..ReportLabel::default() },
-        content: BASE64_STANDARD.encode(text),
-    };
-    let place = UploadPlace { commit: commit.into(), target: target.into(), ..UploadPlace::default() };
-    Upload { place, reports: reports.iter().map(report).collect(), build_error: None }
-}
-
-pub fn tap(points: &[&str]) -> String {
-    format!("TAP version 13\n{}\n1..{}\n", points.join("\n"), points.len())
-}
-
-impl Harness {
-    pub async fn upload(&self, commit: &str, target: &str, reports: &[(&str, &str)]) -> Job {
-        self.client.upload(PROJECT, &upload_of(commit, target, reports)).await.unwrap()
-    }
-}
 
 async fn outcomes(harness: &Harness, job: &Job) -> Vec<String> {
     let tests = harness.client.job_tests(job.id, &TestFilter::default(), None).await.unwrap();

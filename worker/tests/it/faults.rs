@@ -44,8 +44,9 @@ fn an_abort_kills_the_step_and_the_next_job_builds_clean() {
             while count_running(&sleep) == 0 && began.elapsed() < Duration::from_secs(120) {
                 std::thread::sleep(Duration::from_millis(50));
             }
+            let has_begun = count_running(&sleep) > 0;
             rig.abort.cancel();
-            assert!(job.join().unwrap());
+            assert!(job.join().unwrap() && has_begun);
         });
         assert_eq!(count_running(&sleep), 0);
         rig.abort = Default::default();
@@ -134,6 +135,7 @@ fn a_program_that_the_emulator_cannot_load_is_no_test_failure() {
     let rig = Rig::new(&[]);
     let ran = rig.run(&rig.lease("ppc64", "[[tests]]\nname = 'unit'\nrun = '$EMULATOR /bin/true'"));
     assert_eq!((ran.report.status, &*ran.outcomes()), (Status::Infra, ""));
+    assert!(ran.report.reason.contains("the emulator could not start the program"), "{}", ran.report.reason);
 }
 
 #[test]

@@ -13,6 +13,8 @@ use crate::{App, Error, Result, in_background};
 
 /// Of a longer output, only the start is compared.
 const MAX_OUTPUT_BYTES: u64 = 256 << 10;
+/// A side is chosen among at least this many of a target's commits, since a variant may not run on each.
+const NEARBY_COMMITS: usize = 64;
 
 /// A run of the test that has output.
 struct Side {
@@ -44,8 +46,7 @@ fn named(text: &Option<String>) -> Option<&str> {
 }
 
 pub async fn compare(app: &App, project: &Project, query: &ComparisonQuery) -> Result<Comparison> {
-    let (history, test) = (project.require_history()?, KnownTest::find(app, project, &query.test).await?);
-    let timeline = Timeline { app, project, history: &history, test: &test };
+    let timeline = Timeline::of(app, project, &query.test).await?;
     let wish = |target, variant, commit| Wish { target: named(target), variant: named(variant), commit: named(commit) };
     let this_wish = wish(&query.target, &query.variant, &query.commit);
     let other_wish = wish(&query.other_target, &query.other_variant, &query.other_commit);
@@ -55,7 +56,7 @@ pub async fn compare(app: &App, project: &Project, query: &ComparisonQuery) -> R
     let (other, other_text) = read_output(&timeline, other).await?;
     let rows = in_background(move || side_by_side(&this_text, &other_text)).await?;
     let differing = rows.iter().filter(|row| row.differs).count() as u32;
-    Ok(Comparison { test: test.id.clone(), this, other, differing, rows })
+    Ok(Comparison { test: timeline.test.id.clone(), this, other, differing, rows })
 }
 
 /// The runs that meet a wish, newest first for each target. Each target is read until one is `is_enough`.
@@ -70,15 +71,23 @@ async fn candidates(
     let fits = |variant: &String, mark: &TestMark| {
         wish.variant.is_none_or(|wanted| wanted == variant) && mark.outcome != Outcome::Skip && !mark.assumed
     };
+    let variants = || timeline.test.variants.iter().map(|(variant, _)| variant);
+    let serves = |seen: &Sighting| {
+        variants()
+            .zip(&seen.marks)
+            .any(|(variant, mark)| mark.as_ref().is_some_and(|it| fits(variant, it) && is_enough(it)))
+    };
     let has_enough = |seen: &[Sighting]| {
-        commit.is_some() || seen.iter().flat_map(|seen| &seen.marks).any(|(v, mark)| fits(v, mark) && is_enough(mark))
+        commit.is_some()
+            || (seen.len().is_multiple_of(NEARBY_COMMITS) && seen.iter().rev().take(NEARBY_COMMITS).any(serves))
     };
     let mut sides = Vec::new();
     for target in timeline.project.targets.keys().filter(|name| wish.target.is_none_or(|wanted| wanted == *name)) {
         let seen = timeline.walk(target, commit.map_or(through(target), |commit| commit.landing), has_enough).await?;
         for Sighting { landing, sha, marks } in seen {
             if commit.is_none_or(|commit| commit.landing == landing) {
-                let marks = marks.into_iter().filter(|(variant, mark)| fits(variant, mark));
+                let marks = variants().zip(marks).filter_map(|(variant, mark)| Some((variant.clone(), mark?)));
+                let marks = marks.filter(|(variant, mark)| fits(variant, mark));
                 sides.extend(marks.map(|(variant, mark)| Side { target: target.clone(), variant, landing, sha, mark }));
             }
         }
@@ -95,7 +104,7 @@ async fn choose_this(timeline: &Timeline<'_>, wish: Wish<'_>, other: Wish<'_>) -
         let is_not_other = other.target != Some(&side.target) && other.variant != Some(&side.variant);
         (is_not_other, side.mark.outcome.severity(), side.landing)
     };
-    sides.into_iter().rev().max_by_key(rank).ok_or_else(|| wish.unmet(timeline.test, "run"))
+    sides.into_iter().rev().max_by_key(rank).ok_or_else(|| wish.unmet(&timeline.test, "run"))
 }
 
 /// The run most like `this`. With no wish, a failure is held against a pass: that of the port it follows at the same
@@ -118,15 +127,15 @@ async fn choose_other(timeline: &Timeline<'_>, this: &Side, wish: Wish<'_>) -> R
         (wants_pass && is_pass(side.mark.outcome), stays, alike, is_followed(&side.target), side.landing)
     };
     let others = sides.into_iter().filter(|side| (side.mark.job, &side.variant) != (this.mark.job, &this.variant));
-    others.rev().max_by_key(rank).ok_or_else(|| wish.unmet(timeline.test, "other run"))
+    others.rev().max_by_key(rank).ok_or_else(|| wish.unmet(&timeline.test, "other run"))
 }
 
 /// Its stretch of the log, or else what the report said of it.
 async fn read_output(timeline: &Timeline<'_>, side: Side) -> Result<(ComparedOutput, String)> {
     let Side { target, variant, sha, mark: TestMark { job, outcome, detail, .. }, .. } = side;
     let results = timeline.app.store.results(&jobs::row(timeline.app, job).await?).await?;
-    let number = timeline.test.variants.get(&variant);
-    let (text, cut) = match results.rows.iter().find(|row| Some(&row.test) == number).and_then(|row| row.log) {
+    let number = timeline.test.variants.iter().find(|(name, _)| *name == variant).map(|(_, number)| *number);
+    let (text, cut) = match number.and_then(|number| results.row(number)).and_then(|row| row.log) {
         Some(LogSpan { start, end }) => {
             let stop = end.min(start.saturating_add(MAX_OUTPUT_BYTES));
             match jobs::log(timeline.app, job, &LogRange { start: Some(start), end: Some(stop), lease: None }).await {

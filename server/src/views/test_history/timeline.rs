@@ -1,6 +1,5 @@
 //! Walks one test's outcomes on one target, from the newest commit down.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use portbot_model::api::TestMark;
@@ -9,26 +8,24 @@ use portbot_model::{Outcome, Sha};
 use crate::history::History;
 use crate::latest::is_pass;
 use crate::project::Project;
-use crate::store::{Finding, NamedTest, RunKind, RunStub};
+use crate::run_list::{self, ByTarget};
+use crate::store::{NamedTest, RepeatedFinding, Roster, RunStub};
 use crate::views::Words;
 use crate::{App, Error, Result};
-
-/// How many commits are read between two looks at whether that is enough.
-const BLOCK_COMMITS: usize = 64;
 
 /// A test that the project has run at some time.
 pub struct KnownTest {
     pub id: String,
     suite: String,
-    /// The number that it has under each variant.
-    pub variants: BTreeMap<String, i64>,
-    /// By job and number.
-    findings: foldhash::HashMap<(i64, i64), Finding>,
+    /// By name, each with the number that the test has under it.
+    pub variants: Vec<(String, i64)>,
+    findings: Vec<RepeatedFinding>,
+    /// By job and number, a place in `findings`.
+    found: foldhash::HashMap<(i64, i64), usize>,
 }
 
 impl KnownTest {
-    /// Takes its id, or words that only one id has.
-    pub async fn find(app: &App, project: &Project, text: &str) -> Result<Self> {
+    async fn find(app: &App, project: &Project, text: &str) -> Result<Self> {
         let (names, text) = (app.store.test_names(project.name()).await?, text.trim());
         let keys = |test: &NamedTest| Vec::from_iter(test.numbers.iter().filter_map(|n| Some((names.key(*n)?, *n))));
         let mut found = Vec::from_iter(names.find(text));
@@ -46,12 +43,17 @@ impl KnownTest {
                 project.name()
             ))),
             [test] => {
-                let findings = app.store.read().await?.findings_of(project.name(), &test.numbers).await?;
+                let findings = app.store.read().await?.findings_of(&test.numbers).await?;
+                let places = (findings.iter().enumerate())
+                    .flat_map(|(place, finding)| finding.jobs().map(move |job| ((job, finding.test), place)));
+                let mut variants = Vec::from_iter(keys(test).into_iter().map(|(key, n)| (key.variant.clone(), n)));
+                variants.sort();
                 Ok(Self {
                     id: test.id.to_string(),
                     suite: keys(test)[0].0.suite.clone(),
-                    variants: keys(test).into_iter().map(|(key, number)| (key.variant.clone(), number)).collect(),
-                    findings: findings.into_iter().map(|finding| ((finding.job, finding.test), finding)).collect(),
+                    variants,
+                    found: places.collect(),
+                    findings,
                 })
             }
             _ => Err(Error::invalid(format!(
@@ -61,82 +63,76 @@ impl KnownTest {
             ))),
         }
     }
+
+    /// Adds a run to the marks of the newer runs of its commit.
+    fn add_older(&self, marks: &mut [Option<TestMark>], run: &RunStub, roster: &Roster) {
+        for (mark, &(_, number)) in marks.iter_mut().zip(&self.variants) {
+            let finding = self.found.get(&(run.job, number)).map(|place| &self.findings[*place]);
+            let (outcome, detail, assumed) = match (finding, roster.outcome(number)) {
+                (Some(finding), _) => (finding.outcome, finding.detail.clone(), false),
+                (None, Some(outcome)) => (outcome, String::new(), false),
+                (None, None) if run.is_complete && run.names_failures_only(&self.suite) => {
+                    (Outcome::Pass, String::new(), true)
+                }
+                (None, None) => continue,
+            };
+            let older = TestMark { job: run.job, outcome, detail, assumed };
+            *mark = Some(match mark.take() {
+                Some(newer) => reconcile(newer, older),
+                None => older,
+            });
+        }
+    }
 }
 
 /// One commit that the target has tested.
 pub struct Sighting {
     pub landing: u32,
     pub sha: Sha,
-    /// By variant. Empty if the test did not run.
-    pub marks: BTreeMap<String, TestMark>,
+    /// One for each of [`KnownTest::variants`], which is `None` if that did not run.
+    pub marks: Vec<Option<TestMark>>,
 }
 
 pub struct Timeline<'a> {
     pub app: &'a App,
     pub project: &'a Project,
-    pub history: &'a History,
-    pub test: &'a KnownTest,
+    pub history: Arc<History>,
+    pub test: KnownTest,
+    runs: Arc<ByTarget>,
 }
 
-impl Timeline<'_> {
-    /// Newest first, from the landing `through` down, until `is_enough` says so of what has been read.
+impl<'a> Timeline<'a> {
+    /// Takes the test's id, or words that only one id has.
+    pub async fn of(app: &'a App, project: &'a Project, test: &str) -> Result<Self> {
+        // The runs before the findings, or a failure that came in between would show as a pass.
+        let (history, runs) = (project.require_history()?, run_list::current(app, project).await?);
+        Ok(Self { app, project, history, test: KnownTest::find(app, project, test).await?, runs })
+    }
+
+    /// Newest first, from the landing `through` down, until `is_enough` says so. It is asked after each commit.
     pub async fn walk(
         &self,
         target: &str,
         through: u32,
         is_enough: impl Fn(&[Sighting]) -> bool,
     ) -> Result<Vec<Sighting>> {
-        let (fork, stubs) = (self.project.target(target)?.fork.as_deref(), self.runs(target).await?);
-        let runs = &stubs.1[stubs.1.partition_point(|run| run.landing > through)..];
+        let (fork, stubs) = (self.project.target(target)?.fork.as_deref(), &self.runs[target]);
+        let runs = &stubs[stubs.partition_point(|run| run.landing > through)..];
         let mut sightings = Vec::new();
         for runs in runs.chunk_by(|a, b| a.landing == b.landing) {
-            let landed = self.history.landing(fork, runs[0].landing).map(|commit| commit.sha);
-            let runs: Vec<&RunStub> = runs.iter().filter(|run| Some(run.sha) == landed).collect();
-            if !runs.is_empty() {
-                sightings.push(self.sighting(&runs).await?);
-                if sightings.len().is_multiple_of(BLOCK_COMMITS) && is_enough(&sightings) {
-                    break;
-                }
+            let Some(commit) = self.history.landing(fork, runs[0].landing) else { continue };
+            let mut marks = None;
+            for run in runs.iter().filter(|run| run.sha == commit.sha) {
+                let roster = self.app.store.roster(run.roster).await?;
+                self.test.add_older(marks.get_or_insert_with(|| vec![None; self.test.variants.len()]), run, &roster);
+            }
+            let Some(marks) = marks else { continue };
+            sightings.push(Sighting { landing: commit.landing, sha: commit.sha, marks });
+            if is_enough(&sightings) {
+                break;
             }
         }
         Ok(sightings)
-    }
-
-    /// Every run is announced, so the list stands until the next event.
-    async fn runs(&self, target: &str) -> Result<Arc<(i64, Vec<RunStub>)>> {
-        let (cache, target, mut db) = (&self.project.run_stubs, target.to_owned(), self.app.store.read().await?);
-        let event = db.last_event().await?;
-        if let Some(known) = cache.get(&target).filter(|known| known.0 == event) {
-            return Ok(known);
-        }
-        let runs = db.run_stubs((self.project.name(), &target), RunKind::Whole, u32::MAX, usize::MAX).await?;
-        Ok(cache.keep(target, (event, runs)))
-    }
-
-    /// `runs` are of one commit, newest first.
-    async fn sighting(&self, runs: &[&RunStub]) -> Result<Sighting> {
-        let mut marks: BTreeMap<String, TestMark> = BTreeMap::new();
-        for run in runs {
-            let roster = self.app.store.roster(run.roster).await?;
-            for (variant, &number) in &self.test.variants {
-                let (outcome, detail, assumed) =
-                    match (self.test.findings.get(&(run.job, number)), roster.outcome(number)) {
-                        (Some(finding), _) => (finding.outcome, finding.detail.clone(), false),
-                        (None, Some(outcome)) => (outcome, String::new(), false),
-                        (None, None) if run.is_complete && run.names_failures_only(&self.test.suite) => {
-                            (Outcome::Pass, String::new(), true)
-                        }
-                        (None, None) => continue,
-                    };
-                let older = TestMark { job: run.job, outcome, detail, assumed };
-                let mark = match marks.remove(variant) {
-                    Some(newer) => reconcile(newer, older),
-                    None => older,
-                };
-                marks.insert(variant.clone(), mark);
-            }
-        }
-        Ok(Sighting { landing: runs[0].landing, sha: runs[0].sha, marks })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use crate::slow::{Partial, Patience};
 use crate::web::diff::Diff;
 use crate::web::prelude::*;
 
@@ -32,9 +33,11 @@ pub struct FileQuery {
 #[derive(Template)]
 #[template(path = "file.html")]
 struct Annotated<'a> {
+    visit: &'a Visit,
     links: Links,
     port: &'a str,
     file: AnnotatedFile,
+    awaited: Vec<&'static str>,
 }
 
 pub async fn annotated(
@@ -44,6 +47,8 @@ pub async fn annotated(
     Filter(FileQuery { path }): Filter<FileQuery>,
 ) -> Result<Response> {
     let project = app.project(&project)?;
-    let file = views::files::annotate(&app, project, &port, &path).await?;
-    visit.page(Some(project), Section::Tasks, &path, &Annotated { links: Links::new(project), port: &port, file })
+    let Partial { ready: file, awaited } =
+        views::files::annotate(&app, project, (&port, &path), Patience::of_page()).await?;
+    let content = Annotated { visit: &visit, links: Links::new(project), port: &port, file, awaited };
+    visit.page(Some(project), Section::Tasks, &path, &content)
 }

@@ -60,13 +60,10 @@ impl JobPage<'_> {
 /// Where a log opens unless the address says: at `test` or the first error, and at the end while it grows.
 async fn opening(log: &Log<'_>, job: &Job, test: Option<&str>) -> Result<Place> {
     let Some(run) = job.run.as_ref().filter(|_| log.lease.is_none()) else { return Ok(Place::Until(u64::MAX)) };
-    let filter = TestFilter { q: test.map(str::to_owned), ..TestFilter::default() };
-    let worst = views::jobs::tests(log.app, job.id, &filter, &Paging::first(MAX_PAGE_SIZE)).await?.items;
-    let named = worst.iter().filter(|result| test.is_some_and(|id| id == result.id())).find_map(|result| result.log);
-    let failures = worst.iter().filter(|result| result.outcome.is_failure()).filter_map(|result| result.log);
+    let span = views::jobs::place_of(log.app, job.id, test).await?;
     let has_passed = run.status == Status::Pass;
     // A failed incremental build is tried again clean, so it is the last failed step that counts.
-    Ok(match (named.or(failures.min_by_key(|span| span.start)), run.steps.iter().rfind(|step| !step.ok)) {
+    Ok(match (span, run.steps.iter().rfind(|step| !step.ok)) {
         (Some(span), _) => Place::Around(LogSpan { end: span.end.max(span.start.saturating_add(1)), ..span }),
         (None, _) if has_passed => Place::From(0),
         (None, Some(step)) => Place::Around(log.first_error(step.log).await?),

@@ -1,6 +1,7 @@
 //! One task: the porter's workbench.
 
 use super::regressions::Report;
+use crate::slow::{Partial, Patience};
 use crate::web::diff::Diff;
 use crate::web::prelude::*;
 
@@ -11,7 +12,7 @@ struct TaskPage<'a> {
     links: Links,
     detail: &'a TaskDetail,
     task: &'a Task,
-    bench: Option<Workbench>,
+    bench: Option<Partial<Workbench>>,
     /// Those that are put down to a port task.
     regressions: Vec<Regression>,
     /// A regression task's own.
@@ -39,6 +40,7 @@ impl TaskPage<'_> {
 }
 
 pub async fn page(visit: Visit, State(app): State<App>, Path(id): Path<i64>) -> Result<Response> {
+    let patience = Patience::of_page();
     let detail = views::tasks::detail(&app, id).await?;
     let (task, project) = (&detail.task, app.project(&detail.task.project)?);
     let own = RegressionFilter { task: Some(id), ..RegressionFilter::default() };
@@ -46,7 +48,7 @@ pub async fn page(visit: Visit, State(app): State<App>, Path(id): Path<i64>) -> 
     let links = Links::new(project);
     let (mut bench, mut report, mut rule) = (None, None, None);
     match task.kind {
-        TaskKind::Port => bench = Some(views::workbench::workbench(&app, id).await?),
+        TaskKind::Port => bench = Some(views::workbench::workbench(&app, id, patience).await?),
         TaskKind::Regression => {
             report = regressions.pop().map(|regression| Report { visit: &visit, links: links.clone(), regression });
         }

@@ -1,6 +1,6 @@
 //! The workers, and the queue that they draw from.
 
-use crate::now;
+use crate::views::projects::Fleet;
 use crate::web::prelude::*;
 
 #[derive(Template)]
@@ -13,17 +13,17 @@ struct Workers {
 }
 
 pub async fn page(visit: Visit, State(app): State<App>) -> Result<Response> {
-    let workers = app.store.read().await?.workers(now()).await?;
+    let fleet = Fleet::read(&app).await?;
     let (mut queues, mut running) = (Vec::new(), Vec::new());
     for project in app.projects().filter(|project| project.config.has_steps()) {
         let Some(history) = project.history() else { continue };
         for target in project.targets.keys() {
-            let summary = views::projects::target_summary(&app, project, &history, target, &workers).await?;
+            let summary = views::projects::target_summary(&app, project, &history, target, &fleet).await?;
             queues.push((Links::new(project), summary));
         }
         let filter = JobFilter { state: Some(JobState::Running), ..JobFilter::default() };
         running.extend(views::jobs::list(&app, project, &filter, &Paging::first(MAX_PAGE_SIZE)).await?.items);
     }
-    let content = Workers { workers, queues, running, has_many_projects: app.projects().count() > 1 };
+    let content = Workers { workers: fleet.workers, queues, running, has_many_projects: app.projects().count() > 1 };
     visit.page(None, Section::Workers, "Workers", &content)
 }

@@ -102,6 +102,7 @@ pub async fn answers(harness: &Harness) -> Answers {
 
 /// Waits while a server that has just started works things out again.
 pub async fn assert_same(copy: &Harness, expected: &Answers) {
+    assert!(!expected.routes.is_empty(), "the original has nothing to compare");
     let deadline = Instant::now() + Duration::from_secs(30);
     let mut found = answers(copy).await;
     while found.routes != expected.routes && Instant::now() < deadline {

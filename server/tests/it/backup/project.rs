@@ -9,7 +9,7 @@ use portbot_server::DataFolder;
 use portbot_server::store::backup::{Database, restore};
 
 use crate::harness::*;
-use crate::uploads::tap;
+use crate::own_ci::tap;
 
 pub const CONFIG: &str = r#"start = "r1"
 baseline = "r1"

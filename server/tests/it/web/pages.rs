@@ -101,6 +101,27 @@ async fn one_click_confirms_a_suggested_commit() {
 }
 
 #[tokio::test]
+async fn a_file_is_shown_before_its_blame_is_ready() {
+    let harness = with_two_debts(PORTS).await;
+    // git waits for this pipe to be written.
+    let (pipe, mirror) =
+        (harness.setup.folder.path().join("pipe"), harness.server.data_folder().join("mirrors/jit.git"));
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let config = std::fs::read_to_string(mirror.join("config")).unwrap();
+    std::fs::write(mirror.join("config"), format!("{config}[blame]\nignoreRevsFile = {pipe:?}\n")).unwrap();
+
+    let (visitor, address) = (Visitor::new(&harness, None), "/p/jit/ports/x87/file?path=src/x87/codegen-x87.c");
+    let early = visitor.glance(address).await;
+    assert!(early.text("[data-live] [data-waiting]").starts_with("Still to come: the commit behind each line"));
+    assert_eq!((early.link("Look again"), early.text(".annotated .rev")), (address.into(), String::new()));
+    tokio::fs::write(&pipe, "").await.unwrap();
+    let whole = visitor.get(address).await;
+    assert_eq!((whole.text(".annotated .rev"), whole.select("[data-live]").count()), ("r1".into(), 0));
+    assert!(whole.text(".annotated .lines").contains("return 0;"));
+    assert_eq!(early.text(".annotated .lines"), whole.text(".annotated .lines"));
+}
+
+#[tokio::test]
 async fn a_refused_form_gives_back_what_was_typed() {
     let harness = with_two_debts(PORTS).await;
     let address = format!("/tasks/{}", harness.tasks().await[0].id);

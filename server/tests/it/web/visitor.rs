@@ -6,7 +6,7 @@ use reqwest::header::{COOKIE, HeaderMap, LOCATION};
 use reqwest::{Method, RequestBuilder, Url};
 
 use super::html::Element;
-use crate::harness::Harness;
+use crate::harness::{Harness, eventually};
 
 pub struct Visitor {
     http: reqwest::Client,
@@ -47,7 +47,14 @@ impl Visitor {
         self.token.iter().fold(request, |request, token| request.header(COOKIE, format!("portbot_token={token}")))
     }
 
+    /// Looks again for as long as a part is still to come.
     pub async fn get(&self, address: &str) -> Answer {
+        let whole =
+            async || Some(self.glance(address).await).filter(|page| page.text(".notice[data-waiting]").is_empty());
+        eventually("the page is whole", whole).await
+    }
+
+    pub async fn glance(&self, address: &str) -> Answer {
         Answer::of(self.request(Method::GET, address)).await
     }
 
