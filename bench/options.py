@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def add_binary(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--binary", type=_program, metavar="PATH", required=True, help="in place of a release build")
+    parser.add_argument("--binary", type=_program, metavar="PATH", help="in place of a release build")
 
 
 def add_postgres(parser: argparse.ArgumentParser) -> None:

@@ -30,7 +30,7 @@ def spread_ms(seconds: Sequence[float]) -> Json:
     if not ordered:
         return {"samples": 0}
     p95 = ordered[math.ceil(0.95 * len(ordered)) - 1]
-    return {"samples": len(ordered), "p50_ms": statistics.median(ordered), "p95_ms": p95, "max_ms": ordered[-1]}
+    return {"samples": len(ordered), "p50_ms": statistics.median_low(ordered), "p95_ms": p95, "max_ms": ordered[-1]}
 
 
 def rounded(value: Any) -> Any:

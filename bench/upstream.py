@@ -50,6 +50,11 @@ class Upstream:
         if (folder / "shallow").exists():
             (self.path / "shallow").write_bytes((folder / "shallow").read_bytes())
 
+    def cut_before(self, commit: str) -> None:
+        """Makes it a shallow clone that begins there."""
+        with (self.path / "shallow").open("a") as boundary:
+            boundary.write(f"{commit}\n")
+
     def landings(self, revisions: str) -> list[str]:
         return self._git("rev-list", "--first-parent", "--reverse", revisions).split()
 

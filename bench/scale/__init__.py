@@ -33,9 +33,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--repo", metavar="PATH", help="a local repository, in place of a made-up one; it is only read")
     add("--rev", default="HEAD", help="its newest commit to use [default: HEAD]")
     add("--preset", default=history.PRESET, metavar="NAME", help=f"its ports and lists [default: {history.PRESET}]")
-    add(
-        "--ledger", type=positive, metavar="N", help=f"landings [default: {LEDGER_PER_COMMIT} x --commits, or --repo's]"
-    )
+    ledger = f"landings, which of --repo are its newest [default: {LEDGER_PER_COMMIT} x --commits, or all of --repo]"
+    add("--ledger", type=positive, metavar="N", help=ledger)
     add("--targets", nargs="+", default=["x87", "ia32", "ppc64"], metavar="NAME", help="[default: x87 ia32 ppc64]")
     add_size(parser, "--commits", 1000, "commits with results")
     add_size(parser, "--tests", 30_000, "tests at the oldest of them")

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from bench.api import PREFIX, Api
+from bench.report import BenchError
 
 PAGE_SOURCES = Path(__file__).parents[2] / "server/src/web"
 PROJECT_API, PROJECT_PAGE = f"{PREFIX}/projects/{{project}}", "/p/{project}"
@@ -50,15 +51,18 @@ OTHERS = [
     f"{PROJECT_PAGE}/console?from={{commit}}",
     f"{PROJECT_PAGE}/ports/{{port}}?state=closed",
     "/jobs/{job}?test={test}",
+    "/metrics",
 ]
 
 
 def discover(api: Api) -> list[str]:
     """Every GET in the OpenAPI document and in the dashboard's routers, so that none can be forgotten."""
     paths = [PREFIX + path for path, item in api.get("/openapi.json")["paths"].items() if "get" in item]
-    for source in sorted(PAGE_SOURCES.rglob("*.rs")):
-        paths += re.findall(r'\.route\(\s*"(/[^"]*)",\s*get\(', source.read_text())
-    routes = [_complete(path) for path in paths if path not in NOT_TIMED]
+    sources = "".join(source.read_text() for source in PAGE_SOURCES.rglob("*.rs"))
+    pages = re.findall(r'\.route\(\s*"(/[^"]*)",\s*get\(', sources)
+    if not pages:
+        raise BenchError(f"no page has a route in {PAGE_SOURCES}; bring `bench/scale/routes.py` up to date")
+    routes = [_complete(path) for path in paths + pages if path not in NOT_TIMED]
     routes += [base + rest for base in (PROJECT_API, PROJECT_PAGE) for rest in FILTERED]
     return sorted({*routes, *OTHERS})
 

@@ -23,7 +23,7 @@ SETTINGS = ["postgres", "repo", "rev", "preset", "ledger", "commits", "tests", "
 
 class Site:
     def __init__(self, folder: Path, options: argparse.Namespace) -> None:
-        self.folder, self.config, self._options = folder, folder / "portbot.toml", options
+        self.config, self._options = folder / "portbot.toml", options
         self.upstream, self._record = Upstream(folder / "upstream.git"), folder / "loaded.json"
         self.settings = {name: getattr(options, name) for name in SETTINGS}
         self.loaded: Json | None = load(self._record) if self._record.exists() else None
@@ -51,7 +51,9 @@ class Site:
         if options.repo:
             tip = Upstream(Path(options.repo)).resolve(options.rev)
             self.upstream.borrow(Path(options.repo))
-            self.upstream.move_to(self.upstream.landings(tip)[: options.ledger][-1])
+            self.upstream.move_to(tip)
+            if options.ledger:
+                self.upstream.cut_before(self.upstream.landings(tip)[-options.ledger :][0])
         else:
             count = options.ledger or LEDGER_PER_COMMIT * options.commits
             say(f"making a history of {count} commits")
