@@ -9,9 +9,11 @@ use std::sync::{Arc, Mutex};
 use portbot_model::api::Offer;
 use tokio::sync::watch;
 
-/// By the projects and targets on offer.
+/// Each a project and a target.
+type Offered = Vec<(String, String)>;
+
 #[derive(Default)]
-pub struct Lines(Mutex<HashMap<Vec<(String, String)>, Arc<Line>>>);
+pub struct Lines(Mutex<HashMap<Offered, Arc<Line>>>);
 
 impl Lines {
     pub fn join(&self, offers: &[&Offer]) -> Arc<Line> {
