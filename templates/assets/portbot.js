@@ -51,12 +51,27 @@ function swap(region, fresh) {
   const scrolled = all(scrollers, region).map((box) => [box.scrollLeft, box.scrollTop]);
   const opened = new Map(all("details[id]", region).map((details) => [details.id, details.open]));
   const focused = one(":focus", region)?.outerHTML;
+  const keepLine = region.id === "file" ? noteLineInView(region) : null;
   drawn.set(region.id, fingerprint(fresh));
   region.replaceWith(fresh);
   for (const details of all("details[id]", fresh)) details.open = opened.get(details.id) ?? details.open;
   all(scrollers, fresh).forEach((box, index) => box.scrollTo(...(scrolled[index] ?? [0, 0])));
   if (focused) all("a, button, summary, input", fresh).find((it) => it.outerHTML === focused)?.focus({ preventScroll: true });
   if (fresh.id === "log") showOpeningLine();
+  keepLine?.();
+}
+
+// A file's annotation breaks it into blocks of other heights. Gives what then puts the reader back at their line.
+function noteLineInView(file) {
+  const line = scrollY > 0 && all(".lines > [id]", file).find((it) => it.getBoundingClientRect().top >= 0);
+  const [top, target] = [line && line.getBoundingClientRect().top, one(":target", file)];
+  return () => {
+    const marked = target && document.getElementById(target.id);
+    marked?.classList.add("marked");
+    addEventListener("hashchange", () => marked?.classList.remove("marked"), { once: true });
+    const same = line && document.getElementById(line.id);
+    if (same) scrollBy(0, same.getBoundingClientRect().top - top);
+  };
 }
 
 async function refresh() {
