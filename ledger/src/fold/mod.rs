@@ -64,8 +64,8 @@ pub(crate) struct Fold {
     touched: Vec<PortSet>,
     /// The last landing that wrote, moved or deleted a file of any port.
     pub last_backend_change: u32,
-    /// The commits that moved a file of any port, in order.
-    movers: Vec<Index>,
+    /// The commits that added, moved or deleted a file of any port, in order.
+    reshapers: Vec<Index>,
     files: Files,
     /// For the ports that this fold answers for.
     books: BTreeMap<PortId, Book>,
@@ -144,7 +144,7 @@ impl Fold {
             problems: Vec::new(),
             touched: Vec::new(),
             last_backend_change: 0,
-            movers: Vec::new(),
+            reshapers: Vec::new(),
             files: Files::default(),
             books: ports.iter().map(|port| (port, Book::default())).collect(),
             chains: reverts::Chains::default(),
@@ -183,7 +183,7 @@ impl Fold {
 
     /// Whether a port owes `origin` changes to its files, and none to add, move or delete.
     pub fn owes_changes_only(&self, port: PortId, origin: Sha) -> bool {
-        let origin = self.history.index(origin).filter(|origin| self.movers.binary_search(origin).is_err());
+        let origin = self.history.index(origin).filter(|origin| self.reshapers.binary_search(origin).is_err());
         let debt = origin.and_then(|origin| self.books.get(&port)?.get(origin));
         let is_change = |part: &book::Part| matches!(part.need, book::Need::Change | book::Need::Finish);
         debt.is_some_and(|debt| !debt.parts.is_empty() && debt.parts.iter().all(is_change))
@@ -251,7 +251,8 @@ impl Fold {
         }
         let (lived, moves) = (self.files.live_ports(), self.files.moves);
         let changes = self.files.apply(&rules.layout, differences);
-        self.movers.extend((self.files.moves > moves).then_some(index));
+        let adds_or_deletes = changes.iter().any(|change| change.is_addition() || change.new.is_none());
+        self.reshapers.extend((adds_or_deletes || self.files.moves > moves).then_some(index));
         let describe = |change: Change| Changed {
             file: self.files[change.file].clone(),
             change,

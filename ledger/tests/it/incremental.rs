@@ -61,3 +61,20 @@ fn only_a_rewrite_needs_a_rescan_and_an_identity_survives_it() {
     ledger.update(&project.repo(), &new.into()).unwrap();
     assert_eq!((ledger.commit(old), ledger.with_identity(&identity)[0].sha), (None, new));
 }
+
+#[test]
+fn a_draft_outlasts_commits_to_shared_code_unless_its_origin_adds_a_file() {
+    let mut project = Project::new();
+    let changes = project.add("Change", &[IA32], "enter", "one();");
+    let changed = project.text(IA32).replace("emit_call", "emit_far_call");
+    let new_file = |path, text: &str| (path, Some(text.to_owned()));
+    // The port gains a file too, so the debt is only the change. Its draft still adds and lists the sibling's file.
+    let files = [(IA32, Some(changed)), new_file("src/ia32/far.c", "far();\n"), new_file("src/x87/fpu.c", "fpu();\n")];
+    let adds = project.commit("Call far", &files);
+    let shared = project.commit("List the files", &[new_file("Makefile", "all: far.o\n")]);
+
+    let ledger = project.scan();
+    let landing = |sha| ledger.commit(sha).unwrap().landing;
+    assert_eq!(ledger.draft_basis("x87", changes), landing(adds));
+    assert_eq!(ledger.draft_basis("x87", adds), landing(shared));
+}
