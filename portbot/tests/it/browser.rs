@@ -1,10 +1,13 @@
 //! The dashboard in a real browser.
 
+use std::path::Path;
+
 use portbot_client::Client;
 use portbot_model::Status;
 use portbot_model::api::*;
 use portbot_model::config::{Config, Interval};
 use portbot_server::{Server, Settings};
+use tokio::runtime::Runtime;
 
 use crate::browser_driver::Browser;
 use crate::repository::Repository;
@@ -47,12 +50,8 @@ pub fn a_porters_morning(server: &str, token: &str) {
     browser.finish();
 }
 
-#[test]
-fn pages_follow_the_server_and_keep_what_is_being_typed() {
-    let (folder, runtime) = (tempfile::tempdir().unwrap(), tokio::runtime::Runtime::new().unwrap());
-    let upstream = Repository::init(&folder.path().join("upstream"));
-    upstream.commit("Begin", &[("ia32/emit.c", "int a;\n"), ("x87/emit.c", "int a;\n")]);
-    upstream.append("Mark frames", "ia32/emit.c", "int marker;");
+/// A server that has scanned `upstream`, where x87 follows ia32.
+fn serve(runtime: &Runtime, upstream: &Repository, folder: &Path) -> Server {
     let config = format!(
         "project = {{ name = 'jit', repo = {:?} }}\nbuild.run = 'make'\ntargets.ia32 = {{}}\n\
          ports.ia32.files = ['ia32/**']\nports.x87 = {{ files = ['x87/**'], follows = ['ia32'] }}",
@@ -60,10 +59,20 @@ fn pages_follow_the_server_and_keep_what_is_being_typed() {
     );
     let config = Config::parse(config.as_bytes(), "portbot.toml").unwrap();
     // The scripted worker sends no heartbeats.
-    let settings = Settings { lease_ttl: Interval::seconds(3600), ..Settings::new(folder.path().join("data")) };
+    let settings = Settings { lease_ttl: Interval::seconds(3600), ..Settings::new(folder.join("data")) };
     let server = runtime.block_on(Server::start(settings, vec![config])).unwrap();
-    let client = Client::new(server.url(), Some(server.token().to_owned())).unwrap();
     runtime.block_on(server.sync("jit")).unwrap();
+    server
+}
+
+#[test]
+fn pages_follow_the_server_and_keep_what_is_being_typed() {
+    let (folder, runtime) = (tempfile::tempdir().unwrap(), Runtime::new().unwrap());
+    let upstream = Repository::init(&folder.path().join("upstream"));
+    upstream.commit("Begin", &[("ia32/emit.c", "int a;\n"), ("x87/emit.c", "int a;\n")]);
+    upstream.append("Mark frames", "ia32/emit.c", "int marker;");
+    let server = serve(&runtime, &upstream, folder.path());
+    let client = Client::new(server.url(), Some(server.token().to_owned())).unwrap();
     let browser = Browser::start(server.url());
 
     browser.open(&format!("/signin?next=/p/jit/ports/x87#{}", server.token()));
@@ -104,6 +113,33 @@ fn pages_follow_the_server_and_keep_what_is_being_typed() {
         RunReport { status: Status::BuildError, reason, fingerprint, clean: true, steps, tests, failures_only };
     runtime.block_on(client.finish(lease.id, &report)).unwrap();
     browser.see("#job .badge", "build error");
+    browser.finish();
+    runtime.block_on(server.stop());
+}
+
+#[test]
+fn a_reader_keeps_their_line_when_a_files_blame_arrives() {
+    let (folder, runtime) = (tempfile::tempdir().unwrap(), Runtime::new().unwrap());
+    let upstream = Repository::init(&folder.path().join("upstream"));
+    // Every other line changes, so the blame breaks the file into many blocks.
+    let pairs =
+        |kind: &str| (0..300).map(|pair| format!("int kept{pair};\n{kind} changed{pair};\n")).collect::<String>();
+    upstream.commit("Begin", &[("ia32/emit.c", "int a;\n"), ("x87/emit.c", &pairs("int"))]);
+    upstream.commit("Widen the fields", &[("x87/emit.c", &pairs("long"))]);
+    let server = serve(&runtime, &upstream, folder.path());
+    // git waits for this pipe to be written.
+    let (pipe, mirror) = (folder.path().join("pipe"), server.data_folder().join("mirrors/jit.git"));
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let config = std::fs::read_to_string(mirror.join("config")).unwrap();
+    std::fs::write(mirror.join("config"), format!("{config}[blame]\nignoreRevsFile = {pipe:?}\n")).unwrap();
+    let browser = Browser::start(server.url());
+
+    browser.open("/p/jit/ports/x87/file?path=x87/emit.c#L500");
+    browser.see("[data-waiting]", "the commit behind each line");
+    browser.see_on_screen("#L500");
+    std::fs::write(&pipe, "").unwrap();
+    browser.see(".annotated section:has(#L500)", "Widen the fields");
+    browser.see_on_screen("#L500.marked");
     browser.finish();
     runtime.block_on(server.stop());
 }
