@@ -10,7 +10,7 @@ use portbot_server::{Server, Settings};
 use tokio::runtime::Runtime;
 
 use crate::browser_driver::Browser;
-use crate::repository::Repository;
+use crate::repository::{Repository, stall_blame};
 
 /// For the demo, once it is built and x87's draft has passed. It claims that task, and waives ppc64's debt.
 pub fn a_porters_morning(server: &str, token: &str) {
@@ -127,11 +127,7 @@ fn a_reader_keeps_their_line_when_a_files_blame_arrives() {
     upstream.commit("Begin", &[("ia32/emit.c", "int a;\n"), ("x87/emit.c", &pairs("int"))]);
     upstream.commit("Widen the fields", &[("x87/emit.c", &pairs("long"))]);
     let server = serve(&runtime, &upstream, folder.path());
-    // git waits for this pipe to be written.
-    let (pipe, mirror) = (folder.path().join("pipe"), server.data_folder().join("mirrors/jit.git"));
-    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
-    let config = std::fs::read_to_string(mirror.join("config")).unwrap();
-    std::fs::write(mirror.join("config"), format!("{config}[blame]\nignoreRevsFile = {pipe:?}\n")).unwrap();
+    let pipe = stall_blame(&server.data_folder().join("mirrors/jit.git"));
     let browser = Browser::start(server.url());
 
     browser.open("/p/jit/ports/x87/file?path=x87/emit.c#L500");

@@ -72,3 +72,12 @@ impl Repository {
         self.commit(message, &[(path, &format!("{before}{line}\n"))])
     }
 }
+
+/// Makes `git blame` in a bare repository wait until the returned pipe is written.
+pub fn stall_blame(mirror: &Path) -> PathBuf {
+    let pipe = mirror.join("pipe");
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let config = std::fs::read_to_string(mirror.join("config")).unwrap();
+    std::fs::write(mirror.join("config"), format!("{config}[blame]\nignoreRevsFile = {pipe:?}\n")).unwrap();
+    pipe
+}

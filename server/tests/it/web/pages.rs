@@ -6,6 +6,7 @@ use portbot_server::Server;
 
 use super::visitor::Visitor;
 use crate::harness::*;
+use crate::repository::stall_blame;
 
 /// x87 owes r2 and r3.
 async fn with_two_debts(config: &str) -> Harness {
@@ -103,12 +104,7 @@ async fn one_click_confirms_a_suggested_commit() {
 #[tokio::test]
 async fn a_file_is_shown_before_its_blame_is_ready() {
     let harness = with_two_debts(PORTS).await;
-    // git waits for this pipe to be written.
-    let (pipe, mirror) =
-        (harness.setup.folder.path().join("pipe"), harness.server.data_folder().join("mirrors/jit.git"));
-    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
-    let config = std::fs::read_to_string(mirror.join("config")).unwrap();
-    std::fs::write(mirror.join("config"), format!("{config}[blame]\nignoreRevsFile = {pipe:?}\n")).unwrap();
+    let pipe = stall_blame(&harness.server.data_folder().join("mirrors/jit.git"));
 
     let (visitor, address) = (Visitor::new(&harness, None), "/p/jit/ports/x87/file?path=src/x87/codegen-x87.c");
     let early = visitor.glance(address).await;
