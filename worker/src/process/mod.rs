@@ -29,6 +29,8 @@ const GRACE: Duration = Duration::from_secs(2);
 /// How long to wait for processes that were killed, and for their output.
 const PATIENCE: Duration = Duration::from_secs(15);
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+/// More than a terminal and a pipe hold, so that only a command that goes on printing has its burst cut.
+const BURST_BYTES: usize = 256 << 10;
 const LAST_WORDS_BYTES: usize = 16 << 10;
 pub const MAX_ANSWER_BYTES: usize = 64 << 20;
 
@@ -51,6 +53,16 @@ pub enum Output<'a> {
     Terminal,
     /// Standard output is an answer, and is collected here. Only standard error reaches the sink.
     Answer(&'a mut Vec<u8>),
+    /// Standard output is a report, on a terminal of its own. Both streams reach the sink, and this gets them apart.
+    Report(&'a mut dyn FnMut(&Burst)),
+}
+
+/// What a command printed between two moments at which all had been read. The order of its two parts is unknown.
+#[derive(Default)]
+pub struct Burst {
+    pub stdout: Vec<u8>,
+    /// With standard output in it, where the two are one stream.
+    pub stderr: Vec<u8>,
 }
 
 /// Begins a command. Its first argument is the program.
@@ -84,16 +96,23 @@ pub fn run(
     let mut running = Running::spawn(command, &output).or_infra("start a command")?;
     let (mut last_words, mut last_heard) = (VecDeque::new(), started);
     let mut stopped: Option<(Ending, Instant)> = None;
-    let mut receive = |is_answer: bool, bytes: &[u8]| match &mut output {
-        // One byte over the limit shows the caller that it was passed.
-        Output::Answer(answer) if is_answer => {
-            answer.extend(&bytes[..bytes.len().min(MAX_ANSWER_BYTES + 1 - answer.len())]);
+    let mut receive = |burst: &Burst| {
+        let mut stdout = &burst.stdout[..];
+        match &mut output {
+            // One byte over the limit shows the caller that it was passed.
+            Output::Answer(answer) => {
+                answer.extend(&stdout[..stdout.len().min(MAX_ANSWER_BYTES + 1 - answer.len())]);
+                stdout = &[];
+            }
+            Output::Report(read) => read(burst),
+            Output::Pipe | Output::Terminal => {}
         }
-        _ => {
+        // Standard error goes last, so that the notice of a death is among the last words.
+        for bytes in [stdout, &burst.stderr] {
             sink(bytes);
             last_words.extend(bytes);
-            last_words.drain(..last_words.len().saturating_sub(LAST_WORDS_BYTES));
         }
+        last_words.drain(..last_words.len().saturating_sub(LAST_WORDS_BYTES));
     };
     while !running.streams.is_empty() {
         if running.read(&mut receive).or_infra("read a command's output")? {
@@ -128,7 +147,7 @@ struct Running {
     supervisor: Child,
     /// Closing it tells the supervisor to kill everything.
     lifeline: Option<PipeWriter>,
-    /// Each with whether it carries the answer.
+    /// Each with whether it is standard output alone.
     streams: Vec<(OwnedFd, bool)>,
     buffer: Vec<u8>,
 }
@@ -139,8 +158,8 @@ impl Running {
         let pipe = || io::pipe().map(|(reader, writer)| (OwnedFd::from(reader), OwnedFd::from(writer)));
         let (reader, writer) = if matches!(output, Output::Terminal) { terminal()? } else { pipe()? };
         let mut streams = vec![(reader, false)];
-        if matches!(output, Output::Answer(_)) {
-            let (reader, writer) = pipe()?;
+        if matches!(output, Output::Answer(_) | Output::Report(_)) {
+            let (reader, writer) = if matches!(output, Output::Report(_)) { terminal()? } else { pipe()? };
             streams.push((reader, true));
             command.stdout(writer);
         } else {
@@ -152,18 +171,25 @@ impl Running {
     }
 
     /// Waits one tick at most, and says whether any stream had output or ended.
-    fn read(&mut self, receive: &mut impl FnMut(bool, &[u8])) -> io::Result<bool> {
-        let mut polled: Vec<_> = self.streams.iter().map(|(stream, _)| PollFd::new(stream, PollFlags::IN)).collect();
-        rustix::io::retry_on_intr(|| poll(&mut polled, Some(&TICK)))?;
-        let Some(ready) = polled.iter().position(|stream| !stream.revents().is_empty()) else { return Ok(false) };
-        let (stream, is_answer) = &self.streams[ready];
-        match rustix::io::retry_on_intr(|| rustix::io::read(stream, &mut self.buffer[..])) {
-            // A terminal reports its end as an error.
-            Ok(0) | Err(Errno::IO) => drop(self.streams.remove(ready)),
-            Ok(count) => receive(*is_answer, &self.buffer[..count]),
-            Err(error) => return Err(error.into()),
+    fn read(&mut self, receive: &mut impl FnMut(&Burst)) -> io::Result<bool> {
+        let (mut burst, mut was_heard) = (Burst::default(), false);
+        while burst.stdout.len() + burst.stderr.len() < BURST_BYTES {
+            let mut polled: Vec<_> = self.streams.iter().map(|(fd, _)| PollFd::new(fd, PollFlags::IN)).collect();
+            let wait = if was_heard { Timespec::default() } else { TICK };
+            rustix::io::retry_on_intr(|| poll(&mut polled, Some(&wait)))?;
+            let Some(ready) = polled.iter().rposition(|stream| !stream.revents().is_empty()) else { break };
+            let (stream, is_stdout) = &self.streams[ready];
+            match rustix::io::retry_on_intr(|| rustix::io::read(stream, &mut self.buffer[..])) {
+                // A terminal reports its end as an error.
+                Ok(0) | Err(Errno::IO) => drop(self.streams.remove(ready)),
+                Ok(count) if *is_stdout => burst.stdout.extend(&self.buffer[..count]),
+                Ok(count) => burst.stderr.extend(&self.buffer[..count]),
+                Err(error) => return Err(error.into()),
+            }
+            was_heard = true;
         }
-        Ok(true)
+        receive(&burst);
+        Ok(was_heard)
     }
 
     fn has_exited(&mut self) -> bool {

@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::ops::Range;
 
 use portbot_model::api::{LogSpan, MAX_DETAIL_CHARS, MAX_NAME_CHARS, MAX_TESTS_PER_RUN, TestResult};
 use portbot_model::text::{one_line, printable, truncate};
 use portbot_model::{Outcome, Status};
-use portbot_results::report::Report;
+use portbot_results::report::{Case, Report};
 
 use crate::process::{Ending, Finished};
 
@@ -56,12 +55,12 @@ impl Subject<'_> {
         Findings { tests, ..Findings::default() }
     }
 
-    /// What a report says. `locate` finds a stretch of the report in the log.
-    pub fn judge_report(&self, report: &Report, locate: impl Fn(Range<u64>) -> LogSpan) -> Findings {
+    /// What a report says. `locate` finds a case in the log.
+    pub fn judge_report(&self, report: &Report, locate: impl Fn(&Case) -> LogSpan) -> Findings {
         let tests = report.results().into_iter().map(|case| TestResult {
             variant: one_line(&truncate(&join(self.variant, "+", &case.variant), MAX_NAME_CHARS)),
             duration_ms: case.duration_ms,
-            ..self.result(&case.name, case.outcome, &case.detail, locate(case.span))
+            ..self.result(&case.name, case.outcome, &case.detail, locate(&case))
         });
         Findings {
             tests: tests.collect(),

@@ -3,6 +3,7 @@
 mod disabled;
 mod findings;
 mod list;
+mod places;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -19,9 +20,10 @@ use disabled::Disabled;
 pub use disabled::read_lists;
 pub use findings::Findings;
 use findings::Subject;
+use places::Places;
 
 use crate::log::{Allowance, Clip, Log};
-use crate::process::{self, Finished, Output};
+use crate::process::{self, Burst, Finished, Output};
 use crate::shell::{Shell, Variables};
 use crate::stop::{OrInfra, Result, Stop};
 use crate::tree::Tree;
@@ -43,6 +45,7 @@ struct Executed {
     finished: Finished,
     /// Absent where the output is not a report.
     parser: Option<Parser>,
+    places: Places,
     clip: Clip,
     span: LogSpan,
 }
@@ -96,15 +99,25 @@ impl SuiteRun<'_> {
         let mut parser = output_is_report.then(|| parser(suite)).transpose()?;
         let mut clip = self.log.clip(if title.is_some() { Allowance::LISTED_TEST } else { Allowance::STEP });
         let (start, mut held) = (self.log.end(), Vec::new());
+        // Patterns match whatever a suite prints. Any other report is its standard output alone.
+        let is_structured = output_is_report && suite.format != ReportFormat::Lines;
+        let (mut of_stdout, mut of_both) =
+            if is_structured { (parser.as_mut(), None) } else { (None, parser.as_mut()) };
+        let mut places = Places::default();
+        let mut read_report = |burst: &Burst| {
+            of_stdout.iter_mut().for_each(|parser| parser.feed(&burst.stdout));
+            places.add(burst);
+        };
+        let output = if is_structured { Output::Report(&mut read_report) } else { Output::Terminal };
         let mut sink = |bytes: &[u8]| {
-            parser.iter_mut().for_each(|parser| parser.feed(bytes));
+            of_both.iter_mut().for_each(|parser| parser.feed(bytes));
             match title {
                 Some(_) => held.extend(clip.pass(bytes)),
                 None => _ = self.log.append(clip.pass(bytes)),
             }
         };
         let command = self.shell.command(&suite.step, &suite.step.run, variables);
-        let finished = process::run(command, Output::Terminal, (&suite.step).into(), self.abort, &mut sink)?;
+        let finished = process::run(command, output, (&suite.step).into(), self.abort, &mut sink)?;
         held.extend(clip.rest());
         let span = match title {
             Some(title) => self.log.block(&format!("{title}: {}", finished.ending), &held),
@@ -114,7 +127,7 @@ impl SuiteRun<'_> {
             self.log.note(&finished.ending.to_string());
         }
         blame_the_emulator(&finished)?;
-        Ok(Executed { finished, parser, clip, span })
+        Ok(Executed { finished, parser, places, clip, span })
     }
 
     fn report_files(&self, suite: &Suite, subject: Subject) -> Result<Findings> {
@@ -147,7 +160,7 @@ impl SuiteRun<'_> {
             reader.consume(count);
         }
         let span = LogSpan { start, end: self.log.append(&clip.rest()).end };
-        Ok(subject.judge_report(&parser.finish(), locator(&clip, span)))
+        Ok(subject.judge_report(&parser.finish(), |case| locate(&clip, case.span.clone(), span)))
     }
 }
 
@@ -162,16 +175,20 @@ fn blame_the_emulator(finished: &Finished) -> Result<()> {
     finished.emulator_failure().map_or(Ok(()), blame)
 }
 
-fn locator(clip: &Clip, kept: LogSpan) -> impl Fn(Range<u64>) -> LogSpan {
-    move |Range { start, end }| clip.locate(LogSpan { start, end }, kept)
+fn locate(clip: &Clip, Range { start, end }: Range<u64>, kept: LogSpan) -> LogSpan {
+    clip.locate(LogSpan { start, end }, kept)
 }
 
 /// Judges a command by its own output, or by its exit status alone.
-fn judge(subject: Subject, Executed { finished, parser, clip, span }: Executed) -> Findings {
-    let Some(report) = parser.map(Parser::finish) else { return subject.judge_exit(&finished, span) };
-    let locate = locator(&clip, span);
-    let mut found = subject.judge_report(&report, &locate);
-    let since = LogSpan { end: span.end, ..locate(report.running_from..report.running_from) };
+fn judge(subject: Subject, Executed { finished, parser, places, clip, span }: Executed) -> Findings {
+    let Some(mut report) = parser.map(Parser::finish) else { return subject.judge_exit(&finished, span) };
+    if report.blank && places.has_stderr() {
+        report.incomplete =
+            Some("the report is empty; if the suite prints it on standard error, add `2>&1` to `run`".to_owned());
+    }
+    let locate = |stretch, is_failure| locate(&clip, places.locate(stretch, is_failure), span);
+    let mut found = subject.judge_report(&report, |case| locate(case.span.clone(), case.outcome.is_failure()));
+    let since = LogSpan { end: span.end, ..locate(report.running_from..report.running_from, false) };
     subject.judge_ending(&mut found, &finished, report.running.as_deref().map(|name| (name, since)), span);
     found
 }

@@ -74,3 +74,24 @@ fn lists_disable_tests_except_for_a_probe() {
     (lease.purpose, lease.only) = (Purpose::Probe, vec!["unit/off".to_owned(), "unit/bad".to_owned()]);
     assert_eq!(rig.run(&lease).outcomes(), "unit/off pass, unit/bad fail");
 }
+
+#[test]
+fn standard_error_is_in_the_log_but_not_in_the_report() {
+    let ran = tap("echo 1..2; printf 'tracing... ' >&2; echo ok 1 a; echo 'not ok 9' >&2; echo not ok 2 b");
+    assert_eq!((&*ran.outcomes(), &*ran.report.reason), ("unit/a pass, unit/b fail", ""));
+    assert!(ran.output("unit/a").ends_with("ok 1 a\n"));
+    assert!(["not ok 9\n", "not ok 2 b\n"].iter().all(|line| ran.output("unit/b").contains(line)));
+    assert!(tap("(echo 1..1; echo ok 1 a) >&2").report.reason.contains("add `2>&1`"));
+}
+
+#[test]
+fn patterns_see_standard_error() {
+    let steps = "[[tests]]\nname = 'unit'\nrun = 'echo Run a; echo Run b >&2'\npatterns.start = 'Run (?<test>.)'";
+    assert_eq!(Rig::new(&[]).host(steps).outcomes(), "unit/a pass, unit/b pass");
+}
+
+#[test]
+fn a_crash_is_seen_behind_a_long_report() {
+    let ran = tap("echo 1..5001; seq 5000 | sed 's/^/ok /'; sh -c 'kill -SEGV $$'; exit $?");
+    assert_eq!(ran.test("unit").detail, "SIGSEGV");
+}
