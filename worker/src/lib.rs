@@ -7,6 +7,7 @@ mod attempt;
 mod backoff;
 mod ccache;
 mod checkout;
+mod folder;
 mod job;
 mod log;
 mod process;
@@ -26,9 +27,10 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 pub use checkout::Source;
+pub use folder::{OpenError, silence};
 pub use job::Job;
 pub use log::Log;
-pub use runner::{OpenError, Runner, silence};
+pub use runner::Runner;
 pub use service::run;
 pub use toolchain::Health;
 
@@ -39,7 +41,7 @@ pub const DEFAULT_KEEP_TREES: Duration = Duration::from_secs(14 * 24 * 3600);
 pub struct Options {
     /// What the server calls this worker.
     pub name: String,
-    /// Holds build trees and caches, all of which can be thrown away. One worker uses it at a time.
+    /// Holds build trees and caches, all of which can be thrown away. It is new, empty or a worker's own.
     pub folder: PathBuf,
     /// How many jobs run at once.
     pub slots: usize,

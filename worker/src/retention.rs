@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::folder::{self, PROJECTS, TRASH};
 use crate::runner::{Runner, lock};
 use crate::tree::remove;
 
@@ -31,7 +32,7 @@ impl Runner {
         let is_old = |path: &Path| {
             path.metadata().and_then(|it| it.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|it| it >= age))
         };
-        let bin = self.folder.join("bin");
+        let bin = self.folder.join(TRASH);
         let mut places = (0..).map(|number: u32| bin.join(number.to_string()));
         // Renaming is quick, so no job waits while a large tree is deleted.
         let mut throw_away = |path: &Path| {
@@ -40,11 +41,12 @@ impl Runner {
             tracing::info!("deleting {}, which is not in use", path.display());
         };
         let in_use = lock(&self.trees_in_use);
-        for project in inside(&self.folder.join("projects")) {
+        for project in inside(&self.folder.join(PROJECTS)) {
             let trees = inside(&project.join("trees")).flat_map(|target| inside(&target));
+            let trees = trees.filter(|tree| folder::is_tree(tree));
             let (old, kept): (Vec<_>, Vec<_>) = trees.partition(|tree| !in_use.contains(tree) && is_old(tree));
             let is_unused = kept.is_empty() && !in_use.iter().any(|tree| tree.starts_with(&project));
-            if is_unused && (!old.is_empty() || is_old(&project)) {
+            if is_unused && (!old.is_empty() || is_old(&project)) && folder::is_project(&project) {
                 throw_away(&project);
                 lock(&self.stores).remove(&project);
             } else {

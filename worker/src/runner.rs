@@ -1,9 +1,8 @@
-//! The worker's folder, and what its slots share: fetched commits and the health of each target.
+//! What a worker's slots share: fetched commits and the health of each target.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, File, TryLockError};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -12,20 +11,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Options;
 use crate::checkout::Store;
+use crate::folder::{self, OpenError};
 use crate::toolchain::{self, Check, Health};
-use crate::tree::remove;
 
 /// How long a problem is believed before it is checked again.
 const PROBLEM_LIFETIME: Duration = Duration::from_secs(30);
-const LOCK_FILE: &str = "worker.lock";
-
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error("another worker is using {}; stop it, or give this one its own --folder", .0.display())]
-    InUse(PathBuf),
-    #[error("cannot use {} as the worker's folder", folder.display())]
-    Unusable { folder: PathBuf, source: io::Error },
-}
 
 /// Checks targets and runs jobs in one folder. Its methods block, and may be called from many threads.
 pub struct Runner {
@@ -57,16 +47,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Runner {
     pub fn open(options: &Options) -> Result<Self, OpenError> {
-        let unusable = |source| OpenError::Unusable { folder: options.folder.clone(), source };
-        let folder = fs::create_dir_all(&options.folder).and_then(|()| options.folder.canonicalize());
-        let folder = folder.map_err(unusable)?;
-        let lock = File::options().create(true).append(true).open(folder.join(LOCK_FILE)).map_err(unusable)?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => OpenError::InUse(folder.clone()),
-            TryLockError::Error(source) => unusable(source),
-        })?;
-        lock.set_modified(SystemTime::UNIX_EPOCH).map_err(unusable)?;
-        remove(&folder.join("target-checks")).map_err(unusable)?;
+        let (folder, lock) = folder::open(&options.folder)?;
         let real = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
         let processors = std::thread::available_parallelism().map_or(1, usize::from);
         Ok(Self {
@@ -93,7 +74,7 @@ impl Runner {
         let holds = |(health, at): &(Health, Instant)| health.problem.is_none() || at.elapsed() < PROBLEM_LIFETIME;
         if known.installed != installed || !known.checked.as_ref().is_some_and(holds) {
             let check = Check { wanted, needs_cxx: known.needs_cxx, hidden: &self.hidden, abort };
-            known.checked = Some((check.run(&self.folder.join("target-checks")).ok()?, Instant::now()));
+            known.checked = Some((check.run(&self.folder.join(folder::CHECKS)).ok()?, Instant::now()));
             known.installed = installed;
         }
         known.checked.as_ref().map(|(health, _)| health.clone())
@@ -140,7 +121,7 @@ impl Runner {
     }
 
     pub(crate) fn project_folder(&self, project: &str) -> PathBuf {
-        self.folder.join("projects").join(file_name(project))
+        self.folder.join(folder::PROJECTS).join(file_name(project))
     }
 
     pub(crate) fn store(&self, project: &str) -> Arc<Store> {
@@ -149,9 +130,11 @@ impl Runner {
     }
 }
 
-/// How long ago the worker that has this folder last heard from its server. `None` if no worker has had it.
-pub fn silence(folder: &Path) -> Option<Duration> {
-    Some(folder.join(LOCK_FILE).metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
+impl Drop for Runner {
+    fn drop(&mut self) {
+        // Closing is not enough: a child that has been forked but not yet started shares the lock.
+        _ = self.lock_file.unlock();
+    }
 }
 
 /// A name from the server as one harmless part of a path.

@@ -4,7 +4,6 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use portbot_model::Status;
-use portbot_worker::{OpenError, Options, Runner};
 
 use crate::rig::{Rig, with_and_without_sandbox};
 
@@ -156,10 +155,4 @@ fn a_full_disk_is_infra_with_its_reason() {
     let ran = Rig::with_options(&[], |options| options.min_free_mb = u64::MAX).host("[build]\nrun = 'false'");
     assert_eq!(ran.report.status, Status::Infra);
     assert!(ran.report.reason.starts_with("the disk is full"));
-}
-
-#[test]
-fn two_workers_cannot_share_a_folder() {
-    let rig = Rig::new(&[]);
-    assert!(matches!(Runner::open(&Options::new(rig.path("data/worker"))), Err(OpenError::InUse(_))));
 }

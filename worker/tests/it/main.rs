@@ -4,6 +4,7 @@ mod repository;
 mod rig;
 
 mod faults;
+mod folder;
 mod isolation;
 mod suites;
 mod trees;

@@ -1,0 +1,130 @@
+//! The worker's folder. A worker deletes much in it, so it takes only one that is empty or its own.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use crate::tree::remove;
+
+const MARKER_FILE: &str = "portbot-worker-folder";
+const MARKER_TEXT: &str =
+    "A Portbot worker keeps build trees and caches here. Delete the folder once it has stopped.\n";
+const LOCK_FILE: &str = "worker.lock";
+pub const PROJECTS: &str = "projects";
+pub const CHECKS: &str = "target-checks";
+pub const TRASH: &str = "portbot-trash";
+/// The trash of a folder without a marker.
+const OLD_TRASH: &str = "bin";
+
+const PROJECT_PARTS: &[&str] = &["commits.git", "ccache", "trees", "try"];
+const TREE_PARTS: &[&str] = &["source", "home", "tmp", "control", "stamp"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("another worker is using {}; stop it, or give this one its own --folder", .0.display())]
+    InUse(PathBuf),
+    #[error("{} holds {}, which no worker put there; give the worker a new or empty folder", folder.display(), found.display())]
+    Foreign { folder: PathBuf, found: PathBuf },
+    #[error("cannot use {} as the worker's folder", folder.display())]
+    Unusable { folder: PathBuf, source: io::Error },
+}
+
+/// Makes or adopts the folder, and locks it. Gives its path without links, and the lock.
+pub fn open(path: &Path) -> Result<(PathBuf, File), OpenError> {
+    let unusable = |source| OpenError::Unusable { folder: path.to_owned(), source };
+    let folder = DirBuilder::new().recursive(true).mode(0o700).create(path).and_then(|()| path.canonicalize());
+    let folder = folder.map_err(unusable)?;
+    let is_marked = folder.join(MARKER_FILE).is_file();
+    if !is_marked && let Err(Foreign(found)) = check_unmarked(&folder) {
+        let found = found.strip_prefix(&folder).unwrap_or(&found).to_owned();
+        return Err(OpenError::Foreign { folder, found });
+    }
+    let lock = File::options().create(true).append(true).open(folder.join(LOCK_FILE)).map_err(unusable)?;
+    lock.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => OpenError::InUse(folder.clone()),
+        TryLockError::Error(source) => unusable(source),
+    })?;
+    if !is_marked {
+        remove(&folder.join(OLD_TRASH)).map_err(unusable)?;
+        let mut marker = File::create(folder.join(MARKER_FILE)).map_err(unusable)?;
+        // The name is what counts, and a worker on a full disk should start and say so.
+        _ = io::Write::write_all(&mut marker, MARKER_TEXT.as_bytes());
+    }
+    lock.set_modified(SystemTime::UNIX_EPOCH).map_err(unusable)?;
+    remove(&folder.join(CHECKS)).map_err(unusable)?;
+    Ok((folder, lock))
+}
+
+/// How long ago the worker that has this folder last heard from its server. `None` if no worker has had it.
+pub fn silence(folder: &Path) -> Option<Duration> {
+    Some(folder.join(LOCK_FILE).metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
+}
+
+/// Whether all that `path` holds is what a worker keeps for a project.
+pub fn is_project(path: &Path) -> bool {
+    check_project(path).is_ok()
+}
+
+/// Whether all that `path` holds is what a build tree has.
+pub fn is_tree(path: &Path) -> bool {
+    check_tree(path).is_ok()
+}
+
+/// The first thing found that no worker made.
+struct Foreign(PathBuf);
+
+type Checked = Result<(), Foreign>;
+
+fn ensure(is_own: bool, path: &Path) -> Checked {
+    if is_own { Ok(()) } else { Err(Foreign(path.to_owned())) }
+}
+
+/// Checks each entry, with its name. A link, a file or a folder that cannot be read is foreign itself.
+fn each(folder: &Path, check: impl Fn(&str, &Path) -> Checked) -> Checked {
+    ensure(!folder.is_symlink(), folder)?;
+    let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let entries = entries.map_err(|_| Foreign(folder.to_owned()))?;
+    entries.iter().try_for_each(|entry| check(&entry.file_name().to_string_lossy(), &entry.path()))
+}
+
+/// Such a folder is empty, or has the lock and the layout of a worker that wrote no marker, and nothing else.
+fn check_unmarked(folder: &Path) -> Checked {
+    let has_lock = folder.join(LOCK_FILE).symlink_metadata().is_ok_and(|it| it.is_file() && it.len() == 0);
+    each(folder, |name, path| match name {
+        // A fresh volume has one.
+        "lost+found" => Ok(()),
+        _ if !has_lock => ensure(false, path),
+        LOCK_FILE | MARKER_FILE => Ok(()),
+        PROJECTS => each(path, |_, project| check_project(project)),
+        CHECKS => each(path, |name, check| {
+            ensure(name.starts_with(".tmp"), check)?;
+            each(check, |name, tree| ensure(name == "tree", tree))
+        }),
+        OLD_TRASH => each(path, |name, old| {
+            ensure(is_number(name), old)?;
+            check_tree(old).or_else(|_| check_project(old))
+        }),
+        _ => ensure(false, path),
+    })
+}
+
+fn check_project(project: &Path) -> Checked {
+    // Any job makes a tree first, and the folder of trees outlasts them.
+    let has_had_a_job = project.join("trees").is_dir() || project.join("try").is_dir();
+    each(project, |name, path| match name {
+        "trees" => each(path, |_, target| each(target, |_, tree| check_tree(tree))),
+        "try" => each(path, |_, tree| check_tree(tree)),
+        _ => ensure(has_had_a_job && PROJECT_PARTS.contains(&name), path),
+    })
+}
+
+fn check_tree(tree: &Path) -> Checked {
+    ensure(tree.file_name().is_some_and(|slot| is_number(&slot.to_string_lossy())), tree)?;
+    each(tree, |name, path| ensure(TREE_PARTS.contains(&name), path))
+}
+
+fn is_number(name: &str) -> bool {
+    name.parse::<u32>().is_ok()
+}
