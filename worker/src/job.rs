@@ -8,15 +8,18 @@ use portbot_model::text::{one_line, truncate};
 use portbot_model::{Purpose, Status};
 use tokio_util::sync::CancellationToken;
 
-use crate::checkout::{Checkout, Source};
+use crate::checkout::{Checkout, Source, Store};
 use crate::log::{Allowance, Log};
 use crate::process::{self, Ending, Finished, Output};
+use crate::reads::Reads;
 use crate::runner::{Runner, file_name};
 use crate::shell::{Shell, Variables, program_of};
-use crate::stop::{Result, Stop};
+use crate::stop::{OrInfra, Result, Stop};
 use crate::suite::{Findings, SuiteRun, read_lists};
 use crate::tree::Tree;
 use crate::{Health, ccache};
+
+const ASK_FOR_CONSENT: &str = "an admin can consent to that with `portbot try --allow-network`";
 
 pub struct Job<'a> {
     pub lease: &'a Lease,
@@ -137,14 +140,62 @@ impl Work<'_> {
         shell.set("PURPOSE", lease.purpose);
         let cache = runner.project_folder(&lease.project).join("ccache");
         ccache::enable(&mut shell, &self.tree, &lease.plan.target, &cache, self.cache_use())?;
-        if let Some(prepare) = &lease.plan.prepare {
-            // With the network, a failure is likelier an outage than the commit's fault.
-            self.step("prepare", prepare, &shell, if prepare.network { Stop::Infra } else { Stop::Build })?;
+        match lease.patch.as_ref().filter(|_| !lease.allow_network) {
+            Some(patch) => self.prepare_and_patch(patch, &mut shell)?,
+            None => self.prepare(&shell)?,
         }
         if let Some(build) = &lease.plan.build {
             self.step("build", build, &shell, Stop::Build)?;
         }
         Ok(shell)
+    }
+
+    fn prepare(&mut self, shell: &Shell) -> Result<()> {
+        let Some(prepare) = &self.job.lease.plan.prepare else { return Ok(()) };
+        // With the network, a failure is likelier an outage than the commit's fault.
+        self.step("prepare", prepare, shell, if prepare.network { Stop::Infra } else { Stop::Build })
+    }
+
+    /// Fetches dependencies for the base, and takes the network away before the patch is in the tree.
+    fn prepare_and_patch(&mut self, patch: &str, shell: &mut Shell) -> Result<()> {
+        let Job { lease, log, .. } = *self.job;
+        let store = self.runner.store(&lease.project);
+        let patch = self.checkout(&store).inspect(patch)?;
+        let mut input = None;
+        let online = lease.plan.prepare.as_ref().filter(|prepare| prepare.network);
+        if online.is_some() {
+            let reads = Reads::watch(&self.tree.source(), &patch.files).or_infra("watch the patched files")?;
+            self.prepare(shell)?;
+            input = reads.first().or_infra("watch the patched files")?;
+        }
+        shell.offline = true;
+        log.note("applying the patch; no step has the network from here on");
+        self.checkout(&store).apply(&patch)?;
+        match (online, input) {
+            (None, _) => self.prepare(shell),
+            (Some(_), None) => Ok(()),
+            // What was prepared is out of date, and a patch that breaks the step must not pass.
+            (Some(prepare), Some(input)) => self.step("prepare, patched", prepare, shell, |why| {
+                let input = input.display();
+                Stop::NeedsConsent(format!("the patch changes {input}, and so may need new dependencies ({why})"))
+            }),
+        }
+    }
+
+    /// Where a patch that failed was kept from a network that its steps ask for, says so.
+    fn missed_network(&self) -> Option<String> {
+        let Lease { patch, allow_network, plan, .. } = self.job.lease;
+        let failed = self.steps.last().filter(|step| !step.ok && step.name == "build");
+        let asks = match failed {
+            Some(_) => plan.prepare.iter().chain(&plan.build).any(|step| step.network),
+            None => plan.suites.iter().any(|suite| {
+                suite.step.network
+                    && self.findings.tests.iter().any(|it| it.suite == suite.name && it.outcome.is_failure())
+            }),
+        };
+        (patch.is_some() && !allow_network && asks).then(|| {
+            format!("the patch ran without the network; if it needs that or new dependencies, {ASK_FOR_CONSENT}")
+        })
     }
 
     fn cache_use(&self) -> ccache::Use {
@@ -155,19 +206,23 @@ impl Work<'_> {
         }
     }
 
-    fn check_out(&mut self) -> Result<()> {
+    fn checkout<'a>(&'a self, store: &'a Store) -> Checkout<'a> {
         let Job { lease, source, log, abort, .. } = *self.job;
+        Checkout { lease, source, store, tree: &self.tree, hidden: &self.runner.hidden, log, abort }
+    }
+
+    fn check_out(&mut self) -> Result<()> {
+        let Job { lease, log, .. } = *self.job;
         let title = if self.clean { "checkout, into an empty tree" } else { "checkout, over the last build" };
         let (start, began) = (log.block(title, &[]).start, Instant::now());
         let store = self.runner.store(&lease.project);
-        let checkout =
-            Checkout { lease, source, store: &store, tree: &self.tree, hidden: &self.runner.hidden, log, abort };
+        let checkout = self.checkout(&store);
         let result = if self.clean { checkout.afresh() } else { checkout.run() };
         self.steps.push(step_result("checkout", result.is_ok(), began, start, log));
         result
     }
 
-    fn step(&mut self, name: &str, step: &Step, shell: &Shell, blame: fn(String) -> Stop) -> Result<()> {
+    fn step(&mut self, name: &str, step: &Step, shell: &Shell, blame: impl FnOnce(String) -> Stop) -> Result<()> {
         let Job { log, abort, .. } = *self.job;
         let (start, began) = (log.block(&format!("{name}: {}", step.run), &[]).start, Instant::now());
         let (command, mut clip) = (shell.command(step, &step.run, &Variables::new()), log.clip(Allowance::STEP));
@@ -205,10 +260,18 @@ impl Work<'_> {
             Ok(()) => (self.findings.status(), self.findings.incomplete.take().unwrap_or_default()),
             Err(Stop::Aborted) => return None,
             Err(Stop::Build(why)) => (Status::BuildError, why),
+            Err(Stop::NeedsConsent(why)) => {
+                (Status::Incomplete, format!("nothing was tested: {why}; it needs the network, and {ASK_FOR_CONSENT}"))
+            }
             Err(Stop::Infra(why)) => {
                 self.findings = Findings::default();
                 (Status::Infra, why)
             }
+        };
+        let reason = match self.missed_network().filter(|_| status != Status::Infra) {
+            Some(hint) if reason.is_empty() => hint,
+            Some(hint) => format!("{reason}; {hint}"),
+            None => reason,
         };
         let is_checked_out = self.steps.first().is_some_and(|checkout| checkout.ok);
         if status != Status::Infra && is_checked_out && !self.was_interrupted {

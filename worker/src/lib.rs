@@ -11,6 +11,7 @@ mod folder;
 mod job;
 mod log;
 mod process;
+mod reads;
 mod retention;
 mod runner;
 mod sandbox;

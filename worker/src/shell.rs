@@ -26,6 +26,8 @@ pub struct Shell {
     pub sandbox: Sandbox,
     /// Overrides each step's own choice.
     pub always_sandboxed: bool,
+    /// Overrides each step's own choice, for sandboxed steps.
+    pub offline: bool,
 }
 
 impl Shell {
@@ -41,6 +43,7 @@ impl Shell {
                 own_writable: vec![tree.source(), tree.home()],
             },
             always_sandboxed: false,
+            offline: false,
         };
         shell.set("PATH", worker_path());
         shell.set("HOME", tree.home().display());
@@ -70,7 +73,8 @@ impl Shell {
     pub fn command(&self, step: &Step, script: &str, extra: &Variables) -> Command {
         let mut command = process::supervised();
         command.env_clear();
-        let proxies = PROXY_VARIABLES.iter().filter(|_| step.network);
+        let network = step.network && !self.offline;
+        let proxies = PROXY_VARIABLES.iter().filter(|_| network);
         command.envs(proxies.filter_map(|name| Some((name, std::env::var_os(name)?))));
         let variables = self.variables.iter().chain(&step.env).chain(extra);
         let variables = variables.map(|(name, value)| (name.as_str(), value.as_str()));
@@ -79,7 +83,7 @@ impl Shell {
             let (inside, outside): (Vec<_>, Vec<_>) =
                 variables.partition(|(name, _)| *name == "PATH" || name.starts_with("LD_"));
             command.env("PATH", worker_path()).env("TMPDIR", "/tmp").envs(outside).current_dir("/");
-            command.arg("bwrap").args(self.sandbox.arguments(script, &self.folder, step.network, &inside));
+            command.arg("bwrap").args(self.sandbox.arguments(script, &self.folder, network, &inside));
         } else {
             command.env("TMPDIR", &self.tmp).envs(variables).current_dir(&self.folder).args(["/bin/sh", "-c", script]);
         }

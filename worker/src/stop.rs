@@ -13,6 +13,9 @@ pub enum Stop {
     /// The commit, or the patch on it, is at fault.
     #[error("{0}")]
     Build(String),
+    /// The patch cannot be tested without the network, which it has not been allowed.
+    #[error("{0}")]
+    NeedsConsent(String),
 }
 
 pub type Result<T> = std::result::Result<T, Stop>;

@@ -21,6 +21,9 @@ pub struct NewTry {
     pub targets: Vec<String>,
     #[serde(default)]
     pub title: String,
+    /// Lets the patch choose submodules, and run with the network in the steps that have it. Only an admin may.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_network: bool,
 }
 
 /// A patch that is built and tested, and judged against its base.

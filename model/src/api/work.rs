@@ -10,7 +10,7 @@ use crate::config::{Interval, Plan, Target};
 use crate::{Outcome, Purpose, Sha, Status};
 
 /// Raised whenever a worker and a server of different versions could misunderstand each other.
-pub const WORKER_PROTOCOL: u32 = 1;
+pub const WORKER_PROTOCOL: u32 = 2;
 /// The most that one log upload may hold.
 pub const MAX_LOG_CHUNK_BYTES: usize = 4 << 20;
 /// The most that one attempt's whole log may hold.
@@ -70,11 +70,13 @@ pub struct Lease {
     pub purpose: Purpose,
     /// A patch for `git apply`, in base64, to put on top of the commit.
     pub patch: Option<String>,
+    /// An admin lets the patch choose submodules, and run with the network in the steps that have it.
+    pub allow_network: bool,
     /// Build from nothing, in place of the tree that the last job left.
     pub clean: bool,
     /// If not empty, a suite with a list runs only these, each `suite/name`. A probe runs them though disabled.
     pub only: Vec<String>,
-    /// Where the commit came from, for submodules with relative URLs.
+    /// Where the commit came from (for a local clone, its origin), for submodules with relative URLs.
     pub upstream: String,
     pub plan: Plan,
     /// The lease expires this long after the last heartbeat.

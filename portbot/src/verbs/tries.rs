@@ -33,11 +33,14 @@ pub struct Args {
     /// Send uncommitted changes to tracked files too
     #[arg(long, conflicts_with = "patch")]
     dirty: bool,
+    /// Let the patch fetch dependencies and move submodules; only an admin may
+    #[arg(long)]
+    allow_network: bool,
     /// Queue it, and do not wait for the verdict
     #[arg(long)]
     detach: bool,
     /// Follow an earlier try, in place of sending one
-    #[arg(long, value_name = "TRY", conflicts_with_all = ["patch", "base", "target", "dirty", "detach"])]
+    #[arg(long, value_name = "TRY", conflicts_with_all = ["patch", "base", "target", "dirty", "allow_network", "detach"])]
     follow: Option<i64>,
     #[command(flatten)]
     session: SessionArgs,
@@ -53,7 +56,13 @@ impl Args {
                     Some(file) => change::from_file(file, self.base)?,
                     None => change::from_checkout(&session, self.base, self.dirty).await?,
                 };
-                let request = NewTry { patch: BASE64_STANDARD.encode(diff), base, targets: self.target, title };
+                let request = NewTry {
+                    patch: BASE64_STANDARD.encode(diff),
+                    base,
+                    targets: self.target,
+                    title,
+                    allow_network: self.allow_network,
+                };
                 session.client.create_try(&session.project, &request).await?
             }
         };

@@ -16,6 +16,7 @@ mod regressions;
 mod scan;
 mod secrets;
 mod service;
+mod submodules;
 mod test_command;
 mod unfit_worker;
 mod worker;

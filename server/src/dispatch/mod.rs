@@ -2,6 +2,7 @@
 
 mod line;
 mod offer;
+mod origins;
 mod reap;
 mod upkeep;
 

@@ -11,6 +11,7 @@ use portbot_model::text::one_line;
 use tokio::time::{Instant, timeout_at};
 
 use super::line::{Line, Lines};
+use super::origins::Origins;
 use super::{job_of, token_of};
 use crate::access::Caller;
 use crate::store::{Claim, Db, JobRow, LeaseRow, NewEvent, Priority, Servable};
@@ -32,6 +33,7 @@ const MAX_OFFERS: usize = 1000;
 #[derive(Default)]
 pub struct Waiting {
     lines: Lines,
+    origins: Origins,
     /// By worker: what was last written down, and when.
     sightings: Mutex<HashMap<String, (Vec<Offer>, Instant)>>,
 }
@@ -84,6 +86,12 @@ fn check(request: &LeaseRequest) -> Result<()> {
 
 /// Waits for a job that the worker can serve.
 pub async fn lease(app: &App, caller: &Caller, request: &LeaseRequest) -> Result<Option<Lease>> {
+    let Some(lease) = claim(app, caller, request).await? else { return Ok(None) };
+    // This may start git, and so waits until the transaction is over.
+    Ok(Some(Lease { upstream: app.waiting.origins.of(&lease.upstream).await, ..lease }))
+}
+
+async fn claim(app: &App, caller: &Caller, request: &LeaseRequest) -> Result<Option<Lease>> {
     check(request)?;
     let (token, worker, request_key) = (token_of(caller)?, &one_line(&request.worker), request.key.as_str());
     let deadline = Instant::now() + Duration::from_millis(request.wait_ms.into()).min(LONGEST_WAIT);
@@ -196,6 +204,7 @@ async fn describe(app: &App, db: &mut Db, lease: &LeaseRow, job: JobRow) -> Resu
         commit: job.sha,
         purpose: job.purpose,
         patch,
+        allow_network: job.options.allow_network,
         clean: job.options.clean,
         only: job.options.only,
         upstream: without_credentials(project.source(target.fork.as_deref()).0),

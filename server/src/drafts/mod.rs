@@ -166,6 +166,7 @@ impl Drafter<'_> {
                     targets: &targets,
                     title: made.message.lines().next().unwrap_or_default(),
                     actor: "portbot",
+                    allow_network: false,
                     priority: Priority::Inquiry,
                 };
                 (row.try_id, row.state) = (Some(tries::queue(&mut db, self.project, order).await?), DraftState::Trying);

@@ -36,6 +36,8 @@ pub struct JobOptions {
     pub only: Vec<String>,
     /// From [`Db::add_patch`].
     pub patch: Option<String>,
+    /// An admin's consent to the patch using the network.
+    pub allow_network: bool,
     /// Chooses among rotating variants. Without it, all of them run.
     pub seed: Option<u64>,
 }

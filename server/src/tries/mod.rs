@@ -5,7 +5,7 @@ pub mod view;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use portbot_ledger::Commit;
-use portbot_model::api::{JobState, MAX_PATCH_BYTES, NewTry};
+use portbot_model::api::{JobState, MAX_PATCH_BYTES, NewTry, Role};
 use portbot_model::text::{one_line, truncate};
 use portbot_model::{Purpose, Status};
 
@@ -24,6 +24,7 @@ pub struct Order<'a> {
     pub title: &'a str,
     pub actor: &'a str,
     pub priority: Priority,
+    pub allow_network: bool,
 }
 
 /// Checks a person's request, and queues it.
@@ -34,6 +35,9 @@ pub async fn request(
     request: &NewTry,
     key: Option<&str>,
 ) -> Result<i64> {
+    if request.allow_network && !caller.may(Role::Admin) {
+        return Err(Error::forbidden("only an admin may let a patch use the network; ask one to read it and send it"));
+    }
     let patch = BASE64_STANDARD
         .decode(&request.patch)
         .map_err(|error| Error::invalid(format!("`patch` is not base64: {error}")))?;
@@ -79,6 +83,7 @@ pub async fn request(
         title: &request.title,
         actor: &caller.name,
         priority: Priority::Asked,
+        allow_network: request.allow_network,
     };
     let id = queue(&mut db, project, order).await?;
     db.commit().await?;
@@ -132,9 +137,9 @@ async fn queue_job(
     key: String,
     patch: Option<&str>,
 ) -> Result<i64> {
-    let Order { base, priority, .. } = *order;
+    let Order { base, priority, allow_network, .. } = *order;
     let options =
-        JobOptions { clean: true, patch: patch.map(str::to_owned), seed: seed(base), ..JobOptions::default() };
+        JobOptions { clean: true, patch: patch.map(str::to_owned), allow_network, seed: seed(base), only: Vec::new() };
     let (sha, landing, purpose) = (base.sha, base.landing, Purpose::Try);
     let job = NewJob { target: target.to_owned(), key: key.clone(), sha, landing, purpose, priority, options };
     db.queue_jobs(project.name(), vec![job], now()).await?;

@@ -41,7 +41,10 @@ pub fn verdict(patched: Side<'_>, base: Option<Side<'_>>, changes: Changes) -> (
         (Status::Fail, None) => {
             (Status::Infra, "Its base could not be run, so old failures cannot be told from new.".to_owned())
         }
-        (Status::Fail, Some(_)) if new > 0 => (Status::Fail, format!("{}.", count(new, "new failure"))),
+        (Status::Fail, Some(_)) if new > 0 => {
+            let separator = if patched.reason.is_empty() { "" } else { "; " };
+            (Status::Fail, format!("{}{separator}{}.", count(new, "new failure"), patched.reason))
+        }
         // Old failures must not excuse a report that the patch has cut short.
         (Status::Fail, Some(_)) if !patched.reason.is_empty() && base.is_some_and(|base| base.reason.is_empty()) => {
             (Status::Incomplete, patched.reason.to_owned())

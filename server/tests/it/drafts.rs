@@ -13,6 +13,7 @@ on_both_engines!(a_try_counts_only_new_failures_and_leaves_the_history_alone, a_
 
 fn new_try(base: Option<&str>) -> NewTry {
     NewTry {
+        allow_network: false,
         patch: BASE64_STANDARD.encode(PATCH),
         base: base.map(str::to_owned),
         targets: vec!["x87".into()],
@@ -87,6 +88,19 @@ async fn what_is_no_patch_is_refused_and_a_cancelled_try_never_passes() {
     let id = harness.client.create_try(PROJECT, &new_try(None)).await.unwrap().id;
     assert_eq!(refusal(harness.client_with("other", &[Role::Try]).await.cancel_try(id).await).0, 403);
     assert_eq!(harness.client.cancel_try(id).await.unwrap().verdict, Some(Status::Incomplete));
+}
+
+#[tokio::test]
+async fn only_an_admin_lets_a_patch_use_the_network() {
+    let harness = Harness::start(TARGETS).await;
+    let (guest, online) =
+        (harness.client_with("guest", &[Role::Try]).await, NewTry { allow_network: true, ..new_try(None) });
+    assert_eq!(refusal(guest.create_try(PROJECT, &online).await).0, 403);
+    for (client, request) in [(&guest, new_try(None)), (&harness.client, online)] {
+        let job = client.create_try(PROJECT, &request).await.unwrap().targets[0].job;
+        let leased = async || harness.try_lease(&["x87"]).await.filter(|lease| lease.job == job);
+        assert_eq!(eventually("the try is leased", leased).await.allow_network, request.allow_network);
+    }
 }
 
 async fn a_draft_is_tried_pushed_and_made_again(engine: Engine) {

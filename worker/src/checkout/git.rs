@@ -11,6 +11,17 @@ use crate::shell::worker_path;
 use crate::stop::{Result, Stop};
 
 const LIMITS: Limits = Limits::total(Duration::from_secs(3600));
+/// The worker has these if a git hook started it.
+const OF_ANOTHER_REPOSITORY: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_QUARANTINE_PATH",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
 
 /// A command on one checkout. It reads no settings but those in `git_dir`, so no hook or filter can run.
 pub fn local(git_dir: &Path, work_tree: &Path) -> Command {
@@ -27,8 +38,7 @@ pub fn local(git_dir: &Path, work_tree: &Path) -> Command {
 /// `settings` travel in the environment, where other users cannot read them.
 pub fn networked(git_dir: &Path, settings: &[(&str, &str)]) -> Command {
     let mut command = process::supervised();
-    // The worker may have been started from a git hook.
-    for name in ["GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_QUARANTINE_PATH"] {
+    for name in OF_ANOTHER_REPOSITORY {
         command.env_remove(name);
     }
     command.env_remove("PORTBOT_TOKEN").env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");

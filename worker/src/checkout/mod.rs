@@ -1,19 +1,21 @@
 //! Puts a commit, its patch and its submodules into a build tree.
 //!
 //! Each checkout has a small git folder of its own, which borrows the store's objects and lies where steps
-//! cannot write. The `.git` file in the checkout is for steps alone; the worker never reads it.
+//! cannot write. The `.git` folder in the checkout is a copy for steps alone, and the worker takes nothing from it.
 
 mod git;
+mod index;
+mod patch;
 mod shortcut;
 mod store;
 mod submodules;
 
-use std::fs;
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use base64::Engine;
 use portbot_model::Sha;
 use portbot_model::api::Lease;
 use tokio_util::sync::CancellationToken;
@@ -52,12 +54,23 @@ pub struct Checkout<'a> {
 /// The checkout of the project, or of one submodule.
 struct Repository {
     git_dir: PathBuf,
+    index: PathBuf,
     work_tree: PathBuf,
 }
 
 impl Repository {
-    fn git(&self, arguments: &[&str], abort: &CancellationToken) -> Result<Vec<u8>> {
+    fn new(git_dir: PathBuf, work_tree: PathBuf) -> Self {
+        Self { index: git_dir.join("index"), git_dir, work_tree }
+    }
+
+    fn command(&self) -> Command {
         let mut command = git::local(&self.git_dir, &self.work_tree);
+        command.env("GIT_INDEX_FILE", &self.index);
+        command
+    }
+
+    fn git(&self, arguments: &[&str], abort: &CancellationToken) -> Result<Vec<u8>> {
+        let mut command = self.command();
         command.args(arguments);
         git::run(command, abort)
     }
@@ -84,7 +97,7 @@ impl Checkout<'_> {
     }
 
     fn project(&self) -> Repository {
-        Repository { git_dir: self.tree.control().join("git"), work_tree: self.tree.source() }
+        Repository::new(self.tree.control().join("git"), self.tree.source())
     }
 
     fn switch_project(&self) -> Result<()> {
@@ -92,16 +105,19 @@ impl Checkout<'_> {
         self.switch(&self.project(), self.lease.commit, || self.fetch_from_server())
     }
 
+    /// A patch comes before the submodules only with consent, since it could name any address for them.
     fn complete(&self) -> Result<()> {
-        if let Some(patch) = &self.lease.patch {
-            self.apply(&self.project(), patch)?;
+        if let Some(patch) = self.lease.patch.as_ref().filter(|_| self.lease.allow_network) {
+            self.apply_first(patch)?;
         }
-        self.update_submodules(&self.project(), &self.lease.upstream, 0)
+        self.update_submodules(&self.project(), &self.lease.upstream, 0)?;
+        self.show_git_folder(&self.project(), self.lease.commit)
     }
 
     /// Makes the tracked files those of `commit`. Files that are right already keep their times.
     fn switch(&self, repository: &Repository, commit: Sha, fetch: impl Fn() -> Result<()>) -> Result<()> {
-        self.point(repository, commit).or_infra(format_args!("set up {}", repository.work_tree.display()))?;
+        point(&repository.git_dir, &self.store.objects(), commit)
+            .or_infra(format_args!("set up {}", repository.work_tree.display()))?;
         let read_tree = || repository.git(&["read-tree", "--reset", "-u", "HEAD"], self.abort).map(drop);
         // Trying first saves a process whenever the commit is here.
         match read_tree() {
@@ -110,17 +126,20 @@ impl Checkout<'_> {
         }
     }
 
-    fn point(&self, Repository { git_dir, work_tree }: &Repository, commit: Sha) -> io::Result<()> {
-        if !git_dir.exists() {
-            create_git_dir(git_dir, false)?;
-            fs::write(git_dir.join("objects/info/alternates"), self.store.objects().as_os_str().as_bytes())?;
-        }
-        for file in ["HEAD", "shallow"] {
-            fs::write(git_dir.join(file), format!("{commit}\n"))?;
-        }
-        let link = work_tree.join(".git");
-        remove(&link)?;
-        fs::write(link, [b"gitdir: ", git_dir.as_os_str().as_bytes(), b"\n"].concat())
+    /// Gives steps a `.git` that they may write to, as `git submodule update --init` does.
+    fn show_git_folder(&self, repository: &Repository, commit: Sha) -> Result<()> {
+        let folder = repository.work_tree.join(".git");
+        let shown = remove(&folder).and_then(|()| point(&folder, &repository.git_dir.join("objects"), commit));
+        shown.and_then(|()| self.show_index(repository)).or_infra(format_args!("set up {}", folder.display()))
+    }
+
+    fn show_index(&self, repository: &Repository) -> io::Result<()> {
+        let path = submodules::real_folder(&repository.work_tree, Path::new(".git"))?.join("index");
+        remove(&path)?;
+        let (mut index, mut copy) = (File::open(&repository.index)?, File::create_new(path)?);
+        io::copy(&mut index, &mut copy)?;
+        // By the index's age, git tells which files may have changed unseen.
+        copy.set_modified(index.metadata()?.modified()?)
     }
 
     fn fetch_from_server(&self) -> Result<()> {
@@ -146,22 +165,22 @@ impl Checkout<'_> {
             }
         }
     }
+}
 
-    fn apply(&self, project: &Repository, patch: &str) -> Result<()> {
-        let patch = base64::engine::general_purpose::STANDARD.decode(patch);
-        let patch = patch.map_err(|error| Stop::Build(format!("the patch is not in base64: {error}")))?;
-        let file = project.git_dir.join("try.patch");
-        fs::write(&file, patch).or_infra("save the patch")?;
-        match project.git(&["apply", "--index", "--whitespace=nowarn", &file.to_string_lossy()], self.abort) {
-            Err(Stop::Infra(why)) => Err(Stop::Build(format!("the patch does not apply: {why}"))),
-            done => done.map(drop),
-        }
+/// Sets the `HEAD` of a git folder that borrows `objects`, and makes the folder if it is missing.
+fn point(git_dir: &Path, objects: &Path, commit: Sha) -> io::Result<()> {
+    if !git_dir.exists() {
+        create_git_dir(git_dir, false)?;
+        fs::write(git_dir.join("objects/info/alternates"), objects.as_os_str().as_bytes())?;
     }
+    ["HEAD", "shallow"].iter().try_for_each(|file| fs::write(git_dir.join(file), format!("{commit}\n")))
 }
 
 /// All of a git folder but its `HEAD`, without the cost of running `git init`.
+/// Format 0 means SHA-1 and refs in files, whatever git's defaults are.
 fn create_git_dir(folder: &Path, bare: bool) -> io::Result<()> {
     fs::create_dir_all(folder.join("objects/info"))?;
     fs::create_dir_all(folder.join("refs"))?;
-    fs::write(folder.join("config"), format!("[core]\nrepositoryformatversion = 0\nbare = {bare}\n"))
+    let config = format!("[core]\nrepositoryformatversion = 0\nbare = {bare}\n[submodule]\nactive = .\n");
+    fs::write(folder.join("config"), config)
 }

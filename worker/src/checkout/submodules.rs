@@ -3,7 +3,6 @@
 //! `git submodule update` would read git folders that a step can replace, and run their hooks.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -11,39 +10,57 @@ use std::path::{Path, PathBuf};
 use portbot_model::Sha;
 use sha2::{Digest, Sha256};
 
+use super::index::{Index, require_same_layout};
 use super::{Checkout, Remote, Repository};
 use crate::stop::{OrInfra, Result, Stop};
 use crate::tree::remove;
 
 const MAX_NESTING: usize = 8;
 
+#[derive(PartialEq, Eq)]
+pub struct Submodule {
+    pub path: PathBuf,
+    commit: Sha,
+    /// As `.gitmodules` has it. Absent if that does not ask for the submodule.
+    pub url: Option<String>,
+}
+
 impl Checkout<'_> {
-    pub(super) fn update_submodules(&self, parent: &Repository, parent_url: &str, nesting: usize) -> Result<()> {
-        if !parent.work_tree.join(".gitmodules").is_file() {
-            return Ok(());
+    pub(super) fn submodules(&self, parent: &Repository, index: &Index) -> Result<Vec<Submodule>> {
+        let mut urls = BTreeMap::new();
+        if let Some(blob) = index.gitmodules.filter(|_| !index.gitlinks.is_empty()) {
+            let settings = parent.git(&["config", "--null", "--list", "--blob", &blob.to_string()], self.abort);
+            urls = match settings {
+                Err(Stop::Infra(why)) => return Err(Stop::Build(format!("cannot read .gitmodules: {why}"))),
+                settings => urls_by_path(&String::from_utf8_lossy(&settings?)),
+            };
         }
-        if nesting == MAX_NESTING {
+        let submodule = |(path, commit): (PathBuf, Sha)| Submodule { url: urls.remove(&path), path, commit };
+        Ok(index.gitlinks.iter().cloned().map(submodule).collect())
+    }
+
+    pub(super) fn update_submodules(&self, parent: &Repository, parent_url: &str, nesting: usize) -> Result<()> {
+        let index = self.index(parent)?;
+        let submodules = self.submodules(parent, &index)?;
+        require_same_layout(parent, &index, &submodules)?;
+        if nesting == MAX_NESTING && !submodules.is_empty() {
             return Err(Stop::Build(format!("submodules are nested more than {MAX_NESTING} deep")));
         }
-        // From the commit, so that a patch cannot choose where the worker connects to.
-        let urls = match parent.git(&["config", "--null", "--list", "--blob", "HEAD:.gitmodules"], self.abort) {
-            Err(Stop::Infra(_)) => BTreeMap::new(),
-            settings => urls_by_path(&String::from_utf8_lossy(&settings?)),
-        };
-        for (path, commit) in gitlinks(&parent.git(&["ls-files", "--stage", "-z"], self.abort)?) {
-            let Some(url) = urls.get(&path) else {
+        for Submodule { path, commit, url } in submodules {
+            let Some(url) = url else {
                 self.log.note(&format!("submodule {} is left out: .gitmodules does not ask for it", path.display()));
                 continue;
             };
-            let url = resolve(url, parent_url);
+            let url = resolve(&url, parent_url);
             self.log.note(&format!("submodule {} at {}", path.display(), commit.short()));
             let name = hex::encode(&Sha256::digest(path.as_os_str().as_bytes())[..8]);
-            let submodule = Repository {
-                git_dir: parent.git_dir.join("modules").join(name),
-                work_tree: real_folder(&parent.work_tree, &path).or_infra(format_args!("make {}", path.display()))?,
-            };
+            let submodule = Repository::new(
+                parent.git_dir.join("modules").join(name),
+                real_folder(&parent.work_tree, &path).or_infra(format_args!("make {}", path.display()))?,
+            );
             self.switch(&submodule, commit, || self.fetch_submodule(&url, commit))?;
             self.update_submodules(&submodule, &url, nesting + 1)?;
+            self.show_git_folder(&submodule, commit)?;
         }
         Ok(())
     }
@@ -74,7 +91,7 @@ fn local_path(url: &str) -> Option<&Path> {
 }
 
 /// Makes `path` a folder under `root`, replacing any link that a step put on the way to it.
-fn real_folder(root: &Path, path: &Path) -> std::io::Result<PathBuf> {
+pub fn real_folder(root: &Path, path: &Path) -> std::io::Result<PathBuf> {
     let mut folder = root.to_owned();
     for part in path.components() {
         folder.push(part);
@@ -84,15 +101,6 @@ fn real_folder(root: &Path, path: &Path) -> std::io::Result<PathBuf> {
         }
     }
     Ok(folder)
-}
-
-/// Reads `git ls-files --stage -z`.
-fn gitlinks(index: &[u8]) -> Vec<(PathBuf, Sha)> {
-    let gitlink = |entry: &[u8]| {
-        let (hash, rest) = entry.strip_prefix(b"160000 ")?.split_at_checked(40)?;
-        Some((OsStr::from_bytes(rest.strip_prefix(b" 0\t")?).into(), str::from_utf8(hash).ok()?.parse().ok()?))
-    };
-    index.split(|&byte| byte == 0).filter_map(gitlink).collect()
 }
 
 /// Reads `git config --null --list`, leaving out submodules that ask not to be updated.
@@ -106,12 +114,12 @@ fn urls_by_path(settings: &str) -> BTreeMap<PathBuf, String> {
     settings.iter().filter_map(submodule).collect()
 }
 
-/// A URL that begins with `./` or `../` is relative to the parent's.
+/// A URL that begins with `./` or `../` is relative to the parent's, as if that were a folder.
 fn resolve(url: &str, parent: &str) -> String {
     if !url.starts_with("./") && !url.starts_with("../") {
         return url.to_owned();
     }
-    let (mut base, mut rest) = (format!("{}/", parent.trim_end_matches('/').trim_end_matches("/.git")), url);
+    let (mut base, mut rest) = (format!("{}/", parent.trim_end_matches('/')), url);
     while let Some((step @ ("." | ".."), after)) = rest.split_once('/') {
         if step == ".." {
             base.truncate(base.trim_end_matches('/').rfind(['/', ':']).map_or(0, |separator| separator + 1));
@@ -129,6 +137,8 @@ mod tests {
     fn relative_urls_follow_the_parent() {
         assert_eq!(resolve("../lib.git", "https://example.org/team/jit.git/"), "https://example.org/team/lib.git");
         assert_eq!(resolve("../../other/lib", "git@example.org:team/jit"), "git@example.org:other/lib");
+        assert_eq!(resolve("../lib", "example.org:jit"), "example.org:lib");
+        assert_eq!(resolve("../lib", "/src/jit/.git"), "/src/jit/lib");
         assert_eq!(resolve("./lib", "/src/jit"), "/src/jit/lib");
         assert_eq!(resolve("https://example.org/lib", "/src/jit"), "https://example.org/lib");
     }

@@ -8,3 +8,4 @@ mod folder;
 mod isolation;
 mod suites;
 mod trees;
+mod tries;

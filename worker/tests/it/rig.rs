@@ -47,6 +47,15 @@ impl Rig {
         self.folder.path().join(name)
     }
 
+    /// Commits a submodule at `path` whose file `version` says "one", and gives its own repository.
+    pub fn add_submodule(&self, path: &str) -> Repository {
+        let library = Repository::init(&self.path("library"));
+        library.commit("Begin", &[("version", "one")]);
+        self.upstream.git(["-c", "protocol.file.allow=always", "submodule", "add", "--quiet", "../library", path]);
+        self.upstream.commit("Add a submodule", &[]);
+        library
+    }
+
     /// A lease for upstream's tip.
     pub fn lease(&self, target: &str, steps: &str) -> Lease {
         let config = format!("[project]\nname = 'jit'\nrepo = '.'\n{TARGETS}{steps}");
@@ -58,6 +67,7 @@ impl Rig {
             commit: self.upstream.head(),
             purpose: Purpose::History,
             patch: None,
+            allow_network: false,
             clean: false,
             only: Vec::new(),
             upstream: self.upstream.path.display().to_string(),

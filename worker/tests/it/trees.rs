@@ -39,13 +39,55 @@ fn a_failed_incremental_build_is_tried_clean_before_the_commit_is_blamed() {
 #[test]
 fn submodules_follow_the_commit_whatever_a_step_did_to_git_files() {
     let rig = Rig::new(&[(".gitmodules", "[submodule \"lib\"]\npath = lib\nurl = ../library\n")]);
-    let steps = "[[tests]]\nname = 'unit'\nformat = 'exit'\nrun = 'cat lib/version; rm .git lib/.git; git init -q lib'";
+    let steps =
+        "[[tests]]\nname = 'unit'\nformat = 'exit'\nrun = 'cat lib/version; rm -r .git lib/.git; git init -q lib'";
     for version in ["one", "two"] {
         let pinned = Repository::init(&rig.path("library")).commit("Change", &[("version", version)]);
         rig.upstream.git(["update-index", "--add", "--cacheinfo", &format!("160000,{pinned},lib")]);
         rig.upstream.git(["commit", "--quiet", "--message", "Move the submodule"]);
         let ran = rig.host(steps);
         assert_eq!((&*ran.output("unit"), ran.report.clean), (version, version == "one"));
+    }
+}
+
+#[test]
+fn a_checkout_keeps_nothing_of_a_submodule_that_moved_or_went() {
+    let rig = Rig::new(&[]);
+    rig.add_submodule("lib");
+    let versions =
+        || rig.host("[[tests]]\nname = 'unit'\nformat = 'exit'\nrun = 'find . -name version'").output("unit");
+    assert_eq!(versions(), "./lib/version\n");
+    let changes = [
+        (&["mv", "lib", "dep"][..], "./dep/version\n"),
+        (&["config", "--file", ".gitmodules", "submodule.lib.update", "none"], ""),
+        (&["config", "--file", ".gitmodules", "submodule.lib.update", "checkout"], "./dep/version\n"),
+        (&["rm", "--force", "dep"], ""),
+    ];
+    for (change, expected) in changes {
+        rig.upstream.git(change);
+        rig.upstream.commit("Change", &[]);
+        assert_eq!(versions(), expected, "{change:?}");
+    }
+}
+
+#[test]
+fn new_attributes_reach_files_that_did_not_change() {
+    let (rig, steps) = (Rig::new(&[("text", "a\n")]), "[[tests]]\nname = 'unit'\nformat = 'exit'\nrun = 'cat text'");
+    assert_eq!(rig.host(steps).output("unit"), "a\n");
+    rig.upstream.commit("Change", &[(".gitattributes", "text eol=crlf\n")]);
+    assert_eq!(rig.host(steps).output("unit"), "a\r\n");
+}
+
+#[test]
+fn a_step_may_run_gits_own_submodule_commands() {
+    let rig = Rig::new(&[]);
+    let pinned = rig.add_submodule("lib").head();
+    let steps = "[build]
+        run = 'git submodule update --init && git submodule sync && git submodule update --init --force --recursive'
+        [[tests]]\nname = 'unit'\nformat = 'exit'\nrun = 'git submodule status | cut -c -45; git status --short'";
+    for clean in [true, false] {
+        let ran = rig.host(steps);
+        assert_eq!((ran.output("unit").trim_end(), ran.report.clean), (&*format!(" {pinned} lib"), clean));
     }
 }
 

@@ -88,7 +88,10 @@ pub async fn populated_with(engine: Engine, more_config: &str) -> Harness {
     }
     client.revoke_token("x87-maintainer").await.unwrap();
     let (patch, targets) = (BASE64_STANDARD.encode(PATCH), vec!["ia32".into()]);
-    client.create_try(PROJECT, &NewTry { patch, base: None, targets, title: "A fix".into() }).await.unwrap();
+    client
+        .create_try(PROJECT, &NewTry { patch, base: None, targets, title: "A fix".into(), allow_network: false })
+        .await
+        .unwrap();
     client.release(harness.lease(&["ia32"]).await.id).await.unwrap();
     eventually("all work is done", async || {
         while let Some(lease) = harness.try_lease(&["x87", "ia32"]).await {
