@@ -7,6 +7,7 @@ use portbot_model::Outcome;
 use portbot_model::config::ReportFormat;
 use portbot_model::text::{one_line, printable, truncate};
 
+use super::stream::without_escapes;
 use super::{Case, Evidence, MAX_CASES, MAX_DEPTH, MAX_DETAIL_CHARS, MAX_KEPT_BYTES, MAX_NAME_CHARS, Report};
 
 impl Case {
@@ -16,6 +17,7 @@ impl Case {
 
     /// Adds a line to the detail while there is room.
     pub(super) fn explain(&mut self, text: &str) {
+        let text = without_escapes(text);
         let text = text.trim();
         if text.is_empty() || self.detail.chars().nth(MAX_DETAIL_CHARS - 1).is_some() {
             return;
@@ -36,7 +38,7 @@ impl Case {
 }
 
 pub(super) fn clean_name(name: &str) -> String {
-    one_line(&truncate(name.trim(), MAX_NAME_CHARS))
+    one_line(&truncate(without_escapes(name).trim(), MAX_NAME_CHARS))
 }
 
 pub(super) fn milliseconds(value: f64) -> Option<u32> {
@@ -98,6 +100,7 @@ impl Found {
     }
 
     pub fn count_passes(&mut self, count: usize) {
+        self.report.is_counted = true;
         if self.admit(count, 0) {
             self.report.unnamed_passes += count;
         }

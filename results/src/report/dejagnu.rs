@@ -7,6 +7,19 @@ use super::cases::{Found, clean_name};
 use super::stream::Line;
 use super::{Case, Reader, Report};
 
+/// Each verdict, and what the summary calls it.
+const VERDICTS: [(&str, Outcome, &str); 9] = [
+    ("PASS", Outcome::Pass, "expected passes"),
+    ("FAIL", Outcome::Fail, "unexpected failures"),
+    ("UNRESOLVED", Outcome::Fail, "unresolved testcases"),
+    ("UNTESTED", Outcome::Skip, "untested testcases"),
+    ("UNSUPPORTED", Outcome::Skip, "unsupported tests"),
+    ("XFAIL", Outcome::XFail, "expected failures"),
+    ("KFAIL", Outcome::XFail, "known failures"),
+    ("XPASS", Outcome::XPass, "unexpected successes"),
+    ("KPASS", Outcome::XPass, "unknown successes"),
+];
+
 pub(super) struct DejaGnu {
     found: Found,
     /// The board, where the schedule has several: each runs every test.
@@ -14,8 +27,10 @@ pub(super) struct DejaGnu {
     boards_scheduled: usize,
     in_schedule: bool,
     summarised: bool,
-    /// Failures that the latest summary block counts.
-    failures_counted: usize,
+    /// For each of `VERDICTS`, the lines so far.
+    named: [usize; VERDICTS.len()],
+    /// A summary has counted some verdict.
+    is_counted: bool,
     previous_end: u64,
 }
 
@@ -27,21 +42,31 @@ impl DejaGnu {
             boards_scheduled: 0,
             in_schedule: false,
             summarised: false,
-            failures_counted: 0,
+            named: Default::default(),
+            is_counted: false,
             previous_end: 0,
+        }
+    }
+
+    /// Reads a line of the summary, such as `expected passes 12`.
+    fn check_count(&mut self, text: &str, line: &Line) {
+        for ((.., label), named) in VERDICTS.iter().zip(self.named) {
+            let Some(count) = text.strip_prefix(label).and_then(|it| it.trim().parse::<usize>().ok()) else { continue };
+            self.is_counted = true;
+            self.found.recognise(line.span.start);
+            if count > named {
+                self.found.spoil(format!(
+                    "the summary counts {count} {label}, but the report names {named}; read the whole `.sum` file"
+                ));
+            }
         }
     }
 }
 
-fn outcome(word: &str) -> Option<Outcome> {
-    Some(match word {
-        "PASS" => Outcome::Pass,
-        "FAIL" | "UNRESOLVED" => Outcome::Fail,
-        "UNTESTED" | "UNSUPPORTED" => Outcome::Skip,
-        "XFAIL" | "KFAIL" => Outcome::XFail,
-        "XPASS" | "KPASS" => Outcome::XPass,
-        _ => return None,
-    })
+/// Whether a script or the whole run stopped here. DejaGnu prints its summary all the same.
+fn is_abort(text: &str) -> bool {
+    ["ERROR: tcl error sourcing ", "ERROR: (DejaGnu) "].iter().any(|start| text.starts_with(start))
+        || (text.starts_with("got a ") && text.contains(" signal, "))
 }
 
 impl Reader for DejaGnu {
@@ -50,10 +75,11 @@ impl Reader for DejaGnu {
         self.in_schedule &= text.starts_with([' ', '\t']);
         self.boards_scheduled += usize::from(self.in_schedule);
         let heading = text.trim_start().strip_prefix("=== ").and_then(|text| text.strip_suffix(" ==="));
-        if let Some((word, name)) = text.split_once(": ")
-            && let Some(outcome) = outcome(word)
+        if let Some((word, name)) = text.split_once(": ").or(text.strip_suffix(':').map(|word| (word, "")))
+            && let Some(verdict) = VERDICTS.iter().position(|(known, ..)| *known == word)
         {
-            let case = Case::new(name, outcome, self.previous_end..line.span.end);
+            self.named[verdict] += 1;
+            let case = Case::new(name, VERDICTS[verdict].1, self.previous_end..line.span.end);
             let detail = if matches!(word, "PASS" | "FAIL") { "" } else { word };
             self.found.push(Case { variant: self.board.clone(), ..case.because(detail) });
             (self.summarised, self.previous_end) = (false, line.span.end);
@@ -69,9 +95,11 @@ impl Reader for DejaGnu {
         } else if let Some(heading) = heading {
             // `Summary for BOARD` ends one board's part, and the whole run's summary follows.
             self.summarised = heading.ends_with("Summary") || (heading.contains("Summary") && self.board.is_empty());
-        } else if let Some(number) = text.strip_prefix("# of unexpected failures") {
-            self.failures_counted = number.trim().parse().unwrap_or(0);
-        } else if text.starts_with("ERROR: tcl error sourcing ") {
+        } else if let Some(count) = text.strip_prefix("# of ") {
+            self.check_count(count, line);
+        } else if text.starts_with("Running ") && text.ends_with(".exp ...") {
+            self.found.recognise(line.span.start);
+        } else if is_abort(text) {
             self.found.spoil(format!("line {}: {text}", line.number));
         }
     }
@@ -81,12 +109,10 @@ impl Reader for DejaGnu {
     }
 
     fn finish(mut self: Box<Self>, _end: u64) -> Report {
-        let failures = self.found.cases().iter().filter(|case| case.outcome.is_failure()).count();
         if !self.summarised {
             self.found.spoil("there is no summary block, so the run was cut short");
-        } else if failures < self.failures_counted {
-            self.found
-                .spoil(format!("the summary counts {} failures, but {failures} are named", self.failures_counted));
+        } else if !self.is_counted && !self.found.cases().is_empty() {
+            self.found.spoil("the summary block has no counts, so the file was cut short");
         }
         self.found.finish()
     }

@@ -1,7 +1,10 @@
-//! JUnit XML in its many dialects, jtreg's among them. Totals that the file claims are never believed.
+//! JUnit XML in its many dialects, jtreg's among them.
+//!
+//! Writers count in too many ways for their totals to be believed, except as to whether there is anything at all.
 
 use portbot_model::Outcome;
 use portbot_model::config::ReportFormat;
+use portbot_model::text::count;
 
 use super::cases::{Found, clean_name, milliseconds};
 use super::stream::Piece;
@@ -32,12 +35,49 @@ struct Element {
     tag: String,
     /// Empty unless it is a suite.
     suite: String,
+    claims: Claims,
+    has_case: bool,
+    has_failure: bool,
+}
+
+/// What the attributes of a suite count.
+#[derive(Default)]
+struct Claims {
+    /// With its errors. Absent if it has no `failures`, and no errors.
+    failures: Option<u64>,
+    tests_run: u64,
+}
+
+impl Claims {
+    fn of(suite: &Tag) -> Self {
+        let count = |key| suite.get(key).trim().parse::<u32>().ok().map(u64::from);
+        let errors = count("errors").filter(|errors| *errors > 0);
+        let not_run: u64 = ["skipped", "skip", "skips", "disabled", "ignored"].into_iter().filter_map(count).sum();
+        Self {
+            failures: [count("failures"), errors].into_iter().flatten().reduce(|all, more| all + more),
+            tests_run: count("tests").unwrap_or(0).saturating_sub(not_run),
+        }
+    }
+}
+
+impl Element {
+    fn unmet_claim(&self) -> Option<String> {
+        let counted = match self.claims {
+            Claims { failures: Some(failures @ 1..), .. } if !self.has_failure => count(failures, "failure"),
+            Claims { tests_run: tests @ 1.., .. } if !self.has_case && !self.has_failure => count(tests, "test"),
+            _ => return None,
+        };
+        let suite = if self.suite.is_empty() { format!("<{}>", self.tag) } else { self.suite.clone() };
+        Some(format!("`{suite}` counts {counted}, but names none"))
+    }
 }
 
 struct OpenCase {
     case: Case,
     depth: usize,
     failed: bool,
+    /// Its suite counts no failure, and it has no `error`.
+    may_fail: bool,
     retried: bool,
     /// The `type` of its `skipped`.
     skipped: Option<String>,
@@ -48,9 +88,10 @@ struct OpenCase {
 impl OpenCase {
     fn close(self, end: u64) -> Case {
         let outcome = match (self.skipped.as_deref(), self.failed) {
+            (_, true) if matches!(self.case.outcome, Outcome::Crash | Outcome::Timeout) => self.case.outcome,
             (Some("todo"), true) | (Some("pytest.xfail"), false) => Outcome::XFail,
             (Some("todo"), false) => Outcome::XPass,
-            (_, true) if self.case.outcome == Outcome::Timeout => Outcome::Timeout,
+            (Some(_), true) if self.may_fail => Outcome::XFail,
             (_, true) => Outcome::Fail,
             (Some(_), false) => Outcome::Skip,
             (None, false) if self.retried => Outcome::Flaky,
@@ -58,6 +99,15 @@ impl OpenCase {
         };
         Case { outcome, span: self.case.span.start..end, ..self.case }
     }
+}
+
+/// The crash or the hang that a `failure` tells of, in the words of CTest, cargo-nextest or Node.js.
+fn death(failure: &Tag) -> Option<Outcome> {
+    ["message", "type"].into_iter().find_map(|key| match &*failure.get(key) {
+        "Timeout" | "test timeout" | "testTimeoutFailure" => Some(Outcome::Timeout),
+        "SEGFAULT" | "ILLEGAL" | "NUMERICAL" | "test abort" => Some(Outcome::Crash),
+        _ => None,
+    })
 }
 
 impl Document {
@@ -102,6 +152,7 @@ impl Document {
     fn open(&mut self, tag: &Tag) {
         self.found.recognise(self.from);
         let mut suite = String::new();
+        let claims = if tag.name.starts_with("testsuite") { Claims::of(tag) } else { Claims::default() };
         match (tag.name, &mut self.case) {
             ("testsuite", _) => (suite, self.status) = (clean_name(&tag.get("name")), None),
             ("property", None) if tag.get("name") == "execStatus" => {
@@ -109,14 +160,17 @@ impl Document {
             }
             ("testcase", _) => {
                 if let Some(outer) = self.case.take() {
-                    self.found.push(outer.close(tag.span.start));
+                    self.finish_case(outer, tag.span.start);
                 }
                 self.case = Some(self.begin_case(tag));
             }
             (child @ ("failure" | "error" | "skipped" | "flakyFailure" | "flakyError"), Some(case)) => {
                 match child {
                     "skipped" => case.skipped = Some(tag.get("type")),
-                    "failure" | "error" => case.failed = true,
+                    "failure" | "error" => {
+                        (case.failed, case.may_fail) = (true, case.may_fail && child == "failure");
+                        case.case.outcome = death(tag).unwrap_or(case.case.outcome);
+                    }
                     _ => case.retried = true,
                 }
                 case.case.explain(&tag.get("message"));
@@ -126,10 +180,22 @@ impl Document {
                 let name = self.open.last().map_or("", |element| &element.suite);
                 self.found
                     .push_failed_group(Case::new(name, Outcome::Fail, tag.span.clone()).because(&tag.get("message")));
+                self.open.iter_mut().for_each(|element| element.has_failure = true);
             }
             _ => {}
         }
-        self.open.push(Element { tag: clean_name(tag.name), suite });
+        self.open.push(Element { tag: clean_name(tag.name), suite, claims, has_case: false, has_failure: false });
+    }
+
+    fn finish_case(&mut self, open: OpenCase, end: u64) {
+        // Some writers count a failure that a retry or a `todo` made up for.
+        let may_be_counted = open.retried || (open.skipped.is_some() && open.failed && !open.may_fail);
+        let case = open.close(end);
+        for element in &mut self.open {
+            element.has_case = true;
+            element.has_failure |= may_be_counted || case.outcome.is_failure();
+        }
+        self.found.push(case);
     }
 
     fn begin_case(&self, tag: &Tag) -> OpenCase {
@@ -146,7 +212,8 @@ impl Document {
         };
         let duration_ms = tag.get("time").trim().parse::<f64>().ok().and_then(|seconds| milliseconds(seconds * 1000.0));
         let case = Case { duration_ms, ..case };
-        OpenCase { case, depth: self.open.len(), failed: false, retried: false, skipped: None, text: None }
+        let may_fail = self.open.last().is_some_and(|suite| suite.claims.failures == Some(0));
+        OpenCase { case, depth: self.open.len(), failed: false, may_fail, retried: false, skipped: None, text: None }
     }
 
     /// `suite/class.name`, without the parts that repeat another.
@@ -158,9 +225,11 @@ impl Document {
     }
 
     fn close(&mut self, tag: &Tag) {
-        self.open.pop();
+        if let Some(claim) = self.open.pop().and_then(|element| element.unmet_claim()) {
+            self.found.spoil(claim);
+        }
         if let Some(case) = self.case.take_if(|case| case.depth == self.open.len()) {
-            self.found.push(case.close(tag.span.end));
+            self.finish_case(case, tag.span.end);
         } else if let Some(case) = &mut self.case
             && let Some(text) = case.text.take_if(|_| case.depth + 1 == self.open.len())
         {

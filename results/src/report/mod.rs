@@ -2,6 +2,7 @@
 
 mod cases;
 mod dejagnu;
+mod foreign;
 mod jtreg;
 mod junit;
 mod patterns;
@@ -18,6 +19,7 @@ use std::ops::Range;
 use portbot_model::Outcome;
 use portbot_model::config::{LinePatterns, ReportFormat};
 
+use self::foreign::Foreign;
 use self::stream::{Decoder, Line, LineJoiner, Piece};
 
 /// A report with more tests than this is refused.
@@ -51,7 +53,7 @@ pub struct Case {
 /// Everything that a report said.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Report {
-    /// Still `Auto` if no format was recognised.
+    /// `Auto` if it is in no format that can be read.
     pub format: ReportFormat,
     /// In the report's order. A name can repeat; [`Report::results`] has each once.
     pub cases: Vec<Case>,
@@ -71,6 +73,7 @@ pub struct Report {
     pub failures_only: bool,
     /// Passes that the report counts without naming them.
     pub unnamed_passes: usize,
+    is_counted: bool,
 }
 
 impl Report {
@@ -86,7 +89,13 @@ impl Report {
             running_from: 0,
             failures_only: false,
             unnamed_passes: 0,
+            is_counted: false,
         }
+    }
+
+    /// How many tests ran, where a report that names failures only counts them.
+    pub fn tests_counted(&self) -> Option<u32> {
+        (self.failures_only && self.is_counted).then(|| (self.cases.len() + self.unnamed_passes) as u32)
     }
 
     /// One result for each name and variant, failed groups included. Of several, the worst stands.
@@ -141,6 +150,7 @@ pub struct Parser {
     lines: LineJoiner,
     /// To detect the format, every reader reads along, and the surest one is believed.
     readers: Vec<Box<dyn Reader>>,
+    foreign: Foreign,
 }
 
 impl Parser {
@@ -158,7 +168,7 @@ impl Parser {
         if format == ReportFormat::Lines {
             readers.push(Box::new(patterns::Patterns::new(patterns.unwrap_or(&LinePatterns::default()))?));
         }
-        Ok(Self { format, decoder: Decoder::new(), lines: LineJoiner::default(), readers })
+        Ok(Self { format, decoder: Decoder::new(), lines: LineJoiner::default(), readers, foreign: Foreign::default() })
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -174,7 +184,10 @@ impl Parser {
 
     pub fn finish(mut self) -> Report {
         self.read(&[], true);
-        self.lines.flush(|line| self.readers.iter_mut().for_each(|reader| reader.line(line)));
+        self.lines.flush(|line| read_line(&mut self.readers, &mut self.foreign, line));
+        if let Some(refusal) = self.foreign.refusal().filter(|_| !self.is_surely_readable()) {
+            return Report { incomplete: Some(refusal), ..Report::empty(ReportFormat::Auto) };
+        }
         let blank = !self.lines.saw_text();
         let report = match self.surest() {
             Some(index) => self.readers.swap_remove(index).finish(self.decoder.offset()),
@@ -193,9 +206,19 @@ impl Parser {
 
     fn read(&mut self, bytes: &[u8], last: bool) {
         self.decoder.pieces(bytes, last, |piece| {
-            self.lines.push(piece, |line| self.readers.iter_mut().for_each(|reader| reader.line(line)));
+            self.lines.push(piece, |line| read_line(&mut self.readers, &mut self.foreign, line));
             self.readers.iter_mut().for_each(|reader| reader.piece(piece));
         });
+    }
+
+    /// Whether the stream holds a report in spite of another runner's output in it.
+    fn is_surely_readable(&self) -> bool {
+        let is_signed = |found: &cases::Found| {
+            let may_be_quoted = self.format == ReportFormat::Auto && found.format() == ReportFormat::Tap;
+            found.signature().is_some_and(|offset| !(may_be_quoted && self.foreign.may_quote(offset)))
+        };
+        matches!(self.format, ReportFormat::Lines | ReportFormat::Exit)
+            || self.surest().is_some_and(|index| is_signed(self.readers[index].found()))
     }
 
     fn surest(&self) -> Option<usize> {
@@ -205,6 +228,11 @@ impl Parser {
         let evidence = self.readers.iter().enumerate().filter_map(|(index, r)| Some((r.found().evidence()?, index)));
         evidence.min().map(|(_, index)| index)
     }
+}
+
+fn read_line(readers: &mut [Box<dyn Reader>], foreign: &mut Foreign, line: &Line) {
+    readers.iter_mut().for_each(|reader| reader.line(line));
+    foreign.line(line);
 }
 
 /// Reads a whole report at once.

@@ -141,11 +141,13 @@ impl LineJoiner {
     }
 }
 
-fn without_escapes(text: &str) -> Cow<'_, str> {
+pub(super) fn without_escapes(text: &str) -> Cow<'_, str> {
     // Control sequences, titles and links, character sets, NUL, and the mark of a concatenated file.
+    // XML has no room for ESC, so its writers spell it out in front of a colour.
     static NOISE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][0-9A-Z])|\x00+|\u{feff}")
-            .expect("a valid pattern")
+        let escapes = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][0-9A-Z])|\x00+|\u{feff}";
+        let spelt_out = r"(?:#x1B|&amp#27;|&#27;|&#x1[bB];|\u{fffd})\[[0-9;]*m";
+        Regex::new(&format!("{escapes}|{spelt_out}")).expect("a valid pattern")
     });
     NOISE.replace_all(text, "")
 }

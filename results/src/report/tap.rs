@@ -23,6 +23,7 @@ pub(super) struct Tap {
     yaml: Option<usize>,
     previous_end: u64,
     first_point: Option<u64>,
+    first_plan: Option<u64>,
     skipped_all: bool,
     bailed_out: bool,
 }
@@ -89,16 +90,36 @@ impl Point {
 
         let outcome = if ok { Outcome::Pass } else { Outcome::Fail };
         let mut point = Self { number, name: String::new(), outcome, reason: String::new(), duration_ms: None };
-        let mut chars = rest.char_indices().peekable();
+        let (mut chars, mut comment_from) = (rest.char_indices().peekable(), None);
         while let Some((at, c)) = chars.next() {
             let follows_space = at == 0 || rest[..at].ends_with([' ', '\t', '\\']);
             match c {
                 '\\' => point.name.push(chars.next_if(|(_, c)| matches!(c, '#' | '\\')).map_or(c, |(_, c)| c)),
                 '#' if follows_space && point.read_directive(rest[at + 1..].trim_start()) => break,
+                // As against `issue #12`. A directive may yet follow.
+                '#' if follows_space && chars.peek().is_none_or(|(_, next)| matches!(next, ' ' | '\t')) => {
+                    comment_from.get_or_insert(point.name.len());
+                    point.name.push(c);
+                }
                 _ => point.name.push(c),
             }
         }
+        if let Some(from) = comment_from {
+            let comment = point.name.split_off(from);
+            point.read_comment(comment[1..].trim());
+        }
         Some(point)
+    }
+
+    /// A comment can differ from run to run, so it is no part of the name.
+    fn read_comment(&mut self, comment: &str) {
+        if self.outcome != Outcome::Pass && self.reason.is_empty() {
+            comment.clone_into(&mut self.reason);
+        }
+        // As Linux's kselftest marks a hang.
+        if self.outcome == Outcome::Fail && comment.starts_with("TIMEOUT") {
+            self.outcome = Outcome::Timeout;
+        }
     }
 
     fn read_directive(&mut self, text: &str) -> bool {
@@ -140,6 +161,7 @@ impl Tap {
             yaml: None,
             previous_end: 0,
             first_point: None,
+            first_plan: None,
             skipped_all: false,
             bailed_out: false,
         }
@@ -171,7 +193,7 @@ impl Tap {
             if !parent.is_empty() {
                 case.name = clean_name(&format!("{parent}/{}", case.name));
             }
-            if failure_expected && case.outcome.is_failure() {
+            if failure_expected && case.outcome == Outcome::Fail {
                 case.outcome = Outcome::XFail;
             }
         });
@@ -202,6 +224,7 @@ impl Tap {
                 self.end_document();
             }
             self.found.hint();
+            self.first_plan.get_or_insert(line.span.start);
             self.skipped_all |= count == 0;
         }
         let level = &mut self.levels[depth];
@@ -215,7 +238,7 @@ impl Tap {
     fn recognise(&mut self) {
         let document = &self.levels[0];
         if let Some(start) = self.first_point.filter(|_| document.plan.is_some()) {
-            self.found.recognise(start);
+            self.found.recognise(start.min(self.first_plan.unwrap_or(start)));
         }
     }
 

@@ -16,6 +16,8 @@ use super::{Case, MAX_DEPTH, MAX_LINE_BYTES, Reader, Report};
 
 /// The most of one result, or of an invocation without its results, that is held.
 const MAX_HELD_BYTES: usize = 16 << 20;
+/// The default of `--exit-after-n-failures`. The file does not say that the runner stopped there.
+const FAILURES_TO_STOP: usize = 100;
 const OWN_KEYS: [&str; 3] = ["\"slowest_tests\":", "\"test_total\":", "\"duration_mean\":"];
 
 #[derive(Deserialize)]
@@ -232,7 +234,15 @@ impl V8Json {
 
     fn invocation(&mut self, value: &mut Value) -> Result<(), String> {
         let invocation: Invocation = read(&std::mem::take(&mut value.invocation))?;
-        self.found.count_passes(invocation.test_total.unwrap_or(0).saturating_sub(std::mem::take(&mut value.runs)));
+        let runs = std::mem::take(&mut value.runs);
+        if let Some(total) = invocation.test_total {
+            self.found.count_passes(total.saturating_sub(runs));
+            if value.tests.len() == FAILURES_TO_STOP {
+                self.found.spoil(format!(
+                    "the runner stops after {FAILURES_TO_STOP} failures; give it `--exit-after-n-failures=0`"
+                ));
+            }
+        }
         self.ran_tests |= !invocation.slowest_tests.is_empty();
         value.tests.clear();
         Ok(())

@@ -1,6 +1,6 @@
 //! The lines of V8's `run-tests.py --progress=verbose`, in the wording of 2016 and of today.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::LazyLock;
 
 use portbot_model::Outcome;
@@ -11,10 +11,13 @@ use super::cases::{Found, clean_name};
 use super::stream::Line;
 use super::{Case, Reader, Report};
 
+/// Far more than one test has.
+const MAX_VARIANTS: usize = 1000;
+
 pub(super) struct V8Verbose {
     found: Found,
-    /// The latest failure by `NAME` and by `NAME VARIANT`, for the blocks of output that follow all results.
-    failures: HashMap<String, usize>,
+    /// By name, the results that await their blocks of output, which follow all results in the same order.
+    failures: HashMap<String, VecDeque<usize>>,
     /// The failure whose block is being read.
     explaining: Option<usize>,
     summarised: bool,
@@ -42,8 +45,8 @@ impl V8Verbose {
         let case = Case { variant: clean_name(variant), ..Case::new(name, outcome, line.span.clone()) };
         let name = case.name.clone();
         self.found.recognise(line.span.start);
-        if let Some(index) = self.found.push(case).filter(|_| outcome.is_failure()) {
-            self.failures.extend([(format!("{name} {variant}"), index), (name, index)]);
+        if let Some(index) = self.found.push(case).filter(|_| outcome != Outcome::Pass) {
+            self.failures.entry(name).or_default().push_back(index);
         }
         (self.summarised, self.explaining) = (false, None);
     }
@@ -53,17 +56,35 @@ impl V8Verbose {
         let count = text.split_once(' ').filter(|(_, rest)| rest.starts_with("tests failed"));
         let count = count.and_then(|(number, _)| number.parse::<usize>().ok());
         if count.is_some() || text == "All tests succeeded" {
-            if count.is_some_and(|count| count > 0) && !self.found.cases().iter().any(|c| c.outcome != Outcome::Pass) {
-                self.found.spoil(format!("line {}: {text}, but no failure is named", line.number));
+            let named = self.found.cases().iter().filter(|case| case.outcome != Outcome::Pass).count();
+            if count.is_some_and(|count| count > named) {
+                self.found.spoil(format!("line {}: {text}, but the report names {named}", line.number));
             }
+            self.failures.clear();
             (self.summarised, self.explaining) = (true, None);
         } else if text.ends_with("===") {
-            let title = text.trim_end_matches('=').trim_end();
-            let by_name = || self.failures.get(title.split(' ').next()?);
-            self.explaining = self.failures.get(title).or_else(by_name).copied();
+            let mut title = text.trim_end_matches('=').split(' ');
+            let (name, variant) = (title.next().unwrap_or_default(), title.next().unwrap_or_default());
+            self.explaining = self.failures.get_mut(name).and_then(|waiting| {
+                let is_named = |index: &usize| !variant.is_empty() && self.found.cases()[*index].variant == variant;
+                waiting.remove(waiting.iter().take(MAX_VARIANTS).position(is_named).unwrap_or(0))
+            });
             if let Some(index) = self.explaining {
                 self.found.edit(index, |case| case.span = line.span.clone());
             }
+        }
+    }
+
+    /// Reads the runner's own `>>>` lines, of which the last say how many tests it had and how many it ran.
+    fn remark(&mut self, text: &str, line: &Line) {
+        let produced = text.split_once(" base tests produced ").and_then(|(_, rest)| rest.split(' ').next());
+        let count = produced.or(text.strip_suffix(" tests ran")).and_then(|count| count.parse::<usize>().ok());
+        let named = self.found.cases().len();
+        if text.starts_with("Too many failures") {
+            self.found.spoil(format!("line {}: the runner stopped after too many failures", line.number));
+        } else if let Some(count) = count.filter(|count| *count > named) {
+            self.found
+                .spoil(format!("line {}: the runner had {count} tests, but the report names {named}", line.number));
         }
     }
 }
@@ -82,13 +103,15 @@ impl Reader for V8Verbose {
             self.result(name.as_str(), parts.get(3).map_or("", |variant| variant.as_str()), &parts[4], line);
         } else if let Some(heading) = line.text.strip_prefix("===") {
             self.heading(heading.trim_start(), line);
-        } else if line.text.starts_with(">>> Too many failures") {
-            self.found.spoil(format!("line {}: the runner stopped after too many failures", line.number));
+        } else if let Some(remark) = line.text.strip_prefix(">>> ") {
+            self.remark(remark, line);
+        } else if line.text.ends_with(", early abort...") {
+            self.found.spoil(format!("line {}: the runner was interrupted", line.number));
         } else if let Some(index) = self.explaining {
             self.found.edit(index, |case| {
                 case.span.end = line.span.end;
                 match line.text {
-                    "--- TIMEOUT ---" => case.outcome = Outcome::Timeout,
+                    "--- TIMEOUT ---" if case.outcome == Outcome::Fail => case.outcome = Outcome::Timeout,
                     text if text.starts_with("Command: ") || text.starts_with("--- std") => {}
                     text => case.explain(text),
                 }

@@ -88,7 +88,7 @@ fn a_document_that_is_cut_anywhere_is_never_green() {
             assert!(report.incomplete.is_some(), "{format} cut at {length}");
         }
     }
-    assert_incomplete(&detect(r#"<testsuite tests="6"/>"#), "no tests");
+    assert_incomplete(&detect("<testsuite/>"), "no tests");
     assert_incomplete(&detect("<testsuite>\n<testcase name='a'/></oops>"), "line 2");
 }
 
@@ -124,4 +124,62 @@ fn documents_past_a_limit_are_refused() {
         assert!(report.refused);
         assert_incomplete(&report, words);
     }
+}
+
+#[test]
+fn a_suite_that_counts_what_it_does_not_name_is_incomplete() {
+    let beside = |suite: &str| detect(format!("<testsuites><testcase name='a'/>{suite}</testsuites>"));
+    for (suite, words) in [
+        ("<testsuite name='s' failures='2' errors='1'/>", "`s` counts 3 failures"),
+        ("<testsuite name='s' errors='1'><testcase name='b'/></testsuite>", "`s` counts 1 failure"),
+        ("<testsuite name='s' tests='40' failures='0'/>", "`s` counts 40 tests"),
+    ] {
+        assert_incomplete(&beside(suite), words);
+    }
+    assert_incomplete(&detect("<testsuites failures='1'><testcase name='a'/></testsuites>"), "`<testsuites>` counts");
+    for suite in [
+        "<testsuite tests='2' skipped='2'/>",
+        "<testsuite tests='1' errors='1'><error/></testsuite>",
+        "<testsuite tests='3' failures='2'><testcase name='b'><flakyFailure/></testcase></testsuite>",
+    ] {
+        assert_eq!(beside(suite).incomplete, None, "{suite}");
+    }
+}
+
+#[test]
+fn a_skip_excuses_a_failure_only_where_the_suite_counts_none() {
+    for (counts, child, outcome) in [
+        ("failures='0' errors='0'", "<failure/>", Outcome::XFail),
+        ("failures='1' errors='0'", "<failure/>", Outcome::Fail),
+        ("failures='0' errors='1'", "<failure/>", Outcome::Fail),
+        ("", "<failure/>", Outcome::Fail),
+        ("failures='0'", "<error/>", Outcome::Fail),
+        ("failures='0'", "<failure message='SEGFAULT'/>", Outcome::Crash),
+        ("failures='0'", "<failure type='test timeout'/>", Outcome::Timeout),
+    ] {
+        let report = detect(format!("<testsuite {counts}><testcase name='a'><skipped/>{child}</testcase></testsuite>"));
+        assert_eq!((report.cases[0].outcome, report.incomplete), (outcome, None), "{counts} {child}");
+    }
+}
+
+#[test]
+fn colours_are_dropped_from_names_and_details() {
+    let json = r#"{"results": [{"name": "\u001b[1ma", "result": "FAIL", "expected": [], "stdout": "\u001b[31mbad\u001b[0m"}]}"#;
+    let xml = ["&#27;", "&#x1B;", "#x1B", "\x1b"].map(|esc| {
+        format!("<testsuite><testcase name='{esc}[1ma'><failure>{esc}[31mbad{esc}[0m</failure></testcase></testsuite>")
+    });
+    for text in xml.iter().map(String::as_str).chain([json]) {
+        let case = detect(text).cases.remove(0);
+        assert_eq!((&*case.name, &*case.detail), ("a", "bad"), "{text}");
+    }
+}
+
+#[test]
+fn v8_json_that_ends_at_the_runners_limit_of_failures_is_incomplete() {
+    let failing = |count: usize| {
+        let runs = (0..count).map(|test| format!(r#"{{"name": "s/{test}", "result": "FAIL", "expected": ["PASS"]}}"#));
+        detect(format!(r#"{{"results": [{}], "test_total": 500}}"#, Vec::from_iter(runs).join(",")))
+    };
+    assert_incomplete(&failing(100), "--exit-after-n-failures=0");
+    assert_eq!((failing(101).tests_counted(), failing(101).incomplete), (Some(500), None));
 }

@@ -99,3 +99,13 @@ fn subtests_past_the_depth_limit_are_refused() {
     assert!(report.refused);
     assert_incomplete(&report, "line 2");
 }
+
+#[test]
+fn a_comment_is_no_part_of_a_name() {
+    let report = detect(
+        "1..6\nnot ok 1 a # exit=1\nok 2 b # 3 ms\nnot ok 3 c # slow # TODO\nnot ok 4 d # TIMEOUT 45 seconds\n\
+         ok 5 # no name\nok 6 C# and \\# stay\n",
+    );
+    assert_eq!(outcomes(&report), ["a fail", "b pass", "c xfail", "d timeout", "5 pass", "C# and # stay pass"]);
+    assert_eq!((&*report.cases[0].detail, &*report.cases[1].detail), ("exit=1", ""));
+}
