@@ -1,8 +1,8 @@
 //! Exit codes, and how an error becomes one.
 
-use std::io::ErrorKind;
 use std::process::ExitCode;
 
+use anstream::eprintln;
 use portbot_model::config::ConfigError;
 use portbot_model::text::printable;
 
@@ -44,10 +44,6 @@ pub fn report(result: anyhow::Result<Exit>) -> ExitCode {
         Ok(exit) => return ExitCode::from(exit as u8),
         Err(error) => error,
     };
-    // The reader has seen enough, as with `| head`.
-    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
-        return ExitCode::SUCCESS;
-    }
     match error.downcast_ref::<ConfigError>() {
         Some(diagnostic) => eprintln!("{diagnostic}"),
         None => eprintln!("error: {}", printable(&format!("{error:#}"))),

@@ -1,7 +1,9 @@
 //! Printing for people and for programs. Outside text reaches the terminal only through here.
 
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use anstream::eprintln;
 use comfy_table::{Cell, Color, ContentArrangement, Table, presets};
 use indicatif::{ProgressBar, ProgressStyle};
 use portbot_model::Millis;
@@ -16,8 +18,39 @@ pub struct Format {
     pub json: bool,
 }
 
+static READER_HAS_LEFT: AtomicBool = AtomicBool::new(false);
+
+/// Standard output. Once its reader has left, as `head` does, the rest is dropped, and the command still comes to its
+/// own exit code.
+struct Stdout;
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut out = io::stdout().lock();
+        match out.write_all(bytes).and_then(|()| out.flush()) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => READER_HAS_LEFT.store(true, Ordering::Relaxed),
+            written => written?,
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Whether there is no use in printing more.
+pub fn reader_has_left() -> bool {
+    READER_HAS_LEFT.load(Ordering::Relaxed)
+}
+
+/// Prints bytes as they are.
+pub fn raw(bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    Stdout.write_all(bytes.as_ref())
+}
+
 pub fn json_lines<T: Serialize>(items: impl IntoIterator<Item = T>) -> io::Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = BufWriter::new(Stdout);
     for item in items {
         serde_json::to_writer(&mut out, &item)?;
         out.write_all(b"\n")?;
@@ -38,7 +71,7 @@ pub fn wide_table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) 
         table.add_row(row.iter().map(|text| cell(text)));
     }
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    writeln!(io::stdout(), "{}", table.trim_fmt())
+    raw(table.trim_fmt() + "\n")
 }
 
 /// A cell that holds a state is coloured by it, on a terminal.
@@ -70,12 +103,12 @@ pub fn time(at: Millis) -> String {
 
 /// Prints text and a line break.
 pub fn line(text: impl AsRef<str>) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", printable(text.as_ref()))
+    raw(printable(text.as_ref()) + "\n")
 }
 
 /// Prints a patch: byte for byte into a pipe, and as harmless text on a terminal.
 pub fn patch(bytes: &[u8]) -> io::Result<()> {
-    if io::stdout().is_terminal() { line(String::from_utf8_lossy(bytes)) } else { io::stdout().write_all(bytes) }
+    if io::stdout().is_terminal() { line(String::from_utf8_lossy(bytes)) } else { raw(bytes) }
 }
 
 /// Shows on a terminal that long work is going on, until it is dropped.

@@ -1,9 +1,10 @@
 //! Prints drafts. Patches go to standard output and words to standard error, so that a pipe to `git am` works.
 
-use std::io::{self, IsTerminal, Write};
+use std::io;
 
+use anstream::eprintln;
 use portbot_ledger::draft::{Draft, Place};
-use portbot_model::text::{count, one_line, printable};
+use portbot_model::text::{count, one_line};
 use serde::Serialize;
 
 use crate::output;
@@ -19,10 +20,8 @@ pub fn json(drafts: &[Draft], branch: Option<&str>) -> io::Result<()> {
 }
 
 pub fn patches(drafts: &[Draft]) -> io::Result<()> {
-    let mut out = io::stdout().lock();
     let mailbox: String = drafts.iter().map(|draft| draft.patch.as_str()).collect();
-    out.write_all(if out.is_terminal() { printable(&mailbox) } else { mailbox }.as_bytes())?;
-    out.flush()
+    output::patch(mailbox.as_bytes())
 }
 
 pub fn summary(port: &str, drafts: &[Draft], asked_for: usize, branch: Option<&str>) {

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
+use anstream::eprintln;
 use anyhow::{Context, Result, bail};
 use portbot_model::Outcome;
 use portbot_model::config::{LinePatterns, ReportFormat};
@@ -69,10 +70,7 @@ impl Args {
             bail!("{name}: {}", problem.unwrap_or_default());
         }
         if report.format == ReportFormat::Auto && !report.blank {
-            bail!(
-                "{name}: {}; for a suite's own wording, give it `patterns` and use --suite",
-                problem.unwrap_or_default()
-            );
+            bail!("{name}: {}. To try out a suite's `patterns`, use --suite", problem.unwrap_or_default());
         }
         // A parent is no test, but the outcomes must not all be green when one failed.
         if report.cases.iter().any(|case| case.outcome.is_failure()) {

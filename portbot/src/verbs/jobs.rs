@@ -1,6 +1,6 @@
 //! `portbot job`.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -152,7 +152,7 @@ async fn follow_log(client: &Client, job: i64, follow: bool, json: bool) -> Resu
             range = LogRange { lease, ..LogRange::default() };
         }
         range = print_log(client, job, range, json).await?;
-        if !follow || matches!(detail.job.state, JobState::Done | JobState::Cancelled) {
+        if !follow || output::reader_has_left() || matches!(detail.job.state, JobState::Done | JobState::Cancelled) {
             return Ok(());
         }
         tokio::time::sleep(FOLLOW_POLL).await;
@@ -162,19 +162,18 @@ async fn follow_log(client: &Client, job: i64, follow: bool, json: bool) -> Resu
 /// Gives the range that is left.
 async fn print_log(client: &Client, job: i64, mut range: LogRange, json: bool) -> Result<LogRange> {
     loop {
-        let (bytes, mut out) = (client.job_log(job, &range).await?, std::io::stdout());
+        let bytes = client.job_log(job, &range).await?;
         let start = range.start.unwrap_or(0);
-        if bytes.is_empty() {
+        if bytes.is_empty() || output::reader_has_left() {
             return Ok(range);
         } else if json {
             output::json_lines([serde_json::json!({ "start": start, "text": String::from_utf8_lossy(&bytes) })])?;
-        } else if out.is_terminal() {
+        } else if std::io::stdout().is_terminal() {
             let plain = anstream::adapter::strip_bytes(&bytes).into_vec();
-            out.write_all(printable(&String::from_utf8_lossy(&plain)).as_bytes())?;
+            output::raw(printable(&String::from_utf8_lossy(&plain)))?;
         } else {
-            out.write_all(&bytes)?;
+            output::raw(&bytes)?;
         }
-        out.flush()?;
         range.start = Some(start + bytes.len() as u64);
     }
 }

@@ -95,5 +95,5 @@ impl Command {
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut crate::Cli::command(), "portbot", &mut script);
-    Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
+    Ok(crate::output::raw(script)?)
 }

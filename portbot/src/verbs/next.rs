@@ -1,5 +1,6 @@
 //! `portbot next`.
 
+use anstream::eprintln;
 use anyhow::Result;
 use portbot_model::api::*;
 

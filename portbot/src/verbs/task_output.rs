@@ -1,5 +1,6 @@
 //! How tasks look in a terminal.
 
+use anstream::eprintln;
 use anyhow::Result;
 use portbot_model::api::{CommitInfo, Draft, DraftState, Moment, Task, TaskDetail};
 use portbot_model::text::one_line;

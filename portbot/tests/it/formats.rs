@@ -109,3 +109,16 @@ fn a_test_goes_into_the_problem_list_beside_it() {
     checkout.apply("disable tier1/util/A.java --target ppc64le --bug 12 --preset hotspot");
     assert_eq!(checkout.repository.git(["show", "HEAD:test/jdk/ProblemList.txt"]), "util/A.java 12 linux-ppc64le");
 }
+
+#[test]
+fn a_reader_that_has_left_changes_no_exit_code() {
+    let user = User::new();
+    for (report, code) in [("1..1\nok 1\n", 0), ("1..2\nok 1\n", 1), ("Dear reader\n", 2)] {
+        user.write("report", report);
+        for args in [&["results", "parse", "report"][..], &["results", "parse", "report", "--json"]] {
+            let (_, closed) = std::io::pipe().unwrap();
+            let status = user.command(args).stdout(closed.try_clone().unwrap()).stderr(closed).status().unwrap();
+            assert_eq!(status.code(), Some(code), "{report}");
+        }
+    }
+}
