@@ -20,6 +20,6 @@ pub use error::Error;
 pub use history::{Commit, LookupError};
 pub use layout::Layout;
 pub use ledger::{Ledger, Tips};
-pub use lists::{DatedRule, ListHistory, ListRequest, ListsError, RuleCount, list_patch, read_lists};
+pub use lists::{DatedRule, ListHistory, ListRequest, ListsError, RuleCount, TestChanges, list_patch, read_lists};
 pub use repo::{CommitDetails, Repo, use_little_memory};
 pub use survey::{Backend, survey};

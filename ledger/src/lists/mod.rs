@@ -2,6 +2,7 @@
 
 mod history;
 mod patch;
+mod test_changes;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use portbot_results::lists::{EditError, List, ListError, ListFinder};
 
 pub use self::history::{DatedRule, ListHistory, RuleCount};
 pub use self::patch::{ListRequest, list_patch};
+pub use self::test_changes::TestChanges;
 use crate::{CommitDetails, Error, Repo};
 
 #[derive(Debug, thiserror::Error)]
