@@ -26,7 +26,7 @@ pub fn report(format: ReportFormat, bytes: &[u8]) {
 
 /// Reads a list, and edits it.
 pub fn list(format: ListFormat, bytes: &[u8]) {
-    let config = ListConfig { files: Vec::new(), format, suite: None, variant: None };
+    let config = ListConfig { files: Vec::new(), format, suite: None, variant: None, flag: None };
     let Ok(list) = List::parse("list", &config, bytes) else { return };
     let target = Target::built_in(if bytes.len().is_multiple_of(2) { "x87" } else { "ppc64" }).unwrap();
     let platform = Platform::new(&target, "");

@@ -102,7 +102,8 @@ impl Work<'_> {
                 let (start, began) = (log.block(&format!("{name}: {}", suite.step.run), &[]).start, Instant::now());
                 let found = run.suite(suite, variant);
                 let ok = found.as_ref().is_ok_and(|found| found.status() == Status::Pass);
-                self.steps.push(step_result(&name, ok, began, start, log));
+                let tests_counted = found.as_ref().ok().and_then(|found| found.tests_counted);
+                self.steps.push(StepResult { tests_counted, ..step_result(&name, ok, began, start, log) });
                 self.findings.absorb(&name, found?);
             }
         }
@@ -308,5 +309,5 @@ impl Work<'_> {
 
 fn step_result(name: &str, ok: bool, began: Instant, start: u64, log: &Log) -> StepResult {
     let duration_ms = began.elapsed().as_millis() as u64;
-    StepResult { name: name.to_owned(), ok, duration_ms, log: LogSpan { start, end: log.end() } }
+    StepResult { name: name.to_owned(), ok, duration_ms, tests_counted: None, log: LogSpan { start, end: log.end() } }
 }

@@ -100,7 +100,8 @@ fn home<'a>(
     files: &'a [ListFile],
     request: &ListRequest<'a>,
 ) -> Result<(&'a ListFile, &'a str), ListsError> {
-    let counts = |file: &&ListFile| request.file.is_some() || file.config.variant.is_none();
+    let counts =
+        |file: &&ListFile| request.file.is_some() || (file.config.variant.is_none() && file.config.flag.is_none());
     let files: Vec<&ListFile> = files.iter().filter(counts).collect();
     for test in spellings(request.test) {
         let mut fitting = Vec::new();

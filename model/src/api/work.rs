@@ -128,6 +128,9 @@ pub struct StepResult {
     pub name: String,
     pub ok: bool,
     pub duration_ms: u64,
+    /// How many tests ran, where the suite's report counts them but names failures only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests_counted: Option<u32>,
     pub log: LogSpan,
 }
 

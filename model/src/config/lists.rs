@@ -19,9 +19,12 @@ pub struct ListConfig {
     /// The suite that the lists are about. By default `NAME.status` is about `NAME`, and a ProblemList about any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suite: Option<String>,
-    /// The only variant under which the lists count, as with `ProblemList-Xcomp.txt`.
+    /// The only variant under which the lists count. With `*`, each file names its own, as `ProblemList-Xcomp.txt` does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variant: Option<String>,
+    /// The lists count under each variant that has this text in its `flags` or its `env`, and under `variant`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flag: Option<String>,
 }
 
 /// The `[probes]` table.

@@ -113,6 +113,14 @@ impl Args {
             ));
         }
         warnings.iter().for_each(|warning| output::warn(warning.to_string()));
+        let stock = platform.clone().with_build(Default::default());
+        if self.platform.build_flags.is_none()
+            && lists.iter().any(|list| list.in_force(&stock) != list.in_force(platform))
+        {
+            output::warn(
+                "every build flag is taken as off; for a real build's rules, give `--build-flags stock` or its file",
+            );
+        }
         Ok(())
     }
 

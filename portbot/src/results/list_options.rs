@@ -1,15 +1,17 @@
 //! The options that the commands for disabled-test lists share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use portbot_ledger::Repo;
 use portbot_model::Sha;
 use portbot_model::config::Config;
 use portbot_model::text::suggest;
-use portbot_results::lists::Platform;
+use portbot_results::lists::{BuildFlags, MAX_LIST_BYTES, Platform};
 
 use crate::config_file::ConfigSource;
+use crate::input;
 
 #[derive(clap::Args)]
 pub struct PlatformOptions {
@@ -19,6 +21,9 @@ pub struct PlatformOptions {
     /// Read them for this variant
     #[arg(long, default_value = "default")]
     variant: String,
+    /// Take flags from a build's v8_build_config.json, or from a stock V8 build with `stock` [default: all off]
+    #[arg(long, value_name = "FILE")]
+    pub build_flags: Option<PathBuf>,
     /// Set a name in their conditions, such as mode=debug or asan=true
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
     settings: Vec<(String, String)>,
@@ -31,15 +36,21 @@ fn setting(text: &str) -> Result<(String, String), &'static str> {
 
 impl PlatformOptions {
     pub fn resolve(&self, config: Option<&Config>) -> Result<Platform> {
-        let configured = config.and_then(|config| config.target(&self.target));
-        let platform = configured.map(|target| Platform::new(&target, &self.variant));
+        let configured = config.and_then(|config| config.plan(&self.target));
+        let platform = configured.map(|plan| Platform::of_plan(&plan, &self.variant).without_build());
         let Some(platform) = platform.or_else(|| Platform::of_arch(&self.target, &self.variant)) else {
             let mut known: Vec<&str> =
                 config.iter().flat_map(|config| config.targets.keys().map(String::as_str)).collect();
             Platform::arches().for_each(|arch| known.push(arch));
             bail!("there is no target `{}`; {}", self.target, suggest(&self.target, known));
         };
-        Ok(self.settings.iter().fold(platform, |platform, (name, value)| platform.with(name, value)))
+        let platform = self.settings.iter().fold(platform, |platform, (name, value)| platform.with(name, value));
+        let build = match &self.build_flags {
+            None => return Ok(platform),
+            Some(path) if path == Path::new("stock") => BuildFlags::default(),
+            Some(path) => BuildFlags::parse(&path.to_string_lossy(), &input::read(path, MAX_LIST_BYTES)?)?,
+        };
+        Ok(platform.with_build(Arc::new(build)))
     }
 }
 

@@ -45,7 +45,7 @@ pub struct Args {
     /// This is upload K of N, and the run is incomplete until all have come
     #[arg(long, value_name = "K/N")]
     part: Option<String>,
-    /// Keep this run apart from earlier ones of the same commit
+    /// Keep this run apart from earlier ones of the same commit; with --part, it inherits the parts that are not sent
     #[arg(long, value_name = "NAME")]
     attempt: Option<String>,
     /// The versions of the compiler and the emulator

@@ -122,3 +122,34 @@ fn a_reader_that_has_left_changes_no_exit_code() {
         }
     }
 }
+
+#[test]
+fn each_problem_list_counts_under_its_own_variant_or_flag() {
+    let checkout = Checkout::new();
+    for name in ["", "-zgc", "-Virtual", "-StaticJdk"] {
+        checkout.commit(&format!("test/jdk/ProblemList{name}.txt"), format!("A{name}.java 1 generic-all\n"), "Add");
+    }
+    let config = "[project]\nname = 'jdk'\nrepo = '.'\npreset = 'hotspot'\n[targets.ppc64le]\n\
+        [variants.z]\nflags = '-Xmx1g -XX:+UseZGC'\n[[tests]]\nname = 'tier1'\nrun = 'make test'\nvariants = ['z']\n";
+    checkout.user.write("portbot.toml", config);
+    for (variant, added) in
+        [("default", ""), ("zgc", "A-zgc.java"), ("z", "A-zgc.java"), ("StaticJdk", "A-StaticJdk.java")]
+    {
+        let rules = checkout.json(&format!("disabled --config portbot.toml --target ppc64le --variant {variant}"));
+        let tests = rules.iter().map(|rule| rule["test"].as_str().unwrap());
+        assert_eq!(tests.filter(|test| *test != "A.java").collect::<String>(), added);
+    }
+}
+
+#[test]
+fn build_flags_are_off_until_a_build_is_named() {
+    let checkout = Checkout::new();
+    checkout.commit(STATUS, "[['not i18n', {'intl': SKIP}], ['asan', {'big': SKIP}]]", "Add the list");
+    checkout.user.write("flags.json", r#"{"asan": true}"#);
+    for (options, skipped) in
+        [("", "unit/intl"), (" --build-flags stock", ""), (" --build-flags flags.json", "unit/big")]
+    {
+        let rules = checkout.json(&format!("disabled --preset v8 --target x87{options}"));
+        assert_eq!(rules.iter().map(|rule| rule["test"].as_str().unwrap()).collect::<String>(), skipped);
+    }
+}

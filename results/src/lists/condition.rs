@@ -41,7 +41,10 @@ impl Term {
         if truth(&self.text).or(truth(&other.text)).is_some() {
             return self.is_on(platform) == other.is_on(platform);
         }
-        // A variant can share its name with a flag, so the plain spelling counts too.
+        if self.text == "variant" && !self.quoted {
+            return platform.has_variant(&other.text);
+        }
+        // A value such as `android` can share its name with a flag, so the plain spelling counts too.
         let value = self.value(platform);
         value.eq_ignore_ascii_case(other.value(platform)) || value.eq_ignore_ascii_case(&other.text)
     }

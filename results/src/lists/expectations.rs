@@ -8,11 +8,11 @@ use super::{List, Platform, Rule, Warning};
 #[derive(Debug, Clone, Default)]
 pub struct Expectations {
     rules: Vec<Rule>,
-    exact: HashMap<String, usize>,
+    exact: HashMap<String, Vec<usize>>,
     /// In lower case, for ProblemLists.
-    caseless: HashMap<String, usize>,
+    caseless: HashMap<String, Vec<usize>>,
     /// What precedes the `*` of each wildcard.
-    prefixes: HashMap<String, usize>,
+    prefixes: HashMap<String, Vec<usize>>,
     prefix_lengths: BTreeSet<usize>,
 }
 
@@ -34,9 +34,7 @@ impl Expectations {
                     }
                     None => (&mut all.exact, rule.test.clone()),
                 };
-                if table.get(&key).is_none_or(|&earlier| all.rules[earlier].expect < rule.expect) {
-                    table.insert(key, all.rules.len());
-                }
+                table.entry(key).or_default().push(all.rules.len());
                 all.rules.push(rule);
             }
         }
@@ -49,13 +47,18 @@ impl Expectations {
 
     /// The rule that decides what is expected of the test `suite/name`.
     pub fn of(&self, id: &str) -> Option<&Rule> {
+        // Of equals the last is taken, which within one name must be the first in its file.
+        self.matching(id).max_by_key(|rule| rule.expect)
+    }
+
+    pub(super) fn matching(&self, id: &str) -> impl Iterator<Item = &Rule> {
         let matching = spellings(id).flat_map(|name| {
             let prefixes =
                 self.prefix_lengths.range(..=name.len()).filter_map(|&length| self.prefixes.get(name.get(..length)?));
             let caseless = (!self.caseless.is_empty()).then(|| self.caseless.get(&name.to_lowercase())).flatten();
             prefixes.chain(caseless).chain(self.exact.get(name))
         });
-        matching.map(|&index| &self.rules[index]).max_by_key(|rule| rule.expect)
+        matching.flat_map(|indices| indices.iter().rev()).map(|&index| &self.rules[index])
     }
 }
 

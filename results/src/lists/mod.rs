@@ -1,9 +1,11 @@
 //! Lists of disabled tests: V8 `.status` files and OpenJDK ProblemLists.
 
+mod build_flags;
 mod condition;
 mod edit;
 mod expectations;
 mod finder;
+mod judge;
 mod platform;
 mod problem_list;
 mod status;
@@ -18,9 +20,11 @@ use portbot_model::{Outcome, words};
 use regex::Regex;
 use serde::Serialize;
 
+pub use self::build_flags::BuildFlags;
 pub use self::edit::{Change, EditError, edit};
 pub use self::expectations::{Expectations, spellings, unmatched};
 pub use self::finder::ListFinder;
+pub use self::judge::Judge;
 pub use self::platform::Platform;
 
 /// A larger list is refused.
@@ -47,16 +51,6 @@ impl Expect {
     pub fn disables(self) -> bool {
         self != Self::Slow
     }
-
-    /// What to record for a test that had this outcome in spite of the rule.
-    pub fn judge(self, outcome: Outcome) -> Outcome {
-        match self {
-            Self::Skip => Outcome::Skip,
-            Self::Fail | Self::Flaky if outcome.is_failure() => Outcome::XFail,
-            Self::Fail if outcome == Outcome::Pass => Outcome::XPass,
-            Self::Fail | Self::Flaky | Self::Slow => outcome,
-        }
-    }
 }
 
 /// A rule that is in force on some platform.
@@ -65,6 +59,9 @@ pub struct Rule {
     /// With its suite in front, if the list has one, and with any wildcard as written.
     pub test: String,
     pub expect: Expect,
+    /// The kinds of failure that it expects.
+    #[serde(skip)]
+    pub excuses: Vec<Outcome>,
     pub file: String,
     pub line: usize,
     /// Its comment, or nothing.
@@ -136,6 +133,7 @@ pub struct List {
     /// The suite and a slash, or nothing.
     prefix: String,
     variant: Option<String>,
+    flag: Option<String>,
     body: Body,
 }
 
@@ -158,7 +156,8 @@ impl List {
         };
         let suite = config.suite.as_deref().or(suite).filter(|suite| !suite.is_empty());
         let prefix = suite.map(|suite| format!("{suite}/")).unwrap_or_default();
-        Ok(Self { file: file.to_owned(), prefix, variant: config.variant.clone(), body })
+        let variant = config.variant.as_deref().map(|name| if name == "*" { variant_in_name(file) } else { name });
+        Ok(Self { file: file.to_owned(), prefix, variant: variant.map(str::to_owned), flag: config.flag.clone(), body })
     }
 
     /// Reads a list in whichever format its content has.
@@ -167,7 +166,7 @@ impl List {
         let first = lines(&text).map(|(_, line)| line.trim()).find(|line| !line.is_empty() && !line.starts_with('#'));
         let is_status = first.is_some_and(|line| line.starts_with('[')) || file.ends_with(".status");
         let format = if is_status { ListFormat::V8Status } else { ListFormat::ProblemList };
-        Self::parse(file, &ListConfig { files: Vec::new(), format, suite: None, variant: None }, bytes)
+        Self::parse(file, &ListConfig { files: Vec::new(), format, suite: None, variant: None, flag: None }, bytes)
     }
 
     pub fn file(&self) -> &str {
@@ -184,6 +183,10 @@ impl List {
         let here = self.evaluate(platform);
         let on = |arch| self.evaluate(&platform.with_arch(arch));
         let elsewhere: Vec<_> = BUILT_IN_TARGETS.iter().map(|&arch| (arch, on(arch))).collect();
+        let excuses = match &self.body {
+            Body::Status(status) => status.excuses(platform),
+            Body::Problems(_) => Vec::new(),
+        };
         let in_force =
             here.iter().enumerate().filter_map(|(index, &(subject, expect))| Some((index, subject, expect?)));
         let rules = in_force.map(|(index, subject, expect)| {
@@ -192,6 +195,7 @@ impl List {
             Rule {
                 test: self.id(subject),
                 expect,
+                excuses: excuses.get(index).cloned().unwrap_or_default(),
                 file: self.file.clone(),
                 line: subject.line,
                 reason: subject.reason.clone(),
@@ -224,7 +228,10 @@ impl List {
             Body::Status(status) => status.evaluate(platform),
             Body::Problems(problems) => problems.evaluate(platform),
         };
-        if self.variant.as_ref().is_some_and(|variant| !variant.eq_ignore_ascii_case(platform.variant())) {
+        let is_for_some = self.variant.is_some() || self.flag.is_some();
+        let is_for_this = self.variant.as_ref().is_some_and(|variant| platform.has_variant(variant))
+            || self.flag.as_ref().is_some_and(|flag| platform.has_option(flag));
+        if is_for_some && !is_for_this {
             entries.iter_mut().for_each(|(_, expect)| *expect = None);
         }
         entries
@@ -237,6 +244,13 @@ impl List {
     fn ignores_case(&self) -> bool {
         matches!(self.body, Body::Problems(_))
     }
+}
+
+/// `zgc` of `ProblemList-zgc.txt`.
+fn variant_in_name(file: &str) -> &str {
+    let name = file.rsplit('/').next().unwrap_or(file);
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    stem.split_once('-').map_or(stem, |(_, variant)| variant)
 }
 
 /// Each line with its offset and its line break, which is LF, CRLF or CR.

@@ -1,8 +1,11 @@
 //! A target and a variant, in the names that each kind of list uses for them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use portbot_model::config::{BUILT_IN_TARGETS, Target};
+use portbot_model::config::{BUILT_IN_TARGETS, Plan, Target};
+
+use super::BuildFlags;
 
 /// What V8 calls the architectures that are not built-in targets.
 const OTHER_V8_ARCHES: &[&str] = &[
@@ -31,6 +34,10 @@ const OTHER_V8_ARCHES: &[&str] = &[
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Platform {
     values: BTreeMap<String, String>,
+    /// For the names that `values` lacks. Without a build, all flags are off.
+    build: Option<Arc<BuildFlags>>,
+    /// What the variant passes to the tests, in its `flags` and its `env`.
+    options: Vec<String>,
 }
 
 impl Platform {
@@ -38,6 +45,15 @@ impl Platform {
     pub fn new(target: &Target, variant: &str) -> Self {
         let platform = Self::defaults(variant).with_arch(&target.arch);
         target.conditions.iter().fold(platform, |platform, (name, value)| platform.with(name, value))
+    }
+
+    /// Where a plan's tests run, in a stock build. The variant may be one that only a report names.
+    pub fn of_plan(plan: &Plan, variant: &str) -> Self {
+        let platform = Self::new(&plan.target, variant).with_build(Arc::default());
+        let configured =
+            plan.suites.iter().flat_map(|suite| &suite.variants).filter(|it| platform.has_variant(&it.name));
+        let options = configured.flat_map(|variant| variant.env.values().chain([&variant.flags])).cloned().collect();
+        Self { options, ..platform }
     }
 
     /// A built-in target, or another architecture that V8 knows.
@@ -53,8 +69,19 @@ impl Platform {
 
     fn defaults(variant: &str) -> Self {
         let variant = if variant.is_empty() { "default" } else { variant };
-        let values = [("mode", "release"), ("system", "linux"), ("variant", variant)];
-        Self { values: values.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect() }
+        Self { values: BTreeMap::new(), build: None, options: Vec::new() }.with("variant", variant)
+    }
+
+    /// Takes every name that has not been set from a build, and the architecture too if the target's is unknown.
+    pub fn with_build(self, build: Arc<BuildFlags>) -> Self {
+        let is_known = Self::arches().any(|arch| arch == self.text("arch"));
+        let platform = build.arch().filter(|_| !is_known).map_or_else(|| self.clone(), |arch| self.with_arch(arch));
+        Self { build: Some(build), ..platform }
+    }
+
+    /// The same, but with every flag off that has not been set.
+    pub fn without_build(self) -> Self {
+        Self { build: None, ..self }
     }
 
     /// Sets one name, such as `mode` to `debug` or `asan` to `true`.
@@ -78,7 +105,13 @@ impl Platform {
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&str> {
-        self.values.get(name).map(String::as_str)
+        let built = || self.build.as_ref()?.value(name, self.values.get("arch")?);
+        let usual = || match name {
+            "mode" => Some("release"),
+            "system" => Some("linux"),
+            _ => None,
+        };
+        self.values.get(name).map(String::as_str).or_else(built).or_else(usual)
     }
 
     /// A name that every platform has, or else nothing.
@@ -86,7 +119,13 @@ impl Platform {
         self.get(name).unwrap_or_default()
     }
 
-    pub(super) fn variant(&self) -> &str {
-        self.text("variant")
+    /// A result can be under two, as `configured+reported`.
+    pub(super) fn has_variant(&self, name: &str) -> bool {
+        let variant = self.text("variant");
+        variant.split('+').chain([variant]).any(|own| own.eq_ignore_ascii_case(name))
+    }
+
+    pub(super) fn has_option(&self, option: &str) -> bool {
+        self.options.iter().any(|options| options.contains(option))
     }
 }

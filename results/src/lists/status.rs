@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use portbot_model::Outcome;
 use portbot_model::text::suggest;
 
 use super::condition::Condition;
@@ -13,14 +14,17 @@ const PASSES: u8 = 1;
 const FAILS: u8 = 2;
 const SKIPPED: u8 = 4;
 const SLOW: u8 = 8;
+const CRASHES: u8 = 16;
+const HANGS: u8 = 32;
+const GOES_WRONG: u8 = FAILS | CRASHES | HANGS;
 const OUTCOMES: &[(&str, u8)] = &[
     ("PASS", PASSES),
     ("SKIP", SKIPPED),
     ("SLOW", SLOW),
     ("FAIL", FAILS),
     ("FAIL_OK", FAILS),
-    ("CRASH", FAILS),
-    ("TIMEOUT", FAILS),
+    ("CRASH", CRASHES),
+    ("TIMEOUT", HANGS),
     ("PASS_OR_FAIL", PASSES | FAILS),
     ("FAIL_SLOPPY", PASSES | FAILS),
     ("FLAKY", PASSES | FAILS),
@@ -95,7 +99,7 @@ impl Item {
     }
 
     pub fn disables(&self, platform: &Platform) -> bool {
-        self.meaning(platform) & (FAILS | SKIPPED) != 0
+        self.meaning(platform) & (GOES_WRONG | SKIPPED) != 0
     }
 
     pub fn is_plain_pass(&self) -> bool {
@@ -104,8 +108,13 @@ impl Item {
 }
 
 impl Entry {
+    fn meaning(&self, platform: &Platform) -> u8 {
+        self.items.iter().fold(0, |all, item| all | item.meaning(platform))
+    }
+
     fn expect(&self, platform: &Platform) -> Option<Expect> {
-        let all = self.items.iter().fold(0, |all, item| all | item.meaning(platform));
+        let all = self.meaning(platform);
+        let all = if all & GOES_WRONG == 0 { all } else { all | FAILS };
         let meanings =
             [(SKIPPED, Expect::Skip), (PASSES | FAILS, Expect::Flaky), (FAILS, Expect::Fail), (SLOW, Expect::Slow)];
         meanings.into_iter().find(|(needed, _)| all & needed == *needed).map(|(_, expect)| expect)
@@ -123,6 +132,13 @@ impl StatusFile {
             }
         }
         entries
+    }
+
+    /// For each entry, the kinds of failure that it names.
+    pub fn excuses(&self, platform: &Platform) -> Vec<Vec<Outcome>> {
+        let kinds = [(FAILS, Outcome::Fail), (CRASHES, Outcome::Crash), (HANGS, Outcome::Timeout)];
+        let meanings = self.sections.iter().flat_map(|section| &section.entries).map(|entry| entry.meaning(platform));
+        meanings.map(|all| kinds.iter().filter(|(bit, _)| all & bit != 0).map(|(_, kind)| *kind).collect()).collect()
     }
 
     pub fn remarks(&self, platform: &Platform) -> Vec<Remark> {

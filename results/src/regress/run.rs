@@ -101,6 +101,8 @@ pub struct Run {
     pub clean: bool,
     /// It came from another system, so it is taken at its word and cannot be repeated.
     pub uploaded: bool,
+    /// By [`Test::step`], how many uploads its results came in, unless they said how many there would be.
+    pub uploads: BTreeMap<u32, u32>,
     /// It was queued to confirm or to bisect.
     pub is_inquiry: bool,
     /// The toolchain, the emulator and the configuration.
@@ -134,6 +136,14 @@ impl Run {
 
     pub(super) fn is_built(&self) -> bool {
         !matches!(self.status, Status::BuildError | Status::Infra)
+    }
+
+    pub fn names(&self, check: Check) -> bool {
+        check.test().is_some_and(|test| self.roster.has(test.number))
+    }
+
+    fn uploads_of(&self, check: Check) -> Option<u32> {
+        self.uploads.get(&check.test()?.step).copied()
     }
 
     fn is_for(&self, check: Check) -> bool {
@@ -225,6 +235,15 @@ impl Timeline {
 
     pub(super) fn trusted_landings(&self, within: impl RangeBounds<u32>) -> impl Iterator<Item = u32> {
         self.trusted.range(within).copied()
+    }
+
+    /// Whether the check may be in an upload that has yet to come: the run does not name it, and has had fewer
+    /// uploads than the runs at the landing where it last failed, or at the one before that.
+    pub(super) fn awaits(&self, run: &Run, check: Check, failed_at: &BTreeSet<u32>) -> bool {
+        let Some(uploads) = run.uploads_of(check).filter(|_| !run.names(check)) else { return false };
+        let Some(&failed) = failed_at.range(..=run.landing).next_back() else { return false };
+        let mut earlier = self.runs.range(..=failed).rev().take(2).flat_map(|(_, runs)| runs);
+        earlier.any(|earlier| earlier.uploads_of(check) > Some(uploads))
     }
 
     /// Whether adding `run` would leave the analysis as it is: all passed, in the same tests, on either side of it.

@@ -56,12 +56,15 @@ pub(super) struct Series<'a> {
     pub is_unsteady: bool,
     /// It has failed in two ways on one commit, so its causes tell nothing.
     has_one_cause: bool,
+    /// The landings of `troubled`.
+    landings: BTreeSet<u32>,
 }
 
 impl<'a> Series<'a> {
     pub fn new(timeline: &'a Timeline, checks: Vec<Check>, landings: BTreeSet<u32>) -> Self {
-        let mut series = Self { timeline, checks, troubled: Vec::new(), is_unsteady: false, has_one_cause: false };
-        series.troubled = landings.into_iter().filter_map(|landing| series.mark(landing)).collect();
+        let mut series =
+            Self { timeline, checks, troubled: Vec::new(), is_unsteady: false, has_one_cause: false, landings };
+        series.troubled = series.landings.iter().filter_map(|landing| series.mark(*landing)).collect();
         series.is_unsteady = series.troubled.iter().any(|mark| mark.failures > 0 && mark.passes > 0);
         series.has_one_cause = series.troubled.iter().any(|mark| {
             let mut causes = series.runs_beside(mark).filter_map(|run| Some(series.failure(run)?.1.cause));
@@ -71,7 +74,8 @@ impl<'a> Series<'a> {
     }
 
     fn seen(&self, run: &Run) -> Option<Seen> {
-        let seen = self.checks.iter().filter_map(|check| run.seen(*check));
+        let has_come = |check: &&Check| !self.timeline.awaits(run, **check, &self.landings);
+        let seen = self.checks.iter().filter(has_come).filter_map(|check| run.seen(*check));
         // Another of its names may pass, as when tests are numbered.
         seen.min_by_key(|seen| (!matches!(seen, Seen::Failed(_)), *seen))
     }

@@ -53,6 +53,7 @@ fn run(job: i64, landing: u32, does: Does) -> Run {
         status,
         clean: false,
         uploaded: false,
+        uploads: Default::default(),
         is_inquiry: false,
         environment: "gcc 12".into(),
         only: None,

@@ -1,14 +1,16 @@
 //! Reading lists of disabled tests.
 
 use portbot_model::config::{ListConfig, ListFormat, Target};
-use portbot_results::lists::{Expect, Expectations, List, ListFinder, MAX_LIST_BYTES, MAX_RULES, Platform, unmatched};
+use portbot_results::lists::{
+    BuildFlags, Expect, Expectations, List, ListFinder, MAX_LIST_BYTES, MAX_RULES, Platform, unmatched,
+};
 
 pub fn on(target: &str) -> Platform {
     Platform::new(&Target::built_in(target).unwrap(), "")
 }
 
 pub fn config(format: ListFormat) -> ListConfig {
-    ListConfig { files: vec![], format, suite: None, variant: None }
+    ListConfig { files: vec![], format, suite: None, variant: None, flag: None }
 }
 
 fn in_force(list: &List, platform: &Platform) -> Vec<String> {
@@ -161,4 +163,25 @@ fn the_finder_leaves_out_folders_that_hold_no_list() {
         [true, false]
     );
     assert!(finder(files[1]).may_hold("a/b") && finder(files[2]).may_hold("deep/a/b/c"));
+}
+
+#[test]
+fn flags_come_from_the_build_under_old_and_new_keys_and_else_from_a_stock_one() {
+    let text = "[['not has_webassembly', {'wasm': SKIP}], ['no_i18n or not i18n', {'intl': SKIP}],
+        ['not has_maglev', {'maglev': SKIP}], ['asan and mode == debug and simulator_run', {'slow': SKIP}]]";
+    let list = List::detect("list", text.as_bytes()).unwrap();
+    let skipped = |platform: Platform, json: &str| {
+        let build = BuildFlags::parse("v8_build_config.json", json.as_bytes()).unwrap();
+        in_force(&list, &platform.with_build(build.into())).join(", ").replace(" skip", "")
+    };
+    assert_eq!([skipped(on("s390x"), "{}"), skipped(on("ppc64le"), "\u{feff}{}\r\n")], ["", "maglev"]);
+    for json in [
+        r#"{"has_webassembly": false, "i18n": false, "asan": true, "dcheck_always_on": true, "simulator_run": true}"#,
+        r#"{"v8_enable_webassembly": false, "v8_enable_i18n_support": false, "is_asan": true, "is_debug": true,
+            "target_cpu": "x64", "v8_target_cpu": "s390x"}"#,
+    ] {
+        assert_eq!(skipped(on("s390x"), json), "wasm, intl, slow");
+        assert_eq!(skipped(on("s390x").with("mode", "release"), json), "wasm, intl");
+    }
+    assert_eq!(BuildFlags::parse("v8_build_config.json", b"{\n\"asan\": tr").unwrap_err().line, 2);
 }

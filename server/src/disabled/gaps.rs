@@ -66,7 +66,7 @@ impl Survey<'_> {
         let skips = self.latest.tests.iter().flat_map(|test| test.on(self.index).map(move |result| (test, result)));
         let skips = skips.filter(|(_, result)| result.outcome == Outcome::Skip);
         let rules = skips.filter_map(|(test, result)| self.lists.rule_for(&test.id, &self.latest.key(result).variant));
-        let lists_with_skips: HashSet<&str> = rules.map(|rule| rule.file.as_str()).collect();
+        let lists_with_skips: HashSet<String> = rules.map(|rule| rule.file).collect();
         // Many runners leave a skipped test out of their report, which then looks just as if it were gone.
         let would_show = |rule: &Rule| {
             let suites = &self.target.plan.suites;

@@ -6,7 +6,7 @@ use portbot_ledger::{DatedRule, ListHistory, ListsError, Repo, RuleCount, read_l
 use portbot_model::Sha;
 use portbot_model::api::ListWarning;
 use portbot_model::config::Plan;
-use portbot_results::lists::{Expect, Expectations, List, Platform, Rule, Warning};
+use portbot_results::lists::{BuildFlags, Expect, Expectations, Judge, List, Platform, Rule, Warning};
 
 /// How far back to look for lists that can be read, while those at the tip cannot.
 const BROKEN_LANDINGS: usize = 200;
@@ -30,13 +30,13 @@ pub struct TargetLists {
     pub lists: Vec<List>,
     /// By variant.
     pub platforms: Vec<(String, Platform, Expectations)>,
+    judge: Option<Judge>,
 }
 
 impl TargetLists {
-    /// The rule that disables a test. A variant that is not configured is taken for the first.
-    pub fn rule_for(&self, test: &str, variant: &str) -> Option<&Rule> {
-        let (.., expectations) = self.platforms.iter().find(|(name, ..)| name == variant).or(self.platforms.first())?;
-        expectations.of(test).filter(|rule| rule.expect.disables())
+    /// The rule that disables a test, under a variant that is configured or that a report names.
+    pub fn rule_for(&self, test: &str, variant: &str) -> Option<Rule> {
+        self.judge.as_ref()?.rule(test, variant)
     }
 }
 
@@ -64,7 +64,7 @@ impl ListReader {
         let Some((commit, lists)) = readable_lists(repo, plan, tip, &mut read.warnings)? else { return Ok(read) };
         let variants = variants(plan);
         for (index, &variant) in variants.iter().enumerate() {
-            let platform = Platform::new(&plan.target, variant);
+            let platform = Platform::of_plan(plan, variant);
             let expectations = Expectations::new(&lists, &platform);
             let disabling: Vec<&Rule> = expectations.rules().iter().filter(|rule| rule.expect.disables()).collect();
             // Most variants have no rule of their own, and a long history takes seconds to read.
@@ -93,13 +93,13 @@ impl ListReader {
                 read.removed_by.insert(test.clone(), sha);
             }
         }
-        Ok(TargetLists { lists, ..read })
+        Ok(TargetLists { judge: Some(Judge::new(lists.clone(), plan, BuildFlags::default())), lists, ..read })
     }
 
     fn history(&mut self, repo: &Repo, plan: &Plan, variant: &str, tip: Sha) -> Result<&ListHistory, ListsError> {
         let mut history = match self.by_variant.remove(variant) {
             Some(history) => history,
-            None => ListHistory::new(&plan.lists, Platform::new(&plan.target, variant))?,
+            None => ListHistory::new(&plan.lists, Platform::of_plan(plan, variant))?,
         };
         history.advance(repo, tip)?;
         Ok(self.by_variant.entry(variant.to_owned()).or_insert(history))

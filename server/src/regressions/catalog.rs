@@ -7,7 +7,7 @@ use portbot_model::config::Plan;
 use portbot_model::{Outcome, Purpose, Status};
 use portbot_results::regress::{Absence, Cause, Check, Failure, Roster, Run, Test, headline};
 
-use crate::store::{self, Finding, JobRow, RunRow, TestKey, TestNames};
+use crate::store::{self, Finding, JobRow, Received, RunRow, TestKey, TestNames};
 
 /// One target's tests. A group is a suite under one variant.
 #[derive(Default)]
@@ -88,6 +88,7 @@ impl Catalog {
             status: summary.status,
             clean: summary.clean,
             uploaded: job.is_upload(),
+            uploads: BTreeMap::new(),
             is_inquiry: job.purpose != Purpose::History,
             environment: self.environment(job, row),
             only: self.only(job),
@@ -121,6 +122,17 @@ impl Catalog {
             }
         }
         run
+    }
+
+    /// For [`Run::uploads`].
+    pub fn unnumbered_uploads(&mut self, received: &Received) -> BTreeMap<u32, u32> {
+        let mut by_group = BTreeMap::new();
+        for (suite, uploads) in received.uploads_by_suite().into_iter().filter(|_| received.parts_expected == 0) {
+            // The step of a test whose variant is not configured.
+            self.group(suite, "");
+            by_group.extend(self.groups[suite].values().map(|group| (*group, uploads)));
+        }
+        by_group
     }
 
     fn environment(&mut self, job: &JobRow, row: &RunRow) -> Arc<str> {

@@ -9,6 +9,7 @@ use portbot_model::{Outcome, Purpose, Sha};
 use portbot_results::regress::{self, Analysis, Timeline};
 
 use super::catalog::Catalog;
+use super::endings::Endings;
 use crate::history::History;
 use crate::project::Project;
 use crate::store::{Finding, JobRow, JobSelection};
@@ -26,6 +27,7 @@ pub struct Track {
     start: u32,
     tip: Option<(u32, Sha)>,
     is_outdated: bool,
+    endings: Endings,
 }
 
 impl Track {
@@ -91,7 +93,10 @@ impl Track {
                 self.catalog.names = app.store.test_names(project.name()).await?;
                 self.catalog.add_roster(row.roster, &*app.store.roster(row.roster).await?);
             }
-            let run = self.catalog.run(&target.plan, job, row, findings.remove(&job.id).unwrap_or_default());
+            let mut run = self.catalog.run(&target.plan, job, row, findings.remove(&job.id).unwrap_or_default());
+            if job.is_upload() {
+                run.uploads = self.catalog.unnumbered_uploads(&app.store.read().await?.received(job).await?);
+            }
             self.is_outdated |= !self.timeline.foresees(&run);
             Arc::make_mut(&mut self.timeline).add(run);
         }
@@ -99,12 +104,14 @@ impl Track {
     }
 
     /// False if nothing has come in that could change the analysis.
-    pub async fn analyse(&mut self) -> Result<bool> {
+    pub async fn analyse(&mut self, app: &App, project: &Project) -> Result<bool> {
         if !std::mem::take(&mut self.is_outdated) {
             return Ok(false);
         }
         let (timeline, start) = (self.timeline.clone(), self.start);
-        self.analysis = Arc::new(in_background(move || regress::analyse(&timeline, start)).await?);
+        let mut analysis = in_background(move || regress::analyse(&timeline, start)).await?;
+        self.endings.correct(app, project, (&self.timeline, &self.catalog.names), &mut analysis).await?;
+        self.analysis = Arc::new(analysis);
         Ok(true)
     }
 }

@@ -8,6 +8,7 @@ mod ask;
 mod case;
 mod catalog;
 mod describe;
+mod endings;
 mod inquire;
 mod keys;
 mod load;
@@ -101,7 +102,7 @@ impl Watcher {
             }
         }
         for track in self.tracks.values_mut() {
-            has_changed |= track.analyse().await?;
+            has_changed |= track.analyse(app, project).await?;
         }
         project.regressions.set_tracks(&self.tracks);
         if has_changed {

@@ -50,7 +50,7 @@ pub use runs::{Finding, PackedRun, ResultRow, RunResults};
 pub use tasks::{NewVerdict, TaskKey, TaskRow, VerdictRow};
 pub use tokens::TokenRow;
 pub use tries::{DraftRow, TryRow};
-pub use uploads::{Received, UploadKey};
+pub use uploads::{KeptReport, KeptUpload, Received, UploadKey};
 
 use query::{Connection, Pending};
 use recent::Recent;

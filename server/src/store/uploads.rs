@@ -1,11 +1,12 @@
 //! Runs that are uploaded: what has come so far, and handing a run's log from one job to the next.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use portbot_model::api::{LogSpan, ReportLabel};
 use portbot_model::{Millis, Sha};
 use serde::{Deserialize, Serialize};
 
-use super::query::{from_json, sql, to_json};
+use super::query::{Query, from_json, sql, to_json};
 use super::{Db, JobRow, Result};
 
 /// Uploads with one key add up to one run.
@@ -31,6 +32,46 @@ pub struct Received {
     pub fingerprint: String,
     pub failures_only: BTreeSet<String>,
     pub log_bytes: u64,
+    /// Those that added something, in order.
+    #[serde(default)]
+    pub uploads: Vec<KeptUpload>,
+}
+
+/// Enough of one upload to read it again from the log.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeptUpload {
+    pub part: Option<u32>,
+    /// It came for an earlier attempt, and stands in until its part comes for this one.
+    pub is_inherited: bool,
+    pub has_build_error: bool,
+    pub reports: Vec<KeptReport>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeptReport {
+    /// With its suite always given.
+    pub label: ReportLabel,
+    pub log: LogSpan,
+    pub tests_counted: Option<u32>,
+}
+
+impl Received {
+    /// For each suite, how many uploads had a report of it.
+    pub fn uploads_by_suite(&self) -> BTreeMap<&str, u32> {
+        let mut counts = BTreeMap::new();
+        for upload in &self.uploads {
+            let suites = BTreeSet::from_iter(upload.reports.iter().filter_map(|report| report.label.suite.as_deref()));
+            suites.into_iter().for_each(|suite| *counts.entry(suite).or_default() += 1);
+        }
+        counts
+    }
+
+    /// How many tests of a suite ran, by the count of reports that name failures only.
+    pub fn tests_counted(&self, suite: &str) -> Option<u32> {
+        let reports = self.uploads.iter().flat_map(|upload| &upload.reports);
+        let own = reports.filter(|report| report.label.suite.as_deref() == Some(suite));
+        own.filter_map(|report| report.tests_counted).reduce(u32::saturating_add)
+    }
 }
 
 /// The start of an uploaded job's key.
@@ -46,8 +87,26 @@ impl Db {
     /// The job that holds the run so far.
     pub async fn upload(&mut self, key: UploadKey<'_>) -> Result<Option<(i64, Received)>> {
         let text = "SELECT job, received FROM uploads WHERE project = $1 AND target = $2 AND sha = $3 AND attempt = $4";
-        let found = self.optional::<(i64, String)>(sql!(text, key.project, key.target, key.sha, key.attempt)).await?;
-        found.map(|(job, received)| Ok((job, from_json(&received)?))).transpose()
+        self.with_received(sql!(text, key.project, key.target, key.sha, key.attempt)).await
+    }
+
+    /// The lease that holds the log of this attempt, or else of the one that was last added to, and what has come.
+    pub async fn nearest_attempt(&mut self, key: UploadKey<'_>) -> Result<Option<(i64, Received)>> {
+        let text = "SELECT leases.id, received FROM uploads JOIN leases ON leases.job = uploads.job
+            WHERE project = $1 AND target = $2 AND sha = $3 ORDER BY attempt = $4 DESC, uploads.job DESC LIMIT 1";
+        self.with_received(sql!(text, key.project, key.target, key.sha, key.attempt)).await
+    }
+
+    /// What has come for a job. That is nothing unless it holds an uploaded run.
+    pub async fn received(&mut self, job: &JobRow) -> Result<Received> {
+        let text = "SELECT job, received FROM uploads WHERE project = $1 AND target = $2 AND sha = $3 AND job = $4";
+        let found = self.with_received(sql!(text, &job.project, &job.target, job.sha, job.id)).await?;
+        Ok(found.map(|(_, received)| received).unwrap_or_default())
+    }
+
+    async fn with_received(&mut self, query: Query) -> Result<Option<(i64, Received)>> {
+        let found = self.optional::<(i64, String)>(query).await?;
+        found.map(|(id, received)| Ok((id, from_json(&received)?))).transpose()
     }
 
     /// Adds a job that no worker will be handed, for the caller to settle in this transaction.

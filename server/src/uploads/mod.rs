@@ -4,6 +4,7 @@
 
 mod news;
 mod reading;
+mod reruns;
 
 use std::sync::Arc;
 
@@ -11,8 +12,8 @@ use bytes::Bytes;
 use portbot_ledger::Commit;
 use portbot_model::api::*;
 
-use self::news::{News, verdict};
-use self::reading::{ReadReport, check_amount, label, parse_part, read_report};
+use self::news::{Gain, News, verdict};
+use self::reading::{check_amount, label, parse_part, read_reports};
 use crate::access::Caller;
 use crate::history::to_stored;
 use crate::project::Project;
@@ -34,16 +35,14 @@ pub async fn receive(app: &App, project: &Arc<Project>, caller: &Caller, deliver
     let attempt = label("attempt", &place.attempt)?.unwrap_or_default();
     check_amount(&reports, build_error.is_some() || part.is_some())?;
     let commit = landed_commit(app, project, &place).await?;
-    let owner = project.clone();
-    let read = move || reports.into_iter().map(|(label, bytes)| read_report(&owner.config, label, bytes)).collect();
-    let reports: Result<Vec<ReadReport>> = in_background(read).await?;
-    let news = News { reports: reports?, part, build_error, fingerprint: place.fingerprint };
-
     let key = UploadKey { project: project.name(), target: &place.target, sha: commit.sha, attempt };
+    let reports = read_reports(project, key, reports).await?;
+    let news = News { reports, part, build_error, fingerprint: place.fingerprint, is_inherited: false };
+
     // Within one server this saves doing the work twice. Between servers, `add` finds out and starts again.
     let _turn = project.uploading.lock().await;
     let job = loop {
-        if let Some(job) = add(app, key, &commit, (&caller.name, token), &news).await? {
+        if let Some(job) = add(app, project, key, &commit, (&caller.name, token), &news).await? {
             break views::jobs::row(app, job).await?;
         }
     };
@@ -71,6 +70,7 @@ async fn landed_commit(app: &App, project: &Arc<Project>, place: &UploadPlace) -
 /// `None` if another server added to the same run meanwhile.
 async fn add(
     app: &App,
+    project: &Arc<Project>,
     key: UploadKey<'_>,
     commit: &Commit,
     (uploader, token): (&str, i64),
@@ -78,12 +78,19 @@ async fn add(
 ) -> Result<Option<i64>> {
     let before = app.store.read().await?.upload(key).await?;
     let earlier = before.as_ref().map(|(job, _)| *job);
-    let mut received = before.as_ref().map(|(_, received)| received.clone()).unwrap_or_default();
-    let (mut tests, log) = news.add_to(&mut received)?;
+    let so_far = before.as_ref().map(|(_, received)| received);
+    let others = match news.part {
+        Some(part) => reruns::other_parts(app, project, key, so_far, part).await?,
+        None => None,
+    };
+    let keeps_results = others.is_none();
+    let (mut received, mut gain) = others.unwrap_or_else(|| (so_far.cloned().unwrap_or_default(), Gain::default()));
+    news.add_to(&mut received, &mut gain)?;
+    let Gain { results: mut tests, log } = gain;
     if before.as_ref().is_some_and(|(_, before)| *before == received) {
         return Ok(earlier);
     }
-    if let Some(job) = earlier {
+    if let Some(job) = earlier.filter(|_| keeps_results) {
         match app.store.results(&views::jobs::row(app, job).await?).await {
             Ok(results) => drop(tests.splice(..0, results.all())),
             Err(_) if app.store.read().await?.upload(key).await? != before => return Ok(None),

@@ -5,7 +5,7 @@ use portbot_model::api::*;
 use portbot_model::text::truncate;
 
 use super::reading::ReadReport;
-use crate::store::Received;
+use crate::store::{KeptUpload, Received};
 use crate::{Error, Result};
 
 /// What one upload adds to a run.
@@ -14,11 +14,23 @@ pub struct News {
     pub part: Option<(u32, u32)>,
     pub build_error: Option<String>,
     pub fingerprint: Option<String>,
+    pub is_inherited: bool,
+}
+
+/// The results and the stretch of the log that a run gains.
+#[derive(Default)]
+pub struct Gain {
+    pub results: Vec<TestResult>,
+    pub log: Vec<u8>,
 }
 
 impl News {
-    /// Notes what had not come before, and gives its results and its stretch of the log.
-    pub fn add_to(&self, received: &mut Received) -> Result<(Vec<TestResult>, Vec<u8>)> {
+    /// Notes what had not come before.
+    pub fn add_to(&self, received: &mut Received, gain: &mut Gain) -> Result<()> {
+        let (part, has_build_error) = (self.part.map(|(part, _)| part), self.build_error.is_some());
+        let mut kept = KeptUpload { part, is_inherited: self.is_inherited, has_build_error, reports: Vec::new() };
+        let is_first = part.is_some_and(|part| !received.parts.contains(&part))
+            || (has_build_error && received.build_error.is_none());
         if let Some((part, of)) = self.part {
             if ![0, of].contains(&received.parts_expected) {
                 let before = received.parts_expected;
@@ -34,12 +46,18 @@ impl News {
         if received.fingerprint.is_empty() {
             received.fingerprint = self.fingerprint.as_ref().map(brief).unwrap_or_default();
         }
-        let (mut results, mut log) = (Vec::new(), Vec::new());
-        for read in self.reports.iter().filter(|read| received.reports.insert(read.digest.clone())) {
-            log.extend(format!("==> {} <==\n", read.name).bytes());
-            results.extend(read.results(received.log_bytes + log.len() as u64));
-            log.extend_from_slice(&read.bytes);
-            log.push(b'\n');
+        // Two parts can have the same report, and each keeps its own, since either may be run again.
+        let digest = |read: &ReadReport| part.map_or(read.digest.clone(), |part| format!("{} {part}", read.digest));
+        for read in self.reports.iter().filter(|read| received.reports.insert(digest(read))) {
+            let start = read.logged_at.unwrap_or_else(|| {
+                let title = format!("==> {}{} <==\n", read.name, if self.is_inherited { ", inherited" } else { "" });
+                let start = received.log_bytes + title.len() as u64;
+                [title.as_bytes(), &read.bytes, b"\n"].iter().for_each(|bytes| gain.log.extend_from_slice(bytes));
+                received.log_bytes = start + read.bytes.len() as u64 + 1;
+                start
+            });
+            gain.results.extend(read.results(start));
+            kept.reports.push(read.kept(start));
             if let Some(cause) = &read.report.incomplete {
                 received.flaw.get_or_insert_with(|| format!("{}: {cause}", read.name));
             }
@@ -47,8 +65,10 @@ impl News {
                 received.failures_only.insert(read.suite.clone());
             }
         }
-        received.log_bytes += log.len() as u64;
-        Ok((results, log))
+        if is_first || !kept.reports.is_empty() {
+            received.uploads.push(kept);
+        }
+        Ok(())
     }
 }
 

@@ -1,13 +1,19 @@
 //! Checks what an upload says of itself, and reads its reports.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
+use portbot_ledger::read_lists;
 use portbot_model::api::*;
 use portbot_model::config::{Config, ReportFormat};
 use portbot_model::text::{one_line, truncate};
+use portbot_results::lists::{BuildFlags, Judge};
 use portbot_results::report::{self, Report};
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Result};
+use crate::project::Project;
+use crate::store::{KeptReport, UploadKey};
+use crate::{Error, Result, in_background};
 
 const DEFAULT_SUITE: &str = "tests";
 const MAX_LABEL_CHARS: usize = 200;
@@ -19,6 +25,12 @@ pub struct ReadReport {
     variant: String,
     pub bytes: Bytes,
     pub report: Report,
+    /// Where it begins in the run's log, if it is there already.
+    pub logged_at: Option<u64>,
+    /// As it was asked to be read.
+    format: ReportFormat,
+    /// For a report whose words mean what the commit's lists make them mean.
+    judge: Option<Arc<Judge>>,
 }
 
 pub fn parse_part(text: &str) -> Result<(u32, u32)> {
@@ -57,7 +69,29 @@ fn too_much() -> Error {
     ))
 }
 
-pub fn read_report(config: &Config, given: ReportLabel, bytes: Bytes) -> Result<ReadReport> {
+pub async fn read_reports(
+    project: &Arc<Project>,
+    key: UploadKey<'_>,
+    reports: Vec<(ReportLabel, Bytes)>,
+) -> Result<Vec<ReadReport>> {
+    let owner = project.clone();
+    let read = move || reports.into_iter().map(|(label, bytes)| read_report(&owner.config, label, bytes)).collect();
+    let reports: Result<Vec<ReadReport>> = in_background(read).await?;
+    let (mut reports, plan) = (reports?, &project.target(key.target)?.plan);
+    let needs_lists = |read: &ReadReport| read.report.format == ReportFormat::V8Verbose;
+    if !plan.lists.is_empty() && reports.iter().any(needs_lists) {
+        let (configs, commit) = (plan.lists.clone(), key.sha);
+        // The runner cannot have obeyed a list that does not parse.
+        let lists = project.mirror.read(move |repo| Ok(read_lists(repo, &configs, commit).unwrap_or_default())).await;
+        let lists =
+            lists.map_err(|cause| Error::unavailable(format!("cannot read the lists of {commit}: {cause:#}")))?;
+        let judge = Arc::new(Judge::new(lists, plan, BuildFlags::default()));
+        reports.iter_mut().filter(|read| needs_lists(read)).for_each(|read| read.judge = Some(judge.clone()));
+    }
+    Ok(reports)
+}
+
+fn read_report(config: &Config, given: ReportLabel, bytes: Bytes) -> Result<ReadReport> {
     let suite = label("suite", &given.suite)?.unwrap_or(DEFAULT_SUITE).to_owned();
     let variant = label("variant", &given.variant)?.unwrap_or_default().to_owned();
     let name = one_line(&truncate(given.name.as_deref().unwrap_or(&suite), MAX_LABEL_CHARS));
@@ -79,13 +113,23 @@ pub fn read_report(config: &Config, given: ReportLabel, bytes: Bytes) -> Result<
         return Err(Error::too_large(format!("{name}: {}", report.incomplete.unwrap_or_default())));
     }
     let digest = Sha256::new().chain_update(format!("{suite}\n{variant}\n")).chain_update(&bytes).finalize();
-    Ok(ReadReport { digest: hex::encode(&digest[..10]), name, suite, variant, bytes, report })
+    Ok(ReadReport {
+        digest: hex::encode(&digest[..10]),
+        name,
+        suite,
+        variant,
+        bytes,
+        report,
+        logged_at: None,
+        format,
+        judge: None,
+    })
 }
 
 impl ReadReport {
     /// `start` is where the report begins in the log.
     pub fn results(&self, start: u64) -> impl Iterator<Item = TestResult> {
-        self.report.results().into_iter().map(move |case| TestResult {
+        let results = self.report.results().into_iter().map(move |case| TestResult {
             suite: self.suite.clone(),
             name: case.name,
             variant: if case.variant.is_empty() { self.variant.clone() } else { case.variant },
@@ -95,6 +139,19 @@ impl ReadReport {
             duration_ms: case.duration_ms,
             log: (!case.span.is_empty())
                 .then(|| LogSpan { start: start + case.span.start, end: start + case.span.end }),
+        });
+        results.map(|mut result| {
+            self.judge.iter().for_each(|judge| judge.interpret(&mut result, &self.report));
+            result
         })
+    }
+
+    pub fn kept(&self, start: u64) -> KeptReport {
+        let [name, suite, variant] = [&self.name, &self.suite, &self.variant].map(|text| Some(text.clone()));
+        KeptReport {
+            label: ReportLabel { name, suite, variant, format: Some(self.format) },
+            log: LogSpan { start, end: start + self.bytes.len() as u64 },
+            tests_counted: self.report.tests_counted(),
+        }
     }
 }

@@ -91,7 +91,7 @@ pub async fn patch(project: &Project, query: ListPatchQuery) -> Result<String> {
             }
         };
         let draft = |variant| {
-            let platform = &Platform::new(&plan.target, variant);
+            let platform = &Platform::of_plan(&plan, variant);
             let request = ListRequest { onto, test: &query.test, target: &query.target, platform, change, file: None };
             list_patch(repo, &plan.lists, &request, now())
         };

@@ -177,3 +177,13 @@ async fn tests_that_go_unrun_without_a_rule_are_gaps() {
     let gaps = gaps.iter().map(|gap| format!("{} {} {} {:?}", gap.target, gap.test, gap.kind, gap.runs_on));
     assert_eq!(Vec::from_iter(gaps), [r#"x87 jit/simd skipped ["ia32"]"#, r#"x87 jit/wasm absent ["ia32"]"#]);
 }
+
+#[tokio::test]
+async fn rules_are_those_of_a_stock_build_and_of_each_results_own_variant() {
+    let list = "[['not has_webassembly', {'wasm': [SKIP]}], ['variant != future', {'new': [SKIP]}], [ALWAYS, {'bad': [FAIL]}]]";
+    let harness = start(Engine::Sqlite, OWN_CI, list).await;
+    let lines = "jit/new future: PASS\njit/bad future: PASS\n=== All tests succeeded\n";
+    await_trial(&harness, "x87", harness.upload("r2", "x87", &[("v8", lines)]).await.id).await;
+    let trials = rules(&harness, "x87").await.into_iter().map(|rule| (rule.test, rule.trial.map(|it| it.outcome)));
+    assert_eq!(Vec::from_iter(trials), [("jit/bad".into(), Some(Outcome::XFail)), ("jit/new".into(), None)]);
+}

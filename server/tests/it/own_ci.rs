@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use portbot_model::api::*;
 
-use crate::harness::{Harness, PROJECT};
+use crate::harness::{Harness, PROJECT, eventually};
 
 /// Targets, but no steps.
 pub const OWN_CI: &str = "[targets.x87]\n[targets.ia32]\n[targets.ppc64]\n";
@@ -21,7 +21,20 @@ pub fn tap(points: &[&str]) -> String {
     format!("TAP version 13\n{}\n1..{}\n", points.join("\n"), points.len())
 }
 
+/// A report of V8's kind, which counts its tests and names only those that failed.
+pub fn failures_only(failed: &[&str], total: u32) -> String {
+    let runs = failed.iter().map(|name| format!(r#"{{"name": "{name}", "result": "FAIL", "expected": ["PASS"]}}"#));
+    format!(r#"{{"results": [{}], "test_total": {total}}}"#, Vec::from_iter(runs).join(", "))
+}
+
 impl Harness {
+    /// Waits until the regressions, open or not, are as wanted.
+    pub async fn regressions_when(&self, wanted: impl Fn(&[Regression]) -> bool) -> Vec<Regression> {
+        let filter = RegressionFilter { all: Some(true), ..RegressionFilter::default() };
+        let read = async || self.client.regressions(PROJECT, &filter, None).await.unwrap();
+        eventually("the uploads are analysed", async || Some(read().await).filter(|all| wanted(all))).await
+    }
+
     pub async fn upload(&self, commit: &str, target: &str, reports: &[(&str, &str)]) -> Job {
         self.client.upload(PROJECT, &upload_of(commit, target, reports)).await.unwrap()
     }

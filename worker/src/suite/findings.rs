@@ -20,6 +20,10 @@ pub struct Findings {
     /// The first reason why tests may be missing.
     pub incomplete: Option<String>,
     pub failures_only: Vec<String>,
+    /// How many tests ran, by the count of reports that name failures only.
+    pub tests_counted: Option<u32>,
+    /// The runner has applied the lists itself.
+    pub is_judged: bool,
 }
 
 /// What one command's results are filed under.
@@ -66,6 +70,8 @@ impl Subject<'_> {
             tests: tests.collect(),
             incomplete: report.incomplete.clone(),
             failures_only: Vec::from_iter(report.failures_only.then(|| self.suite.to_owned())),
+            tests_counted: report.tests_counted(),
+            is_judged: false,
         }
     }
 
@@ -115,6 +121,8 @@ impl Findings {
         self.incomplete = self.incomplete.take().or(part.incomplete.map(|why| join(name, ": ", &why)));
         self.failures_only.extend(part.failures_only);
         self.failures_only.dedup();
+        self.tests_counted = self.tests_counted.into_iter().chain(part.tests_counted).reduce(u32::saturating_add);
+        self.is_judged |= part.is_judged;
     }
 
     /// Leaves one result for each test and variant: the worst.

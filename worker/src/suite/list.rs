@@ -24,9 +24,8 @@ impl SuiteRun<'_> {
         list: &str,
         subject: Subject,
         variables: &Variables,
-        disabled: &Disabled,
     ) -> Result<Findings> {
-        let mut found = Findings::default();
+        let (mut found, disabled) = (Findings::default(), &self.disabled(suite)?);
         let mut names = self.list(suite, list, subject, variables, &mut found)?;
         if !self.lease.only.is_empty() && !self.lease.only.contains(&suite.name) {
             let wanted: HashSet<&str> = self.lease.only.iter().map(String::as_str).collect();
@@ -36,7 +35,8 @@ impl SuiteRun<'_> {
             self.listed_test(suite, Subject { test: name, ..subject }, variables, disabled)
         })?;
         for (name, result) in names.iter().zip(results) {
-            found.absorb(name, result);
+            // A job may ask for only some of the tests, so a count would say nothing of the suite.
+            found.absorb(name, Findings { tests_counted: None, ..result });
         }
         Ok(found)
     }
@@ -93,9 +93,7 @@ impl SuiteRun<'_> {
         }
         let mut variables = variables.clone();
         variables.insert("TEST".to_owned(), subject.test.to_owned());
-        let mut found = judge(subject, self.execute(suite, &variables, Some(&title))?);
-        found.tests.iter_mut().for_each(|test| disabled.apply(test));
-        Ok(found)
+        Ok(disabled.apply(judge(subject, self.execute(suite, &variables, Some(&title))?, disabled)))
     }
 }
 

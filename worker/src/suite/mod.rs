@@ -57,7 +57,6 @@ impl SuiteRun<'_> {
     }
 
     pub fn suite(&self, suite: &Suite, variant: &Variant) -> Result<Findings> {
-        let disabled = &Disabled::new(self.lists, self.lease, &variant.name);
         for stale in self.tree.find(&suite.reports)? {
             let removed = std::fs::remove_file(self.tree.source().join(&stale));
             removed.or_infra(format_args!("remove the old report {}", stale.display()))?;
@@ -67,30 +66,25 @@ impl SuiteRun<'_> {
         variables.insert("FLAGS".to_owned(), variant.flags.clone());
         let subject = Subject { suite: &suite.name, variant: &variant.name, test: "" };
         let mut found = match &suite.list {
-            Some(list) => self.listed_tests(suite, list, subject, &variables, disabled)?,
-            None => self.one_command(suite, subject, &variables, disabled)?,
+            Some(list) => self.listed_tests(suite, list, subject, &variables)?,
+            None => self.one_command(suite, subject, &variables)?,
         };
         found.merge_duplicates();
         Ok(found)
     }
 
-    fn one_command(
-        &self,
-        suite: &Suite,
-        subject: Subject,
-        variables: &Variables,
-        disabled: &Disabled,
-    ) -> Result<Findings> {
+    fn one_command(&self, suite: &Suite, subject: Subject, variables: &Variables) -> Result<Findings> {
         let executed = self.execute(suite, variables, None)?;
-        let mut found = if suite.reports.is_empty() {
-            judge(subject, executed)
+        // Only now, since the command may have made the build.
+        let disabled = &self.disabled(suite)?;
+        let found = if suite.reports.is_empty() {
+            judge(subject, executed, disabled)
         } else {
-            let mut found = self.report_files(suite, subject)?;
+            let mut found = self.report_files(suite, subject, disabled)?;
             subject.judge_ending(&mut found, &executed.finished, None, executed.span);
             found
         };
-        found.tests.iter_mut().for_each(|test| disabled.apply(test));
-        Ok(found)
+        Ok(disabled.apply(found))
     }
 
     /// Runs the suite's command. Output streams to the log, or with a `title` goes there in one block at the end.
@@ -130,19 +124,19 @@ impl SuiteRun<'_> {
         Ok(Executed { finished, parser, places, clip, span })
     }
 
-    fn report_files(&self, suite: &Suite, subject: Subject) -> Result<Findings> {
+    fn report_files(&self, suite: &Suite, subject: Subject, disabled: &Disabled) -> Result<Findings> {
         let (files, mut found) = (self.tree.find(&suite.reports)?, Findings::default());
         if files.is_empty() {
             found.incomplete = Some(format!("no report was written to {}", suite.reports.join(" or ")));
         }
         for file in files {
-            found.absorb(&file.to_string_lossy(), self.report_file(suite, subject, &file)?);
+            found.absorb(&file.to_string_lossy(), self.report_file(suite, subject, &file, disabled)?);
         }
         Ok(found)
     }
 
     /// The file is copied into the log, so that its tests have a place there too.
-    fn report_file(&self, suite: &Suite, subject: Subject, file: &Path) -> Result<Findings> {
+    fn report_file(&self, suite: &Suite, subject: Subject, file: &Path, disabled: &Disabled) -> Result<Findings> {
         let action = format!("read the report {}", file.display());
         let mut reader =
             BufReader::with_capacity(1 << 16, File::open(self.tree.source().join(file)).or_infra(&action)?);
@@ -160,7 +154,8 @@ impl SuiteRun<'_> {
             reader.consume(count);
         }
         let span = LogSpan { start, end: self.log.append(&clip.rest()).end };
-        Ok(subject.judge_report(&parser.finish(), |case| locate(&clip, case.span.clone(), span)))
+        let report = parser.finish();
+        Ok(disabled.interpret(&report, subject.judge_report(&report, |case| locate(&clip, case.span.clone(), span))))
     }
 }
 
@@ -180,14 +175,19 @@ fn locate(clip: &Clip, Range { start, end }: Range<u64>, kept: LogSpan) -> LogSp
 }
 
 /// Judges a command by its own output, or by its exit status alone.
-fn judge(subject: Subject, Executed { finished, parser, places, clip, span }: Executed) -> Findings {
+fn judge(
+    subject: Subject,
+    Executed { finished, parser, places, clip, span }: Executed,
+    disabled: &Disabled,
+) -> Findings {
     let Some(mut report) = parser.map(Parser::finish) else { return subject.judge_exit(&finished, span) };
     if report.blank && places.has_stderr() {
         report.incomplete =
             Some("the report is empty; if the suite prints it on standard error, add `2>&1` to `run`".to_owned());
     }
     let locate = |stretch, is_failure| locate(&clip, places.locate(stretch, is_failure), span);
-    let mut found = subject.judge_report(&report, |case| locate(case.span.clone(), case.outcome.is_failure()));
+    let found = subject.judge_report(&report, |case| locate(case.span.clone(), case.outcome.is_failure()));
+    let mut found = disabled.interpret(&report, found);
     let since = LogSpan { end: span.end, ..locate(report.running_from..report.running_from, false) };
     subject.judge_ending(&mut found, &finished, report.running.as_deref().map(|name| (name, since)), span);
     found

@@ -95,3 +95,56 @@ fn a_crash_is_seen_behind_a_long_report() {
     let ran = tap("echo 1..5001; seq 5000 | sed 's/^/ok /'; sh -c 'kill -SEGV $$'; exit $?");
     assert_eq!(ran.test("unit").detail, "SIGSEGV");
 }
+
+const LISTS: &str = "[[lists]]\nfiles = ['*.status']\nformat = 'v8-status'\n[[tests]]\nname = 'unit'\n";
+
+#[test]
+fn a_skip_rule_changes_nothing_for_a_test_that_ran() {
+    let rig = Rig::new(&[("unit.status", "[[ALWAYS, {'*': [SKIP]}]]")]);
+    let ran = rig.host(&format!("{LISTS}run = 'echo 1..2; echo not ok 1 a; echo ok 2 b'"));
+    assert_eq!((&*ran.outcomes(), ran.report.status), ("unit/a fail, unit/b pass", Status::Fail));
+}
+
+#[test]
+fn a_rule_excuses_only_the_kind_of_failure_that_it_names() {
+    let rules = "[[ALWAYS, {'*': [FAIL], 'segv-2': [CRASH], 'hang-2': [PASS, TIMEOUT]}]]";
+    let test = "case $TEST in exit) exit 1;; abort) kill -ABRT $$;; segv*) kill -SEGV $$;; *) exec sleep 600;; esac";
+    let ran = Rig::new(&[("unit.status", rules), ("test.sh", test)]).host(&format!(
+        "{LISTS}list = 'printf \"%s\\n\" exit abort segv-1 segv-2 hang-1 hang-2'\nrun = 'sh test.sh'\ntimeout = '3s'"
+    ));
+    let outcomes = ran.outcomes().replace("unit/", "");
+    assert_eq!(outcomes, "exit xfail, abort xfail, segv-1 crash, segv-2 xfail, hang-1 timeout, hang-2 xfail");
+}
+
+#[test]
+fn lists_are_read_with_the_flags_of_the_build_that_the_suite_runs() {
+    let rules = "[['not has_webassembly', {'wasm': [SKIP]}], ['asan', {'big': [SKIP]}]]";
+    let rig =
+        Rig::new(&[("unit.status", rules), ("lite", r#"{"has_webassembly": false}"#), ("asan", r#"{"asan": true}"#)]);
+    let outcomes = |run: &str, build: &str| {
+        rig.host(&format!("{LISTS}list = 'echo wasm; echo big'\nrun = '{run}'\n[build]\nrun = '{build}'")).outcomes()
+    };
+    assert_eq!(outcomes("true", "true"), "unit/wasm pass, unit/big pass");
+    let both = "for it in lite asan; do mkdir -p out/$it; cp $it out/$it/v8_build_config.json; done";
+    assert_eq!(outcomes("test -d out/lite", both), "unit/wasm skip, unit/big pass");
+    assert_eq!(outcomes("test -d out/asan", both), "unit/wasm pass, unit/big skip");
+}
+
+#[test]
+fn v8s_verbose_lines_say_what_was_expected_under_their_own_variant() {
+    let rules = "[[ALWAYS, {'bad': [FAIL], 'mended': [FAIL], 'hung': [FAIL], 'unsure': [PASS, FAIL]}],
+        ['variant == future', {'new': [FAIL]}]]";
+    let lines = "s/bad default: PASS\ns/mended default: FAIL\ns/hung default: FAIL\ns/unsure default: PASS\n\
+        s/new default: FAIL\ns/new future: PASS\n=== s/hung ===\n--- TIMEOUT ---\n=== 3 tests failed\n";
+    let ran = Rig::new(&[("s.status", rules), ("lines", lines)]).host(&format!("{LISTS}run = 'cat lines; exit 1'"));
+    let outcomes = ran.outcomes().replace("unit/s/", "");
+    assert_eq!(outcomes, "bad xfail, mended xpass, hung timeout, unsure xfail, new fail, new xfail");
+}
+
+#[test]
+fn no_rule_excuses_what_v8s_json_calls_unexpected() {
+    let json = r#"{"results": [{"name": "s/a", "result": "FAIL", "expected": ["PASS"]}], "test_total": 7}"#;
+    let rig = Rig::new(&[("s.status", "[[ALWAYS, {'a': [FAIL]}]]"), ("json", json)]);
+    let ran = rig.host(&format!("{LISTS}run = 'cat json'"));
+    assert_eq!((&*ran.outcomes(), ran.report.steps.last().unwrap().tests_counted), ("unit/s/a fail", Some(7)));
+}

@@ -159,6 +159,7 @@ async fn a_long_log_opens_at_the_build_error_and_its_windows_leave_no_line_out()
     };
     let log: String = (1..=6000).map(|number| line(number) + "\n").collect();
     let build = StepResult {
+        tests_counted: None,
         name: "build".into(),
         ok: false,
         duration_ms: 1,

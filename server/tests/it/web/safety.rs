@@ -67,7 +67,7 @@ async fn run(harness: &Harness, lease: &Lease, fails: bool) {
         log: Some(span),
         ..result(&format!("unit/{}", hostile("test\0")), if fails { Outcome::Fail } else { Outcome::Pass })
     };
-    let step = StepResult { name: hostile("step"), ok: !fails, duration_ms: 1, log: span };
+    let step = StepResult { name: hostile("step"), ok: !fails, duration_ms: 1, tests_counted: None, log: span };
     let status = if fails { Status::Fail } else { Status::Pass };
     let report =
         RunReport { status, reason: hostile("why"), fingerprint: hostile("gcc"), steps: vec![step], ..report([test]) };

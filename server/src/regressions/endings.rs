@@ -1,0 +1,130 @@
+//! Tells why a failing test is no longer in the reports: it was fixed, a list disables it, or it is gone.
+//!
+//! Results alone cannot. A runner leaves out what it skips, and some reports leave out what passes too.
+
+use std::collections::{BTreeMap, HashMap};
+
+use portbot_ledger::{Repo, TestChanges, read_lists};
+use portbot_model::config::Plan;
+use portbot_model::{Outcome, Sha};
+use portbot_results::lists::{BuildFlags, Judge};
+use portbot_results::regress::{Analysis, Ending, Episode, Seen, Timeline};
+
+use crate::project::Project;
+use crate::store::{JobRow, TestKey, TestNames};
+use crate::{App, Result};
+
+/// The job in which a test last failed, the first that does not mention it, and the test's number.
+type Question = (i64, i64, i64);
+
+/// Remembers its answers, since runs and commits never change.
+#[derive(Default)]
+pub struct Endings(HashMap<Question, Ending>);
+
+/// A test that failed, and then went unmentioned.
+#[derive(Clone)]
+struct Vanished {
+    question: Question,
+    key: TestKey,
+    outcome: Outcome,
+    /// What the results alone come to.
+    seems: Ending,
+    /// Its suite counts fewer tests than it did.
+    has_fewer: bool,
+}
+
+fn question(timeline: &Timeline, episode: &Episode) -> Option<Question> {
+    let (end, test) = (episode.end?, episode.check.test().filter(|test| !test.is_suite)?);
+    let mut runs = timeline.at(end.edge.by).iter();
+    let is_named = runs.clone().any(|run| episode.checks.iter().any(|check| run.names(*check)));
+    let silent = runs.rfind(|run| matches!(run.seen(episode.check), Some(Seen::Passed | Seen::Absent)))?;
+    (!is_named).then_some((episode.job, silent.job, test.number))
+}
+
+impl Endings {
+    pub async fn correct(
+        &mut self,
+        app: &App,
+        project: &Project,
+        (timeline, names): (&Timeline, &TestNames),
+        analysis: &mut Analysis,
+    ) -> Result<()> {
+        let mut open: BTreeMap<(i64, i64), Vec<Vanished>> = BTreeMap::new();
+        for episode in analysis.groups.iter().flat_map(|group| &group.episodes) {
+            if let Some(question @ (failed, silent, test)) = question(timeline, episode)
+                && !self.0.contains_key(&question)
+                && let (Some(key), Some(end)) = (names.key(test).cloned(), episode.end)
+            {
+                let (outcome, seems) = (episode.failure.outcome, end.how);
+                open.entry((failed, silent)).or_default().push(Vanished {
+                    question,
+                    key,
+                    outcome,
+                    seems,
+                    has_fewer: false,
+                });
+            }
+        }
+        for (jobs, tests) in open {
+            self.0.extend(answer(app, project, jobs, tests).await?);
+        }
+        for episode in analysis.groups.iter_mut().flat_map(|group| &mut group.episodes) {
+            if let Some(how) = question(timeline, episode).and_then(|question| self.0.get(&question)) {
+                episode.end.iter_mut().for_each(|end| end.how = *how);
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn answer(
+    app: &App,
+    project: &Project,
+    (failed, silent): (i64, i64),
+    mut tests: Vec<Vanished>,
+) -> Result<Vec<(Question, Ending)>> {
+    let mut db = app.store.read().await?;
+    let (Some(failed), Some(silent)) = (db.job(failed).await?, db.job(silent).await?) else { return Ok(Vec::new()) };
+    let (received_then, received_now) = (db.received(&failed).await?, db.received(&silent).await?);
+    drop(db);
+    for Vanished { key, has_fewer, .. } in &mut tests {
+        let then = counted_by_step(&failed, key).or_else(|| received_then.tests_counted(&key.suite));
+        let now = counted_by_step(&silent, key).or_else(|| received_now.tests_counted(&key.suite));
+        *has_fewer = now.is_some() && now < then;
+    }
+    let (plan, asked) = (project.target(&failed.target)?.plan.clone(), tests.clone());
+    let read = project.mirror.read(move |repo| Ok(endings(repo, &plan, [failed.sha, silent.sha], &asked))).await;
+    let endings = read.and_then(|endings| endings).unwrap_or_else(|error| {
+        tracing::warn!("cannot tell from git why a failing test left the reports: {error:#}");
+        tests.iter().map(|test| if test.has_fewer { Ending::Removed } else { test.seems }).collect()
+    });
+    Ok(tests.iter().map(|test| test.question).zip(endings).collect())
+}
+
+/// A step is named after its suite and its configured variant.
+fn counted_by_step(job: &JobRow, TestKey { suite, variant, .. }: &TestKey) -> Option<u32> {
+    let with_variant = format!("{suite} {}", variant.split('+').next()?);
+    let steps = job.run.as_ref()?.summary.steps.iter();
+    steps.filter(|step| step.name == *suite || step.name == with_variant).find_map(|step| step.tests_counted)
+}
+
+fn endings(repo: &Repo, plan: &Plan, [before, after]: [Sha; 2], tests: &[Vanished]) -> anyhow::Result<Vec<Ending>> {
+    let changes = TestChanges::between(repo, &plan.lists, before, after)?;
+    let judge_at = |commit| {
+        let lists = changes.changes_lists.then(|| read_lists(repo, &plan.lists, commit).ok()).flatten();
+        Judge::new(lists.unwrap_or_default(), plan, BuildFlags::default())
+    };
+    let (then, now) = (judge_at(before), judge_at(after));
+    let files = if tests.iter().any(|test| test.has_fewer) { repo.files(after)? } else { Vec::new() };
+    let ending = |Vanished { key, outcome, seems, has_fewer, .. }: &Vanished| {
+        let hides = |judge: &Judge| judge.hides(&key.id(), &key.variant, *outcome);
+        if hides(&now) && !hides(&then) {
+            Ending::Skipped
+        } else if changes.deletes(&key.name) || (*has_fewer && !changes.deletes_only_others(&key.name, &files)) {
+            Ending::Removed
+        } else {
+            *seems
+        }
+    };
+    Ok(tests.iter().map(ending).collect())
+}

@@ -1,0 +1,50 @@
+//! Parts of an uploaded run that are run again.
+
+use portbot_model::Status;
+use portbot_model::api::*;
+
+use crate::harness::*;
+use crate::own_ci::{OWN_CI, tap, upload_of};
+
+on_both_engines!(a_part_that_is_run_again_inherits_the_others);
+
+/// Gives the run's status, and the output of each test that failed.
+async fn send(harness: &Harness, attempt: &str, part: &str, point: &str) -> (Status, String) {
+    let mut upload = upload_of("r1", "x87", &[("unit", &tap(&[point]))]);
+    (upload.place.attempt, upload.place.part) = (Some(attempt.into()), Some(part.into()));
+    upload.build_error = point.strip_prefix("build: ").map(str::to_owned);
+    let job = harness.client.upload(PROJECT, &upload).await.unwrap();
+    let mut failures = String::new();
+    let tests = harness.client.job_tests(job.id, &TestFilter::default(), None).await.unwrap();
+    for log in tests.iter().filter(|test| test.outcome.is_failure()).filter_map(|test| test.log) {
+        let range = LogRange { start: Some(log.start), end: Some(log.end), lease: None };
+        failures += String::from_utf8_lossy(&harness.client.job_log(job.id, &range).await.unwrap()).trim();
+    }
+    (job.run.unwrap().status, failures)
+}
+
+async fn a_part_that_is_run_again_inherits_the_others(engine: Engine) {
+    let harness = Setup::new(engine).await.start(OWN_CI).await;
+    // Two parts have the same report, and the run keeps one result of the two.
+    for (part, point) in [("1/3", "ok - a"), ("2/3", "not ok - b"), ("3/3", "not ok - b")] {
+        send(&harness, "1", part, point).await;
+    }
+    let (failing, passing) = ((Status::Fail, "not ok - b".to_owned()), (Status::Pass, String::new()));
+    assert_eq!(send(&harness, "2", "2/3", "ok - b").await, failing);
+    assert_eq!(send(&harness, "2", "1/3", "ok - a").await, failing);
+    assert_eq!(send(&harness, "2", "3/3", "ok - b").await, passing);
+    assert_eq!(send(&harness, "3", "1/3", "not ok - a").await.1, "not ok - a");
+    assert_eq!(send(&harness, "3", "2/3", "ok - b").await.1, "not ok - a");
+    assert_eq!(send(&harness, "4", "1/3", "ok - a").await, passing);
+}
+
+#[tokio::test]
+async fn a_part_that_was_missing_unbuilt_or_cut_otherwise_is_not_inherited() {
+    let harness = Harness::start(OWN_CI).await;
+    send(&harness, "1", "1/2", "ok - a").await;
+    assert_eq!(send(&harness, "2", "1/2", "ok - a").await.0, Status::Incomplete);
+    assert_eq!(send(&harness, "2", "2/2", "build: no disk").await.0, Status::BuildError);
+    assert_eq!(send(&harness, "3", "1/2", "ok - a").await.0, Status::Incomplete);
+    assert_eq!(send(&harness, "4", "2/2", "ok - b").await.0, Status::Pass);
+    assert_eq!(send(&harness, "5", "3/3", "ok - c").await.0, Status::Incomplete);
+}
