@@ -1,5 +1,6 @@
 //! How a regression ends when the reports stop mentioning its test.
 
+use portbot_model::Outcome;
 use portbot_model::api::RegressionState::{self, Fixed, Removed, Skipped};
 use portbot_model::api::*;
 
@@ -24,7 +25,12 @@ async fn ending(reports: [&str; 2], change: &[(&str, &str)]) -> RegressionState 
     for (commit, report) in ["r2", "r3"].into_iter().zip(reports) {
         harness.upload(commit, "x87", &[("v8", report)]).await;
     }
-    harness.regressions_when(|all| all.iter().any(|it| !it.state.is_open())).await[0].state
+    let state = harness.regressions_when(|all| all.iter().any(|it| !it.state.is_open())).await[0].state;
+    let query = TestHistoryQuery { test: "s/div".into(), ..TestHistoryQuery::default() };
+    let history = harness.client.test_history(PROJECT, &query, &Paging::default()).await.unwrap();
+    let shows_a_pass = history.items[0].marks.iter().flatten().any(|mark| mark.outcome == Outcome::Pass);
+    assert_eq!(shows_a_pass, state == Fixed, "{change:?}");
+    state
 }
 
 #[tokio::test]

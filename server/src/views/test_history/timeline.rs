@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use portbot_model::api::TestMark;
 use portbot_model::{Outcome, Sha};
+use portbot_results::regress::{Ending, Episode};
 
 use crate::history::History;
 use crate::latest::is_pass;
@@ -118,6 +119,10 @@ impl<'a> Timeline<'a> {
     ) -> Result<Vec<Sighting>> {
         let (fork, stubs) = (self.project.target(target)?.fork.as_deref(), &self.runs[target]);
         let runs = &stubs[stubs.partition_point(|run| run.landing > through)..];
+        let report = self.project.regressions.latest();
+        let groups = report.targets.get(target).into_iter().flat_map(|(_, analysis)| &analysis.groups);
+        let is_own = |episode: &&Episode| self.test.variants.iter().any(|(_, number)| is_about(episode, *number));
+        let episodes = Vec::from_iter(groups.flat_map(|group| &group.episodes).filter(is_own));
         let mut sightings = Vec::new();
         for runs in runs.chunk_by(|a, b| a.landing == b.landing) {
             let Some(commit) = self.history.landing(fork, runs[0].landing) else { continue };
@@ -126,7 +131,10 @@ impl<'a> Timeline<'a> {
                 let roster = self.app.store.roster(run.roster).await?;
                 self.test.add_older(marks.get_or_insert_with(|| vec![None; self.test.variants.len()]), run, &roster);
             }
-            let Some(marks) = marks else { continue };
+            let Some(mut marks) = marks else { continue };
+            for (mark, (_, number)) in marks.iter_mut().zip(&self.test.variants) {
+                mark.take_if(|mark| mark.assumed && has_left(&episodes, *number, commit.landing));
+            }
             sightings.push(Sighting { landing: commit.landing, sha: commit.sha, marks });
             if is_enough(&sightings) {
                 break;
@@ -134,6 +142,16 @@ impl<'a> Timeline<'a> {
         }
         Ok(sightings)
     }
+}
+
+fn is_about(episode: &Episode, number: i64) -> bool {
+    episode.check.test().is_some_and(|test| test.number == number)
+}
+
+/// Whether a test's last failure before a landing ended with its being skipped or removed. Silence is then no pass.
+fn has_left(episodes: &[&Episode], number: i64, landing: u32) -> bool {
+    let earlier = episodes.iter().filter(|episode| is_about(episode, number) && episode.last_bad < landing);
+    earlier.max_by_key(|episode| episode.last_bad).and_then(|last| last.end).is_some_and(|end| end.how != Ending::Fixed)
 }
 
 /// Of two runs of one commit the newer speaks, unless one failed where the other passed.
