@@ -22,7 +22,11 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
         .thread_keep_alive(TIDY_PERIOD)
         .enable_all()
         .build()?;
-    let result = runtime.block_on(work);
+    let result = runtime.block_on(async {
+        // While it is ignored, the kernel throws away the exit status of every child.
+        let _handler = is_ignored(SignalKind::child()).then(|| signal(SignalKind::child())).transpose()?;
+        work.await
+    });
     // A scan of a long history may be under way, and holds nothing worth waiting for.
     runtime.shutdown_background();
     result
@@ -67,9 +71,22 @@ pub fn init_logging(level: &str, format: LogFormat) {
     }
 }
 
-/// A token that is cancelled by Ctrl-C, SIGTERM or SIGHUP. Call it inside the runtime.
+/// Whether the process was started with this signal ignored, and has no handler for it yet.
+fn is_ignored(kind: SignalKind) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (kind.as_raw_value() - 1) & 1 == 1)
+}
+
+/// Ctrl-C, SIGTERM, and SIGHUP unless the process runs under `nohup`.
+pub fn shutdown_signals() -> impl Iterator<Item = SignalKind> {
+    let hangup = Some(SignalKind::hangup()).filter(|kind| !is_ignored(*kind));
+    [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup)
+}
+
+/// A token that any of [`shutdown_signals`] cancels. Call it inside the runtime.
 pub fn shutdown_token() -> Result<CancellationToken> {
-    token_for([SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()])
+    token_for(shutdown_signals())
 }
 
 pub fn token_for(kinds: impl IntoIterator<Item = SignalKind>) -> Result<CancellationToken> {

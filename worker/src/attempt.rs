@@ -1,6 +1,7 @@
 //! Holds one lease while its job runs: heartbeats, the log and the report.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,13 +12,16 @@ use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::backoff::retry;
+use crate::backoff::{retry, retry_while};
 use crate::{Job, Log, Runner, Source};
 
 /// The longest that output waits before it is sent.
 const LOG_PERIOD: Duration = Duration::from_millis(200);
 /// How often a log is sent again from its start, for a server that has lost some of it.
 const LOG_RESTARTS: u32 = 3;
+/// How often a call is repeated to a server that is up: after a 500, and after an answer such as 503 or none.
+const INTERNAL_ERRORS: u32 = 6;
+const OTHER_FAILURES: u32 = 100;
 /// Other slots wait for a shortcut, and `git fetch` can take its place.
 const SHORTCUT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a call may hold up a worker that is leaving.
@@ -127,18 +131,37 @@ impl Attempt<'_> {
                 Ok(chunk) => chunk,
                 Err(error) => return tracing::warn!("job {}: cannot read its log: {error}", self.lease.job),
             };
-            match retry("send a log", || self.client.append_log(self.lease.id, sent, chunk.clone())).await {
+            match self.deliver("send a log", || self.client.append_log(self.lease.id, sent, chunk.clone())).await {
                 Ok(()) => sent += chunk.len() as u64,
                 Err(error) if error.is_lease_lost() => return self.give_up(&error, stop),
-                Err(_) if restarts < LOG_RESTARTS => (sent, restarts) = (0, restarts + 1),
+                Err(error) if !error.is_transient() && restarts < LOG_RESTARTS => (sent, restarts) = (0, restarts + 1),
                 // The verdict is still worth having.
                 Err(error) => return tracing::warn!("job {}: the server refuses its log: {error}", self.lease.job),
             }
         }
     }
 
+    /// Repeats a call for as long as the server is down, but not for ever if it takes heartbeats and fails this alone.
+    async fn deliver<Call>(&self, what: &str, call: impl Fn() -> Call) -> portbot_client::Result<()>
+    where
+        Call: Future<Output = portbot_client::Result<()>>,
+    {
+        let (errors, failures) = (AtomicU32::new(0), AtomicU32::new(0));
+        let goes_on = |error: &portbot_client::Error| {
+            let is_internal = matches!(error, portbot_client::Error::Refused { status, .. } if status.as_u16() == 500);
+            let (count, most) = if is_internal { (&errors, INTERNAL_ERRORS) } else { (&failures, OTHER_FAILURES) };
+            async move {
+                let is_up = self.client.heartbeat(self.lease.id).await.is_ok();
+                !is_up || count.fetch_add(1, Ordering::Relaxed) < most
+            }
+        };
+        retry_while(what, call, goes_on).await
+    }
+
+    /// A report that the server cannot take is followed by one that says so. Failing that, the lease runs out.
     async fn finish(&self, report: &RunReport) {
-        let send = async |report: &RunReport| retry("report a job", || self.client.finish(self.lease.id, report)).await;
+        let send =
+            async |report: &RunReport| self.deliver("report a job", || self.client.finish(self.lease.id, report)).await;
         let job = self.lease.job;
         match send(report).await {
             Ok(()) if report.status == Status::Infra => tracing::warn!("job {job}: infra: {}", report.reason),

@@ -40,10 +40,23 @@ pub async fn retry<T, Call>(what: &str, call: impl Fn() -> Call) -> portbot_clie
 where
     Call: Future<Output = portbot_client::Result<T>>,
 {
+    retry_while(what, call, |_| async { true }).await
+}
+
+/// The same, and gives up when `goes_on` says so.
+pub async fn retry_while<T, Call, Answer>(
+    what: &str,
+    call: impl Fn() -> Call,
+    goes_on: impl Fn(&portbot_client::Error) -> Answer,
+) -> portbot_client::Result<T>
+where
+    Call: Future<Output = portbot_client::Result<T>>,
+    Answer: Future<Output = bool>,
+{
     let (mut backoff, mut warned) = (Backoff::default(), false);
     loop {
         match call().await {
-            Err(error) if error.is_transient() => {
+            Err(error) if error.is_transient() && goes_on(&error).await => {
                 if !std::mem::replace(&mut warned, true) {
                     tracing::warn!("cannot {what}, and will keep trying: {error}");
                 }

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use portbot_model::config::Target;
 
-use crate::shell::{Shell, program_of};
+use crate::programs::program_of;
+use crate::shell::Shell;
 use crate::stop::{OrInfra, Result};
 use crate::tree::Tree;
 

@@ -12,6 +12,8 @@ use tokio_util::sync::CancellationToken;
 use crate::Options;
 use crate::checkout::Store;
 use crate::folder::{self, OpenError};
+use crate::process::cgroup;
+use crate::programs::{Identity, identity};
 use crate::toolchain::{self, Check, Health};
 
 /// How long a problem is believed before it is checked again.
@@ -22,13 +24,14 @@ pub struct Runner {
     pub(crate) folder: PathBuf,
     pub(crate) hidden: Vec<PathBuf>,
     pub(crate) jobs: usize,
-    min_free_mb: u64,
+    pub(crate) min_free_mb: u64,
     /// When a build last ran out of space, which compilers free again as they fail.
     ran_out_of_space: Mutex<Option<Instant>>,
     /// By the project's folder.
     pub(crate) stores: Mutex<HashMap<PathBuf, Arc<Store>>>,
     pub(crate) trees_in_use: Mutex<HashSet<PathBuf>>,
-    targets: Mutex<HashMap<String, Arc<Mutex<Known>>>>,
+    /// By the project, the target's name, and all that is wanted of it.
+    targets: Mutex<HashMap<[String; 3], Arc<Mutex<Known>>>>,
     /// Its time of modification is when the server last answered.
     lock_file: File,
 }
@@ -36,8 +39,10 @@ pub struct Runner {
 /// What is known about one way to build and run.
 #[derive(Default)]
 struct Known {
-    needs_cxx: bool,
-    installed: Vec<Option<(u64, i64, i64)>>,
+    missed_cxx: bool,
+    installed: Vec<Identity>,
+    /// Of the files of the last check's fingerprint.
+    fingerprinted: Vec<Identity>,
     checked: Option<(Health, Instant)>,
 }
 
@@ -48,6 +53,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Runner {
     pub fn open(options: &Options) -> Result<Self, OpenError> {
         let (folder, lock) = folder::open(&options.folder)?;
+        cgroup::prepare();
         let real = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
         let processors = std::thread::available_parallelism().map_or(1, usize::from);
         Ok(Self {
@@ -66,31 +72,38 @@ impl Runner {
     /// Whether a target can be served now; `None` if aborted. It is cheap unless something has changed.
     pub fn health(&self, wanted: &WantedTarget, abort: &CancellationToken) -> Option<Health> {
         if let Some(problem) = self.disk_problem() {
-            return Some(Health { problem: Some(problem), fingerprint: String::new() });
+            return Some(Health { problem: Some(problem), ..Health::default() });
         }
         let known = self.known(wanted);
         let mut known = lock(&known);
-        let installed = toolchain::installed(&wanted.target);
-        let holds = |(health, at): &(Health, Instant)| health.problem.is_none() || at.elapsed() < PROBLEM_LIFETIME;
+        let installed = toolchain::installed(wanted);
+        let fingerprinted = |health: &Health| Vec::from_iter(health.files.iter().map(|file| identity(file)));
+        let holds = |(health, at): &(Health, Instant)| {
+            (health.problem.is_none() || at.elapsed() < PROBLEM_LIFETIME)
+                && fingerprinted(health) == known.fingerprinted
+        };
         if known.installed != installed || !known.checked.as_ref().is_some_and(holds) {
-            let check = Check { wanted, needs_cxx: known.needs_cxx, hidden: &self.hidden, abort };
-            known.checked = Some((check.run(&self.folder.join(folder::CHECKS)).ok()?, Instant::now()));
-            known.installed = installed;
+            let check = Check { wanted, missed_cxx: known.missed_cxx, hidden: &self.hidden, jobs: self.jobs, abort };
+            let health = check.run(&self.folder.join(folder::CHECKS)).ok()?;
+            (known.installed, known.fingerprinted) = (installed, fingerprinted(&health));
+            known.checked = Some((health, Instant::now()));
         }
         known.checked.as_ref().map(|(health, _)| health.clone())
     }
 
-    /// Has the next [`Self::health`] check anew, because a job failed.
+    /// Has the next [`Self::health`] of the target check anew, because a job failed.
     pub(crate) fn doubt(&self, wanted: &WantedTarget, missed_cxx: bool) {
-        let known = self.known(wanted);
-        let mut known = lock(&known);
-        known.needs_cxx |= missed_cxx;
-        known.checked = None;
+        let is_same = |[project, target, _]: &[String; 3]| *project == wanted.project && *target == wanted.target.name;
+        let all = Vec::from_iter(lock(&self.targets).iter().filter(|(key, _)| is_same(key)).map(|(_, it)| it.clone()));
+        for mut known in all.iter().map(|known| lock(known)) {
+            known.missed_cxx |= missed_cxx;
+            known.checked = None;
+        }
     }
 
     fn known(&self, wanted: &WantedTarget) -> Arc<Mutex<Known>> {
-        let key = serde_json::to_string(wanted).expect("a target is plain data");
-        lock(&self.targets).entry(key).or_default().clone()
+        let whole = serde_json::to_string(wanted).expect("a target is plain data");
+        lock(&self.targets).entry([wanted.project.clone(), wanted.target.name.clone(), whole]).or_default().clone()
     }
 
     pub(crate) fn note_contact(&self) {

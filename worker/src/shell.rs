@@ -1,17 +1,18 @@
 //! Turns one of the operator's commands into a process: its variables, its folder and its sandbox.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::sync::Arc;
 
-use portbot_model::config::{Step, Target};
+use portbot_model::api::WantedTarget;
+use portbot_model::config::Step;
 
-use crate::process::{self, Limits};
-use crate::sandbox::Sandbox;
+use crate::children::Children;
+use crate::process::{self, Bounds, Disk, Limits, Watched};
+use crate::programs::{find_program, program_of, worker_path};
+use crate::sandbox::{Launch, Sandbox};
 use crate::tree::Tree;
 
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// Passed from the worker's own environment to steps that have the network.
 const PROXY_VARIABLES: &[&str] =
     &["http_proxy", "https_proxy", "all_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
@@ -28,10 +29,15 @@ pub struct Shell {
     pub always_sandboxed: bool,
     /// Overrides each step's own choice, for sandboxed steps.
     pub offline: bool,
+    /// Programs for the target then stay on its CPU. A build may run its own tools as it likes.
+    pub runs_tests: bool,
+    pub disk: Option<Arc<Disk>>,
+    bounds: Bounds,
 }
 
 impl Shell {
-    pub fn new(tree: &Tree, target: &Target, readable: &[String], hidden: &[PathBuf], jobs: usize) -> Self {
+    pub fn new(tree: &Tree, wanted: &WantedTarget, hidden: &[PathBuf], jobs: usize) -> Self {
+        let WantedTarget { target, readable, bounds, .. } = wanted;
         let mut shell = Self {
             folder: tree.source(),
             tmp: tree.tmp(),
@@ -44,6 +50,9 @@ impl Shell {
             },
             always_sandboxed: false,
             offline: false,
+            runs_tests: false,
+            disk: None,
+            bounds: Bounds::new(*bounds, jobs),
         };
         shell.set("PATH", worker_path());
         shell.set("HOME", tree.home().display());
@@ -69,25 +78,38 @@ impl Shell {
         find_program(program_of(command_line), &self.variables["PATH"])
     }
 
+    fn is_sandboxed(&self, step: &Step) -> bool {
+        step.sandbox || self.always_sandboxed
+    }
+
+    /// What becomes of the target's programs that such a command starts without the emulator.
+    pub fn children(&self, step: &Step, extra: &Variables) -> Option<Children> {
+        let value = |name| extra.get(name).or(step.env.get(name)).unwrap_or(&self.variables[name]);
+        self.runs_tests.then(|| Children::of(value("EMULATOR"), value("PATH"), self.is_sandboxed(step)))?
+    }
+
     /// `script` under the settings of `step`. The variables of `extra` win over all others.
-    pub fn command(&self, step: &Step, script: &str, extra: &Variables) -> Command {
+    pub fn command(&self, step: &Step, script: &str, extra: &Variables) -> Watched {
         let mut command = process::supervised();
         command.env_clear();
+        let interpreter = self.children(step, extra).and_then(|children| children.confine(&mut command));
         let network = step.network && !self.offline;
         let proxies = PROXY_VARIABLES.iter().filter(|_| network);
         command.envs(proxies.filter_map(|name| Some((name, std::env::var_os(name)?))));
         let variables = self.variables.iter().chain(&step.env).chain(extra);
         let variables = variables.map(|(name, value)| (name.as_str(), value.as_str()));
-        if step.sandbox || self.always_sandboxed {
+        if self.is_sandboxed(step) {
             // These could name the tree, and so load a step's code into the supervisor, outside the sandbox.
             let (inside, outside): (Vec<_>, Vec<_>) =
                 variables.partition(|(name, _)| *name == "PATH" || name.starts_with("LD_"));
             command.env("PATH", worker_path()).env("TMPDIR", "/tmp").envs(outside).current_dir("/");
-            command.arg("bwrap").args(self.sandbox.arguments(script, &self.folder, network, &inside));
+            let (folder, tmp_bytes) = (&self.folder, self.bounds.tmp);
+            let launch = Launch { script, folder, network, tmp_bytes, variables: &inside, interpreter };
+            command.arg("bwrap").args(self.sandbox.arguments(launch));
         } else {
             command.env("TMPDIR", &self.tmp).envs(variables).current_dir(&self.folder).args(["/bin/sh", "-c", script]);
         }
-        command
+        Watched { command, bounds: self.is_sandboxed(step).then_some(self.bounds), disk: self.disk.clone() }
     }
 }
 
@@ -95,19 +117,6 @@ impl From<&Step> for Limits {
     fn from(step: &Step) -> Self {
         Self { total: step.timeout.0, silence: step.silence.0 }
     }
-}
-
-pub fn worker_path() -> String {
-    std::env::var("PATH").unwrap_or_else(|_| DEFAULT_PATH.to_owned())
-}
-
-pub fn program_of(command_line: &str) -> &str {
-    command_line.split_whitespace().next().unwrap_or_default()
-}
-
-pub fn find_program(name: &str, search_path: &str) -> Option<PathBuf> {
-    let runs = |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    std::env::split_paths(search_path).map(|folder| folder.join(name)).filter(|path| path.is_absolute()).find(runs)
 }
 
 fn expand_home(folder: &str) -> PathBuf {

@@ -20,6 +20,11 @@ pub enum Stop {
 
 pub type Result<T> = std::result::Result<T, Stop>;
 
+/// `why` has a cure in it.
+pub fn no_sandbox(why: &str) -> Stop {
+    Stop::Infra(format!("the sandbox cannot start: {why}, or set `enabled = false` in [sandbox]"))
+}
+
 pub trait OrInfra<T> {
     /// Blames the machinery, in the words "cannot `action`".
     fn or_infra(self, action: impl Display) -> Result<T>;

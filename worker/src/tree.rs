@@ -57,7 +57,10 @@ impl Tree {
 
     pub fn wipe(&self) -> Result<()> {
         let folders = [self.source(), self.home(), self.tmp(), self.control()];
-        let wiped = remove(&self.root).and_then(|()| folders.iter().try_for_each(fs::create_dir_all));
+        // Whatever the worker's umask is.
+        let make =
+            |it| fs::create_dir_all(it).and_then(|()| fs::set_permissions(it, fs::Permissions::from_mode(0o755)));
+        let wiped = remove(&self.root).and_then(|()| folders.iter().try_for_each(make));
         wiped.or_infra(format_args!("wipe {}", self.root.display()))
     }
 

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::config::{Interval, Plan, Target};
+use crate::config::{Bounds, Interval, Plan, Step, Target};
 use crate::{Outcome, Purpose, Sha, Status};
 
 /// Raised whenever a worker and a server of different versions could misunderstand each other.
@@ -29,14 +29,40 @@ pub struct WantedTarget {
     pub sandbox: bool,
     /// Folders that the sandbox shows read-only beside the system's own.
     pub readable: Vec<String>,
+    #[serde(default)]
+    pub bounds: Bounds,
+    /// The steps, whose surroundings a worker's check copies.
+    pub prepare: Option<Step>,
+    pub build: Option<Step>,
+    #[serde(default)]
+    pub tests: Vec<Step>,
 }
 
 impl WantedTarget {
+    /// A target in the default sandbox, with no steps.
+    pub fn plain(target: Target) -> Self {
+        let (project, readable, bounds, prepare, build, tests) = Default::default();
+        Self { project, target, sandbox: true, readable, bounds, prepare, build, tests }
+    }
+
     /// What a machine must be able to do to follow a plan.
     pub fn of(project: &str, plan: &Plan) -> Self {
-        let mut steps = plan.prepare.iter().chain(&plan.build).chain(plan.suites.iter().map(|suite| &suite.step));
-        let sandbox = steps.any(|step| step.sandbox);
-        Self { project: project.to_owned(), target: plan.target.clone(), sandbox, readable: plan.readable.clone() }
+        let Plan { target, prepare, build, suites, readable, bounds, .. } = plan.clone();
+        let (project, tests) = (project.to_owned(), suites.into_iter().map(|suite| suite.step).collect());
+        let mut wanted = Self { project, target, sandbox: false, readable, bounds, prepare, build, tests };
+        let sandbox = wanted.steps().any(|step| step.sandbox);
+        wanted.sandbox = sandbox;
+        wanted
+    }
+
+    /// The same with every step in the sandbox, as in a try.
+    pub fn sandboxed(mut self) -> Self {
+        self.prepare.iter_mut().chain(&mut self.build).chain(&mut self.tests).for_each(|step| step.sandbox = true);
+        Self { sandbox: true, ..self }
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.prepare.iter().chain(&self.build).chain(&self.tests)
     }
 }
 
@@ -140,7 +166,7 @@ pub struct RunReport {
     pub status: Status,
     /// Why the build failed, the report is incomplete or the machinery broke. Empty otherwise.
     pub reason: String,
-    /// The versions of the compiler and the emulator, on one line.
+    /// The versions of the compilers and the emulator, and a digest of their files, on one line.
     pub fingerprint: String,
     /// Whether the build began from nothing.
     pub clean: bool,

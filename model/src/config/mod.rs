@@ -1,5 +1,6 @@
 //! `portbot.toml`: one project's repository, ports, targets and steps.
 
+mod bounds;
 mod drafts;
 mod hooks;
 mod lists;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub use bounds::{Bounds, Size};
 pub use drafts::*;
 pub use hooks::{PushHookConfig, WebhookConfig};
 pub use lists::*;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use super::{Config, Interval, LinePatterns, ListConfig, ReportFormat, StepConfig, SuiteConfig, Target};
+use super::{Bounds, Config, Interval, LinePatterns, ListConfig, ReportFormat, StepConfig, SuiteConfig, Target};
 
 const BUILD_TIMEOUT: Interval = Interval::seconds(2 * 3600);
 const SUITE_TIMEOUT: Interval = Interval::seconds(3600);
@@ -23,6 +23,8 @@ pub struct Plan {
     pub lists: Vec<ListConfig>,
     /// Folders that the sandbox shows read-only beside the system's own.
     pub readable: Vec<String>,
+    #[serde(default, skip_serializing_if = "Bounds::are_unset")]
+    pub bounds: Bounds,
 }
 
 /// One shell command and its limits.
@@ -103,6 +105,7 @@ impl Config {
             suites: suites.map(|suite| self.suite(suite, &target)).filter(|suite| !suite.variants.is_empty()).collect(),
             lists: self.lists.clone(),
             readable: self.sandbox.read.clone(),
+            bounds: (&self.sandbox).into(),
             target,
         })
     }

@@ -1,11 +1,12 @@
 //! `[prepare]`, `[build]`, `[[tests]]`, `[variants.*]` and `[sandbox]`, as the user writes them.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Interval;
+use super::{Interval, Size};
 
 /// `[prepare]` or `[build]`.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -101,10 +102,13 @@ pub struct SandboxConfig {
     pub enabled: bool,
     /// Folders to show read-only beside the system's own, such as a toolchain in a home folder.
     pub read: Vec<String>,
+    pub memory: Option<Size>,
+    pub processes: Option<NonZeroU32>,
+    pub tmp: Option<Size>,
 }
 
 impl Default for SandboxConfig {
     fn default() -> Self {
-        Self { enabled: true, read: Vec::new() }
+        Self { enabled: true, read: Vec::new(), memory: None, processes: None, tmp: None }
     }
 }

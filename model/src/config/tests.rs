@@ -45,6 +45,17 @@ fn a_built_in_target_brings_its_toolchain_and_joins_its_port() {
 }
 
 #[test]
+fn bounds_need_a_unit_and_leave_a_plan_without_them_as_it_was() {
+    let plan = |sandbox: &str| parse(&format!("{BODY}[sandbox]\n{sandbox}")).unwrap().plan("x87").unwrap();
+    let bounds = Bounds { memory: Some(3 << 29), processes: Some(50), tmp: Some(2_000_000) };
+    assert_eq!(plan("memory = '1.5 GiB'\nprocesses = 50\ntmp = '2mb'").bounds, bounds);
+    assert!(!serde_json::to_string(&plan("")).unwrap().contains("bounds"));
+    for size in ["4096", "'4096'", "'much'"] {
+        assert_refused(&format!("[sandbox]\nmemory = {size}"), 5, "with a unit");
+    }
+}
+
+#[test]
 fn every_part_of_a_target_can_be_overridden() {
     let config = parse("[targets.power]\nbase = \"ppc64le\"\ncc = \"clang\"\nemulator = \"none\"").unwrap();
     let target = config.target("power").unwrap();

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use crate::config_file::{self, DEFAULT_PATH};
 use crate::exit::Exit;
 use crate::output::{self, Format};
+use crate::runtime;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,7 +43,7 @@ impl Args {
             let health = runner.health(&wanted, &CancellationToken::new()).expect("nothing aborts the check");
             Row { target: wanted.target.name, ok: health.problem.is_none(), health }
         };
-        let rows: Vec<Row> = self.wanted()?.into_iter().map(check).collect();
+        let rows: Vec<Row> = runtime::block_on(async { Ok(self.wanted()?.into_iter().map(check).collect()) })?;
         if self.format.json {
             output::json_lines(&rows)?;
         } else {
@@ -61,8 +62,7 @@ impl Args {
         let plans = config.targets.keys().filter_map(|name| config.plan(name));
         let mut known: Vec<_> = plans.map(|plan| WantedTarget::of(&config.project.name, &plan)).collect();
         if known.is_empty() {
-            let as_it_comes = |target| WantedTarget { project: String::new(), target, sandbox: true, readable: vec![] };
-            known.extend(BUILT_IN_TARGETS.iter().filter_map(|name| Target::built_in(name)).map(as_it_comes));
+            known.extend(BUILT_IN_TARGETS.iter().filter_map(|name| Target::built_in(name)).map(WantedTarget::plain));
         }
         if self.targets.is_empty() {
             return Ok(known);

@@ -90,7 +90,7 @@ impl Args {
 
 fn shutdown_on_signals() -> Result<Shutdown> {
     let shutdown = Shutdown::default();
-    for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
+    for kind in runtime::shutdown_signals() {
         let (mut signal, Shutdown { drain, abort }) = (signal(kind)?, shutdown.clone());
         tokio::spawn(async move {
             if kind == SignalKind::terminate() {

@@ -17,6 +17,7 @@ mod scan;
 mod secrets;
 mod service;
 mod submodules;
+mod surroundings;
 mod test_command;
 mod unfit_worker;
 mod worker;

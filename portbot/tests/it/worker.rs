@@ -1,5 +1,8 @@
 //! How `worker` ends, and what `doctor` says.
 
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+
 use rustix::process::Signal;
 
 use crate::repository::Repository;
@@ -39,6 +42,46 @@ fn sigterm_finishes_the_current_job_and_takes_no_other() {
     let _server = serve(&user, false, &format!("kill -TERM {WORKER}; sleep 1"));
     user.run(&["worker"]);
     assert_eq!(states(&user), ["done", "queued"]);
+}
+
+#[test]
+fn under_nohup_a_hangup_ends_neither_the_worker_nor_its_job() {
+    let user = User::new();
+    let _server = serve(&user, false, &format!("kill -HUP {WORKER}"));
+    let _worker = Running::start(user.program("nohup").args([env!("CARGO_BIN_EXE_portbot"), "worker"]));
+    eventually("both jobs are done", || (states(&user) == ["done"; 2]).then_some(()));
+}
+
+/// Passes one connection on to the server, but answers a report of a pass with a 500.
+fn fail_reports(mut worker: TcpStream, server: &str) -> io::Result<()> {
+    let (mut server, mut request) = (TcpStream::connect(server)?, vec![0; 1 << 16]);
+    let (mut answers, mut back) = (server.try_clone()?, worker.try_clone()?);
+    std::thread::spawn(move || io::copy(&mut answers, &mut back));
+    while let count @ 1.. = worker.read(&mut request)? {
+        if String::from_utf8_lossy(&request[..count]).contains(r#""status":"pass""#) {
+            worker
+                .write_all(b"HTTP/1.1 500 Internal Server Error\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")?;
+            break;
+        }
+        server.write_all(&request[..count])?;
+    }
+    server.shutdown(Shutdown::Both)
+}
+
+#[test]
+fn a_report_that_always_gets_a_500_frees_its_slot_and_leaves_the_reason() {
+    let user = User::new();
+    let server = serve(&user, true, "true");
+    let (proxy, address) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.url.replace("http://", ""));
+    let url = format!("http://{}", proxy.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for (worker, address) in proxy.incoming().flatten().zip(std::iter::repeat(address)) {
+            std::thread::spawn(move || fail_reports(worker, address.trim_end_matches('/')));
+        }
+    });
+    user.run(&["worker", "--once", "--server", &url, "--token-file", ".local/share/portbot/token"]);
+    let shown = ["1", "2"].map(|job| user.run(&["job", "show", job])).concat();
+    assert!(shown.contains("the server refused the report") && shown.contains("500"), "{shown}");
 }
 
 #[test]

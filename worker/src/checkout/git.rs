@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use crate::process::{self, Limits, Output};
-use crate::shell::worker_path;
+use crate::programs::worker_path;
 use crate::stop::{Result, Stop};
 
 const LIMITS: Limits = Limits::total(Duration::from_secs(3600));

@@ -12,6 +12,8 @@ use portbot_model::text::{one_line, truncate};
 use regex::Regex;
 use rustix::process::Signal;
 
+use super::bounds::Bound;
+
 /// Each signal, its name, and what a shell or QEMU prints when a process dies of it.
 const SIGNALS: &[(Signal, &str, &str)] = &[
     (Signal::HUP, "SIGHUP", "Hangup"),
@@ -44,6 +46,7 @@ pub enum Ending {
     Crash(&'static str),
     Timeout(Duration),
     Silence(Duration),
+    Bound(Bound),
 }
 
 fn signal(number: i32) -> Option<(&'static str, &'static str)> {
@@ -71,7 +74,7 @@ impl Ending {
         match self {
             Self::Exit(0) => Outcome::Pass,
             Self::Exit(_) => Outcome::Fail,
-            Self::Crash(_) => Outcome::Crash,
+            Self::Crash(_) | Self::Bound(_) => Outcome::Crash,
             Self::Timeout(_) | Self::Silence(_) => Outcome::Timeout,
         }
     }
@@ -83,6 +86,7 @@ impl fmt::Display for Ending {
             Self::Exit(code) => write!(f, "exit status {code}"),
             Self::Crash(signal) => f.write_str(signal),
             Self::Timeout(limit) => write!(f, "timed out after {}", Interval(limit)),
+            Self::Bound(bound) => bound.fmt(f),
             Self::Silence(limit) => write!(f, "printed nothing for {}", Interval(limit)),
         }
     }

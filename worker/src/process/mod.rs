@@ -3,13 +3,18 @@
 //! Every command runs under `supervise.sh`, which does the killing, so that it is done even when the worker
 //! itself has been killed.
 
+mod bounds;
+pub mod cgroup;
+mod disk;
 mod ending;
+mod family;
+pub mod start;
+mod watch;
 
 use std::collections::VecDeque;
 use std::fs;
 use std::io::{self, PipeWriter};
 use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -20,15 +25,20 @@ use rustix::pty::OpenptFlags;
 use rustix::termios::{OptionalActions, OutputModes};
 use tokio_util::sync::CancellationToken;
 
+pub use bounds::Bounds;
+pub use disk::{Complaints, Disk};
 pub use ending::{Ending, Finished};
+pub use start::supervised;
+pub use watch::{ANNOUNCE_START, Watched};
+use watch::{Watch, why_no_sandbox};
 
-use crate::stop::{OrInfra, Result, Stop};
+use crate::stop::{OrInfra, Result, Stop, no_sandbox};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 /// How long to wait for processes that were killed, and for their output.
 const PATIENCE: Duration = Duration::from_secs(15);
-const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 /// More than a terminal and a pipe hold, so that only a command that goes on printing has its burst cut.
 const BURST_BYTES: usize = 256 << 10;
 const LAST_WORDS_BYTES: usize = 16 << 10;
@@ -65,25 +75,9 @@ pub struct Burst {
     pub stderr: Vec<u8>,
 }
 
-/// Begins a command. Its first argument is the program.
-pub fn supervised() -> Command {
-    let mut command = Command::new("/bin/sh");
-    command.args(["-c", include_str!("supervise.sh"), "sh"]);
-    let adopt_orphans = || {
-        rustix::process::setsid()?;
-        Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
-    };
-    #[expect(unsafe_code, reason = "only the new process can make itself a subreaper")]
-    // SAFETY: the closure makes three plain system calls, and neither allocates nor locks.
-    unsafe {
-        command.pre_exec(adopt_orphans);
-    }
-    command
-}
-
 /// Runs a [`supervised`] command to its end, passing its output to `sink` as it comes.
 pub fn run(
-    command: Command,
+    command: impl Into<Watched>,
     mut output: Output,
     limits: Limits,
     abort: &CancellationToken,
@@ -93,8 +87,13 @@ pub fn run(
         return Err(Stop::Aborted);
     }
     let started = Instant::now();
+    let (mut watch, command) = Watch::set_up(command.into()).or_infra("set up a command")?;
     let mut running = Running::spawn(command, &output).or_infra("start a command")?;
-    let (mut last_words, mut last_heard) = (VecDeque::new(), started);
+    let has_started = watch.await_start(Pid::from_child(&running.supervisor), abort);
+    if !has_started {
+        running.lifeline = None;
+    }
+    let (mut last_words, mut last_heard, mut complaints) = (VecDeque::new(), Instant::now(), Complaints::default());
     let mut stopped: Option<(Ending, Instant)> = None;
     let mut receive = |burst: &Burst| {
         let mut stdout = &burst.stdout[..];
@@ -111,6 +110,7 @@ pub fn run(
         for bytes in [stdout, &burst.stderr] {
             sink(bytes);
             last_words.extend(bytes);
+            complaints.read(bytes);
         }
         last_words.drain(..last_words.len().saturating_sub(LAST_WORDS_BYTES));
     };
@@ -126,6 +126,11 @@ pub fn run(
         if abort.is_cancelled() {
             return Err(Stop::Aborted);
         }
+        if let Some(bound) = watch.check() {
+            // What has hit a bound gets no time to take more.
+            running.lifeline = None;
+            stopped.get_or_insert((Ending::Bound(bound), Instant::now()));
+        }
         match &stopped {
             None if started.elapsed() > limits.total => stopped = Some(running.stop(Ending::Timeout(limits.total))),
             None if last_heard.elapsed() > limits.silence => {
@@ -138,8 +143,13 @@ pub fn run(
     }
     let status = running.reap().or_infra("wait for a command")?;
     let last_words = String::from_utf8_lossy(last_words.make_contiguous()).into_owned();
-    let ending = stopped.map_or_else(|| Ending::of(status, &last_words), |(ending, _)| ending);
-    Ok(Finished { ending, duration: started.elapsed(), last_words })
+    let mut finished = Finished { ending: Ending::of(status, &last_words), duration: started.elapsed(), last_words };
+    if !has_started {
+        return Err(if abort.is_cancelled() { Stop::Aborted } else { no_sandbox(&why_no_sandbox(&finished)) });
+    }
+    let hit = watch.conclude(&complaints, !finished.ok()).map(Ending::Bound);
+    finished.ending = stopped.map(|(ending, _)| ending).or(hit).unwrap_or(finished.ending);
+    Ok(finished)
 }
 
 /// A supervisor and the open ends of its output. Dropping it kills the command and waits for that.
@@ -198,16 +208,11 @@ impl Running {
 
     /// Asks every process of the command to end.
     fn stop(&mut self, why: Ending) -> (Ending, Instant) {
-        let mut pending = if self.has_exited() { Vec::new() } else { vec![Pid::from_child(&self.supervisor)] };
-        while let Some(pid) = pending.pop() {
-            let folder = format!("/proc/{}", pid.as_raw_nonzero());
-            for thread in fs::read_dir(format!("{folder}/task")).into_iter().flatten().flatten() {
-                let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
-                pending.extend(children.split_whitespace().filter_map(|child| Pid::from_raw(child.parse().ok()?)));
-            }
+        if !self.has_exited() {
             // bubblewrap would die at once, and take the sandbox with it.
-            if fs::read(format!("{folder}/comm")).is_ok_and(|name| name != b"bwrap\n") {
-                _ = rustix::process::kill_process(pid, Signal::TERM);
+            let is_spared = |process: &family::Process| fs::read(process.path("comm")).is_ok_and(|it| it == b"bwrap\n");
+            for process in family::family(Pid::from_child(&self.supervisor)).filter(|process| !is_spared(process)) {
+                _ = rustix::process::kill_process(process.pid, Signal::TERM);
             }
         }
         (why, Instant::now())

@@ -61,3 +61,16 @@ fn a_try_job_is_sandboxed_and_leaves_the_history_tree_alone() {
     assert!(refused.reason.starts_with("the patch does not apply") && refused.reason.contains("word"));
     assert_eq!(rig.run(&history).output("unit"), "old\nfree\nold\nfree\n");
 }
+
+#[test]
+fn what_libraries_look_up_in_etc_is_the_same_in_the_sandbox() {
+    let script =
+        "getent protocols udp; getent services ssh; getent hosts localhost; date -d @0; readlink /etc/localtime
+        cat /etc/mime.types /etc/shells /etc/nsswitch.conf | cksum; touch /var/tmp/$$ && rm /var/tmp/$$";
+    let rig = Rig::new(&[("test.sh", script)]);
+    let seen = |sandbox| {
+        rig.host(&format!("[[tests]]\nname = 'unit'\nformat = 'exit'\nrun = 'sh test.sh'\nsandbox = {sandbox}"))
+            .output("unit")
+    };
+    assert_eq!(seen(true), seen(false));
+}

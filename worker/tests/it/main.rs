@@ -3,9 +3,12 @@
 mod repository;
 mod rig;
 
+mod bounds;
+mod children;
 mod faults;
 mod folder;
 mod isolation;
 mod suites;
+mod toolchain;
 mod trees;
 mod tries;

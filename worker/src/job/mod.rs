@@ -1,5 +1,9 @@
 //! One job from lease to report: check out, prepare, build, test, and decide who is to blame.
 
+mod machinery;
+mod patch;
+
+use std::sync::Arc;
 use std::time::Instant;
 
 use portbot_model::api::{Lease, LogSpan, MAX_DETAIL_CHARS, RunReport, StepResult, WantedTarget};
@@ -8,18 +12,20 @@ use portbot_model::text::{one_line, truncate};
 use portbot_model::{Purpose, Status};
 use tokio_util::sync::CancellationToken;
 
+use patch::ASK_FOR_CONSENT;
+
 use crate::checkout::{Checkout, Source, Store};
 use crate::log::{Allowance, Log};
-use crate::process::{self, Ending, Finished, Output};
-use crate::reads::Reads;
+use crate::process::{self, Disk, Ending, Output};
 use crate::runner::{Runner, file_name};
-use crate::shell::{Shell, Variables, program_of};
-use crate::stop::{OrInfra, Result, Stop};
+use crate::shell::{Shell, Variables};
+use crate::stop::{Result, Stop};
 use crate::suite::{Findings, SuiteRun, read_lists};
 use crate::tree::Tree;
 use crate::{Health, ccache};
 
-const ASK_FOR_CONSENT: &str = "an admin can consent to that with `portbot try --allow-network`";
+const CHILDREN_FAIL: &str = "a program of the target that starts without $EMULATOR, as a test's child does, will fail \
+    here with SIGSYS or \"Exec format error\"; emulating it takes the sandbox, and binfmt_misc on Linux 6.7 or later";
 
 pub struct Job<'a> {
     pub lease: &'a Lease,
@@ -44,7 +50,8 @@ impl Runner {
             runner: self,
             job,
             is_try,
-            wanted: WantedTarget { sandbox: needs.sandbox || is_try, ..needs },
+            wanted: if is_try { needs.sandboxed() } else { needs },
+            disk: Arc::new(Disk::new(self.folder.clone())),
             tree: Tree::at(root),
             fingerprint: String::new(),
             clean: true,
@@ -68,6 +75,7 @@ struct Work<'a> {
     is_try: bool,
     wanted: WantedTarget,
     tree: Tree,
+    disk: Arc<Disk>,
     fingerprint: String,
     clean: bool,
     steps: Vec<StepResult>,
@@ -97,6 +105,9 @@ impl Work<'_> {
         let lists = &read_lists(&self.tree, lease, log)?;
         let run = SuiteRun { lease, lists, tree: &self.tree, shell: &shell, log, abort, jobs: self.runner.jobs };
         for suite in lease.plan.suites.iter().filter(|suite| run.is_asked_for(suite)) {
+            if shell.children(&suite.step, &Variables::new()).is_some_and(|children| !children.are_emulated) {
+                log.note(CHILDREN_FAIL);
+            }
             for variant in &suite.variants {
                 let name = [&*suite.name, &variant.name].join(" ").trim_end().to_owned();
                 let (start, began) = (log.block(&format!("{name}: {}", suite.step.run), &[]).start, Instant::now());
@@ -134,12 +145,15 @@ impl Work<'_> {
         let (runner, lease) = (self.runner, self.job.lease);
         (self.clean, self.was_interrupted) = (clean, false);
         self.check_out()?;
-        let mut shell = Shell::new(&self.tree, &lease.plan.target, &lease.plan.readable, &runner.hidden, runner.jobs);
+        let mut shell = Shell::new(&self.tree, &self.wanted, &runner.hidden, runner.jobs);
         shell.always_sandboxed = self.is_try;
+        shell.disk = Some(self.disk.clone());
         shell.sandbox.own_readable = vec![self.tree.control(), runner.store(&lease.project).objects()];
         shell.set("COMMIT", lease.commit);
         shell.set("PURPOSE", lease.purpose);
         let cache = runner.project_folder(&lease.project).join("ccache");
+        // ccache looks only at the file that it starts, which may be a wrapper.
+        shell.set("CCACHE_NAMESPACE", &self.fingerprint);
         ccache::enable(&mut shell, &self.tree, &lease.plan.target, &cache, self.cache_use())?;
         match lease.patch.as_ref().filter(|_| !lease.allow_network) {
             Some(patch) => self.prepare_and_patch(patch, &mut shell)?,
@@ -148,6 +162,7 @@ impl Work<'_> {
         if let Some(build) = &lease.plan.build {
             self.step("build", build, &shell, Stop::Build)?;
         }
+        shell.runs_tests = true;
         Ok(shell)
     }
 
@@ -155,48 +170,6 @@ impl Work<'_> {
         let Some(prepare) = &self.job.lease.plan.prepare else { return Ok(()) };
         // With the network, a failure is likelier an outage than the commit's fault.
         self.step("prepare", prepare, shell, if prepare.network { Stop::Infra } else { Stop::Build })
-    }
-
-    /// Fetches dependencies for the base, and takes the network away before the patch is in the tree.
-    fn prepare_and_patch(&mut self, patch: &str, shell: &mut Shell) -> Result<()> {
-        let Job { lease, log, .. } = *self.job;
-        let store = self.runner.store(&lease.project);
-        let patch = self.checkout(&store).inspect(patch)?;
-        let mut input = None;
-        let online = lease.plan.prepare.as_ref().filter(|prepare| prepare.network);
-        if online.is_some() {
-            let reads = Reads::watch(&self.tree.source(), &patch.files).or_infra("watch the patched files")?;
-            self.prepare(shell)?;
-            input = reads.first().or_infra("watch the patched files")?;
-        }
-        shell.offline = true;
-        log.note("applying the patch; no step has the network from here on");
-        self.checkout(&store).apply(&patch)?;
-        match (online, input) {
-            (None, _) => self.prepare(shell),
-            (Some(_), None) => Ok(()),
-            // What was prepared is out of date, and a patch that breaks the step must not pass.
-            (Some(prepare), Some(input)) => self.step("prepare, patched", prepare, shell, |why| {
-                let input = input.display();
-                Stop::NeedsConsent(format!("the patch changes {input}, and so may need new dependencies ({why})"))
-            }),
-        }
-    }
-
-    /// Where a patch that failed was kept from a network that its steps ask for, says so.
-    fn missed_network(&self) -> Option<String> {
-        let Lease { patch, allow_network, plan, .. } = self.job.lease;
-        let failed = self.steps.last().filter(|step| !step.ok && step.name == "build");
-        let asks = match failed {
-            Some(_) => plan.prepare.iter().chain(&plan.build).any(|step| step.network),
-            None => plan.suites.iter().any(|suite| {
-                suite.step.network
-                    && self.findings.tests.iter().any(|it| it.suite == suite.name && it.outcome.is_failure())
-            }),
-        };
-        (patch.is_some() && !allow_network && asks).then(|| {
-            format!("the patch ran without the network; if it needs that or new dependencies, {ASK_FOR_CONSENT}")
-        })
     }
 
     fn cache_use(&self) -> ccache::Use {
@@ -235,23 +208,8 @@ impl Work<'_> {
             return Ok(());
         }
         self.was_interrupted = !matches!(finished.ending, Ending::Exit(_));
-        self.note_suspicions(&finished, shell);
+        self.note_suspicions(&finished);
         Err(blame(format!("{name}: {}", finished.why())))
-    }
-
-    /// Looks in a failed step's last words for what the check of the target cannot see.
-    fn note_suspicions(&mut self, finished: &Finished, shell: &Shell) {
-        // A patch could print anything, and so must not be able to set the worker aside.
-        if self.is_try {
-            return;
-        }
-        let cxx = program_of(&self.wanted.target.cxx);
-        let misses_cxx =
-            |line: &str| ["not found", "No such file"].iter().any(|it| line.contains(&format!("{cxx}: {it}")));
-        self.missed_cxx = shell.find(cxx).is_none() && finished.last_words.lines().any(misses_cxx);
-        if finished.last_words.contains("No space left on device") {
-            self.runner.note_lack_of_space();
-        }
     }
 
     fn conclude(&mut self, result: Result<()>) -> Option<RunReport> {
@@ -289,21 +247,6 @@ impl Work<'_> {
             tests,
             failures_only,
         })
-    }
-
-    /// A failure is the commit's only if the machinery still works after it.
-    fn clear_the_machinery(&self, result: Result<()>) -> Result<()> {
-        if let Some(failure) = self.job.log.failure().filter(|_| result != Err(Stop::Aborted)) {
-            self.runner.note_lack_of_space();
-            return Err(Stop::Infra(failure));
-        }
-        if result.is_err() || self.findings.status() != Status::Pass {
-            self.runner.doubt(&self.wanted, self.missed_cxx);
-            if self.healthy()? != self.fingerprint {
-                return Err(Stop::Infra("the compiler or the emulator changed during the job".to_owned()));
-            }
-        }
-        result
     }
 }
 

@@ -1,0 +1,148 @@
+//! Keeps the programs that a test starts on the target's CPU.
+//!
+//! QEMU passes `execve` to the kernel, which runs an i386 program on an x86-64 machine itself, with SSE2 and all.
+//! So the sandbox gets a `binfmt_misc` of its own, which sends the target's programs back to the emulator.
+//! Where there can be none, such a program is killed.
+
+use std::fs::File;
+use std::io::Read;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::process::start;
+use crate::programs::{find_program, program_of, script_text};
+
+/// Where a sandbox keeps the script that runs the emulator.
+pub const INTERPRETER: &str = "/.emulator";
+
+/// What an ELF header says of the machine: its class (1 for 32 bits), its byte order (1 for little-endian), its number.
+#[derive(Clone, Copy)]
+struct Machine(u8, u8, u16);
+
+/// By what follows `qemu-` in the emulator's name.
+const MACHINES: &[(&str, Machine)] = &[
+    ("aarch64", Machine(2, 1, 183)),
+    ("aarch64_be", Machine(2, 2, 183)),
+    ("alpha", Machine(2, 1, 0x9026)),
+    ("arm", Machine(1, 1, 40)),
+    ("armeb", Machine(1, 2, 40)),
+    ("hppa", Machine(1, 2, 15)),
+    ("i386", Machine(1, 1, 3)),
+    ("loongarch64", Machine(2, 1, 258)),
+    ("m68k", Machine(1, 2, 4)),
+    ("mips", Machine(1, 2, 8)),
+    ("mips64", Machine(2, 2, 8)),
+    ("mips64el", Machine(2, 1, 8)),
+    ("mipsel", Machine(1, 1, 8)),
+    ("ppc", Machine(1, 2, 20)),
+    ("ppc64", Machine(2, 2, 21)),
+    ("ppc64le", Machine(2, 1, 21)),
+    ("riscv32", Machine(1, 1, 243)),
+    ("riscv64", Machine(2, 1, 243)),
+    ("s390x", Machine(2, 2, 22)),
+    ("sh4", Machine(1, 1, 42)),
+    ("sparc", Machine(1, 2, 2)),
+    ("sparc64", Machine(2, 2, 43)),
+    ("x86_64", Machine(2, 1, 62)),
+];
+
+/// The start of the header of this machine's own programs.
+static OWN_HEADER: LazyLock<[u8; 20]> = LazyLock::new(|| {
+    let mut header = [0; 20];
+    _ = File::open("/bin/sh").and_then(|mut sh| sh.read_exact(&mut header));
+    header
+});
+
+static SANDBOX_HAS_BINFMT: LazyLock<bool> = LazyLock::new(|| {
+    let mut bwrap = Command::new("bwrap");
+    start::register_binfmt(&mut bwrap, ":probe:E::probe::/bin/false:".to_owned());
+    bwrap.args(["--unshare-user", "--ro-bind", "/", "/", "true"]).output().is_ok_and(|it| it.status.success())
+});
+
+impl Machine {
+    /// The first that a command line or a script names.
+    fn named_in(text: &str) -> Option<Self> {
+        let name_at = |rest: &str| {
+            let name = rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()?;
+            MACHINES.iter().find(|(known, _)| *known == name).map(|&(_, machine)| machine)
+        };
+        text.lines()
+            .filter(|line| !line.trim_start().starts_with('#'))
+            .flat_map(|it| it.split("qemu-").skip(1))
+            .find_map(name_at)
+    }
+
+    /// Bytes 4, 5, 18 and 19 of the header.
+    fn bytes(self) -> [u8; 4] {
+        let Self(class, order, number) = self;
+        let [first, second] = if order == 1 { number.to_le_bytes() } else { number.to_be_bytes() };
+        [class, order, first, second]
+    }
+
+    /// With `P`, the interpreter gets the program's path and then all of its arguments, the zeroth too.
+    fn binfmt_rule(self) -> String {
+        let spell = |elf: [u8; 4], [class, order, first, second]: [u8; 4]| -> String {
+            let header = elf.into_iter().chain([class, order]).chain([0; 12]).chain([first, second]);
+            header.map(|byte| format!("\\x{byte:02x}")).collect()
+        };
+        format!(":target:M::{}:{}:{INTERPRETER}:P", spell(*b"\x7fELF", self.bytes()), spell([0xff; 4], [0xff; 4]))
+    }
+}
+
+/// How the children of one emulator's programs are treated.
+pub struct Children {
+    machine: Machine,
+    /// The emulator's command line, with a full path first, since a child may have no `PATH`.
+    emulator: Vec<String>,
+    /// If not, they fail.
+    pub are_emulated: bool,
+}
+
+impl Children {
+    /// `None` unless `emulator` is QEMU for another kind of program than this machine's own, or a script around it.
+    pub fn of(emulator: &str, search_path: &str, is_sandboxed: bool) -> Option<Self> {
+        let program = find_program(program_of(emulator), search_path);
+        let in_a_file = |word: &str| {
+            let file = find_program(word, search_path)?.canonicalize().ok()?;
+            Machine::named_in(&file.file_name()?.to_string_lossy()).or_else(|| Machine::named_in(&script_text(&file)?))
+        };
+        let machine = Machine::named_in(emulator).or_else(|| emulator.split_whitespace().find_map(in_a_file))?;
+        let mut words: Vec<String> = emulator.split_whitespace().map(str::to_owned).collect();
+        if let Some(program) = program {
+            words[0] = program.to_string_lossy().into_owned();
+        }
+        let is_foreign = machine.bytes() != [4, 5, 18, 19].map(|offset| OWN_HEADER[offset]);
+        is_foreign.then(|| Self { machine, emulator: words, are_emulated: is_sandboxed && *SANDBOX_HAS_BINFMT })
+    }
+
+    /// Gives the text of [`INTERPRETER`] if the children are emulated. The command is then root of a user namespace.
+    pub fn confine(&self, command: &mut Command) -> Option<String> {
+        if self.are_emulated {
+            start::register_binfmt(command, self.machine.binfmt_rule());
+            return Some(self.interpreter());
+        }
+        // A kernel may run the 32-bit programs of its own family. For others `execve` fails by itself.
+        if let Machine(1, order, number) = self.machine {
+            const AUDIT_ARCH_LITTLE_ENDIAN: u32 = 0x4000_0000;
+            start::forbid_architecture(
+                command,
+                u32::from(number) | if order == 1 { AUDIT_ARCH_LITTLE_ENDIAN } else { 0 },
+            );
+        }
+        // The machine's own `binfmt_misc` may start another QEMU, which would take its default CPU.
+        if let Some(cpu) = self.emulator.iter().skip_while(|word| *word != "-cpu").nth(1) {
+            command.env("QEMU_CPU", cpu);
+        }
+        None
+    }
+
+    fn interpreter(&self) -> String {
+        let quoted: Vec<String> =
+            self.emulator.iter().map(|word| format!("'{}'", word.replace('\'', r"'\''"))).collect();
+        let is_qemu = self.emulator[0].rsplit('/').next().is_some_and(|name| name.starts_with("qemu-"));
+        let name =
+            if is_qemu && script_text(self.emulator[0].as_ref()).is_none() { r#"-0 "$portbot_name""# } else { "" };
+        let arguments = "portbot_program=$1 portbot_name=$2; shift 2";
+        format!("#!/bin/sh\n{arguments}\nexec {} {name} \"$portbot_program\" \"$@\"\n", quoted.join(" "))
+    }
+}

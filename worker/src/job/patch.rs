@@ -1,0 +1,54 @@
+//! A patch that no admin has allowed the network.
+
+use portbot_model::api::Lease;
+
+use super::{Job, Work};
+use crate::reads::Reads;
+use crate::shell::Shell;
+use crate::stop::{OrInfra, Result, Stop};
+
+pub const ASK_FOR_CONSENT: &str = "an admin can consent to that with `portbot try --allow-network`";
+
+impl Work<'_> {
+    /// Fetches dependencies for the base, and takes the network away before the patch is in the tree.
+    pub(super) fn prepare_and_patch(&mut self, patch: &str, shell: &mut Shell) -> Result<()> {
+        let Job { lease, log, .. } = *self.job;
+        let store = self.runner.store(&lease.project);
+        let patch = self.checkout(&store).inspect(patch)?;
+        let mut input = None;
+        let online = lease.plan.prepare.as_ref().filter(|prepare| prepare.network);
+        if online.is_some() {
+            let reads = Reads::watch(&self.tree.source(), &patch.files).or_infra("watch the patched files")?;
+            self.prepare(shell)?;
+            input = reads.first().or_infra("watch the patched files")?;
+        }
+        shell.offline = true;
+        log.note("applying the patch; no step has the network from here on");
+        self.checkout(&store).apply(&patch)?;
+        match (online, input) {
+            (None, _) => self.prepare(shell),
+            (Some(_), None) => Ok(()),
+            // What was prepared is out of date, and a patch that breaks the step must not pass.
+            (Some(prepare), Some(input)) => self.step("prepare, patched", prepare, shell, |why| {
+                let input = input.display();
+                Stop::NeedsConsent(format!("the patch changes {input}, and so may need new dependencies ({why})"))
+            }),
+        }
+    }
+
+    /// Where a patch that failed was kept from a network that its steps ask for, says so.
+    pub(super) fn missed_network(&self) -> Option<String> {
+        let Lease { patch, allow_network, plan, .. } = self.job.lease;
+        let failed = self.steps.last().filter(|step| !step.ok && step.name == "build");
+        let asks = match failed {
+            Some(_) => plan.prepare.iter().chain(&plan.build).any(|step| step.network),
+            None => plan.suites.iter().any(|suite| {
+                suite.step.network
+                    && self.findings.tests.iter().any(|it| it.suite == suite.name && it.outcome.is_failure())
+            }),
+        };
+        (patch.is_some() && !allow_network && asks).then(|| {
+            format!("the patch ran without the network; if it needs that or new dependencies, {ASK_FOR_CONSENT}")
+        })
+    }
+}

@@ -1,0 +1,120 @@
+//! A cgroup for one command, where the worker has been given a cgroup v2 to manage.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rustix::process::{geteuid, getpid};
+
+use super::bounds::{Bound, Bounds};
+use super::family::{family, number_after};
+use super::start;
+
+const MOUNT: &str = "/sys/fs/cgroup";
+
+/// The worker's own cgroup, once it is ready to hold those of commands.
+static PARENT: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+    let folder = own_folder("", MOUNT).filter(|folder| is_delegated(folder))?;
+    match take_over(&folder) {
+        Ok(()) => Some(folder),
+        Err(error) => {
+            tracing::debug!("cannot manage the cgroup {}: {error}", folder.display());
+            None
+        }
+    }
+});
+
+/// The worker's cgroup in the hierarchy of `controller`, which is empty for version 2.
+fn own_folder(controller: &str, mount: &str) -> Option<PathBuf> {
+    let list = fs::read_to_string("/proc/self/cgroup").ok()?;
+    let path = list.lines().find_map(|line| line.split_once(':')?.1.strip_prefix(controller)?.strip_prefix(":/"))?;
+    Some(Path::new(mount).join(path))
+}
+
+/// Root can write to any cgroup, so for root only systemd's mark counts.
+fn is_delegated(folder: &Path) -> bool {
+    let is_marked = |name| rustix::fs::getxattr(folder, name, &mut [0u8; 8]).is_ok();
+    let is_owned = folder.metadata().is_ok_and(|it| it.uid() == geteuid().as_raw()) && !geteuid().is_root();
+    is_owned || is_marked("user.delegate") || is_marked("trusted.delegate")
+}
+
+/// A cgroup that has processes cannot share out its memory, so the worker moves into a child.
+fn take_over(folder: &Path) -> io::Result<()> {
+    let controllers = fs::read_to_string(folder.join("cgroup.controllers"))?;
+    if !["memory", "pids"].iter().all(|needed| controllers.split_whitespace().any(|it| it == *needed)) {
+        return Err(io::Error::other("it lacks the memory or the pids controller"));
+    }
+    let members = fs::read_to_string(folder.join("cgroup.procs"))?;
+    let own: Vec<String> = family(getpid()).map(|process| process.pid.as_raw_nonzero().to_string()).collect();
+    if !members.lines().all(|member| own.iter().any(|pid| pid == member)) {
+        return Err(io::Error::other("other programs are in it"));
+    }
+    fs::create_dir_all(folder.join("worker"))?;
+    // Some may have ended. If one is left behind, the last write fails.
+    own.iter().for_each(|pid| _ = fs::write(folder.join("worker/cgroup.procs"), pid));
+    fs::write(folder.join("cgroup.subtree_control"), "+memory +pids")
+}
+
+/// Call it before any command starts, since it moves the worker's processes.
+pub fn prepare() {
+    LazyLock::force(&PARENT);
+}
+
+/// The lowest limit on memory of the cgroups around the worker, as in a container.
+pub fn memory_limit() -> Option<u64> {
+    let versions = [("", MOUNT, "memory.max"), ("memory", "/sys/fs/cgroup/memory", "memory.limit_in_bytes")];
+    let lowest = |(controller, mount, file)| {
+        let limit = |folder: &Path| fs::read_to_string(folder.join(file)).ok()?.trim().parse().ok();
+        own_folder(controller, mount)?.ancestors().filter_map(limit).min()
+    };
+    versions.into_iter().filter_map(lowest).min()
+}
+
+pub struct Cgroup(PathBuf);
+
+impl Cgroup {
+    /// Has `command` start in a new cgroup, if there can be one.
+    pub fn around(command: &mut Command, bounds: Bounds) -> io::Result<Option<Self>> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let Some(parent) = &*PARENT else { return Ok(None) };
+        let cgroup =
+            Self(parent.join(format!("step-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed))));
+        fs::create_dir(&cgroup.0)?;
+        fs::write(cgroup.0.join("memory.max"), bounds.memory.to_string())?;
+        // The kernel refuses more than it has ids for.
+        fs::write(cgroup.0.join("pids.max"), bounds.processes.min(1 << 22).to_string())?;
+        // A kernel that does not account for swap lacks this one.
+        _ = fs::write(cgroup.0.join("memory.swap.max"), "0");
+        start::join_cgroup(command, File::options().write(true).open(cgroup.0.join("cgroup.procs"))?.into());
+        Ok(Some(cgroup))
+    }
+
+    /// The bound at which the kernel has killed a process or refused one.
+    pub fn hit(&self, bounds: Bounds) -> Option<Bound> {
+        let happened = |file, event| {
+            fs::read_to_string(self.0.join(file)).is_ok_and(|events| number_after(&events, event) > Some(0))
+        };
+        let memory = (happened("memory.events", "oom") && happened("memory.events", "oom_kill"))
+            .then_some(Bound::Memory(bounds.memory));
+        memory.or_else(|| happened("pids.events", "max").then_some(Bound::Processes(bounds.processes)))
+    }
+}
+
+impl Drop for Cgroup {
+    fn drop(&mut self) {
+        _ = fs::write(self.0.join("cgroup.kill"), "1");
+        // A killed process takes a moment to leave.
+        for _ in 0..100 {
+            match fs::remove_dir(&self.0) {
+                Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
+                    std::thread::sleep(std::time::Duration::from_millis(10));
+                }
+                _ => break,
+            }
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! A process and its descendants, as `/proc` shows them.
+
+use std::fs;
+
+use rustix::process::Pid;
+
+pub struct Process {
+    pub pid: Pid,
+    pub threads: u64,
+}
+
+/// `root` and all that descend from it, parents first.
+pub fn family(root: Pid) -> impl Iterator<Item = Process> {
+    let mut pending = vec![root];
+    std::iter::from_fn(move || {
+        let mut process = Process { pid: pending.pop()?, threads: 0 };
+        for thread in fs::read_dir(process.path("task")).into_iter().flatten().flatten() {
+            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+            pending.extend(children.split_whitespace().filter_map(|child| Pid::from_raw(child.parse().ok()?)));
+            process.threads += 1;
+        }
+        Some(process)
+    })
+}
+
+impl Process {
+    pub fn path(&self, name: &str) -> String {
+        format!("/proc/{}/{name}", self.pid.as_raw_nonzero())
+    }
+
+    /// The memory that no file backs. Pages that it shares count in full, which is quick to find out.
+    pub fn memory_at_most(&self) -> u64 {
+        self.bytes("status", &["RssAnon:", "RssShmem:", "VmSwap:"]).unwrap_or(0)
+    }
+
+    /// The same, with each shared page divided among the processes that have it.
+    pub fn memory(&self) -> u64 {
+        self.bytes("smaps_rollup", &["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]).unwrap_or_else(|| self.memory_at_most())
+    }
+
+    fn bytes(&self, file: &str, fields: &[&str]) -> Option<u64> {
+        let text = fs::read(self.path(file)).ok()?;
+        let text = String::from_utf8_lossy(&text);
+        fields.iter().map(|field| Some(number_after(&text, field)? << 10)).sum()
+    }
+}
+
+/// Reads a line such as `RssAnon:  120 kB` or `oom_kill 1`.
+pub fn number_after(text: &str, name: &str) -> Option<u64> {
+    let number = |line: &str| {
+        let mut words = line.split_whitespace();
+        words.next().filter(|first| *first == name).and(words.next())?.parse().ok()
+    };
+    text.lines().find_map(number)
+}

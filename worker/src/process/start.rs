@@ -1,0 +1,123 @@
+//! What a new process does to itself before it becomes the supervisor. All of the worker's `unsafe` is here.
+#![expect(unsafe_code, reason = "only the new process can make these calls, and no safe wrapper has most of them")]
+
+use std::ffi::CStr;
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::ptr::null;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// Linux's usual stack, and as many files as any process is allowed. A step may raise either.
+const FIXED_LIMITS: [(Resource, u64); 2] = [(Resource::Stack, 8 << 20), (Resource::Nofile, 4096)];
+const LIFTED_LIMITS: [Resource; 5] = [Resource::As, Resource::Cpu, Resource::Data, Resource::Fsize, Resource::Nproc];
+
+/// `action` runs between `fork` and `exec`, so it must neither allocate nor lock.
+fn before_exec(command: &mut Command, action: impl FnMut() -> io::Result<()> + Send + Sync + 'static) {
+    // SAFETY: each action in this file makes plain system calls on data that was prepared before the fork.
+    unsafe { command.pre_exec(action) };
+}
+
+fn checked(result: libc::c_int) -> io::Result<()> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+fn write(path: &CStr, text: &[u8]) -> io::Result<()> {
+    let file = rustix::fs::open(path, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?;
+    Ok(rustix::io::write(file, text).map(drop)?)
+}
+
+/// Begins a command. Its first argument is the program.
+pub fn supervised() -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", include_str!("supervise.sh"), "sh"]);
+    before_exec(&mut command, || {
+        rustix::process::setsid()?;
+        forget_how_the_worker_was_started();
+        Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+    });
+    command
+}
+
+/// A call that fails here, as on an old kernel, leaves that one thing as the worker has it.
+fn forget_how_the_worker_was_started() {
+    rustix::process::umask(Mode::from_raw_mode(0o022));
+    for (resource, value) in FIXED_LIMITS {
+        let hard = getrlimit(resource).maximum;
+        let set = |maximum: Option<u64>| {
+            setrlimit(resource, Rlimit { current: Some(maximum.map_or(value, |most| most.min(value))), maximum })
+        };
+        _ = set(hard.map(|hard| hard.max(value))).or_else(|_| set(hard));
+    }
+    for resource in LIFTED_LIMITS {
+        let maximum = getrlimit(resource).maximum;
+        _ = setrlimit(resource, Rlimit { current: maximum, maximum });
+    }
+    // SAFETY: zeros are an empty set of signals, and the other calls take no pointer.
+    unsafe {
+        (1..=libc::SIGRTMAX()).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
+        libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
+        // The low byte says whether the system is 32-bit. The rest are flags, such as that of `setarch -R`.
+        libc::personality((libc::personality(0xffff_ffff) & 0xff) as libc::c_ulong);
+        libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, libc::CLOSE_RANGE_CLOEXEC);
+    }
+}
+
+/// Gives the command `file` as its descriptor `number`.
+pub fn pass_as(command: &mut Command, file: OwnedFd, number: i32) {
+    before_exec(command, move || {
+        // SAFETY: nothing in the new process goes on to use the descriptor that this replaces.
+        unsafe {
+            checked(libc::dup2(file.as_raw_fd(), number)).and_then(|()| checked(libc::fcntl(number, libc::F_SETFD, 0)))
+        }
+    });
+}
+
+/// `processes` is the `cgroup.procs` of a cgroup.
+pub fn join_cgroup(command: &mut Command, processes: OwnedFd) {
+    before_exec(command, move || Ok(rustix::io::write(&processes, b"0").map(drop)?));
+}
+
+/// Makes the command root of a new user namespace, whose own `binfmt_misc` has one rule. It needs Linux 6.7.
+pub fn register_binfmt(command: &mut Command, rule: String) {
+    let user = format!("0 {} 1", rustix::process::geteuid().as_raw());
+    let group = format!("0 {} 1", rustix::process::getegid().as_raw());
+    before_exec(command, move || {
+        // SAFETY: the new process has one thread, so no other shares what it gives up.
+        checked(unsafe { libc::unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWNS) })?;
+        write(c"/proc/self/setgroups", b"deny")?;
+        write(c"/proc/self/uid_map", user.as_bytes())?;
+        write(c"/proc/self/gid_map", group.as_bytes())?;
+        let (kind, place) = (c"binfmt_misc".as_ptr(), c"/proc/sys/fs/binfmt_misc".as_ptr());
+        // SAFETY: the strings are static and end in NUL, and this file system takes no data.
+        checked(unsafe { libc::mount(kind, place, kind, 0, null()) })?;
+        write(c"/proc/sys/fs/binfmt_misc/register", rule.as_bytes())
+    });
+}
+
+/// Has the kernel kill, with SIGSYS, any process that makes a system call as this `AUDIT_ARCH_*`.
+pub fn forbid_architecture(command: &mut Command, audit_arch: u32) {
+    let instruction = |code: u32, k, jf| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut filter = [
+        instruction(
+            libc::BPF_LD | libc::BPF_W | libc::BPF_ABS,
+            std::mem::offset_of!(libc::seccomp_data, arch) as u32,
+            0,
+        ),
+        instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, audit_arch, 1),
+        instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_KILL_PROCESS, 0),
+        instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ALLOW, 0),
+    ];
+    before_exec(command, move || {
+        let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+        let (on, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
+        // SAFETY: `program` and its filter outlive the call, which copies them.
+        unsafe {
+            checked(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, on, unused, unused, unused))?;
+            checked(libc::prctl(libc::PR_SET_SECCOMP, libc::c_ulong::from(libc::SECCOMP_MODE_FILTER), &program))
+        }
+    });
+}
