@@ -1,7 +1,7 @@
 //! The server's folder: its SQLite database, its mirrors, and the files by which local commands find it.
 
 use std::fs::{DirBuilder, File, TryLockError};
-use std::io::Write;
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,10 @@ use portbot_model::api::{Identity, Role};
 
 use crate::access::tokens;
 use crate::store::Store;
+
+/// Says that Portbot made the folder, and so may replace its files.
+const MARKER: &str = "portbot-data-folder";
+const SQLITE_MAGIC: [u8; 16] = *b"SQLite format 3\0";
 
 pub struct DataFolder {
     path: PathBuf,
@@ -21,7 +25,15 @@ impl DataFolder {
     pub fn open(path: &Path) -> Result<Self> {
         let cannot_use = || format!("cannot use {} as the data folder; choose another with --data", path.display());
         DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(cannot_use)?;
-        let lock = File::create(path.join("lock")).with_context(cannot_use)?;
+        if let Some(name) = foreign_file(path).with_context(cannot_use)? {
+            bail!(
+                "{} holds files that Portbot did not make, such as `{name}`; give --data a new or empty folder",
+                path.display()
+            );
+        }
+        let open = |name| File::options().create(true).append(true).open(path.join(name)).with_context(cannot_use);
+        open(MARKER)?;
+        let lock = open("lock")?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => {
                 bail!("another portbot is using {}; stop it, or choose another folder with --data", path.display())
@@ -74,6 +86,31 @@ impl DataFolder {
         let written = file.and_then(|mut file| writeln!(file, "{line}")).and_then(|()| std::fs::rename(&draft, &path));
         written.with_context(|| format!("cannot write {}", path.display()))
     }
+}
+
+/// The name of something in the folder, unless the folder is empty or Portbot's.
+fn foreign_file(folder: &Path) -> io::Result<Option<String>> {
+    let mut names = Vec::new();
+    for entry in folder.read_dir()? {
+        names.push(entry?.file_name().to_string_lossy().into_owned());
+    }
+    // The root of a new volume has `lost+found`.
+    names.retain(|name| name != "lost+found");
+    let is_ours = names.iter().any(|name| name == MARKER) || is_unmarked_data_folder(folder, &names);
+    Ok(names.into_iter().min().filter(|_| !is_ours))
+}
+
+/// A folder of format 1 has no marker. With PostgreSQL it has no database either, and its lock and address tell.
+fn is_unmarked_data_folder(folder: &Path, names: &[String]) -> bool {
+    let starts_with = |path: PathBuf, start: &[u8]| {
+        let mut found = vec![0; start.len()];
+        path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut found)).is_ok() && found == start
+    };
+    let has_lock = folder.join("lock").metadata().is_ok_and(|lock| lock.is_file() && lock.len() == 0);
+    // A start or a restore that failed left no more than these.
+    let is_unused = names.iter().all(|name| name == "lock" || name == "portbot.db");
+    starts_with(DataFolder::database_in(folder), &SQLITE_MAGIC)
+        || (has_lock && (is_unused || starts_with(folder.join("address"), b"http://")))
 }
 
 impl Drop for DataFolder {
