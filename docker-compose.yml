@@ -1,4 +1,5 @@
-# Portbot for a team, on one host: `docker compose up --detach`, then open http://127.0.0.1:8087.
+# Portbot for a team, on one host: `docker compose up --detach`, then open http://127.0.0.1:8087,
+# and sign in with what `docker compose exec server cat /secrets/server/admin-token` prints.
 # It serves the demo until PORTBOT_CONFIG_DIR names a folder with your portbot.toml. See docs/containers.md.
 
 x-build: &build

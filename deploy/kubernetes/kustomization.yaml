@@ -8,6 +8,7 @@ resources:
   - pools/amd64
   - pools/arm64
   - pools/batch
+  - trigger-authentication.yaml
 
 # The name gets a hash of the file, so a change replaces the servers one by one.
 configMapGenerator:

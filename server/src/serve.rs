@@ -84,6 +84,10 @@ impl Server {
         &self.token
     }
 
+    pub fn lets_anyone_read(&self) -> bool {
+        self.root.settings.access.lets_anyone_read(self.root.settings.listen)
+    }
+
     pub fn data_folder(&self) -> &Path {
         self.folder.path()
     }

@@ -21,3 +21,5 @@ spec:
         url: http://portbot.portbot.svc:8087/api/v1/queue
         valueLocation: unfinished
         targetValue: "1"
+        authMode: bearer
+      authenticationRef: { name: portbot }

@@ -24,6 +24,9 @@ pub struct Args {
     /// The address to listen on [default: 127.0.0.1:8087, or any port if that one is taken]
     #[arg(long, value_name = "IP:PORT")]
     listen: Option<SocketAddr>,
+    /// Let anyone read without a token [default: on loopback only]
+    #[arg(long)]
+    public: bool,
     /// Run this many jobs at a time [default: one for each core]
     #[arg(long, value_name = "N")]
     workers: Option<usize>,
@@ -49,6 +52,7 @@ impl Args {
         settings.read_configs = Some(read_configs.clone());
         let usual = || TcpListener::bind(DEFAULT_ADDRESS).and_then(|free| free.local_addr()).ok();
         settings.listen = self.listen.or_else(usual).unwrap_or(settings.listen);
+        settings.access.public = self.public;
         let server = Server::start(settings, read_configs()?).await?;
         announce(&server, true)?;
         output::line(format!("Upstream: {} (clone it, and push to it)", dir.join("upstream").display()))?;

@@ -1,6 +1,6 @@
 //! `portbot serve`.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -51,7 +51,10 @@ pub struct Args {
 
 #[derive(clap::Args)]
 struct AccessArgs {
-    /// Need a token for reading too
+    /// Let anyone read source, diffs and logs without a token [default: on plain loopback only]
+    #[arg(long, help_heading = "Access", conflicts_with = "private")]
+    public: bool,
+    /// Need a token for reading, even on plain loopback
     #[arg(long, help_heading = "Access")]
     private: bool,
     /// Answer to this host name too, though listening on loopback
@@ -60,8 +63,8 @@ struct AccessArgs {
     /// Take people's names from this header of a reverse proxy
     #[arg(long, help_heading = "Access", value_name = "HEADER")]
     proxy_header: Option<HeaderName>,
-    /// Believe that header, and X-Forwarded-For, on connections from these addresses
-    #[arg(long, help_heading = "Access", value_name = "IP", value_delimiter = ',', default_value = "127.0.0.1,::1")]
+    /// Believe that header, and X-Forwarded-For, on connections from these addresses [default: 127.0.0.1,::1]
+    #[arg(long, help_heading = "Access", value_name = "IP", value_delimiter = ',')]
     proxy_address: Vec<IpAddr>,
     /// The roles of those whom the proxy names
     #[arg(long, help_heading = "Access", value_name = "ROLE", value_delimiter = ',', default_value = "triage")]
@@ -79,9 +82,12 @@ struct AccessArgs {
 
 impl AccessArgs {
     fn read(self) -> Result<Access> {
-        let (addresses, roles) = (self.proxy_address, self.proxy_role);
+        let names_proxy = !self.proxy_address.is_empty();
+        let loopback = vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+        let (addresses, roles) = (if names_proxy { self.proxy_address } else { loopback }, self.proxy_role);
         Ok(Access {
-            private: self.private,
+            private: self.private || names_proxy,
+            public: self.public,
             forwarders: addresses.clone(),
             proxy: self.proxy_header.map(|header| TrustedProxy { header, addresses, roles }),
             hosts: self.host,
@@ -144,6 +150,9 @@ pub fn announce(server: &Server, has_local_token: bool) -> Result<()> {
         output::warn(format!("{error:#}; local commands will need --data"));
     }
     output::line(format!("Dashboard: {}", server.url()))?;
+    if !server.lets_anyone_read() {
+        output::line("Reading needs a token. With --public it would not.")?;
+    }
     if has_local_token {
         let file = server.data_folder().join("token");
         output::line(format!("Admin token: {} (`portbot open` signs a browser in)", file.display()))?;

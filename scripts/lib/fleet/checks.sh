@@ -25,6 +25,10 @@ gateway() {
     curl --silent --show-error --noproxy '*' --max-time 30 "${@:2}" "http://$(compose port gateway 8087)$1"
 }
 
+gateway_as_admin() {
+    gateway "$@" --header "Authorization: Bearer $(docker exec "$(first server)" cat /secrets/server/admin-token)"
+}
+
 # The database's password, the admin token and the workers' token.
 secrets() {
     docker exec "$(first database)" cat /secrets/database/password
@@ -86,7 +90,9 @@ check_confinement() {
 check_published_port() {
     expect 'the published addresses' 127.0.0.1 \
         "$(inspect '{{json .NetworkSettings.Ports}}' | jq --raw-output '.[]?[]?.HostIp')"
-    expect 'the projects behind the gateway' demo "$(gateway /api/v1/projects | jq --raw-output '.[].name')"
+    expect 'the projects behind the gateway' demo "$(gateway_as_admin /api/v1/projects | jq --raw-output '.[].name')"
+    expect 'the answer to a reader with no token' 401 \
+        "$(gateway /api/v1/projects --output /dev/null --write-out '%{http_code}')"
     expect 'the answer to an unknown host name' 403 \
         "$(gateway / --header 'Host: rebound.example.org' --output /dev/null --write-out '%{http_code}')"
 }
@@ -113,7 +119,7 @@ check_failover() {
     local server
     for server in $(containers server); do
         docker stop "$server"
-        eventually 'the other server answers' gateway /api/v1/projects/demo --fail --output /dev/null
+        eventually 'the other server answers' gateway /readyz --fail --output /dev/null
         docker start "$server"
         eventually 'every container is healthy' are_healthy
     done

@@ -20,11 +20,16 @@ use crate::{App, Error, Result};
 
 /// Holds the token of a browser that has signed in.
 pub const COOKIE: &str = "portbot_token";
+/// A request with one of these reached loopback through a proxy, and so may be anybody's.
+const PROXY_HEADERS: [&str; 6] =
+    ["forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip"];
 
 #[derive(Clone, Default)]
 pub struct Access {
-    /// Reading needs a token too.
+    /// Reading needs a token even on plain loopback.
     pub private: bool,
+    /// Reading needs no token, wherever the request comes from.
+    pub public: bool,
     pub proxy: Option<TrustedProxy>,
     /// Host names that a server on loopback answers to beside its own, as behind a proxy.
     pub hosts: Vec<String>,
@@ -35,6 +40,14 @@ pub struct Access {
     /// Secrets that the operator has made, for servers and workers that start with nobody at hand.
     pub admin_token: Option<String>,
     pub worker_token: Option<String>,
+}
+
+impl Access {
+    /// Whether a request that no proxy has handled may read without a token.
+    pub fn lets_anyone_read(&self, listen: SocketAddr) -> bool {
+        let is_plain_loopback = listen.ip().is_loopback() && self.hosts.is_empty() && self.proxy.is_none();
+        self.public || (is_plain_loopback && !self.private)
+    }
 }
 
 /// A reverse proxy that signs people in and names them in a header.
@@ -62,6 +75,11 @@ impl Caller {
 
     pub fn may(&self, needed: Role) -> bool {
         self.roles.iter().any(|role| role.allows(needed))
+    }
+
+    /// For the little that an uploading CI or an autoscaler reads with a worker's token.
+    pub fn require_reader_or_worker(&self) -> Result<()> {
+        if self.may(Role::Worker) { Ok(()) } else { self.require(Role::Read) }
     }
 
     pub fn require(&self, needed: Role) -> Result<()> {
@@ -122,7 +140,9 @@ async fn identify(parts: &Parts, app: &App) -> Result<Caller> {
         (None, None) => None,
     };
     let mut caller = known.or_else(|| named_by_proxy(parts, access.proxy.as_ref()?)).unwrap_or_default();
-    if !access.private && !caller.may(Role::Read) {
+    let is_proxied = PROXY_HEADERS.iter().any(|name| parts.headers.contains_key(*name));
+    let is_open = access.lets_anyone_read(app.settings.listen) && (access.public || !is_proxied);
+    if is_open && !caller.may(Role::Read) {
         caller.roles.push(Role::Read);
     }
     Ok(caller)

@@ -5,7 +5,7 @@ use portbot_model::api::*;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::access::{Reader, Triager};
+use crate::access::{Caller, Reader, Triager};
 use crate::extract::{Json, Path, Query};
 use crate::{App, Result, upstream, views};
 
@@ -18,8 +18,10 @@ pub fn routes() -> OpenApiRouter<App> {
 }
 
 /// List projects
-#[utoipa::path(get, path = "/projects", tag = "projects", responses((status = OK, body = Vec<ProjectSummary>)))]
-async fn list_projects(_: Reader, State(app): State<App>) -> Result<Json<Vec<ProjectSummary>>> {
+#[utoipa::path(get, path = "/projects", tag = "projects", security((), ("token" = ["read"]), ("token" = ["worker"])),
+    responses((status = OK, body = Vec<ProjectSummary>)))]
+async fn list_projects(caller: Caller, State(app): State<App>) -> Result<Json<Vec<ProjectSummary>>> {
+    caller.require_reader_or_worker()?;
     let mut summaries = Vec::new();
     for project in app.projects() {
         summaries.push(views::projects::summary(&app, project).await?);

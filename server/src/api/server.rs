@@ -6,7 +6,7 @@ use portbot_model::text::suggest;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::access::{Admin, Reader};
+use crate::access::{Admin, Caller};
 use crate::extract::{Json, Query};
 use crate::{App, Error, Result};
 
@@ -23,8 +23,14 @@ async fn reload(_: Admin, State(app): State<App>) -> Result<Json<Reloaded>> {
 }
 
 /// Count the jobs that want a worker
-#[utoipa::path(get, path = "/queue", tag = "workers", params(QueueFilter), responses((status = OK, body = QueueDepth)))]
-async fn get_queue(_: Reader, State(app): State<App>, Query(filter): Query<QueueFilter>) -> Result<Json<QueueDepth>> {
+#[utoipa::path(get, path = "/queue", tag = "workers", security((), ("token" = ["read"]), ("token" = ["worker"])),
+    params(QueueFilter), responses((status = OK, body = QueueDepth)))]
+async fn get_queue(
+    caller: Caller,
+    State(app): State<App>,
+    Query(filter): Query<QueueFilter>,
+) -> Result<Json<QueueDepth>> {
+    caller.require_reader_or_worker()?;
     let projects = match &filter.project {
         Some(name) => vec![app.project(name)?],
         None => app.projects().collect(),

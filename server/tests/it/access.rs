@@ -2,26 +2,27 @@
 
 use portbot_client::Client;
 use portbot_model::api::*;
-use portbot_server::TrustedProxy;
+use portbot_server::{Access, TrustedProxy};
 use reqwest::Method;
 use serde_json::Value;
 
 use crate::harness::*;
 
-/// Each route's method and URL, and the role that the OpenAPI document says it needs.
-async fn routes(harness: &Harness) -> Vec<(Method, String, Option<Role>)> {
+/// Each route's method and URL, and the roles of which the OpenAPI document says it needs one.
+async fn routes(harness: &Harness) -> Vec<(Method, String, Vec<Role>)> {
     let api = format!("{}/api/v1", harness.server.url());
     let document: Value = http().get(format!("{api}/openapi.json")).send().await.unwrap().json().await.unwrap();
     let mut routes = vec![
-        (Method::GET, format!("{api}/projects/none/git/info/refs"), Some(Role::Worker)),
-        (Method::POST, format!("{api}/projects/none/git/git-upload-pack"), Some(Role::Worker)),
+        (Method::GET, format!("{api}/projects/none/git/info/refs"), vec![Role::Worker]),
+        (Method::POST, format!("{api}/projects/none/git/git-upload-pack"), vec![Role::Worker]),
     ];
     for (path, operations) in document["paths"].as_object().unwrap() {
         let path: Vec<&str> = path.split('/').map(|part| if part.starts_with('{') { "999" } else { part }).collect();
         for (method, operation) in operations.as_object().unwrap() {
             let security = operation.get("security").unwrap_or(&document["security"]).as_array().unwrap();
-            let role = security.iter().find_map(|needs| needs["token"][0].as_str()).map(|role| role.parse().unwrap());
-            routes.push((method.to_uppercase().parse().unwrap(), format!("{api}{}", path.join("/")), role));
+            let roles = security.iter().filter_map(|needs| needs["token"][0].as_str());
+            let roles = roles.map(|role| role.parse().unwrap()).collect();
+            routes.push((method.to_uppercase().parse().unwrap(), format!("{api}{}", path.join("/")), roles));
         }
     }
     routes
@@ -43,20 +44,46 @@ async fn every_route_admits_exactly_the_roles_that_it_documents() {
         let (routes, http) = (routes(&harness).await, http());
         assert!(routes.len() > 25);
         for (method, url, needed) in routes {
-            assert!(method == Method::GET || needed > Some(Role::Read), "{method} {url} needs no role");
+            assert!(method == Method::GET || needed.iter().min() > Some(&Role::Read), "{method} {url} needs no role");
             for (role, token) in &callers {
                 let request = http.request(method.clone(), &url);
                 let status =
                     if role.is_some() { request.bearer_auth(token) } else { request }.send().await.unwrap().status();
-                let is_allowed = needed.is_none_or(|needed| {
-                    (needed == Role::Read && !private) || role.is_some_and(|role| role.allows(needed))
-                });
+                let is_allowed = needed.is_empty()
+                    || (needed.contains(&Role::Read) && !private)
+                    || role.is_some_and(|role| needed.iter().any(|needed| role.allows(*needed)));
                 let refusal = (!is_allowed).then_some(if role.is_some() { 403 } else { 401 });
                 assert_eq!(
                     Some(status.as_u16()).filter(|status| matches!(status, 401 | 403 | 500..)),
                     refusal,
                     "{method} {url} as {role:?}"
                 );
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn strangers_read_on_plain_loopback_or_with_public_and_nowhere_else() {
+    let proxy = TrustedProxy { header: "x-user".parse().unwrap(), addresses: Vec::new(), roles: vec![Role::Triage] };
+    for (listen, access, header, is_open) in [
+        ("127.0.0.1:0", Access::default(), "accept", true),
+        ("127.0.0.1:0", Access::default(), "x-forwarded-for", false),
+        ("127.0.0.1:0", Access::default(), "forwarded", false),
+        ("127.0.0.1:0", Access { hosts: vec!["ci.example.org".into()], ..Access::default() }, "accept", false),
+        ("127.0.0.1:0", Access { proxy: Some(proxy), ..Access::default() }, "accept", false),
+        ("0.0.0.0:0", Access::default(), "accept", false),
+    ] {
+        for public in [false, true] {
+            let mut setup = Setup::new(Engine::Sqlite).await;
+            (setup.settings.listen, setup.settings.access) =
+                (listen.parse().unwrap(), Access { public, ..access.clone() });
+            let harness = setup.start(PORTS).await;
+            for path in ["api/v1/projects/jit/commits/r1", "p/jit", "metrics"] {
+                let request = http().get(format!("{}/{path}", harness.server.url())).header(header, "192.0.2.1");
+                let answer = request.send().await.unwrap();
+                let has_read = answer.status() == 200 && answer.url().path() != "/signin";
+                assert_eq!(has_read, is_open || public, "{path} on {listen} with {header}");
             }
         }
     }

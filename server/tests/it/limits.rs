@@ -49,6 +49,7 @@ async fn a_run_with_too_many_results_is_refused() {
 async fn a_caller_over_the_rate_is_refused_while_others_and_workers_go_on() {
     let mut setup = Setup::new(Engine::Sqlite).await;
     setup.settings.access.rate_limit = NonZeroU32::new(1);
+    setup.settings.access.public = true;
     setup.settings.access.forwarders = vec![[127, 0, 0, 1].into()];
     let harness = setup.start(TARGETS).await;
     let (worker, http) = (harness.client_with("box", &[Role::Worker]).await, http());

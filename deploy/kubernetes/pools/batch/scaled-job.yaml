@@ -20,3 +20,5 @@ spec:
         # KEDA subtracts the pods that it has started, so running jobs must count.
         valueLocation: unfinished
         targetValue: "1"
+        authMode: bearer
+      authenticationRef: { name: portbot }
