@@ -8,6 +8,18 @@ use portbot_model::Sha;
 pub enum Error {
     #[error("cannot open {} as a git repository: {}", path.display(), cause.message())]
     Open { path: PathBuf, cause: git2::Error },
+    #[error(
+        "the repository names its objects by SHA-256, and Portbot reads only SHA-1; convert a copy with \
+         `git fast-export --all` and `git fast-import`, into one made by `git init --object-format=sha1`"
+    )]
+    Sha256,
+    #[error(
+        "the repository is a partial clone ({filter}), which lacks the files of older commits; use a full clone, \
+         or run `git config --unset {key}` and `git fetch --refetch` in it"
+    )]
+    PartialClone { key: String, filter: String },
+    #[error("cannot run git, which alone reads this repository's reftable (is it installed?): {0}")]
+    ReftableNeedsGit(std::io::Error),
     #[error("`{0}` names no commit in this repository; give a branch, a tag or a hash")]
     UnknownRevision(String),
     #[error("commit {0} is missing from the repository; fetch it again")]

@@ -229,7 +229,7 @@ fn relative(glob: &str) -> &str {
 }
 
 /// A glob that names a folder stands for everything in it.
-fn glob_set(globs: &[String]) -> GlobSet {
+pub fn glob_set(globs: &[String]) -> GlobSet {
     let globs = globs.iter().map(|glob| relative(glob).trim_end_matches('/'));
     let globs = globs.flat_map(|glob| [Some(glob.to_owned()), (!glob.ends_with('*')).then(|| format!("{glob}/**"))]);
     let globs = globs.flatten().filter_map(|glob| GlobBuilder::new(&glob).literal_separator(true).build().ok());

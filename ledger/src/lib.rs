@@ -18,7 +18,7 @@ mod walk;
 pub use entry::{Confidence, Entry, OwedFile, Problem, ProblemKind, Step};
 pub use error::Error;
 pub use history::{Commit, LookupError};
-pub use layout::Layout;
+pub use layout::{Layout, glob_set};
 pub use ledger::{Ledger, Tips};
 pub use lists::{DatedRule, ListHistory, ListRequest, ListsError, RuleCount, TestChanges, list_patch, read_lists};
 pub use repo::{CommitDetails, Repo, use_little_memory};

@@ -1,7 +1,7 @@
 //! Commits drafts to a new branch. This is the only code here that writes to a repository.
 
 use git2::build::TreeUpdateBuilder;
-use git2::{ErrorCode, FileMode, Signature, Time};
+use git2::{FileMode, Signature, Time};
 use portbot_model::Sha;
 
 use super::patch::{AUTHOR_EMAIL, AUTHOR_NAME, File};
@@ -38,15 +38,9 @@ pub fn commit_to_branch(repo: &Repo, onto: Sha, drafts: &[Draft], branch: &str) 
         let author = Signature::new(name, email, &Time::new(draft.time, 0))?;
         tip = git.find_commit(git.commit(None, &author, &author, &draft.message, &tree, &[&tip])?)?;
     }
-    let name = format!("refs/heads/{branch}");
+    let tip = sha(tip.id());
     // Creating the branch that an empty checkout is on would change what it has checked out.
-    let is_head = git.find_reference("HEAD").is_ok_and(|head| head.symbolic_target_bytes() == Some(name.as_bytes()));
-    if git.refname_to_id(&name).ok() == Some(tip.id()) {
-        return Ok(sha(tip.id()));
-    }
-    match (!is_head).then(|| git.reference(&name, tip.id(), false, "portbot draft")) {
-        Some(Ok(_)) => Ok(sha(tip.id())),
-        Some(Err(cause)) if cause.code() != ErrorCode::Exists => Err(cause.into()),
-        _ => Err(DraftError::BranchExists(branch.to_owned())),
-    }
+    let is_done = repo.resolve(&format!("refs/heads/{branch}")).ok() == Some(tip)
+        || (repo.current_branch().as_deref() != Some(branch) && repo.create_branch(branch, tip)?);
+    is_done.then_some(tip).ok_or_else(|| DraftError::BranchExists(branch.to_owned()))
 }

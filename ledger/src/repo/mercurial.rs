@@ -7,9 +7,10 @@ use std::collections::HashMap;
 
 use portbot_model::Sha;
 
-use super::{Repo, oid};
+use super::Repo;
 
 const NOTES: &str = "refs/notes/hg";
+const MAX_NOTE_DEPTH: usize = 3;
 const CHANGELOG: &str = "hg/.hg/store/00changelog.i";
 
 pub(crate) struct Changeset {
@@ -20,7 +21,7 @@ pub(crate) struct Changeset {
 
 /// The revision numbers of a repository that came from Mercurial. It is empty for any other.
 pub(crate) struct Revisions {
-    has_notes: bool,
+    notes: Option<Sha>,
     numbers: HashMap<Sha, u32>,
 }
 
@@ -30,12 +31,18 @@ impl Revisions {
 
     pub fn read(repo: &Repo) -> Self {
         let changelog = std::fs::read(repo.git.commondir().join(CHANGELOG)).unwrap_or_default();
-        Self { has_notes: repo.git.find_reference(NOTES).is_ok(), numbers: changesets(&changelog).zip(0..).collect() }
+        Self { notes: repo.resolve(NOTES).ok(), numbers: changesets(&changelog).zip(0..).collect() }
     }
 
     pub fn of(&self, repo: &Repo, commit: Sha) -> Option<Changeset> {
-        let note = self.has_notes.then(|| repo.git.find_note(Some(NOTES), oid(commit)).ok())??;
-        let id: Sha = str::from_utf8(note.message_bytes()).ok()?.trim().parse().ok()?;
+        let (notes, hash) = (self.notes?, commit.to_string());
+        // As notes grow many, git turns the leading pairs of their names' digits into folders.
+        let path = |depth: usize| {
+            let folders: String = (0..depth).flat_map(|pair| [&hash[pair * 2..pair * 2 + 2], "/"]).collect();
+            folders + &hash[depth * 2..]
+        };
+        let note = (0..=MAX_NOTE_DEPTH).find_map(|depth| repo.blob(notes, &path(depth)).ok()?)?;
+        let id: Sha = str::from_utf8(&note).ok()?.trim().parse().ok()?;
         Some(Changeset { id: id.to_string(), number: self.numbers.get(&id).copied() })
     }
 }

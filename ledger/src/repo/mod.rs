@@ -3,14 +3,16 @@
 mod ahead;
 mod cache;
 mod changes;
+mod format;
 mod mercurial;
+mod refs;
 mod trees;
 
 use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::sync::Arc;
 
-use git2::{ErrorCode, ObjectType, Oid, Repository, RepositoryOpenFlags};
+use git2::{ErrorCode, ObjectType, Oid, Repository};
 use portbot_model::{Millis, Sha};
 
 use crate::error::{Error, Result};
@@ -57,11 +59,8 @@ impl Repo {
         // Hashing each object again as it is read doubles a scan's time, and libgit2's cache would hold 256 MB.
         git2::opts::strict_hash_verification(false);
         git2::opts::enable_caching(false);
-        let path = path.as_ref();
-        let git = Repository::open_ext(path, RepositoryOpenFlags::CROSS_FS, [""; 0])
-            .map_err(|cause| Error::Open { path: path.to_owned(), cause })?;
         Ok(Self {
-            git,
+            git: format::open(path.as_ref())?,
             cache: RefCell::default(),
             misses: Cell::new(0),
             recording: RefCell::default(),
@@ -76,12 +75,6 @@ impl Repo {
 
     pub(crate) fn raw(&self) -> &Repository {
         &self.git
-    }
-
-    /// The commit that a branch, a tag, a hash or any other git revision names.
-    pub fn resolve(&self, revision: &str) -> Result<Sha> {
-        let commit = self.git.revparse_single(revision).and_then(|object| object.peel(ObjectType::Commit));
-        commit.map(|commit| sha(commit.id())).map_err(|_| Error::UnknownRevision(revision.to_owned()))
     }
 
     pub fn is_parent(&self, parent: Sha, child: Sha) -> bool {
@@ -148,12 +141,6 @@ impl Repo {
         let entry = tree.get_path(Path::new(path)).ok().filter(|entry| entry.kind() == Some(ObjectType::Blob));
         let missing = || Error::MissingContent { commit, path: path.to_owned() };
         entry.map(|entry| self.object(entry.id()).map(|bytes| bytes.to_vec()).ok_or_else(missing)).transpose()
-    }
-
-    /// The branch that is checked out, unless `HEAD` is detached.
-    pub fn current_branch(&self) -> Option<String> {
-        let head = self.git.head().ok().filter(git2::Reference::is_branch)?;
-        head.shorthand().ok().map(str::to_owned)
     }
 
     pub fn is_shallow(&self) -> bool {

@@ -58,6 +58,7 @@ impl<'a> Checkout<'a> {
             tips.upstream = self.upstream_tips().next().with_context(missing)?;
             tips.forks.insert(self.port.to_owned(), self.onto);
         }
+        self.repo.require_contents()?;
         let mut ledger = Ledger::new(self.config);
         let reading = output::spinner("Reading the history");
         ledger.update(&self.repo, &tips)?;

@@ -39,7 +39,9 @@ fn open(location: &str) -> Result<Repo> {
             "{location} is not a local repository; clone it and give the clone's path, or let `portbot serve` mirror it"
         );
     }
-    Ok(Repo::open(location)?)
+    let repo = Repo::open(location)?;
+    repo.require_contents()?;
+    Ok(repo)
 }
 
 /// Reads the project's history, and that of each port on a fork, and prints any warnings.
