@@ -40,6 +40,10 @@ can_link() (
     printf '#include <errno.h>\nint main(void) { return errno; }\n' | "$1" -x c -o "$program" -
 )
 
+git_has_reftable() {
+    git init -h 2>&1 | grep -q ref-format
+}
+
 # Prints the folder of PostgreSQL's server programs, which Debian keeps off the PATH.
 postgres_programs() {
     if has initdb && has pg_ctl; then

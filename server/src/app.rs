@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use crate::access::RateLimit;
 use crate::dispatch::{Upkeep, Waiting};
 use crate::duties::Duties;
-use crate::monitoring::Metrics;
+use crate::monitoring::{Metrics, Readiness};
 use crate::project::Project;
 use crate::reload::Reloader;
 use crate::store::Store;
@@ -25,8 +25,11 @@ pub struct App {
     pub store: Store,
     pub settings: Arc<Settings>,
     pub metrics: Arc<Metrics>,
+    pub readiness: Arc<Readiness>,
     pub rate_limit: Arc<RateLimit>,
     pub waiting: Arc<Waiting>,
+    /// Held while an upload is read and added to its run.
+    pub uploading: Arc<tokio::sync::Mutex<()>>,
     pub upkeep: Arc<Upkeep>,
     pub duties: Arc<Duties>,
     pub reloader: Reloader,
@@ -40,8 +43,10 @@ impl App {
     pub fn new(store: Store, settings: Settings, reloader: Reloader) -> Self {
         Self {
             metrics: Arc::default(),
+            readiness: Arc::default(),
             rate_limit: Arc::new(RateLimit::new(settings.access.rate_limit)),
             waiting: Arc::default(),
+            uploading: Arc::default(),
             upkeep: Arc::default(),
             duties: Arc::new(Duties::new(store.is_shared())),
             reloader,

@@ -27,8 +27,6 @@ pub struct Project {
     pub targets: BTreeMap<String, ProjectTarget>,
     /// Held for the length of a sync.
     pub syncing: tokio::sync::Mutex<Progress>,
-    /// Held while an upload is added to its run.
-    pub uploading: tokio::sync::Mutex<()>,
     pub latest_tests: LatestCache,
     pub task_index: IndexCache,
     pub blames: Blames,
@@ -86,7 +84,6 @@ impl Project {
             mirror: Mirror::new(mirror),
             targets,
             syncing: Default::default(),
-            uploading: Default::default(),
             latest_tests: Mutex::default(),
             task_index: Mutex::default(),
             blames: Default::default(),

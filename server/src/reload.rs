@@ -17,7 +17,10 @@ use tokio_util::task::TaskTracker;
 use crate::app::Projects;
 use crate::project::Project;
 use crate::webhooks::Webhook;
-use crate::{App, Error, Result, access, api, disabled, drafts, duties, monitoring, regressions, upstream, web};
+use crate::{
+    App, Error, Result, access, api, disabled, drafts, duties, monitoring, regressions, saved_commits, tips, upstream,
+    web,
+};
 
 type Reply = oneshot::Sender<Result<Reloaded>>;
 
@@ -79,7 +82,20 @@ impl Configurator {
 
     async fn reload(&self) -> anyhow::Result<Reloaded> {
         let read = self.root.settings.read_configs.clone().context("this server was not started by `portbot serve`")?;
-        self.apply(tokio::task::spawn_blocking(move || read()).await??).await
+        let configs = tokio::task::spawn_blocking(move || read()).await??;
+        let current = self.current.borrow().app.clone();
+        for config in &configs {
+            let (name, old) = (&config.project.name, current.project(&config.project.name).ok().map(Arc::as_ref));
+            if old.is_none_or(|old| old.config != *config) {
+                upstream::check_change(&self.project(config.clone()), old).await.with_context(|| name.clone())?;
+            }
+        }
+        self.apply(configs).await
+    }
+
+    fn project(&self, config: Config) -> Project {
+        let mirror = self.mirrors.join(format!("{}.git", config.project.name));
+        Project::new(config, mirror, self.root.stopping.child_token())
     }
 
     /// After an error nothing has changed.
@@ -93,9 +109,7 @@ impl Configurator {
                 Some(old) if old.config == config => old.clone(),
                 _ => {
                     if old.is_some() { &mut news.changed } else { &mut news.added }.push(name.clone());
-                    let (mirror, retired) =
-                        (self.mirrors.join(format!("{name}.git")), self.root.stopping.child_token());
-                    Arc::new(Project::new(config, mirror, retired).in_place_of(old.map(Arc::as_ref)))
+                    Arc::new(self.project(config).in_place_of(old.map(Arc::as_ref)))
                 }
             };
             ensure!(
@@ -139,6 +153,8 @@ impl Configurator {
         if project.config.drafts.enabled {
             self.loops.spawn(drafts::keep_drafted(app.clone(), project.clone()));
         }
+        self.loops.spawn(tips::keep_built(app.clone(), project.clone()));
+        self.loops.spawn(saved_commits::keep_saved(app.clone(), project.clone()));
         self.loops.spawn(disabled::watch(app.clone(), project.clone()));
         self.loops.spawn(regressions::watch(app.clone(), project.clone()));
         self.loops.spawn(upstream::follow(app, project.clone()));

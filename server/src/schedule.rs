@@ -9,7 +9,7 @@ use portbot_model::{Purpose, Sha, Status};
 use crate::history::{History, to_stored};
 use crate::project::{Project, ProjectTarget};
 use crate::store::{Db, JobOptions, JobSelection, NewJob, Priority};
-use crate::upstream::{self, git};
+use crate::upstream::{self, Revision, git};
 use crate::{App, Error, Result, now, random_hex};
 
 pub fn tips_by_target(project: &Project, history: &History) -> HashMap<String, (u32, Sha)> {
@@ -27,7 +27,7 @@ pub async fn first_landing(db: &mut Db, project: &Project, history: &History, ta
     Ok(if start.is_some() { first } else { remembered })
 }
 
-fn history_job(target: &ProjectTarget, commit: &Commit, priority: Priority) -> NewJob {
+pub fn history_job(target: &ProjectTarget, commit: &Commit, priority: Priority) -> NewJob {
     NewJob {
         target: target.plan.target.name.clone(),
         key: format!("history {} {}", commit.sha, target.digest),
@@ -68,7 +68,10 @@ pub async fn queue_history(
             let is_outdated = job.sha == tip.sha && outdated.is_some();
             let speaks_for_commit =
                 job.whole && job.run.as_ref().is_some_and(|run| run.summary.status != Status::Infra);
+            let is_clean_rebuild = is_history && job.options.clean;
             match job.state {
+                // A newer tip, or the same under a new configuration, takes its place.
+                JobState::Queued if is_clean_rebuild => unwanted.push(job.id),
                 JobState::Queued if !is_wanted && job.purpose != Purpose::Try => unwanted.push(job.id),
                 JobState::Cancelled => {}
                 _ if (is_history || speaks_for_commit) && !is_outdated => drop(covered.insert(job.sha)),
@@ -131,7 +134,9 @@ pub async fn queue_range(app: &App, project: &Project, range: Option<&str>, targ
 async fn commits_in<'a>(project: &Project, history: &'a History, range: &str) -> anyhow::Result<Vec<&'a Commit>> {
     let resolve = async |rev: &str| match rev {
         "" => Ok(history.tip(None).sha),
-        _ => upstream::resolve(project, &history.ledger, rev).await,
+        _ => {
+            upstream::resolve(project, &history.ledger, Revision::branch_first(&project.config.project.repo, rev)).await
+        }
     };
     let shas = match range.split_once("..") {
         None => vec![resolve(range).await?],

@@ -13,7 +13,7 @@ pub struct ProjectSummary {
     /// Null until the history has been read.
     pub tip: Option<CommitInfo>,
     pub synced_at: Option<Millis>,
-    /// What is wrong with following upstream, if anything.
+    /// What is wrong with following upstream or with a webhook, if anything.
     pub warnings: Vec<String>,
     /// The ports that follow another, or have been given a task.
     pub ports: Vec<PortSummary>,
@@ -64,7 +64,7 @@ pub struct TargetSummary {
     pub running: u32,
     /// The live workers that can serve it.
     pub workers: u32,
-    /// Why its results do not speak for the tip: no worker serves it, or it is far behind.
+    /// Why its results do not speak for the tip: no worker serves it, the tip's job ended as `infra`, or it is far behind.
     pub stale: Option<String>,
     /// The tip has passed on it. This is the field for a status check.
     pub green: bool,

@@ -105,6 +105,8 @@ pub struct TaskDetail {
     pub chain: Vec<CommitInfo>,
     /// The same origin's tasks for the other ports.
     pub peers: Vec<Task>,
+    /// Where its draft was pushed, or why it could not be. Empty if no push was tried.
+    pub push_note: String,
     /// Oldest first.
     pub timeline: Vec<Moment>,
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use portbot_server::DataFolder;
-use portbot_server::store::backup::{self, Contents, Database};
+use portbot_server::store::backup::{self, Contents, Database, LogOwner};
 
 use super::database::DatabaseArgs;
 use crate::exit::Exit;
@@ -24,6 +24,9 @@ pub struct BackupArgs {
 pub struct RestoreArgs {
     /// What `portbot backup` wrote, or - for standard input
     file: PathBuf,
+    /// The original server is gone for good, so --keep-logs may delete the logs that it left in S3
+    #[arg(long)]
+    take_over_logs: bool,
     #[command(flatten)]
     storage: DatabaseArgs,
 }
@@ -105,8 +108,9 @@ impl RestoreArgs {
                 (Database::Sqlite(folder.database()), Some(folder))
             }
         };
+        let logs = if self.take_over_logs { LogOwner::Restored } else { LogOwner::Original };
         let spinner = output::spinner("restoring");
-        let restored = backup::restore(&database, input).await;
+        let restored = backup::restore(&database, input, logs).await;
         spinner.finish_and_clear();
         let contents = restored.with_context(|| format!("nothing was restored to {}", name_of(&database)))?;
         let (rows, taken) = (contents.rows(), output::time(contents.taken_at));

@@ -67,6 +67,9 @@ pub fn print_draft(draft: &Draft, json: bool) -> Result<()> {
     for target in draft.tried.iter().flat_map(|tried| &tried.targets).filter(|target| target.verdict.is_some()) {
         eprintln!("  {} (job {}): {}", target.target, target.job, one_line(&target.reason));
     }
+    if !draft.push_note.is_empty() {
+        eprintln!("  {}", one_line(&draft.push_note));
+    }
     Ok(output::patch(draft.content.patch.as_bytes())?)
 }
 
@@ -93,6 +96,7 @@ pub fn print_detail(detail: &TaskDetail, session: &Session) -> Result<()> {
                 .map(|draft| format!("{} (`portbot task draft {}`)", draft.summary(), task.id))
                 .unwrap_or_default(),
         ),
+        ("Push", detail.push_note.clone()),
         ("Breaks", task.breaks.join(" ")),
         ("Blocked by", numbers(&task.blocked_by)),
         ("Claimed by", task.assignee.clone().unwrap_or_default()),

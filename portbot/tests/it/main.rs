@@ -11,6 +11,7 @@ mod demo;
 mod draft;
 mod faults;
 mod formats;
+mod git_setups;
 mod operating;
 mod regressions;
 mod scan;

@@ -127,11 +127,12 @@ fn episode(
     };
     if !episode.is_believed {
         wishes.extend(confirmation);
-        episode.end = end(series, last, false, &mut Vec::new());
+        episode.end = end(series, last, None, &mut Vec::new());
         return Some(episode);
     }
     let changed =
         bad.iter().rev().filter(|mark| mark.run.is_trusted()).find_map(|mark| Some((mark.contrary?, mark.run)));
+    let mut onset_wishes = Vec::new();
     episode.environments = changed.map(|(passed, failed)| [passed.environment.clone(), failed.environment.clone()]);
     if changed.is_some() {
         episode.onset.finding = Finding::Settled;
@@ -139,11 +140,15 @@ fn episode(
         wishes.push(doubt);
     } else {
         episode.onset = match &before {
-            Some(before) => edge::between(series, before, first, wishes),
-            None => edge::from_start(series, start, first, wishes),
+            Some(before) => edge::between(series, before, first, &mut onset_wishes),
+            None => edge::from_start(series, start, first, &mut onset_wishes),
         };
     }
-    episode.end = end(series, last, changed.is_some(), wishes);
+    episode.end = end(series, last, episode.environments.as_ref(), wishes);
+    // A settled answer is worth improving only while the failure lasts.
+    if episode.end.is_none() || episode.onset.finding != Finding::Settled {
+        wishes.extend(onset_wishes);
+    }
     Some(episode)
 }
 
@@ -154,10 +159,17 @@ fn doubtful_pass(series: &Series<'_>, bad: &[Mark<'_>]) -> Option<Wish> {
     Some(Wish { only: None, ..rerun })
 }
 
-fn end(series: &Series<'_>, last: &Mark<'_>, is_environmental: bool, wishes: &mut Vec<Wish>) -> Option<End> {
+fn end(
+    series: &Series<'_>,
+    last: &Mark<'_>,
+    environments: Option<&[Arc<str>; 2]>,
+    wishes: &mut Vec<Wish>,
+) -> Option<End> {
     let after = series.marks(last.landing..).find(Mark::is_clear)?;
-    let is_outdated = after.run.environment != last.run.environment && after.run.finished_at <= last.since;
-    let is_sure = series.first_surely_clear(after.landing..).is_some() && !(is_environmental && is_outdated);
+    // A change that no fingerprint showed can be undone as quietly.
+    let may_differ = environments.is_some_and(|[old, new]| old == new || after.run.environment != last.run.environment);
+    let is_outdated = may_differ && after.run.finished_at <= last.since;
+    let is_sure = series.first_surely_clear(after.landing..).is_some() && !is_outdated;
     if let Some(rerun) = series.rerun(&after).filter(|_| !is_sure) {
         // If the pass was a stale build's, only a whole run takes the green out of the console.
         wishes.push(Wish { only: None, ..rerun });
@@ -168,8 +180,7 @@ fn end(series: &Series<'_>, last: &Mark<'_>, is_environmental: bool, wishes: &mu
         Seen::Absent => Ending::Removed,
         _ => Ending::Fixed,
     };
-    let by_environment =
-        after.contrary.is_some() || (is_environmental && after.run.environment != last.run.environment);
+    let by_environment = after.contrary.is_some() || may_differ;
     let edge = match by_environment {
         true => Edge { after: Some(last.landing), by: after.landing, finding: Finding::Settled },
         false => edge::between(series, last, &after, wishes),

@@ -15,6 +15,8 @@ mod series;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
+use portbot_model::Millis;
+
 pub use cause::{Cause, headline};
 pub use edge::{Edge, Finding};
 pub use episode::{End, Ending, Episode};
@@ -35,6 +37,16 @@ pub struct Wish {
     pub depth: u8,
     /// The tests that it is for. `None` means all.
     pub only: Option<Vec<i64>>,
+    /// When to ask for it, if the last runs of that commit ended as `infra`. Otherwise 0.
+    pub not_before: Millis,
+}
+
+const FIRST_RETRY_MS: Millis = 30_000;
+const LONGEST_RETRY_MS: Millis = 3_600_000;
+
+/// When to run a commit again whose last `losses` runs ended as `infra`. The pause doubles each time.
+pub fn retry_at(last_loss: Millis, losses: usize) -> Millis {
+    last_loss + (FIRST_RETRY_MS << losses.saturating_sub(1).min(20)).min(LONGEST_RETRY_MS)
 }
 
 impl Wish {
@@ -42,6 +54,7 @@ impl Wish {
         self.confirms |= other.confirms;
         self.clean |= other.clean;
         self.depth = self.depth.min(other.depth);
+        self.not_before = self.not_before.min(other.not_before);
         match (&mut self.only, other.only) {
             (Some(tests), Some(more)) => tests.extend(more),
             _ => self.only = None,

@@ -96,6 +96,8 @@ pub enum Absence {
 pub struct Run {
     pub job: i64,
     pub landing: u32,
+    /// `None` if it was not recorded.
+    pub started_at: Option<Millis>,
     pub finished_at: Millis,
     pub status: Status,
     pub clean: bool,

@@ -5,14 +5,14 @@ use std::ops::RangeBounds;
 
 use portbot_model::{Millis, Status};
 
-use super::{Cause, Check, Failure, Run, Seen, Timeline, Wish};
+use super::{Cause, Check, Failure, Run, Seen, Timeline, Wish, retry_at};
 
 /// A failure is believed after this many runs of one commit.
 const RUNS_TO_BELIEVE: u32 = 2;
 /// The same, for a check that has been known to fail by chance.
-const RUNS_TO_BELIEVE_FLAKY: u32 = 5;
-/// One commit gets at most this many inquiries beyond those, whatever becomes of them.
-const SPARE_RUNS: u32 = 2;
+pub(super) const RUNS_TO_BELIEVE_FLAKY: u32 = 5;
+/// One commit gets at most this many inquiries beyond those. Those that end as `infra` do not count.
+pub(super) const SPARE_RUNS: u32 = 2;
 
 /// A check that has failed by chance.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub(super) struct Mark<'a> {
     pub since: Millis,
     pub failures: u32,
     pub passes: u32,
-    /// A run in another environment that came out the opposite way.
+    /// A run in another environment that came out the opposite way. The fingerprint may be the same.
     pub contrary: Option<&'a Run>,
 }
 
@@ -73,7 +73,7 @@ impl<'a> Series<'a> {
         series
     }
 
-    fn seen(&self, run: &Run) -> Option<Seen> {
+    pub fn seen(&self, run: &Run) -> Option<Seen> {
         let has_come = |check: &&Check| !self.timeline.awaits(run, **check, &self.landings);
         let seen = self.checks.iter().filter(has_come).filter_map(|check| run.seen(*check));
         // Another of its names may pass, as when tests are numbered.
@@ -91,20 +91,25 @@ impl<'a> Series<'a> {
 
     /// The runs of a mark's landing and environment.
     pub fn runs_beside(&self, mark: &Mark<'a>) -> impl Iterator<Item = &'a Run> + use<'a> {
-        let (timeline, environment) = (self.timeline, &mark.run.environment);
-        timeline.at(mark.landing).iter().map(AsRef::as_ref).filter(move |run: &&Run| run.environment == *environment)
+        let (runs, environment, since) = (self.timeline.at(mark.landing), &mark.run.environment, mark.since);
+        let is_alike = move |run: &&Run| run.environment == *environment && run.finished_at >= since;
+        runs.iter().map(AsRef::as_ref).filter(is_alike)
     }
 
     /// `None` if no run of the landing tried the check.
     pub fn mark(&self, landing: u32) -> Option<Mark<'a>> {
         let tried = || self.timeline.at(landing).iter().filter_map(|run| Some((run.as_ref(), self.seen(run)?)));
-        let is_lost = |run: &Run| run.status == Status::Infra;
         let (latest, _) = tried().rfind(|(run, _)| !is_lost(run)).or_else(|| tried().next_back())?;
-        let alike = || tried().filter(|(run, _)| run.environment == latest.environment);
+        let fingerprinted = || tried().filter(|(run, _)| run.environment == latest.environment);
+        let changed_after = last_pass_before_change(fingerprinted());
+        let is_alike = |run: &Run| {
+            run.environment == latest.environment && changed_after.is_none_or(|time| run.finished_at > time)
+        };
+        let alike = || tried().filter(|(run, _)| is_alike(run));
         let (run, seen) = alike().rev().min_by_key(|(run, seen)| (is_lost(run), !run.is_trusted(), *seen))?;
         let is_opposite =
             |other| matches!((seen, other), (Seen::Passed, Seen::Failed(_)) | (Seen::Failed(_), Seen::Passed));
-        let contrary = tried().rfind(|(other, seen)| other.environment != run.environment && is_opposite(*seen));
+        let contrary = tried().rfind(|(other, seen)| !is_alike(other) && is_opposite(*seen));
         Some(Mark {
             landing,
             seen,
@@ -146,13 +151,37 @@ impl<'a> Series<'a> {
 
     /// A clean run of a landing, unless it cannot be had or has been tried too often.
     pub fn rerun(&self, mark: &Mark<'_>) -> Option<Wish> {
-        let inquiries = self.timeline.at(mark.landing).iter().filter(|run| run.is_inquiry && self.seen(run).is_some());
+        let inquiries = self.timeline.at(mark.landing).iter().filter(|run| run.is_inquiry && !is_lost(run));
+        let inquiries = inquiries.filter(|run| self.seen(run).is_some());
         let is_spent = inquiries.count() as u32 >= self.runs_to_believe() + SPARE_RUNS;
-        (!mark.run.uploaded && !is_spent).then(|| Wish { confirms: true, clean: true, ..self.wish(mark.landing, 0) })
+        (!mark.run.uploaded && !is_spent).then(|| self.confirmation(mark.landing))
+    }
+
+    pub fn confirmation(&self, landing: u32) -> Wish {
+        Wish { confirms: true, clean: true, ..self.wish(landing, 0) }
     }
 
     pub fn wish(&self, landing: u32, depth: u8) -> Wish {
         let only = self.checks.iter().map(|check| Some(check.test()?.number)).collect();
-        Wish { landing, confirms: false, clean: self.is_unsteady, depth, only }
+        let lost: Vec<_> = self.timeline.at(landing).iter().rev().take_while(|run| is_lost(run)).collect();
+        let not_before = lost.first().map_or(0, |last| retry_at(last.finished_at, lost.len()));
+        Wish { landing, confirms: false, clean: self.is_unsteady, depth, only, not_before }
     }
+}
+
+pub(super) fn is_lost(run: &Run) -> bool {
+    run.status == Status::Infra
+}
+
+/// A commit that passed clean, and has failed too often since for chance, shows a change that no fingerprint did.
+fn last_pass_before_change<'a>(runs: impl DoubleEndedIterator<Item = (&'a Run, Seen)>) -> Option<Millis> {
+    let mut failures = 0;
+    for (run, seen) in runs.rev().filter(|(run, _)| run.clean && !run.uploaded) {
+        match seen {
+            Seen::Failed(_) => failures += 1,
+            Seen::Blocked(_) => {}
+            _ => return (failures >= RUNS_TO_BELIEVE_FLAKY).then_some(run.finished_at),
+        }
+    }
+    None
 }

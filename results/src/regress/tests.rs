@@ -49,6 +49,7 @@ fn run(job: i64, landing: u32, does: Does) -> Run {
     Run {
         job,
         landing,
+        started_at: Some(job),
         finished_at: job,
         status,
         clean: false,
@@ -67,6 +68,7 @@ fn run(job: i64, landing: u32, does: Does) -> Run {
 /// `truth` says what a landing does, given whether the build is clean and how often it has been run.
 struct Farm<F> {
     timeline: Timeline,
+    /// The number of the last job, which is the time too.
     jobs: i64,
     environment: &'static str,
     truth: F,
@@ -79,7 +81,7 @@ fn farm<F: Fn(u32, bool, usize) -> Does>(truth: F) -> Farm<F> {
 impl<F: Fn(u32, bool, usize) -> Does> Farm<F> {
     fn run(&mut self, landing: u32, clean: bool, is_inquiry: bool) {
         self.jobs += 1;
-        assert!(self.jobs < 3000, "the search does not end");
+        assert!(self.timeline.at(landing).len() < 50, "the search does not end");
         let does = (self.truth)(landing, clean, self.timeline.at(landing).len());
         let environment = self.environment.into();
         self.timeline.add(Run { clean, is_inquiry, environment, ..run(self.jobs, landing, does) });
@@ -91,7 +93,11 @@ impl<F: Fn(u32, bool, usize) -> Does> Farm<F> {
             if self.timeline.at(landing).is_empty() {
                 self.run(landing, false, false);
             }
-            while let Some(wish) = analyse(&self.timeline, 1).wishes.into_iter().rfind(|wish| wish.depth == 0) {
+            while let Some(wish) = analyse(&self.timeline, 1)
+                .wishes
+                .into_iter()
+                .rfind(|wish| wish.depth == 0 && wish.not_before <= self.jobs)
+            {
                 self.run(wish.landing, wish.clean, true);
             }
         }
@@ -217,6 +223,65 @@ fn a_new_compiler_is_blamed_and_no_commit_is() {
     is_new.set(false);
     farm.environment = "gcc 14";
     assert!(farm.build([10]).episodes()[0].end.is_some_and(|end| end.by_environment));
+}
+
+#[test]
+fn no_commit_is_named_until_its_parent_has_passed_clean_after_the_failure() {
+    let mut farm = farm(|landing, _, _| if landing == 2 { Fail } else { Pass });
+    [1, 2, 2].into_iter().for_each(|landing| farm.run(landing, true, false));
+    let onset = |timeline: &Timeline| analyse(timeline, 1).episodes()[0].onset.exact();
+    assert_eq!(onset(&farm.timeline), None);
+    farm.run(1, false, false);
+    farm.timeline.add(Run { clean: true, started_at: Some(0), ..run(9, 1, Pass) });
+    assert_eq!(onset(&farm.timeline), None);
+    farm.run(1, true, true);
+    assert_eq!(onset(&farm.timeline), Some(2));
+}
+
+#[test]
+fn a_change_that_no_fingerprint_shows_is_blamed_and_no_commit_is() {
+    let is_changed = std::cell::Cell::new(false);
+    let mut farm = farm(|_, _, _| if is_changed.get() { Fail } else { Pass });
+    farm.run(1, true, false);
+    farm.build(2..=4);
+    is_changed.set(true);
+    let analysis = farm.build([5]);
+    let found: Vec<_> = analysis.episodes().into_iter().map(|it| (it.environments, it.end)).collect();
+    assert_eq!((found, analysis.flakes), (vec![(Some(["gcc 12".into(), "gcc 12".into()]), None)], vec![]));
+
+    is_changed.set(false);
+    assert!(farm.build([6]).episodes()[0].end.is_some_and(|end| end.by_environment));
+}
+
+#[test]
+fn while_clean_builds_cannot_run_nobody_is_named_and_then_the_search_resumes() {
+    // The landing where incremental builds first fail, and those whose clean builds are lost.
+    for (late, lost) in [(3, 1..=3), (3, 2..=2), (2, 1..=1)] {
+        let is_down = std::cell::Cell::new(true);
+        let mut farm = farm(|landing, clean, _| match clean {
+            true if is_down.get() && lost.contains(&landing) => LoseWorker,
+            _ if landing >= if clean { 2 } else { late } => Fail,
+            _ => Pass,
+        });
+        for _ in 0..10 {
+            let analysis = farm.build(1..=3);
+            assert_eq!(analysis.episodes()[0].onset.exact(), None);
+            farm.jobs = analysis.wishes[0].not_before;
+        }
+        is_down.set(false);
+        assert_eq!(farm.build([3]).episodes()[0].onset.exact(), Some(2));
+    }
+}
+
+#[test]
+fn a_parent_that_no_longer_builds_leaves_the_culprit_unconfirmed() {
+    let mut farm = farm(|landing, _, runs| match (landing, runs) {
+        (1, 0) => Pass,
+        (1, _) => BreakBuild,
+        _ => Fail,
+    });
+    farm.run(1, true, false);
+    assert_eq!(the_failure(&farm.build([2]))[0].onset.finding, Finding::Unconfirmed);
 }
 
 #[test]

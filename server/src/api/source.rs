@@ -80,11 +80,17 @@ async fn send_pack(
     } else {
         request = body.into();
     }
-    // The mirror may have been deleted, or another server may have seen the commit first.
-    if let Some(wanted) = first_wanted(&request)
-        && project.mirror.read(move |repo| repo.resolve(&wanted.to_string())).await.is_err()
-    {
-        upstream::sync_detached(&app, project).await?;
+    if let Some(wanted) = first_wanted(&request) {
+        // The mirror may have been deleted, or another server may have seen the commit first.
+        if project.mirror.read(move |repo| repo.resolve(&wanted.to_string())).await.is_err() {
+            upstream::sync_detached(&app, project).await?;
+        }
+        if project.mirror.lacks_files_of(wanted).await {
+            let cause = "ERR the project's `repo` lacks some files of this commit, as a partial clone does; \
+                         give a full clone or its URL";
+            // A packet of git's protocol: its length in hex, these four digits included, and then the text.
+            return Ok((answer_headers("result"), format!("{:04x}{cause}", cause.len() + 4)).into_response());
+        }
     }
     upload_pack(project, "result", &[], request)
 }
@@ -103,9 +109,12 @@ fn upload_pack(project: &Project, answer: &str, options: &[&str], request: Vec<u
     tokio::spawn(async move { input.write_all(&request).await });
     // The stream owns the process, so a worker that hangs up ends it.
     let pack = ReaderStream::with_capacity(output, 64 << 10).inspect(move |_| _ = &git);
-    let headers = [
+    Ok((answer_headers(answer), axum::body::Body::from_stream(pack)).into_response())
+}
+
+fn answer_headers(answer: &str) -> [(header::HeaderName, String); 2] {
+    [
         (header::CONTENT_TYPE, format!("application/x-git-upload-pack-{answer}")),
         (header::CACHE_CONTROL, "no-cache".into()),
-    ];
-    Ok((headers, axum::body::Body::from_stream(pack)).into_response())
+    ]
 }

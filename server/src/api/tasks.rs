@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 
 use super::{IdempotencyKey, MAX_REPORT_BYTES};
 use crate::access::{Admin, Reader, Triager};
-use crate::extract::{Json, Path, Query, body_limit};
+use crate::extract::{Json, JsonAndBody, Path, Query, body_limit};
 use crate::tasks::{transfer, verdicts};
 use crate::{App, Result, views};
 
@@ -88,7 +88,7 @@ async fn import_verdicts(
     _: Admin,
     State(app): State<App>,
     Path(project): Path<String>,
-    Json(records): Json<Vec<VerdictRecord>>,
+    JsonAndBody(records, _body): JsonAndBody<Vec<VerdictRecord>>,
 ) -> Result<Json<Imported>> {
     transfer::import(&app, app.project(&project)?, records).await.map(Json)
 }

@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 
 use super::IdempotencyKey;
 use crate::access::{Reader, Trier};
-use crate::extract::{Json, Path, Query, body_limit};
+use crate::extract::{Json, JsonAndBody, Path, Query, body_limit};
 use crate::{App, Result, tries};
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -28,7 +28,7 @@ async fn create_try(
     State(app): State<App>,
     Path(project): Path<String>,
     IdempotencyKey(key): IdempotencyKey,
-    Json(request): Json<NewTry>,
+    JsonAndBody(request, _body): JsonAndBody<NewTry>,
 ) -> Result<(StatusCode, Json<Try>)> {
     let id = tries::request(&app, app.project(&project)?, &caller, &request, key.as_deref()).await?;
     Ok((StatusCode::CREATED, Json(tries::view::detail(&app, id).await?)))

@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 
 use super::RawBytes;
 use crate::access::Worker;
-use crate::extract::{Body, Json, Path, Query, body_limit};
+use crate::extract::{Body, Json, JsonAndBody, Path, Query, body_limit};
 use crate::uploads::{self, Delivery};
 use crate::{App, Error, Result};
 
@@ -32,7 +32,7 @@ async fn upload_reports(
     Worker(caller): Worker,
     State(app): State<App>,
     Path(project): Path<String>,
-    Json(Upload { place, reports, build_error }): Json<Upload>,
+    JsonAndBody(Upload { place, reports, build_error }, _body): JsonAndBody<Upload>,
 ) -> Result<Json<Job>> {
     let decode = |(index, UploadedReport { label, content })| match BASE64_STANDARD.decode(content) {
         Ok(bytes) => Ok((label, bytes.into())),

@@ -143,6 +143,7 @@ impl Drafter<'_> {
             state,
             try_id: None,
             pushed_patch: None,
+            pushed_commit: None,
             push_note: String::new(),
         };
         // On a busy branch with slow builds, a try that began again with every commit would never end.
@@ -167,7 +168,7 @@ impl Drafter<'_> {
                     title: made.message.lines().next().unwrap_or_default(),
                     actor: "portbot",
                     allow_network: false,
-                    priority: Priority::Inquiry,
+                    priority: Priority::Draft,
                 };
                 (row.try_id, row.state) = (Some(tries::queue(&mut db, self.project, order).await?), DraftState::Trying);
             }

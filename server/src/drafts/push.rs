@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use portbot_ledger::draft::{AUTHOR_EMAIL, AUTHOR_NAME};
 use portbot_model::Sha;
-use portbot_model::api::DraftState;
+use portbot_model::api::{DraftState, TaskState};
 use sha2::{Digest, Sha256};
 
 use crate::store::DraftRow;
@@ -37,8 +37,21 @@ pub async fn push_if_due(app: &App, snapshot: &Snapshot<'_>, task: &Judged<'_>, 
     let push = async {
         let tip = snapshot.history.tip(Some(port));
         let commit = commit(mirror, tip.sha, tip.time, &message, &diff).await?;
-        let refspec = format!("{}{commit}:{name}", if is_gerrit { "" } else { "+" });
-        anyhow::Ok(git::run(mirror, ["push", "--quiet", "--", repo, &refspec]).await?)
+        let mut push = git::command(mirror);
+        push.args(["push", "--quiet"]);
+        if is_gerrit {
+            // A new patch set would take the place of whatever that person has uploaded.
+            let is_taken = task.state() != TaskState::Open && row.pushed_patch.is_some();
+            ensure!(!is_taken, "a person has the task now, so the review is left to them");
+        } else {
+            let found = remote_commit(mirror, repo, &name).await?;
+            let is_ours = found.is_empty() || found == commit || row.pushed_commit.as_ref() == Some(&found);
+            ensure!(is_ours, "it holds a commit that may be a person's; delete the branch to have drafts pushed again");
+            push.arg(format!("--force-with-lease={name}:{found}"));
+        }
+        push.args(["--", repo, &format!("{commit}:{name}")]);
+        git::output(push).await?;
+        Ok(commit)
     };
     let (pushed, place) = (push.await, format!("{name} of {}", git::without_credentials(repo)));
     let note = match &pushed {
@@ -46,9 +59,16 @@ pub async fn push_if_due(app: &App, snapshot: &Snapshot<'_>, task: &Judged<'_>, 
         Err(error) => format!("Cannot push to {place}: {error:#}"),
     };
     let mut db = app.store.write().await?;
-    db.record_push(task.id, pushed.is_ok().then_some(&row.patch), &note).await?;
+    db.record_push(task.id, pushed.as_deref().ok().map(|commit| (&*row.patch, commit)), &note).await?;
     db.commit().await?;
     pushed.map(drop).map_err(|_| Error::unavailable(note))
+}
+
+/// Empty if there is no such ref.
+async fn remote_commit(mirror: &Path, repo: &str, name: &str) -> anyhow::Result<String> {
+    let listed = git::run(mirror, ["ls-remote", "--", repo, name]).await?;
+    let mut refs = listed.lines().filter_map(|line| line.split_once('\t'));
+    Ok(refs.find(|(_, found)| *found == name).map(|(commit, _)| commit.to_owned()).unwrap_or_default())
 }
 
 /// Makes the commit in the mirror. Every server makes the same one.

@@ -1,6 +1,5 @@
 //! Prometheus metrics. Counters are of this process. Gauges are read at each scrape, and agree between servers.
 
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use axum::extract::State;
@@ -33,7 +32,6 @@ pub struct Metrics {
     pub log_bytes: Counter,
     pub log_failures: Counter,
     pub reload_failed: Gauge,
-    pub has_been_ready: AtomicBool,
 }
 
 impl Default for Metrics {
@@ -47,7 +45,6 @@ impl Default for Metrics {
             log_bytes: Counter::default(),
             log_failures: Counter::default(),
             reload_failed: Gauge::default(),
-            has_been_ready: AtomicBool::new(false),
         }
     }
 }
@@ -128,7 +125,7 @@ pub async fn scrape(_: Reader, State(app): State<App>) -> Result<impl IntoRespon
     app.metrics.register(&mut registry);
     // The counters are most wanted just when the database is away.
     let has_gauges = matches!(
-        tokio::time::timeout(super::DATABASE_PATIENCE, register_gauges(&app, &mut registry)).await,
+        tokio::time::timeout(super::readiness::DATABASE_TIMEOUT, register_gauges(&app, &mut registry)).await,
         Ok(Ok(()))
     );
     let up = Gauge::<i64>::default();

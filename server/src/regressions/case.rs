@@ -164,7 +164,7 @@ impl<'a> Case<'a> {
             return false;
         }
         match (self.onset.finding, self.suspects()) {
-            (Finding::Settled, _) => true,
+            (Finding::Settled | Finding::Unconfirmed, _) => true,
             (Finding::Searching, Some(suspects)) => {
                 let overlaps =
                     |other: RangeInclusive<u32>| other.start() <= suspects.end() && suspects.start() <= other.end();

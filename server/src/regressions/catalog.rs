@@ -84,6 +84,7 @@ impl Catalog {
         let mut run = Run {
             job: job.id,
             landing: job.landing,
+            started_at: row.started_at,
             finished_at: summary.finished_at,
             status: summary.status,
             clean: summary.clean,

@@ -38,7 +38,7 @@ impl Case<'_> {
             Some(Ending::Skipped) => RegressionState::Skipped,
             Some(Ending::Removed) => RegressionState::Removed,
             None if !self.is_believed() || self.group.may_have_ended() => RegressionState::Confirming,
-            None if self.onset.finding == Finding::Settled || self.blamed_by.is_some() => RegressionState::Broken,
+            None if self.onset.finding >= Finding::Unconfirmed || self.blamed_by.is_some() => RegressionState::Broken,
             None => RegressionState::Bisecting,
         }
     }

@@ -79,7 +79,8 @@ impl Queue {
         for (name, foresight) in foresights.into_iter().filter(|_| project.config.has_steps()) {
             let (target, track) = (project.target(&name)?, &tracks[&name]);
             let is_overruled = |wish: &Wish| foresight.overruled.iter().any(|range| range.contains(&wish.landing));
-            let wishes = track.analysis.wishes.iter().filter(|wish| wish.confirms || !is_overruled(wish));
+            let due = track.analysis.wishes.iter().filter(|wish| wish.not_before <= now());
+            let wishes = due.filter(|wish| wish.confirms || !is_overruled(wish));
             let jobs: Vec<NewJob> = wishes.filter_map(|wish| job(target, history, track, wish)).collect();
             let told = (jobs.iter().map(|job| (job.key.clone(), job.priority)).collect(), foresight.clone());
             let before = self.told.insert(name.clone(), told.clone());

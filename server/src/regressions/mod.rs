@@ -19,6 +19,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use portbot_model::Millis;
 use portbot_model::api::EventKind;
 use tokio::time::Instant;
 
@@ -28,7 +29,7 @@ pub use report::{Cache, Filed, Report};
 
 use crate::history::History;
 use crate::project::Project;
-use crate::{App, Result};
+use crate::{App, Result, now};
 use load::Track;
 
 /// Even with no news, everything is looked at this often.
@@ -54,6 +55,7 @@ pub async fn watch(app: App, project: Arc<Project>) {
     let (mut watcher, mut review_at) = (Watcher::default(), Instant::now());
     let rounds = async {
         loop {
+            let began = now();
             let is_review = review_at <= Instant::now();
             if is_review {
                 review_at = Instant::now() + REVIEW;
@@ -68,6 +70,7 @@ pub async fn watch(app: App, project: Arc<Project>) {
                     continue;
                 }
             }
+            review_at = watcher.next_retry(began).map_or(review_at, |due| due.min(review_at));
             let _ = tokio::time::timeout_at(review_at, events.changed()).await;
         }
     };
@@ -75,6 +78,13 @@ pub async fn watch(app: App, project: Arc<Project>) {
 }
 
 impl Watcher {
+    /// When a run that ended as `infra` is next to be tried again, of those that were not yet due at `after`.
+    fn next_retry(&self, after: Millis) -> Option<Instant> {
+        let wishes = self.tracks.values().flat_map(|track| &track.analysis.wishes);
+        let due = wishes.map(|wish| wish.not_before).filter(|due| *due > after).min()?;
+        Some(Instant::now() + Duration::from_millis((due - now()).max(0) as u64))
+    }
+
     /// Takes in what has happened since the last round. True if workers were waiting for that.
     async fn round(&mut self, app: &App, project: &Project, is_review: bool) -> Result<bool> {
         let Some(history) = project.history() else { return Ok(false) };

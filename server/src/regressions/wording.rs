@@ -19,7 +19,7 @@ pub fn title(regression: &Regression) -> String {
         _ => ("fails", "fail"),
     };
     let mut title = match (regression.kind, regression.test_count, cause.tests.first()) {
-        (RegressionKind::Environment, ..) => format!("{target} fails since its toolchain or configuration changed"),
+        (RegressionKind::Environment, ..) => format!("{target} fails since its environment changed"),
         (RegressionKind::Build, ..) => format!("{target} does not build"),
         (RegressionKind::Incomplete, ..) => format!("A report is incomplete on {target}{only}"),
         (_, 1, Some(test)) if new.is_empty() => format!("{} {one} on {target}{only}", test.test),
@@ -49,7 +49,13 @@ fn beginning(case: &Case<'_>, regression: &Regression) -> String {
     let first_bad = regression.first_bad.label();
     if let Some(change) = &regression.environment {
         let (passed, fails) = (&change.passed_with, &change.fails_with);
-        return format!("No commit is to blame: one that passed with {passed} fails with {fails}.");
+        return match passed == fails {
+            true => format!(
+                "No commit is to blame: one that passed now fails. The toolchain still reads {fails}, \
+                 so something else on the workers has changed."
+            ),
+            false => format!("No commit is to blame: one that passed with {passed} fails with {fails}."),
+        };
     }
     if let Some(culprit) = case.culprit {
         let merged = if culprit.is_landing { case.brought(culprit.landing).len().saturating_sub(1) } else { 0 };
@@ -59,11 +65,18 @@ fn beginning(case: &Case<'_>, regression: &Regression) -> String {
         };
         return match case.blamed_by {
             Some(person) => format!("{person} blamed {named}."),
-            None => format!("It began with {named}."),
+            None if regression.confirmed => format!("It began with {named}."),
+            None => format!("It began with {named}, by results that no worker can confirm."),
         };
     }
     if !case.is_believed() {
-        return format!("It failed at {first_bad}, and is not believed until it fails again.");
+        return format!("It failed at {first_bad}, and is unconfirmed until it fails again on a clean build.");
+    }
+    if case.onset.finding == Finding::Unconfirmed {
+        return format!(
+            "It fails at {first_bad}, but where it began is unconfirmed: the clean builds that would tell have \
+             given no result. `portbot job list` shows why."
+        );
     }
     let is_settled = case.onset.finding == Finding::Settled;
     let Some(last_good) = regression.last_good.as_ref().map(|commit| commit.label()) else {
@@ -96,7 +109,7 @@ fn ending(case: &Case<'_>, end: End) -> String {
         _ => label(end.edge.by),
     };
     match end.how {
-        _ if end.by_environment => "It went away with a change of toolchain or configuration.".to_owned(),
+        _ if end.by_environment => "It went away with a change of toolchain, configuration or worker.".to_owned(),
         Ending::Fixed => format!("Fixed by {by}."),
         Ending::Skipped => format!("Not fixed, but disabled by {by}."),
         Ending::Removed => format!("Not fixed, but removed by {by}."),

@@ -38,7 +38,9 @@ impl LogStore {
         };
         // Someone may be waiting for a page.
         let retry = RetryConfig { max_retries: 3, retry_timeout: Duration::from_secs(10), ..RetryConfig::default() };
-        let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+        // Logs are deleted one by one, and some stores have no bulk delete.
+        let mut builder =
+            AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry).with_disable_bulk_delete(true);
         for (key, value) in settings {
             builder = builder.with_config(key.parse()?, value);
         }
@@ -71,7 +73,8 @@ impl Store {
         let found: Option<(i64, i64, Millis)> = self.read().await?.optional(sql!(text, lease)).await?;
         let Some((start, end, began)) = found else { return Ok(()) };
         // The same on a second try, but not for another database that shares the bucket.
-        let name = format!("{lease}-{}.log.zst", &digest(format!("{began} {start} {end}").as_bytes())[..12]);
+        let prefix = self.log_prefix().await?;
+        let name = format!("{prefix}{lease}-{}.log.zst", &digest(format!("{began} {start} {end}").as_bytes())[..12]);
         let mut object = BufWriter::new(log_store.bucket.clone(), log_store.path(&name)).with_max_concurrency(2);
         let (mut frames, mut written) = (Vec::new(), 0);
         for from in (start as u64..end as u64).step_by(CHUNK_BYTES) {
@@ -92,6 +95,11 @@ impl Store {
             db.execute(sql!("DELETE FROM log_chunks WHERE lease = $1 AND start < $2", lease, end)).await?;
         }
         db.commit().await
+    }
+
+    async fn log_prefix(&self) -> Result<String> {
+        let row: Option<(String,)> = self.read().await?.optional(sql!("SELECT prefix FROM log_prefix")).await?;
+        Ok(row.unwrap_or_default().0)
     }
 
     fn require_log_store(&self) -> Result<&LogStore> {
@@ -134,12 +142,16 @@ impl Store {
     pub(super) async fn expire_archived_logs(&self, ended_before: Millis) -> Result<usize> {
         let text = "SELECT lease, name FROM log_objects JOIN leases ON leases.id = lease WHERE ended_at < $1 LIMIT 50";
         let objects: Vec<(i64, String)> = self.read().await?.all(sql!(text, ended_before)).await?;
+        let prefix = self.log_prefix().await?;
         for (lease, name) in &objects {
-            // The object first: a row without one is harmless, but an object without a row stays for ever.
-            let log_store = self.require_log_store()?;
-            match log_store.bucket.delete(&log_store.path(name)).await {
-                Ok(()) | Err(object_store::Error::NotFound { .. }) => {}
-                Err(error) => return Err(error.into()),
+            // Any other came with a restore, and is still the original's.
+            if name.starts_with(&prefix) {
+                // The object first: a row without one is harmless, but an object without a row stays for ever.
+                let log_store = self.require_log_store()?;
+                match log_store.bucket.delete(&log_store.path(name)).await {
+                    Ok(()) | Err(object_store::Error::NotFound { .. }) => {}
+                    Err(error) => return Err(error.into()),
+                }
             }
             let mut db = self.write().await?;
             db.execute(sql!("DELETE FROM log_objects WHERE lease = $1 AND name = $2", *lease, name)).await?;

@@ -1,10 +1,13 @@
 //! The commits that jobs and tasks name. The mirror is only a cache, and upstream may drop them.
 
-use portbot_model::api::CommitInfo;
-use portbot_model::{Millis, Sha};
+use std::collections::HashSet;
 
-use super::query::{row, sql};
-use super::{Db, Result};
+use portbot_model::api::{CommitInfo, FileDiff};
+use portbot_model::{Millis, Sha};
+use serde::{Deserialize, Serialize};
+
+use super::query::{row, sql, to_json};
+use super::{Db, Result, compress, damaged, decompress};
 
 #[derive(Debug, Clone, PartialEq, Eq, sqlx::FromRow)]
 pub struct StoredCommit {
@@ -17,6 +20,15 @@ pub struct StoredCommit {
     pub author: String,
     pub committed_at: Millis,
     pub identity: String,
+}
+
+/// What a commit said and changed.
+#[derive(Default, Serialize, Deserialize)]
+pub struct CommitContent {
+    pub message: String,
+    pub parents: Vec<Sha>,
+    pub files: Vec<String>,
+    pub diff: Vec<FileDiff>,
 }
 
 impl StoredCommit {
@@ -58,6 +70,23 @@ impl Db {
     pub async fn commits_starting(&mut self, project: &str, digits: &str) -> Result<Vec<StoredCommit>> {
         let text = "SELECT * FROM commits WHERE project = $1 AND sha BETWEEN $2 AND $3 LIMIT 2";
         self.all(sql!(text, project, format!("{digits:0<40}"), format!("{digits:f<40}"))).await
+    }
+
+    pub async fn save_commit_content(&mut self, project: &str, sha: Sha, content: &CommitContent) -> Result<()> {
+        let text = "INSERT INTO commit_contents (project, sha, zstd) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+        self.execute(sql!(text, project, sha, compress(to_json(content).as_bytes()))).await.map(drop)
+    }
+
+    pub async fn commit_content(&mut self, project: &str, sha: Sha) -> Result<Option<CommitContent>> {
+        let query = sql!("SELECT zstd FROM commit_contents WHERE project = $1 AND sha = $2", project, sha);
+        let row: Option<(Vec<u8>,)> = self.optional(query).await?;
+        row.map(|(zstd,)| serde_json::from_slice(&decompress(&zstd)?).map_err(damaged)).transpose()
+    }
+
+    pub async fn commits_with_content(&mut self, project: &str) -> Result<HashSet<Sha>> {
+        let rows: Vec<(String,)> =
+            self.all(sql!("SELECT sha FROM commit_contents WHERE project = $1", project)).await?;
+        rows.into_iter().map(|(sha,)| sha.parse().map_err(damaged)).collect()
     }
 
     /// 0 if none was ever set.

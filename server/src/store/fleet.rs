@@ -3,12 +3,22 @@
 use portbot_model::Millis;
 
 use super::query::sql;
-use super::{Db, Result};
+use super::{Db, Result, Store};
 
 #[derive(Debug, Clone, PartialEq, Eq, sqlx::FromRow)]
 pub struct SyncRow {
     pub tips: String,
     pub seen_at: Millis,
+}
+
+impl Store {
+    /// A write that leaves nothing behind, and waits for no row of another server's.
+    pub async fn try_a_write(&self) -> Result<()> {
+        let (mut db, name) = (self.write().await?, format!("write test {}", crate::random_hex::<8>()));
+        db.execute(sql!("INSERT INTO duties (name, server, expires_at) VALUES ($1, '', 0)", &name)).await?;
+        db.execute(sql!("DELETE FROM duties WHERE name = $1", name)).await?;
+        db.commit().await
+    }
 }
 
 impl Db {

@@ -22,6 +22,8 @@ pub enum Priority {
     /// A commit that a bisection may need two steps from now.
     TwoStepsAhead = 24,
     OneStepAhead = 26,
+    /// The try of a draft. One that keeps failing is tried again with every commit.
+    Draft = 28,
     /// Confirming or bisecting a failure.
     Inquiry = 30,
     Tip = 40,
@@ -76,6 +78,7 @@ pub struct JobRow {
 #[derive(Debug, Clone, PartialEq)]
 pub struct RunRow {
     pub summary: Run,
+    pub started_at: Option<Millis>,
     pub roster: i64,
     pub failures_only: Vec<String>,
 }
@@ -131,6 +134,7 @@ struct Joined {
     counts: Option<String>,
     steps: Option<String>,
     failures_only: Option<String>,
+    started_at: Option<Millis>,
     finished_at: Option<Millis>,
 }
 
@@ -148,6 +152,7 @@ impl Joined {
                     steps: from_json(&self.steps.unwrap_or_default())?,
                     finished_at: self.finished_at.unwrap_or_default(),
                 },
+                started_at: self.started_at,
                 roster: self.roster.unwrap_or_default(),
                 failures_only: from_json(&self.failures_only.unwrap_or_default())?,
             }),
@@ -159,6 +164,15 @@ impl Joined {
 }
 
 const JOBS_WITH_RUNS: &str = "SELECT * FROM jobs LEFT JOIN runs ON runs.job = jobs.id";
+
+fn latest(condition: &'static str, (project, target): (&str, &str), landing: u32, limit: usize) -> Query {
+    sql!(JOBS_WITH_RUNS)
+        .then_bind(" WHERE state = 'done' AND whole AND status <> 'infra' AND project = ", project)
+        .then(condition)
+        .then_bind(" AND target = ", target)
+        .then_bind(" AND landing <= ", landing)
+        .then_bind(" ORDER BY landing DESC LIMIT ", limit)
+}
 
 impl Db {
     /// Gives the number of jobs that were not queued before.
@@ -265,12 +279,18 @@ impl Db {
         landing: u32,
         limit: usize,
     ) -> Result<Vec<JobRow>> {
-        let query = sql!(JOBS_WITH_RUNS)
-            .then_bind(" WHERE state = 'done' AND whole AND status <> 'infra' AND project = ", project)
-            .then_bind(" AND target = ", target)
-            .then_bind(" AND landing <= ", landing)
-            .then_bind(" ORDER BY landing DESC LIMIT ", limit);
-        self.read_jobs(query).await
+        self.read_jobs(latest("", (project, target), landing, limit)).await
+    }
+
+    /// Like [`Db::latest_results`], of the builds that began from nothing.
+    pub async fn latest_clean_results(
+        &mut self,
+        project: &str,
+        target: &str,
+        landing: u32,
+        limit: usize,
+    ) -> Result<Vec<JobRow>> {
+        self.read_jobs(latest(" AND clean", (project, target), landing, limit)).await
     }
 
     /// How many jobs are queued and how many are running, for each target that has any.

@@ -31,12 +31,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::migrate::{MigrateError, Migration, Migrator};
-use sqlx::postgres::PgPoolOptions;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{AssertSqlSafe, Connection as _, Executor, PgPool, SqlSafeStr, SqlitePool};
 
 pub use archive::LogStore;
-pub use commits::StoredCommit;
+pub use commits::{CommitContent, StoredCommit};
 pub use events::{NewEvent, Signals};
 pub use fleet::SyncRow;
 pub use jobs::{JobCount, JobOptions, JobRow, JobSelection, NewJob, Priority, RunRow};
@@ -137,7 +137,7 @@ impl Store {
         let options = options.test_before_acquire(false).before_acquire(|connection, usage| {
             Box::pin(async move { Ok(usage.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok()) })
         });
-        let pool = options.connect(url).await?;
+        let pool = options.connect_with(postgres_options(url)?).await?;
         migrator("BIGSERIAL PRIMARY KEY").run(&pool).await.map_err(migration_error)?;
         Ok(Self::new(Pools::Postgres(pool)))
     }
@@ -193,6 +193,11 @@ impl Store {
             Pools::Postgres(pool) => pool.close().await,
         }
     }
+}
+
+/// PgBouncer refuses a connection that sets `extra_float_digits`, and nothing here is a float.
+fn postgres_options(url: &str) -> sqlx::Result<PgConnectOptions> {
+    Ok(url.parse::<PgConnectOptions>()?.extra_float_digits(None))
 }
 
 fn migrator(id_column: &str) -> Migrator {

@@ -184,8 +184,9 @@ impl Db {
         let text = "INSERT INTO rosters (digest, zstd) VALUES ($1, $2) ON CONFLICT DO NOTHING";
         self.execute(sql!(text, &roster_digest, roster)).await?;
         let text = "INSERT INTO runs
-            (job, lease, status, reason, fingerprint, clean, roster, counts, steps, failures_only, finished_at)
-            VALUES ($1, $2, $3, $4, $5, $6, (SELECT id FROM rosters WHERE digest = $7), $8, $9, $10, $11)";
+            (job, lease, status, reason, fingerprint, clean, roster, counts, steps, failures_only, finished_at, started_at)
+            VALUES ($1, $2, $3, $4, $5, $6, (SELECT id FROM rosters WHERE digest = $7), $8, $9, $10, $11,
+                (SELECT started_at FROM leases WHERE id = $2))";
         let RunReport { status, reason, fingerprint, clean, .. } = report;
         let (counts, steps, failures_only) = (to_json(&counts), to_json(&report.steps), to_json(&report.failures_only));
         self.execute(sql!(

@@ -33,10 +33,12 @@ pub struct DraftRow {
     #[sqlx(rename = "try")]
     pub try_id: Option<i64>,
     pub pushed_patch: Option<String>,
+    pub pushed_commit: Option<String>,
     pub push_note: String,
 }
 
-const DRAFTS: &str = "SELECT task, origin, onto, recipe, patch, state, try, pushed_patch, push_note FROM drafts";
+const DRAFTS: &str =
+    "SELECT task, origin, onto, recipe, patch, state, try, pushed_patch, pushed_commit, push_note FROM drafts";
 
 impl Db {
     /// `row.id` is not used. Gives the new try's, or `None` if the key has one already.
@@ -101,10 +103,12 @@ impl Db {
         Ok(self.execute(sql!(text, task, try_id, state.as_str())).await? == 1)
     }
 
-    /// `patch` is the one that was pushed, if the push worked.
-    pub async fn record_push(&mut self, task: i64, patch: Option<&str>, note: &str) -> Result<()> {
-        let text = "UPDATE drafts SET pushed_patch = COALESCE($2, pushed_patch), push_note = $3 WHERE task = $1";
-        self.execute(sql!(text, task, patch, note)).await.map(drop)
+    /// `pushed` are the patch and its commit, if the push worked.
+    pub async fn record_push(&mut self, task: i64, pushed: Option<(&str, &str)>, note: &str) -> Result<()> {
+        let text = "UPDATE drafts SET pushed_patch = COALESCE($2, pushed_patch),
+            pushed_commit = COALESCE($3, pushed_commit), push_note = $4 WHERE task = $1";
+        let (patch, commit) = pushed.unzip();
+        self.execute(sql!(text, task, patch, commit, note)).await.map(drop)
     }
 
     pub async fn delete_draft(&mut self, task: i64) -> Result<()> {

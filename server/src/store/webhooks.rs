@@ -29,9 +29,21 @@ impl Db {
         Ok(self.execute(sql!(text, digest, delivered, now, until)).await? == 1)
     }
 
-    pub async fn leave_webhook(&mut self, digest: &str, delivered: i64, failures: i64, next_try: Millis) -> Result<()> {
-        let text =
-            "UPDATE webhooks SET delivered = $2, failures = $3, busy_until = $4 WHERE digest = $1 AND delivered <= $2";
-        self.execute(sql!(text, digest, delivered, failures, next_try)).await.map(drop)
+    /// `problem` is empty unless the last delivery failed.
+    pub async fn leave_webhook(
+        &mut self,
+        digest: &str,
+        delivered: i64,
+        (failures, problem): (i64, &str),
+        next_try: Millis,
+    ) -> Result<()> {
+        let text = "UPDATE webhooks SET delivered = $2, failures = $3, problem = $4, busy_until = $5
+            WHERE digest = $1 AND delivered <= $2";
+        self.execute(sql!(text, digest, delivered, failures, problem, next_try)).await.map(drop)
+    }
+
+    pub async fn webhook_problem(&mut self, digest: &str) -> Result<Option<String>> {
+        let query = sql!("SELECT problem FROM webhooks WHERE digest = $1 AND problem <> ''", digest);
+        Ok(self.optional(query).await?.map(|(problem,)| problem))
     }
 }

@@ -11,9 +11,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use portbot_ledger::Commit;
 use portbot_model::api::*;
+use tracing::Instrument;
 
 use self::news::{Gain, News, verdict};
-use self::reading::{check_amount, label, parse_part, read_reports};
+use self::reading::{check_amount, label, parse_part, read_reports, too_many_results};
 use crate::access::Caller;
 use crate::history::to_stored;
 use crate::project::Project;
@@ -32,20 +33,25 @@ pub async fn receive(app: &App, project: &Arc<Project>, caller: &Caller, deliver
     let token = caller.token.ok_or_else(|| Error::forbidden("an upload must show a token"))?;
     let Delivery { place, reports, build_error } = delivery;
     let part = place.part.as_deref().map(parse_part).transpose()?;
-    let attempt = label("attempt", &place.attempt)?.unwrap_or_default();
+    let attempt = label("attempt", &place.attempt)?.unwrap_or_default().to_owned();
     check_amount(&reports, build_error.is_some() || part.is_some())?;
     let commit = landed_commit(app, project, &place).await?;
-    let key = UploadKey { project: project.name(), target: &place.target, sha: commit.sha, attempt };
-    let reports = read_reports(project, key, reports).await?;
-    let news = News { reports, part, build_error, fingerprint: place.fingerprint, is_inherited: false };
-
-    // Within one server this saves doing the work twice. Between servers, `add` finds out and starts again.
-    let _turn = project.uploading.lock().await;
-    let job = loop {
-        if let Some(job) = add(app, project, key, &commit, (&caller.name, token), &news).await? {
-            break views::jobs::row(app, job).await?;
+    // A report can take hundreds of megabytes once it is read, so a server reads and adds one upload at a time.
+    let turn = app.uploading.clone().lock_owned().await;
+    let (own_app, owner, uploader) = (app.clone(), project.clone(), caller.name.clone());
+    let work = async move {
+        let (_turn, app, project) = (turn, &own_app, &owner);
+        let key = UploadKey { project: project.name(), target: &place.target, sha: commit.sha, attempt: &attempt };
+        let reports = read_reports(project, key, reports).await?;
+        let news = News { reports, part, build_error, fingerprint: place.fingerprint, is_inherited: false };
+        loop {
+            if let Some(job) = add(app, project, key, &commit, (&uploader, token), &news).await? {
+                return views::jobs::row(app, job).await;
+            }
         }
     };
+    // On a task of its own, or a caller who hangs up would end the turn while the parser goes on.
+    let job = tokio::spawn(work.in_current_span()).await.map_err(Error::internal)??;
     Ok(views::jobs::describe(app, project, vec![job]).await?.remove(0))
 }
 
@@ -98,10 +104,7 @@ async fn add(
         }
     }
     if tests.len() > MAX_TESTS_PER_RUN || received.log_bytes > MAX_LOG_BYTES {
-        return Err(Error::too_large(format!(
-            "a run holds at most {MAX_TESTS_PER_RUN} results and {} MiB of reports; split the suites over targets",
-            MAX_LOG_BYTES >> 20
-        )));
+        return Err(too_many_results());
     }
     let (status, reason) = verdict(&received);
     let (fingerprint, failures_only) = (received.fingerprint.clone(), Vec::from_iter(received.failures_only.clone()));

@@ -69,14 +69,31 @@ fn too_much() -> Error {
     ))
 }
 
+pub fn too_many_results() -> Error {
+    Error::too_large(format!(
+        "a run holds at most {MAX_TESTS_PER_RUN} results and {} MiB of reports; split the suites over targets",
+        MAX_LOG_BYTES >> 20
+    ))
+}
+
+/// Stops as soon as they hold more than a run can.
+fn read_all(config: &Config, reports: Vec<(ReportLabel, Bytes)>) -> Result<Vec<ReadReport>> {
+    let mut room = MAX_TESTS_PER_RUN;
+    let read = |(label, bytes)| {
+        let read = read_report(config, label, bytes)?;
+        room = room.checked_sub(read.report.cases.len()).ok_or_else(too_many_results)?;
+        Ok(read)
+    };
+    reports.into_iter().map(read).collect()
+}
+
 pub async fn read_reports(
     project: &Arc<Project>,
     key: UploadKey<'_>,
     reports: Vec<(ReportLabel, Bytes)>,
 ) -> Result<Vec<ReadReport>> {
     let owner = project.clone();
-    let read = move || reports.into_iter().map(|(label, bytes)| read_report(&owner.config, label, bytes)).collect();
-    let reports: Result<Vec<ReadReport>> = in_background(read).await?;
+    let reports = in_background(move || read_all(&owner.config, reports)).await?;
     let (mut reports, plan) = (reports?, &project.target(key.target)?.plan);
     let needs_lists = |read: &ReadReport| read.report.format == ReportFormat::V8Verbose;
     if !plan.lists.is_empty() && reports.iter().any(needs_lists) {

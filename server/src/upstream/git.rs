@@ -9,15 +9,29 @@ use tokio::process::Command;
 
 /// Long enough for the first fetch of a very large history.
 const TIMEOUT: Duration = Duration::from_secs(2 * 3600);
+const SETTINGS: [&str; 5] = [
+    "gc.autoDetach=false",
+    "maintenance.autoDetach=false",
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=300",
+    // Every repository here is the server's own, or one that the operator has named.
+    "safe.bareRepository=all",
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
-    #[error("cannot run git (is it installed?): {0}")]
+    #[error("cannot run git (is it installed?)")]
     Io(#[from] std::io::Error),
     #[error("git did not finish in two hours")]
     TimedOut,
     #[error("{0}")]
     Failed(String),
+}
+
+impl GitError {
+    pub fn says(&self, words: &str) -> bool {
+        matches!(self, Self::Failed(cause) if cause.contains(words))
+    }
 }
 
 /// A command on the repository at `path` that never prompts and leaves nothing running.
@@ -29,9 +43,7 @@ pub fn command(path: &Path) -> Command {
     // Otherwise a folder that is no repository would stand for the one around it.
     git.env("GIT_CEILING_DIRECTORIES", path.parent().unwrap_or(path));
     git.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C").arg("-C").arg(path);
-    for setting in
-        ["gc.autoDetach=false", "maintenance.autoDetach=false", "http.lowSpeedLimit=1", "http.lowSpeedTime=300"]
-    {
+    for setting in SETTINGS {
         git.args(["-c", setting]);
     }
     git.stdin(Stdio::null()).kill_on_drop(true);

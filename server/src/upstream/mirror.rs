@@ -1,6 +1,6 @@
 //! A project's disposable bare repository, holding upstream and every fork that a port lives on.
 
-use std::io::Write;
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 
 use portbot_ledger::Repo;
@@ -11,9 +11,44 @@ use super::git::{self, GitError};
 
 type Result<T> = std::result::Result<T, GitError>;
 
+const ALTERNATES: &str = "objects/info/alternates";
+
 #[derive(Clone)]
 pub struct Mirror {
     path: PathBuf,
+}
+
+/// A revision of a repository.
+#[derive(Clone, Copy)]
+pub struct Revision<'a> {
+    repo: &'a str,
+    pub name: &'a str,
+    /// Where a branch and a tag share the name, the folder of the one that is meant.
+    folder: &'static str,
+}
+
+impl<'a> Revision<'a> {
+    pub fn branch_first(repo: &'a str, name: &'a str) -> Self {
+        Self { repo, name, folder: "heads" }
+    }
+
+    pub fn tag_first(repo: &'a str, name: &'a str) -> Self {
+        Self { repo, name, folder: "tags" }
+    }
+
+    /// In the order in which to try them.
+    fn spellings(self) -> Vec<String> {
+        let is_whole = self.name == "HEAD" || self.name.starts_with("refs/") || self.name.parse::<Sha>().is_ok();
+        let in_folder = (!is_whole).then(|| format!("refs/{}/{}", self.folder, self.name));
+        in_folder.into_iter().chain([self.name.to_owned()]).collect()
+    }
+
+    fn own_ref(self, folder: &str) -> String {
+        match self.folder {
+            "tags" => ref_name(folder, &[self.repo, self.name, self.folder]),
+            _ => ref_name(folder, &[self.repo, self.name]),
+        }
+    }
 }
 
 /// Where the mirror keeps what it knows of one repository or revision. Neither need be a valid ref name.
@@ -21,9 +56,22 @@ fn ref_name(folder: &str, parts: &[&str]) -> String {
     format!("refs/portbot/{folder}/{}", hex::encode(&Sha256::digest(parts.join("\n"))[..8]))
 }
 
-async fn rev_parse(repo: &Path, rev: &str) -> Option<Sha> {
-    let commit = format!("{rev}^{{commit}}");
-    git::run(repo, ["rev-parse", "--verify", "--quiet", "--end-of-options", &commit]).await.ok()?.parse().ok()
+/// The commit of the first spelling that names one.
+async fn rev_parse(repo: &Path, spellings: impl IntoIterator<Item = String>) -> Result<Option<Sha>> {
+    for spelling in spellings {
+        let commit = format!("{spelling}^{{commit}}");
+        match git::run(repo, ["rev-parse", "--verify", "--quiet", "--end-of-options", &commit]).await {
+            Ok(hash) => return hash.parse().map(Some).map_err(|_| sha256_refusal()),
+            // With --quiet, git says nothing if only the revision is at fault.
+            Err(GitError::Failed(cause)) if cause.is_empty() => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(None)
+}
+
+fn sha256_refusal() -> GitError {
+    GitError::Failed(portbot_ledger::Error::Sha256.to_string())
 }
 
 impl Mirror {
@@ -35,22 +83,24 @@ impl Mirror {
         &self.path
     }
 
-    /// Brings in `rev` of `repo`, and says which commit it is now.
-    pub async fn fetch(&self, repo: &str, rev: &str) -> Result<Sha> {
-        match self.try_fetch(repo, rev).await {
-            Err(error) if self.is_damaged(&error).await => {
-                tracing::warn!("the mirror at {} is damaged, and will be fetched again", self.path.display());
-                std::fs::remove_dir_all(&self.path)?;
-                self.try_fetch(repo, rev).await
-            }
+    /// Brings in a revision, and says which commit it is now.
+    pub async fn fetch(&self, revision: Revision<'_>) -> Result<Sha> {
+        match self.try_fetch(revision).await {
+            Err(error) if self.is_damaged(&error).await => self.fetch_anew(revision).await,
             fetched => fetched,
         }
     }
 
     /// What [`Mirror::fetch`] last found.
-    pub async fn last_fetched(&self, repo: &str, rev: &str) -> Option<Sha> {
-        let name = ref_name("tips", &[repo, rev]);
+    pub async fn last_fetched(&self, revision: Revision<'_>) -> Option<Sha> {
+        let name = revision.own_ref("tips");
         self.read(move |mirror| mirror.resolve(&name)).await.ok()
+    }
+
+    /// Whether a local repository lacks some of a commit's files, as a partial clone does.
+    pub async fn lacks_files_of(&self, commit: Sha) -> bool {
+        let list = ["rev-list", "--objects", "--no-walk", "--quiet", "--missing=print", &commit.to_string()];
+        self.path.join(ALTERNATES).exists() && git::run(&self.path, list).await.is_ok_and(|missing| !missing.is_empty())
     }
 
     /// Reads it on a thread where blocking is allowed.
@@ -64,31 +114,41 @@ impl Mirror {
 
     /// Only this process writes to the mirror, so a lock file in the way was left by a crash.
     async fn is_damaged(&self, error: &GitError) -> bool {
-        let is_locked = matches!(error, GitError::Failed(cause) if cause.contains(".lock': File exists"));
-        self.path.exists() && (is_locked || git::run(&self.path, ["for-each-ref"]).await.is_err())
+        let is_unreadable = async || matches!(git::run(&self.path, ["for-each-ref"]).await, Err(GitError::Failed(_)));
+        self.path.exists() && (error.says(".lock': File exists") || is_unreadable().await)
     }
 
-    async fn try_fetch(&self, repo: &str, rev: &str) -> Result<Sha> {
+    /// The old mirror goes only once a new one works, since the fault may be git's own.
+    async fn fetch_anew(&self, revision: Revision<'_>) -> Result<Sha> {
+        let fresh = Self::new(self.path.with_added_extension("new"));
+        _ = std::fs::remove_dir_all(&fresh.path);
+        let tip = fresh.try_fetch(revision).await.inspect_err(|_| _ = std::fs::remove_dir_all(&fresh.path))?;
+        std::fs::remove_dir_all(&self.path)?;
+        std::fs::rename(&fresh.path, &self.path)?;
+        tracing::warn!("the mirror at {} was damaged, and has been fetched again", self.path.display());
+        Ok(tip)
+    }
+
+    async fn try_fetch(&self, revision: Revision<'_>) -> Result<Sha> {
         if !["HEAD", "objects", "refs"].iter().all(|part| self.path.join(part).exists()) {
             std::fs::create_dir_all(&self.path)?;
             // libgit2 reads neither reftables nor SHA-256, whatever the user's defaults are.
-            git::run(
-                &self.path,
-                ["-c", "init.defaultRefFormat=files", "init", "--quiet", "--bare", "--object-format=sha1"],
-            )
-            .await?;
+            let mut init = git::command(&self.path);
+            init.env("GIT_DEFAULT_REF_FORMAT", "files").env("GIT_DEFAULT_HASH", "sha1");
+            init.args(["init", "--quiet", "--bare"]);
+            git::output(init).await?;
         }
-        let before = self.last_fetched(repo, rev).await;
-        let found = match Path::new(repo).is_absolute() {
-            true => self.borrow(Path::new(repo), rev).await?,
-            false => self.download(repo, rev).await?,
+        let before = self.last_fetched(revision).await;
+        let found = match Path::new(revision.repo).is_absolute() {
+            true => self.borrow(revision).await?,
+            false => self.download(revision).await?,
         };
-        let tip = found.ok_or_else(|| GitError::Failed(format!("it has no branch or revision `{rev}`")))?;
+        let tip = found.ok_or_else(|| GitError::Failed(format!("it has no branch or revision `{}`", revision.name)))?;
         if before != Some(tip) {
             if let Some(before) = before {
                 self.pin_if_dropped(before, tip).await?;
             }
-            git::run(&self.path, ["update-ref", &ref_name("tips", &[repo, rev]), &tip.to_string()]).await?;
+            git::run(&self.path, ["update-ref", &revision.own_ref("tips"), &tip.to_string()]).await?;
         }
         Ok(tip)
     }
@@ -100,21 +160,39 @@ impl Mirror {
             return Ok(());
         }
         let (before, tip) = (before.to_string(), tip.to_string());
-        if git::run(&self.path, ["merge-base", "--is-ancestor", &before, &tip]).await.is_err() {
-            git::run(&self.path, ["update-ref", &format!("refs/portbot/dropped/{before}"), &before]).await?;
+        if git::run(&self.path, ["merge-base", "--is-ancestor", &before, &tip]).await.is_ok() {
+            return Ok(());
         }
-        Ok(())
+        if self.path.join(ALTERNATES).exists()
+            && let Err(error) = self.copy_borrowed(&before, &tip).await
+        {
+            tracing::warn!("cannot keep the dropped commit {before}: {:#}", anyhow::Error::from(error));
+            return Ok(());
+        }
+        git::run(&self.path, ["update-ref", &format!("refs/portbot/dropped/{before}"), &before]).await.map(drop)
+    }
+
+    /// A local repository knows nothing of the mirror's refs, and deletes dropped commits when it collects garbage.
+    async fn copy_borrowed(&self, dropped: &str, tip: &str) -> Result<()> {
+        let mut revisions = tempfile::tempfile_in(&self.path)?;
+        writeln!(revisions, "{dropped}\n^{tip}")?;
+        revisions.rewind()?;
+        let mut pack = git::command(&self.path);
+        pack.args(["pack-objects", "--quiet", "--revs", "--missing=allow-any", "objects/pack/pack"]).stdin(revisions);
+        git::output(pack).await.map(drop)
     }
 
     /// Reads a local repository's objects in place, which works even if it lacks a few.
-    async fn borrow(&self, repo: &Path, rev: &str) -> Result<Option<Sha>> {
+    async fn borrow(&self, revision: Revision<'_>) -> Result<Option<Sha>> {
+        let repo = Path::new(revision.repo);
         let folder = PathBuf::from(git::run(repo, ["rev-parse", "--path-format=absolute", "--git-common-dir"]).await?);
-        self.add_line("objects/info/alternates", &folder.join("objects").to_string_lossy())?;
+        let Some(tip) = rev_parse(repo, revision.spellings()).await? else { return Ok(None) };
+        self.add_line(ALTERNATES, &folder.join("objects").to_string_lossy())?;
         match std::fs::read_to_string(folder.join("shallow")) {
             Ok(boundary) => std::fs::write(self.path.join("shallow"), boundary)?,
             Err(_) => drop(std::fs::remove_file(self.path.join("shallow"))),
         }
-        Ok(rev_parse(repo, rev).await)
+        Ok(Some(tip))
     }
 
     fn add_line(&self, file: &str, line: &str) -> std::io::Result<()> {
@@ -125,28 +203,27 @@ impl Mirror {
         writeln!(std::fs::File::options().create(true).append(true).open(path)?, "{line}")
     }
 
-    async fn download(&self, repo: &str, rev: &str) -> Result<Option<Sha>> {
-        let source = ref_name("sources", &[repo]);
-        let fetch =
-            ["fetch", "--quiet", "--no-tags", "--prune", "--update-shallow", "--no-write-fetch-head", "--", repo];
-        let one = ref_name("fetched", &[repo, rev]);
-        let one_ref = format!("+{rev}:{one}");
-        // Without --prune, which would take the ref for one that upstream has deleted.
-        let fetch_one = fetch.into_iter().filter(|arg| *arg != "--prune").chain([one_ref.as_str()]);
-        if git::run(&self.path, fetch_one).await.is_ok() {
-            return Ok(rev_parse(&self.path, &one).await);
-        }
-        // Not a ref, so a short hash or an expression such as `v2.0~5`, which only a full copy can resolve.
-        let everything = ["heads", "tags"].map(|kind| format!("+refs/{kind}/*:{source}/{kind}/*"));
-        git::run(&self.path, fetch.into_iter().chain(everything.iter().map(String::as_str))).await?;
-        let is_hash =
-            rev.split(['^', '~']).next().is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_hexdigit()));
-        let spellings = [format!("{source}/heads/{rev}"), format!("{source}/tags/{rev}")];
-        for spelling in spellings.iter().map(String::as_str).chain(is_hash.then_some(rev)) {
-            if let Some(tip) = rev_parse(&self.path, spelling).await {
-                return Ok(Some(tip));
+    async fn download(&self, revision: Revision<'_>) -> Result<Option<Sha>> {
+        let Revision { repo, name, folder } = revision;
+        let fetch = ["fetch", "--quiet", "--no-tags", "--update-shallow", "--no-write-fetch-head"];
+        let fetched = revision.own_ref("fetched");
+        for spelling in revision.spellings() {
+            let refspec = format!("+{spelling}:{fetched}");
+            match git::run(&self.path, fetch.into_iter().chain(["--", repo, &refspec])).await {
+                Ok(_) => return rev_parse(&self.path, [fetched]).await,
+                Err(error) if error.says("mismatched algorithms") => return Err(sha256_refusal()),
+                Err(error) if spelling == name || error.says("find remote ref") || error.says("invalid refspec") => {}
+                // After a passing fault, the next spelling could fetch a tag in place of the branch.
+                Err(error) => return Err(error),
             }
         }
-        Ok(None)
+        // Not a ref, so a short hash or an expression such as `v2.0~5`, which only a full copy can resolve.
+        let source = ref_name("sources", &[repo]);
+        let [heads, tags] = ["heads", "tags"].map(|kind| format!("+refs/{kind}/*:{source}/{kind}/*"));
+        git::run(&self.path, fetch.into_iter().chain(["--prune", "--", repo, &heads, &tags])).await?;
+        let is_hash =
+            name.split(['^', '~']).next().is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        let spellings = [folder, "heads", "tags"].map(|kind| format!("{source}/{kind}/{name}"));
+        rev_parse(&self.path, spellings.into_iter().chain(is_hash.then(|| name.to_owned()))).await
     }
 }

@@ -1,18 +1,21 @@
 //! Follows upstream: fetches, brings the ledger forward, and then has tasks and jobs catch up with it.
 
+mod check;
 pub mod git;
 mod mirror;
 mod watch;
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use portbot_ledger::{Ledger, LookupError, Tips};
+use portbot_ledger::{Commit, Ledger, LookupError, Repo, Tips};
 use portbot_model::Sha;
 use portbot_model::api::EventKind;
 
-pub use mirror::Mirror;
+pub use check::check_change;
+pub use mirror::{Mirror, Revision};
 pub use watch::{follow, heed_peers};
 
 use crate::history::History;
@@ -128,6 +131,7 @@ fn spell(Tips { upstream, forks }: &Tips) -> String {
 }
 
 async fn fetch_tips(project: &Project, unreachable: &mut Vec<(Sha, anyhow::Error)>) -> Result<Tips> {
+    require_contents(project).await?;
     let mut tips = Tips::from(fetch_tip(project, None, unreachable).await?);
     for (name, _) in project.config.ports.iter().filter(|(_, port)| port.is_fork()) {
         tips.forks.insert(name.clone(), fetch_tip(project, Some(name), unreachable).await?);
@@ -138,10 +142,9 @@ async fn fetch_tips(project: &Project, unreachable: &mut Vec<(Sha, anyhow::Error
 /// While a branch cannot be fetched, its last known tip stands, and `unreachable` says why.
 async fn fetch_tip(project: &Project, port: Option<&str>, unreachable: &mut Vec<(Sha, anyhow::Error)>) -> Result<Sha> {
     let (repo, branch) = project.source(port);
-    let fetched = project.mirror.fetch(repo, branch).await;
-    match fetched.with_context(|| format!("cannot fetch `{branch}` from {}", git::without_credentials(repo))) {
+    match fetch_branch(project, port).await {
         Ok(tip) => Ok(tip),
-        Err(error) => match project.mirror.last_fetched(repo, branch).await {
+        Err(error) => match project.mirror.last_fetched(Revision::branch_first(repo, branch)).await {
             Some(tip) => {
                 unreachable.push((tip, error));
                 Ok(tip)
@@ -149,6 +152,29 @@ async fn fetch_tip(project: &Project, port: Option<&str>, unreachable: &mut Vec<
             None => Err(error),
         },
     }
+}
+
+/// The tip of the branch that a port lives on. `None` means upstream.
+async fn fetch_branch(project: &Project, port: Option<&str>) -> Result<Sha> {
+    let (repo, branch) = project.source(port);
+    let fetched = project.mirror.fetch(Revision::branch_first(repo, branch)).await;
+    fetched.with_context(|| format!("cannot fetch `{branch}` from {}", git::without_credentials(repo)))
+}
+
+/// A ledger that cannot see what commits changed would be wrong. Builds need only the commits that they run.
+async fn require_contents(project: &Project) -> Result<()> {
+    let ports = &project.config.ports;
+    if ports.values().all(|port| port.follows.is_empty()) {
+        return Ok(());
+    }
+    let repos = ports.values().filter_map(|port| port.repo.clone()).chain([project.config.project.repo.clone()]);
+    for repo in repos.filter(|repo| Path::new(repo).is_absolute()) {
+        let context = format!("cannot read {repo}");
+        // Whether it can be opened at all is for the fetch to say.
+        let check = move || Repo::open(repo).map_or(Ok(()), |repo| repo.require_contents());
+        tokio::task::spawn_blocking(check).await?.context(context)?;
+    }
+    Ok(())
 }
 
 async fn read_history(app: &App, project: &Project, tips: &Tips) -> Result<History> {
@@ -161,9 +187,8 @@ async fn read_history(app: &App, project: &Project, tips: &Tips) -> Result<Histo
     // A force push can drop the commit that a setting names, which must not stop everything else.
     let mut warnings = Vec::new();
     let mut setting = async |key: &str, rev: &Option<String>| {
-        let found = resolve(project, &ledger, rev.as_ref()?).await;
-        let found = found.and_then(|sha| ledger.commit(sha).context("its commit is not on the branch"));
-        found
+        resolve_setting(project, &ledger, rev.as_ref()?)
+            .await
             .map_err(|error| warnings.push(format!("`{key}` keeps the meaning that it last had, if any: {error:#}")))
             .ok()
     };
@@ -182,15 +207,22 @@ async fn read_history(app: &App, project: &Project, tips: &Tips) -> Result<Histo
     Ok(History { ledger, start, baseline, warnings, dropped: HashMap::new() })
 }
 
+/// The commit that `start` or `baseline` names.
+async fn resolve_setting<'a>(project: &Project, ledger: &'a Ledger, rev: &str) -> Result<&'a Commit> {
+    let sha = resolve(project, ledger, Revision::tag_first(&project.config.project.repo, rev)).await?;
+    ledger.commit(sha).context("its commit is not on the branch")
+}
+
 /// The commit that the operator means by a position, a hash, or any revision of upstream.
-pub async fn resolve(project: &Project, ledger: &Ledger, rev: &str) -> Result<Sha> {
+pub async fn resolve(project: &Project, ledger: &Ledger, revision: Revision<'_>) -> Result<Sha> {
+    let rev = revision.name;
     let (name, steps) = rev.split_at(rev.find(['^', '~']).unwrap_or(rev.len()));
     match ledger.lookup(name).map(|commit| format!("{}{steps}", commit.sha)) {
         Ok(spelt_out) => project.mirror.read(move |repo| repo.resolve(&spelt_out)).await,
         Err(error @ LookupError::Ambiguous { .. }) => Err(error.into()),
         Err(LookupError::Unknown(_)) => {
-            let fetched = project.mirror.fetch(&project.config.project.repo, rev).await;
-            let last = project.mirror.last_fetched(&project.config.project.repo, rev).await;
+            let fetched = project.mirror.fetch(revision).await;
+            let last = project.mirror.last_fetched(revision).await;
             fetched
                 .ok()
                 .or(last)

@@ -8,9 +8,9 @@ use portbot_model::api::*;
 use super::{cursor, page, page_by_offset};
 use crate::history::to_info;
 use crate::project::Project;
-use crate::store::{JobRow, JobSelection};
+use crate::store::{CommitContent, JobRow, JobSelection};
 use crate::tasks::Snapshot;
-use crate::{App, Result};
+use crate::{App, Result, saved_commits};
 
 /// A merge can bring a whole other history.
 const MAX_LISTED: usize = 1000;
@@ -100,11 +100,7 @@ pub async fn detail(app: &App, project: &Project, rev: &str) -> Result<CommitDet
         ..JobSelection::default()
     };
     let jobs = app.store.read().await?.jobs(project.name(), selection).await?;
-    let content = project.mirror.read(move |repo| Ok((repo.commit(sha)?, repo.changed_files(sha)?))).await;
-    let (message, parents, files) = match content {
-        Ok((details, files)) => (details.message, details.parents, files),
-        Err(_) => Default::default(),
-    };
+    let CommitContent { message, parents, files, .. } = saved_commits::content(app, project, sha).await?;
     let (own, closes) = (snapshot.index().touched_by(sha).iter())
         .filter_map(|id| snapshot.task(*id).ok())
         .map(|task| snapshot.describe(&task))

@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 use crate::project::Project;
 use crate::slow::{Patience, Slow, Weight};
 use crate::upstream::git;
-use crate::{Error, Result};
+use crate::{App, Error, Result};
 
 const MAX_DIFF_BYTES: u64 = 4 << 20;
 const MAX_FILE_BYTES: usize = 200 << 10;
@@ -39,14 +39,26 @@ impl Weight for Vec<FileDiff> {
 
 /// A commit's changes against its first parent, to `paths` or else to every file. Empty if it cannot be read, and
 /// `None` if it is not ready in time.
-pub async fn of_commit(project: &Project, commit: Sha, paths: &[&str], wait: Patience) -> Option<Arc<Vec<FileDiff>>> {
+pub async fn of_commit(
+    app: &App,
+    project: &Project,
+    commit: Sha,
+    paths: &[&str],
+    wait: Patience,
+) -> Option<Arc<Vec<FileDiff>>> {
     let paths: Vec<String> = paths.iter().take(MAX_FILES).map(|path| path.to_string()).collect();
     let (key, mirror) = ((commit, paths.clone()), project.mirror.clone());
-    let diff = project.diffs.0.get(key, wait, async move { read(mirror.path(), commit, &paths).await });
+    let (store, name) = (app.store.clone(), project.name().to_owned());
+    let diff = project.diffs.0.get(key, wait, async move {
+        match read(mirror.path(), commit, &paths).await {
+            Err(error) => Ok(store.read().await?.commit_content(&name, commit).await?.ok_or(error)?.diff),
+            read => read,
+        }
+    });
     diff.await.unwrap_or_else(|_| Some(Arc::default()))
 }
 
-async fn read(mirror: &Path, commit: Sha, paths: &[String]) -> Result<Vec<FileDiff>> {
+pub async fn read(mirror: &Path, commit: Sha, paths: &[String]) -> Result<Vec<FileDiff>> {
     let mut show = git::command(mirror);
     show.args([
         "--literal-pathspecs",

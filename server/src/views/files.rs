@@ -59,7 +59,7 @@ pub async fn annotate(
         return Err(Error::too_large(format!("`{path}` is over {} MiB; use `git blame`", MAX_FILE_BYTES >> 20)));
     }
     let blame = blame::of_file(project, (tip, path), &content, patience);
-    let (blame, (lacks, has_diffs)) = join(blame, lacks(&snapshot, (port, path), patience)).await;
+    let (blame, (lacks, has_diffs)) = join(blame, lacks(app, &snapshot, (port, path), patience)).await;
     let blame = blame?;
     let blocks = blocks(&snapshot, port, &String::from_utf8_lossy(&content), blame.as_deref());
     let parts = [("the commit behind each line", blame.is_some()), ("the changes that it lacks", has_diffs)];
@@ -89,14 +89,19 @@ fn blocks(snapshot: &Snapshot<'_>, port: &str, text: &str, blame: Option<&Blame>
 }
 
 /// The open tasks that owe the file a change, and whether their diffs were ready in time.
-async fn lacks(snapshot: &Snapshot<'_>, (port, path): (&str, &str), patience: Patience) -> (Vec<LackedChange>, bool) {
+async fn lacks(
+    app: &App,
+    snapshot: &Snapshot<'_>,
+    (port, path): (&str, &str),
+    patience: Patience,
+) -> (Vec<LackedChange>, bool) {
     let (mut lacks, mut diffs) = (Vec::new(), Vec::new());
     for task in snapshot.queue(port) {
         let files = task.entry.iter().flat_map(|entry| &entry.files).filter(|file| file.path == path);
         let siblings: Vec<&str> = files.map(|file| file.sibling.as_str()).collect();
         if let Some(origin) = task.commit.filter(|_| !siblings.is_empty()) {
             if lacks.len() < LACKS_WITH_HUNKS {
-                diffs.push(async move { diffs::of_commit(snapshot.project, origin, &siblings, patience).await });
+                diffs.push(async move { diffs::of_commit(app, snapshot.project, origin, &siblings, patience).await });
             }
             lacks.push(LackedChange { task: snapshot.describe(&task), diff: Vec::new() });
         }

@@ -9,7 +9,7 @@ use crate::history::{History, to_info};
 use crate::project::Project;
 use crate::store::{JobCount, JobRow, JobSelection};
 use crate::tasks::Snapshot;
-use crate::{App, Result, now};
+use crate::{App, Result, now, tips, webhooks};
 
 /// A target whose newest result is more landings behind than this is too slow to speak for the branch.
 const STALE_LANDINGS: u32 = 10;
@@ -27,6 +27,7 @@ pub async fn summary(app: &App, project: &Project) -> Result<ProjectSummary> {
         ports: Vec::new(),
         targets: Vec::new(),
     };
+    summary.warnings.extend(webhooks::problems(app, project).await?);
     let Some(history) = history else { return Ok(summary) };
     summary.tip = Some(to_info(history.tip(None)));
     summary.warnings.extend(history.warnings.clone());
@@ -86,8 +87,15 @@ pub async fn target_summary(
     let offers: Vec<_> = offers.filter(|offer| offer.project == project.name() && offer.target == name).collect();
     let serving = offers.iter().filter(|offer| offer.problem.is_none()).count() as u32;
     let lag = newest.map(|commit| tip.landing - commit.landing);
+    let lost = tips::needed(&mut db, project, history, target).await?.and_then(|it| Some((it.trouble?, it.due)));
+    let lost = lost.map(|(trouble, due)| {
+        let wait = (due - now()).max(0) as u64;
+        let minutes = count(wait.div_ceil(60_000).max(1), "minute");
+        format!("{} has no result, and is built again within {minutes}: {trouble}", tip.label())
+    });
     let stale = match (serving, offers.iter().find_map(|offer| offer.problem.as_ref()), lag) {
         (0, Some(problem), _) if needs_worker => Some(format!("No worker can serve it: {problem}")),
+        _ if lost.is_some() => lost,
         (0, None, _) if needs_worker => {
             Some("No worker serves it. Start `portbot worker` where its toolchain is.".to_owned())
         }

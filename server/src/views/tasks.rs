@@ -61,6 +61,7 @@ pub async fn detail(app: &App, id: i64) -> Result<TaskDetail> {
         fixed_by: task.entry.map_or_else(Vec::new, |entry| snapshot.history.infos(&entry.fixed_by)),
         chain: task.entry.map_or_else(Vec::new, |entry| snapshot.history.infos(&entry.chain)),
         peers: peers.map(|peer| snapshot.describe(&peer)).collect(),
+        push_note: app.store.read().await?.draft(id).await?.map(|draft| draft.push_note).unwrap_or_default(),
         timeline: snapshot.timeline(&task),
     })
 }

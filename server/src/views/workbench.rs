@@ -22,9 +22,12 @@ pub async fn workbench(app: &App, id: i64, patience: Patience) -> Result<Partial
     let owed: Vec<&str> = task.entry.iter().flat_map(|entry| &entry.files).map(|file| file.sibling.as_str()).collect();
     let draft =
         async { task.state().is_open().then_some(drafts::current(app, &snapshot, &task, patience))?.await.ok() };
-    let (origin, draft, ports) =
-        join3(diffs::of_commit(project, origin, &owed, patience), draft, landed_ports(&snapshot, origin, id, patience))
-            .await;
+    let (origin, draft, ports) = join3(
+        diffs::of_commit(app, project, origin, &owed, patience),
+        draft,
+        landed_ports(app, &snapshot, origin, id, patience),
+    )
+    .await;
     let parts = [
         ("the origin", origin.is_some()),
         ("the draft", !matches!(draft, Some(None))),
@@ -39,7 +42,13 @@ pub async fn workbench(app: &App, id: i64, patience: Patience) -> Result<Partial
 }
 
 /// Those of the task `own` first. Each is `None` if its diff is not ready in time.
-async fn landed_ports(snapshot: &Snapshot<'_>, origin: Sha, own: i64, patience: Patience) -> Vec<Option<LandedPort>> {
+async fn landed_ports(
+    app: &App,
+    snapshot: &Snapshot<'_>,
+    origin: Sha,
+    own: i64,
+    patience: Patience,
+) -> Vec<Option<LandedPort>> {
     let mut peers: Vec<_> = snapshot.tasks_of(origin).collect();
     peers.sort_by_key(|peer| peer.id != own);
     let (layout, mut landed) = (snapshot.history.ledger.layout(), Vec::new());
@@ -47,7 +56,7 @@ async fn landed_ports(snapshot: &Snapshot<'_>, origin: Sha, own: i64, patience: 
         let port = peer.key.scope.as_str();
         for commit in snapshot.history.infos(peer.closed_by()).into_iter().take(COMMITS_PER_PORT) {
             landed.push(async move {
-                let whole = diffs::of_commit(snapshot.project, commit.hash, &[], patience).await?;
+                let whole = diffs::of_commit(app, snapshot.project, commit.hash, &[], patience).await?;
                 let diff = whole.iter().filter(|file| layout.owners(&file.path).contains(&port)).cloned().collect();
                 Some(LandedPort { port: port.to_owned(), commit, diff })
             });

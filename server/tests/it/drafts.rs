@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use portbot_model::api::*;
-use portbot_model::{Outcome, Status};
+use portbot_model::{Outcome, Purpose, Status};
 
 use crate::harness::*;
 use crate::repository::Repository;
@@ -131,6 +131,56 @@ async fn a_draft_is_tried_pushed_and_made_again(engine: Engine) {
     let draft = work_until(&harness, &report([result("unit/add", Outcome::Fail)]), &passing, failed).await;
     assert_eq!((draft.onto.hash, draft.tried.unwrap().base.hash), (tip, tip));
     assert_eq!(reviews.git(["rev-parse", &format!("{branch}^")]), origin.to_string());
+}
+
+#[tokio::test]
+async fn a_new_draft_replaces_the_last_but_never_a_persons_commit() {
+    let setup = Setup::new(Engine::Sqlite).await;
+    let reviews = Repository::init(&setup.folder.path().join("reviews"));
+    let branch = format!("portbot/x87/{}", setup.upstream.append("Mark frames", CODEGEN, "int marker = 1;").short());
+    let harness = setup.start(&format!("{TARGETS}{PORTS}[drafts]\npush_repo = {:?}", reviews.path)).await;
+    let passing = report([result("unit/add", Outcome::Pass)]);
+    let parent = || reviews.git(["for-each-ref", "--format=%(parent)", &format!("refs/heads/{branch}")]);
+    let change_the_port = async |first_line: &str| {
+        let code = format!("{first_line}\nint emit(void) {{\n  return 0;\n}}\n");
+        let tip = harness.upstream().commit("X87: Add a variable", &[("src/x87/codegen-x87.c", &code)]);
+        harness.sync().await;
+        tip.to_string()
+    };
+    for line in ["int first;", "int second;"] {
+        let tip = change_the_port(line).await;
+        work_until(&harness, &passing, &passing, async || (parent() == tip).then_some(())).await;
+    }
+
+    reviews.git(["switch", "--quiet", &branch]);
+    reviews.git(["commit", "--quiet", "--amend", "--message", "X87: Mark frames, in my own words"]);
+    let amended = reviews.head();
+    reviews.git(["switch", "--quiet", "--detach"]);
+    change_the_port("int third;").await;
+    let refused = async || harness.client.task(1).await.ok().filter(|task| task.push_note.contains("a person's"));
+    work_until(&harness, &passing, &passing, refused).await;
+    assert_eq!(reviews.git(["rev-parse", &branch]), amended.to_string());
+}
+
+#[tokio::test]
+async fn the_try_of_a_draft_waits_for_confirmation_and_bisection() {
+    let setup = Setup::new(Engine::Sqlite).await;
+    (2..9).for_each(|_| _ = setup.upstream.commit("Change", &[]));
+    setup.upstream.append("Mark frames", CODEGEN, "int marker = 1;");
+    let harness = setup.start(&format!("{TARGETS}[[tests]]\nname = \"unit\"\nrun = \"run\"\n{PORTS}")).await;
+    let is_queued = async || harness.jobs().await.into_iter().find(|job| job.purpose == Purpose::Try);
+    eventually("the try is queued", is_queued).await;
+    loop {
+        let lease = harness.lease(&["x87"]).await;
+        if lease.purpose == Purpose::Try {
+            break;
+        }
+        let is_broken = harness.client.job(lease.job).await.unwrap().job.commit.landing >= 3;
+        let sum = result("unit/sum", if is_broken { Outcome::Fail } else { Outcome::Pass });
+        harness.client.finish(lease.id, &report([sum])).await.unwrap();
+    }
+    let found = harness.client.regressions(PROJECT, &RegressionFilter::default(), None).await.unwrap();
+    assert_eq!(found[0].culprit.as_ref().unwrap().landing, 3);
 }
 
 #[tokio::test]

@@ -150,12 +150,26 @@ impl Harness {
         http().get(format!("{}/api/v1/{path}", self.server.url())).send().await.unwrap()
     }
 
-    /// Every task, open or not.
     pub async fn connect_to_sqlite(&self) -> SqliteConnection {
         let url = format!("sqlite:{}", DataFolder::database_in(&self.setup.settings.data).display());
         SqliteConnection::connect(&url).await.unwrap()
     }
 
+    /// Restarts the server, with every run that much older.
+    pub async fn after(self, millis: i64, config: &str) -> Self {
+        let age = sqlx::query("UPDATE runs SET started_at = started_at - $1, finished_at = finished_at - $1");
+        age.bind(millis).execute(&mut self.connect_to_sqlite().await).await.unwrap();
+        self.stop().await.start(config).await
+    }
+
+    /// Has a job end as `infra` now, which otherwise takes four attempts with pauses between.
+    pub async fn lose(&self, lease: &Lease, reason: &str) {
+        let last_attempt = sqlx::query("UPDATE jobs SET attempts = 3 WHERE id = $1").bind(lease.job);
+        last_attempt.execute(&mut self.connect_to_sqlite().await).await.unwrap();
+        self.client.finish(lease.id, &RunReport::infra(reason.into())).await.unwrap();
+    }
+
+    /// Every task, open or not.
     pub async fn tasks(&self) -> Vec<Task> {
         let filter = TaskFilter { state: Some(StateFilter::All), ..TaskFilter::default() };
         self.client.tasks(PROJECT, &filter, None).await.unwrap()

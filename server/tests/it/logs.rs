@@ -3,6 +3,9 @@
 use portbot_model::Outcome;
 use portbot_model::api::*;
 use portbot_model::config::Interval;
+use portbot_server::DataFolder;
+use portbot_server::store::LogStore;
+use portbot_server::store::backup::{Database, LogOwner, back_up, restore};
 
 use crate::harness::*;
 use crate::s3_server::S3Server;
@@ -98,4 +101,68 @@ async fn logs_on_s3_read_back_outlast_an_outage_and_expire() {
         assert_eq!(read(&harness, job, 0, 1).await.0, 410);
     };
     tokio::join!(on(Engine::Sqlite, "one"), on(Engine::Postgres, "fleet/logs"));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn logs_on_s3_are_deleted_by_a_restored_copy_only_if_it_has_taken_them_over() {
+    let (s3, mut setup) = (S3Server::start().await, Setup::new(Engine::Sqlite).await);
+    setup.settings.log_store = s3.log_store("logs", "secret");
+    let harness = setup.start(TARGETS).await;
+    let moved = run_job(&harness, "x87", b"in the bucket at the backup").await;
+    let count = async |objects: usize| (s3.objects("logs").await.len() == objects).then_some(());
+    eventually("it moves", async || count(1).await).await;
+    let mut setup = harness.stop().await;
+    setup.settings.log_store = None;
+    let harness = setup.start(TARGETS).await;
+    let waiting = run_job(&harness, "ia32", b"in the database at the backup").await;
+    let (mut setup, mut backup) = (harness.stop().await, Vec::new());
+    back_up(&Database::Sqlite(DataFolder::database_in(&setup.settings.data)), &mut backup).await.unwrap();
+    setup.settings.log_store = s3.log_store("logs", "secret");
+    let live = setup.start(TARGETS).await;
+    eventually("the second moves", async || count(2).await).await;
+
+    for (owner, with_own, left) in [(LogOwner::Original, 3, 2), (LogOwner::Restored, 2, 0)] {
+        let mut copy = Setup::new(Engine::Sqlite).await;
+        let database = Database::Sqlite(DataFolder::open(&copy.settings.data).unwrap().database());
+        restore(&database, &*backup, owner).await.unwrap();
+        copy.settings.log_store = s3.log_store("logs", "secret");
+        let copy = copy.start(TARGETS).await;
+        let mut database = copy.connect_to_sqlite().await;
+        let has_moved = async || {
+            let chunk = sqlx::query("SELECT 1 FROM log_chunks").fetch_optional(&mut database).await.unwrap();
+            count(with_own).await.filter(|()| chunk.is_none())
+        };
+        eventually("the copy moves its log", has_moved).await;
+        let mut copy = copy.stop().await;
+        copy.settings.keep_logs = Some(Interval::seconds(1));
+        let copy = copy.start(TARGETS).await;
+        for job in [moved, waiting] {
+            eventually("the copy forgets it", async || (read(&copy, job, 0, 2).await.0 == 410).then_some(())).await;
+        }
+        assert_eq!(s3.objects("logs").await.len(), left);
+        assert_eq!(read(&live, waiting, 0, 2).await.0, if left == 0 { 410 } else { 200 });
+    }
+}
+
+#[tokio::test]
+async fn logs_are_deleted_from_a_store_that_has_no_bulk_delete() {
+    let (deletions, mut deleted) = tokio::sync::mpsc::unbounded_channel();
+    let store = axum::routing::put(async |_: bytes::Bytes| [("etag", "1")])
+        .delete(async move |uri: axum::http::Uri| deletions.send(uri).unwrap());
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(store)).into_future());
+    let settings = [("endpoint", &*endpoint), ("aws_allow_http", "true"), ("aws_skip_signature", "true")];
+    let mut setup = Setup::new(Engine::Sqlite).await;
+    setup.settings.log_store = Some(LogStore::open_with("s3://bucket", settings).unwrap());
+    let harness = setup.start(TARGETS).await;
+    run_job(&harness, "x87", b"ok 1 sum").await;
+    let mut database = harness.connect_to_sqlite().await;
+    let moved = async || sqlx::query("SELECT 1 FROM log_objects").fetch_optional(&mut database).await.unwrap();
+    eventually("it moves", moved).await;
+    let mut setup = harness.stop().await;
+    setup.settings.keep_logs = Some(Interval::seconds(1));
+    let _harness = setup.start(TARGETS).await;
+    let uri = eventually("it is deleted", async || deleted.try_recv().ok()).await;
+    assert!(uri.path().ends_with(".log.zst"), "{uri}");
 }

@@ -71,6 +71,57 @@ async fn a_server_whose_database_is_away_is_alive_but_not_ready() {
     eventually("it is ready again", async || harness.client.readiness().await.ok()).await;
 }
 
+#[tokio::test]
+async fn a_server_that_can_read_its_database_but_not_write_it_is_not_ready() {
+    let harness = Setup::new(Engine::Postgres).await.start(PORTS).await;
+    let name = harness.setup.settings.database.as_ref().unwrap().rsplit('/').next().unwrap();
+    let mut admin = PgConnection::connect(&std::env::var("PORTBOT_TEST_POSTGRES").unwrap()).await.unwrap();
+    let mut run = async |text: String| _ = sqlx::raw_sql(AssertSqlSafe(text)).execute(&mut admin).await.unwrap();
+    run(format!("ALTER DATABASE {name} SET default_transaction_read_only = on")).await;
+    run(format!("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = '{name}'")).await;
+    let says_so =
+        async || (refusal(harness.client.readiness().await).1 == "the database cannot be written").then_some(());
+    eventually("it says why it is not ready", says_so).await;
+    eventually("it reads", async || harness.client.project(PROJECT).await.ok()).await;
+}
+
+#[tokio::test]
+async fn a_reload_that_names_what_the_repository_lacks_is_refused() {
+    let mut setup = Setup::new(Engine::Sqlite).await;
+    setup.upstream.commit("Add a port", &[("old/x87/frames.c", "int size;\n")]);
+    setup.upstream.git(["rm", "-r", "--quiet", "old"]);
+    setup.upstream.append("Mark frames", CODEGEN, "int marker = 1;");
+    let file = Arc::new(Mutex::new(setup.config(PORTS)));
+    let read = file.clone();
+    setup.settings.read_configs = Some(Arc::new(move || Ok(vec![read.lock().unwrap().clone()])));
+    let harness = setup.start(PORTS).await;
+    let setup = &harness.setup;
+    let reload = async |config: Config| {
+        *file.lock().unwrap() = config;
+        harness.client.reload().await
+    };
+    let edited = |edit: fn(&mut Config)| {
+        let mut config = setup.config(PORTS);
+        edit(&mut config);
+        config
+    };
+    for (config, cause) in [
+        (edited(|config| config.project.branch = "mian".into()), "no branch or revision `mian`"),
+        (edited(|config| config.project.repo += "x"), "upstreamx"),
+        (edited(|config| config.project.repo.insert_str(0, "file:///nowhere")), "/nowhere"),
+        (edited(|config| config.project.baseline = Some("r99".into())), "`baseline`"),
+        (setup.config(&format!("{PORTS}branch = \"x78\"")), "no branch or revision `x78`"),
+        (setup.config(&PORTS.replace("x87/", "x78/")), "`src/x78/**`, in `files` of [ports.x87]"),
+        (setup.config(&format!("{PORTS}[[lists]]\nfiles = [\"*.staus\"]\nformat = \"v8-status\"")), "`*.staus`"),
+    ] {
+        let (_, message) = refusal(reload(config).await);
+        assert!(message.contains("old configuration stays") && message.contains(cause), "{message}");
+        assert_eq!(harness.tasks().await[0].state, TaskState::Open);
+    }
+    let with_a_former_folder = setup.config(&PORTS.replace("\"src/x87/**\"", "\"src/x87/**\", \"old/x87\""));
+    assert_eq!(reload(with_a_former_folder).await.unwrap().to_string(), "changed jit");
+}
+
 async fn a_reload_takes_effect_and_costs_no_lease(engine: Engine) {
     let mut setup = Setup::new(engine).await;
     let (base, wider) = (setup.config(TARGETS), setup.config(&format!("{TARGETS}[targets.ppc64]\n")));

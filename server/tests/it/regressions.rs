@@ -127,6 +127,24 @@ async fn a_lone_worker_finds_the_culprit_before_any_backfill(engine: Engine) {
 }
 
 #[tokio::test]
+async fn a_culprit_is_unconfirmed_while_its_parent_cannot_be_built_again() {
+    let mut farm = farm(Engine::Sqlite, 1, &[ONE_TARGET, SUITE]).await;
+    farm.harness.client.finish(farm.harness.lease(&["x87"]).await.id, &sum(false)).await.unwrap();
+    let culprit = farm.push("Break the sum").await;
+    let truth = |at, _: &Lease| sum(at == 2);
+    for _ in 0..2 {
+        farm.finish(farm.harness.lease(&["x87"]).await, &truth).await;
+    }
+    farm.harness.lose(&farm.harness.lease(&["x87"]).await, "the disk is full").await;
+    let found = farm.work(false, truth, is_settled).await.remove(0);
+    assert!(found.culprit.is_none() && found.task.is_some() && found.reason.contains("unconfirmed"), "{found:?}");
+
+    farm.harness = farm.harness.after(29_000, &[ONE_TARGET, SUITE].concat()).await;
+    let named = farm.work(false, truth, |all| all.iter().any(|it| it.culprit.is_some())).await.remove(0);
+    assert_eq!((named.culprit.unwrap().hash, named.task), (culprit, found.task));
+}
+
+#[tokio::test]
 async fn idle_workers_run_ahead_and_a_claim_outlasts_the_search() {
     let mut farm = farm(Engine::Sqlite, 17, &[ONE_TARGET, SUITE]).await;
     let truth = |at, _: &Lease| sum(at >= 4);
@@ -266,8 +284,11 @@ async fn a_break_for_want_of_a_port_raises_that_task_and_waits_its_turn() {
     );
     assert!(farm.tasks().await.is_empty());
     let is_gap = |(at, lease): &(u64, Lease)| *at >= 3 && lease.plan.target.name == "x87";
-    let backfill: Vec<bool> =
-        farm.ran[2..].iter().filter(|(_, lease)| lease.purpose == Purpose::History).map(is_gap).collect();
+    let backfill: Vec<bool> = farm.ran[2..]
+        .iter()
+        .filter(|(_, lease)| lease.purpose == Purpose::History && !lease.clean)
+        .map(is_gap)
+        .collect();
     assert!(backfill.is_sorted() && backfill.contains(&true));
     let built: Vec<_> =
         farm.ran.iter().filter(|(_, lease)| !lease.clean).map(|(at, lease)| (at, &lease.plan.target.name)).collect();

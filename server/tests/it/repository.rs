@@ -17,9 +17,14 @@ pub struct Repository {
 impl Repository {
     /// An empty repository on the branch `main`.
     pub fn init(path: &Path) -> Self {
+        Self::init_with(path, &[])
+    }
+
+    /// With more options for `git init`.
+    pub fn init_with(path: &Path, options: &[&str]) -> Self {
         std::fs::create_dir_all(path).unwrap();
         let repository = Self { path: path.to_owned(), clock: AtomicI64::new(1_700_000_000) };
-        repository.git(["init", "--quiet", "--initial-branch=main"]);
+        repository.git([&["init", "--quiet", "--initial-branch=main", "--object-format=sha1"], options].concat());
         repository
     }
 

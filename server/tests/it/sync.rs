@@ -119,6 +119,19 @@ async fn a_rewound_or_lost_branch_recovers_unaided() {
     assert_eq!((project.tip.unwrap().hash, project.warnings), (later, vec![]));
 }
 
+#[tokio::test]
+async fn a_branch_is_followed_though_a_tag_has_its_name_and_a_start_is_the_tag() {
+    for scheme in ["", "file://"] {
+        let mut setup = Setup::new(Engine::Sqlite).await;
+        setup.repo.insert_str(0, scheme);
+        let tagged = setup.upstream.commit("Release", &[]);
+        setup.upstream.git(["tag", "main"]);
+        let tip = setup.upstream.commit("Go on", &[]);
+        let harness = setup.start(&TARGETS.replace("r1", "main")).await;
+        assert_eq!(build_all(&harness).await, [tip, tagged]);
+    }
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_deleted_or_damaged_mirror_is_fetched_again() {
     let harness = fetching(Engine::Sqlite).await;

@@ -11,7 +11,7 @@ use sqlx::{
 
 use super::schema::{Cell, Kind, MIGRATIONS_TABLE, Table, sqlite_table_names};
 use super::{BackupError, Database, Migrations, Result};
-use crate::store::StoreError;
+use crate::store::{StoreError, postgres_options};
 
 /// A row can hold megabytes, so SQLite's thread must not get far ahead.
 const ROWS_AHEAD: usize = 16;
@@ -97,7 +97,7 @@ impl Link {
 }
 
 async fn postgres(url: &str) -> Result<Box<PgConnection>> {
-    let mut connection = PgConnection::connect(url).await?;
+    let mut connection = PgConnection::connect_with(&postgres_options(url)?).await?;
     sqlx::raw_sql(NO_TIME_LIMITS).execute(&mut connection).await?;
     Ok(Box::new(connection))
 }
@@ -204,6 +204,14 @@ impl Session<'_> {
             let text = format!("SELECT setval(pg_get_serial_sequence($1, $2), MAX(\"{}\")) FROM {name}", column.name);
             sqlx::query(AssertSqlSafe(text)).bind(&name).bind(&column.name).execute(&mut **transaction).await?;
         }
+        Ok(())
+    }
+
+    pub async fn set_log_prefix(&mut self, prefix: &str) -> Result<()> {
+        on_either!(self, |transaction| {
+            sqlx::query("DELETE FROM log_prefix").execute(&mut **transaction).await?;
+            sqlx::query("INSERT INTO log_prefix (prefix) VALUES ($1)").bind(prefix).execute(&mut **transaction).await?;
+        });
         Ok(())
     }
 

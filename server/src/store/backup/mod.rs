@@ -70,6 +70,14 @@ impl From<sqlx::migrate::MigrateError> for BackupError {
 
 type Result<T> = std::result::Result<T, BackupError>;
 
+/// Who deletes the logs that the backup's database had moved to the log store.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LogOwner {
+    /// It may still be running. The restored database only reads them.
+    Original,
+    Restored,
+}
+
 /// What a backup holds.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Contents {
@@ -112,8 +120,8 @@ pub async fn back_up(database: &Database, output: impl Write) -> Result<Contents
 }
 
 /// Fills an empty database and brings its schema up to date, in one transaction. It blocks on `input`.
-pub async fn restore(database: &Database, input: impl Read) -> Result<Contents> {
-    restore_with(&Migrations::built_in(), database, input).await
+pub async fn restore(database: &Database, input: impl Read, logs: LogOwner) -> Result<Contents> {
+    restore_with(&Migrations::built_in(), database, input, logs).await
 }
 
 async fn back_up_with(migrations: &Migrations, database: &Database, output: impl Write) -> Result<Contents> {
@@ -135,13 +143,18 @@ async fn copy_out(migrations: &Migrations, mut snapshot: Session<'_>, output: im
     Ok(Contents { schema: header.schema, taken_at: header.taken_at, tables })
 }
 
-async fn restore_with(migrations: &Migrations, database: &Database, input: impl Read) -> Result<Contents> {
+async fn restore_with(
+    migrations: &Migrations,
+    database: &Database,
+    input: impl Read,
+    logs: LogOwner,
+) -> Result<Contents> {
     let (reader, header) = Reader::new(input)?;
     if header.schema > migrations.latest() {
         return Err(BackupError::TooNew(header.portbot));
     }
     let mut link = Link::for_filling(database).await?;
-    let copied = async { copy_in(migrations, link.transaction().await?, &header, reader).await }.await;
+    let copied = async { copy_in(migrations, link.transaction().await?, &header, reader, logs).await }.await;
     link.close().await;
     copied
 }
@@ -151,6 +164,7 @@ async fn copy_in(
     mut session: Session<'_>,
     header: &Header,
     mut reader: Reader<impl Read>,
+    logs: LogOwner,
 ) -> Result<Contents> {
     if !session.table_names().await?.is_empty() {
         return Err(BackupError::NotEmpty);
@@ -169,6 +183,9 @@ async fn copy_in(
     }
     reader.finish(header.schema)?;
     session.migrate(migrations, migrations.latest()).await?;
+    if logs == LogOwner::Original {
+        session.set_log_prefix(&format!("copy-{}-", crate::random_hex::<4>())).await?;
+    }
     session.commit().await?;
     Ok(Contents { schema: header.schema, taken_at: header.taken_at, tables })
 }

@@ -57,7 +57,8 @@ async fn empty_databases(folder: &TempDir) -> [Database; 2] {
 }
 
 async fn load(steps: &[&str], database: &Database, lines: &str) -> Result<Contents> {
-    restore_with(&migrations(steps), database, &*zstd::encode_all(lines.as_bytes(), 1).unwrap()).await
+    restore_with(&migrations(steps), database, &*zstd::encode_all(lines.as_bytes(), 1).unwrap(), LogOwner::Restored)
+        .await
 }
 
 /// The lines after the header.

@@ -9,7 +9,7 @@ use std::io::{PipeReader, Read};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use portbot_model::api::*;
-use portbot_server::store::backup::{BackupError, Database, back_up, restore};
+use portbot_server::store::backup::{BackupError, Database, LogOwner, back_up, restore};
 use tokio::task::block_in_place;
 
 use crate::harness::*;
@@ -149,16 +149,16 @@ async fn a_cut_off_or_damaged_backup_restores_nothing(engine: Engine) {
     let empty = database(&setup);
     let places = || [0, 2, 30].into_iter().chain((1..5).map(|fifth| file.len() * fifth / 5)).chain([file.len() - 1]);
     for length in places() {
-        let refusal = restore(&empty, &file[..length]).await;
+        let refusal = restore(&empty, &file[..length], LogOwner::Original).await;
         assert!(matches!(refusal, Err(BackupError::CutOff)), "cut at {length}: {refusal:?}");
     }
     for place in places() {
         let mut damaged = file.clone();
         damaged[place] ^= 0x55;
-        let refusal = restore(&empty, &*damaged).await;
+        let refusal = restore(&empty, &*damaged, LogOwner::Original).await;
         let is_clear = matches!(refusal, Err(BackupError::Damaged(_) | BackupError::CutOff | BackupError::NotABackup));
         assert!(is_clear, "changed at {place}: {refusal:?}");
     }
-    restore(&empty, &*file).await.unwrap();
-    assert!(matches!(restore(&empty, &*file).await, Err(BackupError::NotEmpty)));
+    restore(&empty, &*file, LogOwner::Original).await.unwrap();
+    assert!(matches!(restore(&empty, &*file, LogOwner::Original).await, Err(BackupError::NotEmpty)));
 }

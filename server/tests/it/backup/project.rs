@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use portbot_model::Outcome;
 use portbot_model::api::*;
 use portbot_server::DataFolder;
-use portbot_server::store::backup::{Database, restore};
+use portbot_server::store::backup::{Database, LogOwner, restore};
 
 use crate::harness::*;
 use crate::own_ci::tap;
@@ -48,11 +48,11 @@ pub fn database(setup: &Setup) -> Database {
 /// Ready to start on a backup. With the admin token of its `origin`, the server needs to make none.
 pub async fn restored(engine: Engine, backup: &[u8], origin: Option<&Harness>) -> Setup {
     let setup = upstream(engine).await;
-    std::fs::create_dir(&setup.settings.data).unwrap();
+    drop(DataFolder::open(&setup.settings.data).unwrap());
     if let Some(origin) = origin {
         std::fs::write(setup.settings.data.join("token"), origin.server.token()).unwrap();
     }
-    restore(&database(&setup), backup).await.unwrap();
+    restore(&database(&setup), backup, LogOwner::Original).await.unwrap();
     setup
 }
 

@@ -16,10 +16,11 @@ use crate::harness::*;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/schemas");
 
-/// What a lone, idle server with no bucket does not leave behind: a hold, a duty, and the upload's log as moved to S3.
+/// What a lone, idle server with no bucket does not leave behind: a hold, a duty, a prefix and a log in S3.
 const OTHER_ROWS: &str = "
     INSERT INTO holds (job, project, at) VALUES (1, 'jit', 0);
     INSERT INTO duties (name, server, expires_at) VALUES ('project jit', '0123456789abcdef', 0);
+    INSERT INTO log_prefix (prefix) VALUES ('copy-01234567-');
     INSERT INTO log_objects (lease, start, size, name, frames)
         SELECT lease, start, size, 'moved.log.zst', json_array(json_array(size, length(zstd))) FROM log_chunks
         WHERE lease = (SELECT id FROM uploads JOIN leases USING (job));
