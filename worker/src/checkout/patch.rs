@@ -56,6 +56,7 @@ impl Checkout<'_> {
 
     /// Applies a patch to a checkout that no step has touched, before its submodules are fetched.
     pub(super) fn apply_first(&self, patch: &str) -> Result<()> {
+        self.log.note("applying the patch, which an admin has allowed the network");
         self.save(patch)?;
         self.git_apply(&self.project(), &["--index"])
     }

@@ -47,7 +47,8 @@ impl Disk {
     }
 
     pub(super) fn look(&self) {
-        if let Ok(disk) = rustix::fs::statvfs(&self.folder) {
+        // A file system without a size has no free blocks either.
+        if let Some(disk) = rustix::fs::statvfs(&self.folder).ok().filter(|disk| disk.f_blocks > 0) {
             let has_inodes = disk.f_files == 0 || disk.f_favail >= 100;
             let free = if has_inodes { disk.f_bavail.saturating_mul(disk.f_frsize) } else { 0 };
             self.least_free.fetch_min(free, Ordering::Relaxed);

@@ -56,9 +56,13 @@ fn forget_how_the_worker_was_started() {
         let maximum = getrlimit(resource).maximum;
         _ = setrlimit(resource, Rlimit { current: maximum, maximum });
     }
-    // SAFETY: zeros are an empty set of signals, and the other calls take no pointer.
+    let (default_action, mask_bytes) = ([0u64; 8], (libc::SIGRTMAX() as usize + 1) / 8);
+    // SAFETY: zeros are the default action and an empty set of signals, and the other calls take no pointer.
     unsafe {
-        (1..=libc::SIGRTMAX()).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
+        for signal in 1..=libc::SIGRTMAX() {
+            // The C library's own call refuses two signals, which its `posix_spawn` leaves ignored.
+            libc::syscall(libc::SYS_rt_sigaction, signal, default_action.as_ptr(), null::<u64>(), mask_bytes);
+        }
         libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
         // The low byte says whether the system is 32-bit. The rest are flags, such as that of `setarch -R`.
         libc::personality((libc::personality(0xffff_ffff) & 0xff) as libc::c_ulong);
