@@ -15,7 +15,7 @@ const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "
 const ETC: &str =
     "alternatives ca-certificates crypto-policies debian_version ethertypes fonts gai.conf group host.conf
     hostname hosts java* ld.so.cache ld.so.conf* ld-musl-* locale.alias localtime lsb-release magic mime.types mtab
-    netconfig networks nsswitch.conf os-release passwd perl pki/ca-trust pki/java pki/tls/cert.pem pki/tls/certs
+    netconfig networks nsswitch.conf os-release passwd pki/ca-trust pki/java pki/tls/cert.pem pki/tls/certs
     pki/tls/openssl.cnf protocols python* redhat-release resolv.conf rpc services shells ssl/cert.pem ssl/certs
     ssl/openssl.cnf terminfo timezone";
 
