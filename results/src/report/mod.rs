@@ -99,22 +99,22 @@ impl Report {
     }
 
     /// One result for each name and variant, failed groups included. Of several, the worst stands.
-    pub fn results(&self) -> Vec<Case> {
-        let mut results: Vec<Case> = Vec::new();
+    pub fn results(&self) -> impl Iterator<Item = Case> {
+        let mut results: Vec<&Case> = Vec::new();
         let mut places = HashMap::new();
         for case in self.cases.iter().chain(&self.failed_groups) {
             match places.entry((&case.name, &case.variant)) {
                 Entry::Vacant(place) => {
                     place.insert(results.len());
-                    results.push(case.clone());
+                    results.push(case);
                 }
                 Entry::Occupied(place) if case.outcome.severity() > results[*place.get()].outcome.severity() => {
-                    results[*place.get()] = case.clone();
+                    results[*place.get()] = case;
                 }
                 Entry::Occupied(_) => {}
             }
         }
-        results
+        results.into_iter().cloned()
     }
 }
 

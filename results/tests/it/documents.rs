@@ -47,7 +47,7 @@ fn suites_stay_apart_and_a_pass_never_hides_a_failure() {
         let text = format!(
             r#"<testsuites><testsuite name="a">{twice}</testsuite><testsuite name="b">{pass}</testsuite></testsuites>"#
         );
-        let results: Vec<_> = detect(text).results().into_iter().map(|case| (case.name, case.outcome)).collect();
+        let results: Vec<_> = detect(text).results().map(|case| (case.name, case.outcome)).collect();
         assert_eq!(results, [("a/t".to_owned(), Outcome::Fail), ("b/t".to_owned(), Outcome::Pass)]);
     }
 }

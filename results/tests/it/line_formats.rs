@@ -18,7 +18,7 @@ fn dejagnu_needs_its_summary() {
 fn dejagnu_boards_are_variants() {
     let report =
         detect("Schedule of variations:\n  unix\n  sim\nRunning target unix\nPASS: a\nRunning target sim\nFAIL: a\n");
-    assert_eq!(report.results().iter().map(|case| &*case.variant).collect::<Vec<_>>(), ["unix", "sim"]);
+    assert_eq!(report.results().map(|case| case.variant).collect::<Vec<_>>(), ["unix", "sim"]);
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn subtests_are_named_under_their_parent_in_every_style() {
 
 #[test]
 fn passing_subtests_do_not_hide_a_failed_parent() {
-    let results = detect("1..1\n    1..2\n    ok 1 a\nnot ok 1 p\n").results();
+    let results = detect("1..1\n    1..2\n    ok 1 a\nnot ok 1 p\n").results().collect::<Vec<_>>();
     assert_eq!((&*results[1].name, &*results[1].detail), ("p", "the plan is 1..2, but 1 ran"));
     assert!(results[1].outcome.is_failure());
 }

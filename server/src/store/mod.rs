@@ -12,6 +12,7 @@ mod jobs;
 mod leases;
 mod logs;
 mod names;
+mod new_results;
 mod numbers;
 mod outcomes;
 mod query;
@@ -43,6 +44,7 @@ pub use jobs::{JobCount, JobOptions, JobRow, JobSelection, NewJob, Priority, Run
 pub use leases::{Claim, LeaseRow, MAX_ATTEMPTS, Servable};
 pub use logs::{Appended, PackedLog};
 pub use names::{NamedTest, TestKey, TestNames};
+pub use new_results::NewResults;
 pub use outcomes::{RepeatedFinding, RunKind, RunStub};
 pub use query::Db;
 pub use roster::Roster;

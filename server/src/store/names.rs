@@ -94,17 +94,6 @@ impl TestNames {
         number
     }
 
-    /// `None` unless it has them all.
-    fn numbers_of(&self, keys: &[TestKey]) -> Option<Vec<i64>> {
-        let mut last = 0;
-        let number = |key| {
-            // Tests mostly come in the order that they first did, and comparing is quicker than hashing.
-            last = if self.key(last + 1) == Some(key) { last + 1 } else { self.number(key)? };
-            Some(last)
-        };
-        keys.iter().map(number).collect()
-    }
-
     /// A block is the suite, the name and the variant of each test, as counted bytes.
     fn block_after(&self, last: i64) -> Vec<u8> {
         let mut block = Vec::new();
@@ -162,14 +151,11 @@ impl Store {
 
     /// The number of each key, in order. New ones are committed at once.
     pub(super) async fn intern_tests(&self, project: &str, keys: Vec<TestKey>) -> Result<Vec<i64>> {
-        if let Some(numbers) = self.cached_names(project).numbers_of(&keys) {
-            return Ok(numbers);
-        }
         let mut db = self.write().await?;
         db.lock(&format!("tests {project}")).await?;
         let mut names = self.read_names(&mut db, project).await?.copy();
         let known = names.last();
-        names.numbers.reserve(keys.len().saturating_sub(known as usize));
+        names.numbers.reserve(keys.len());
         let numbers = keys.into_iter().map(|key| names.intern(key)).collect();
         if names.last() > known {
             let text = "INSERT INTO test_names (project, first, zstd) VALUES ($1, $2, $3)";

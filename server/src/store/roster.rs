@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use portbot_model::Outcome;
-use portbot_model::api::TestResult;
 
+use super::new_results::NumberedResult;
 use super::numbers::{put, take};
 use super::{Result, damaged};
 
@@ -68,13 +68,13 @@ impl Roster {
     }
 
     /// `results` must be in order of number.
-    pub(super) fn encode(results: &[(i64, TestResult)]) -> Vec<u8> {
+    pub(super) fn encode(results: &[NumberedResult]) -> Vec<u8> {
         let (mut bytes, mut previous) = (Vec::new(), 0);
-        for (test, result) in results {
+        for result in results {
             let code = CODES.iter().position(|outcome| *outcome == result.outcome).unwrap_or(0) as u8;
-            put(&mut bytes, (test - previous) as u64);
+            put(&mut bytes, (result.test - previous) as u64);
             bytes.push(if result.listed { code | LISTED } else { code });
-            previous = *test;
+            previous = result.test;
         }
         bytes
     }

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::mem::take;
 use std::sync::Arc;
 
-use portbot_model::api::{Counts, LogSpan, MAX_DETAIL_CHARS, MAX_NAME_CHARS, RunReport, TestResult};
-use portbot_model::text::{is_plain, one_line, printable, truncate};
+use portbot_model::api::{Counts, LogSpan, MAX_DETAIL_CHARS, RunReport, TestResult};
+use portbot_model::text::{one_line, printable, truncate};
 use portbot_model::{Millis, Outcome, Status};
 
+use super::new_results::{NewResults, NumberedResult};
 use super::query::{row, sql, to_json};
 use super::roster::{self, Roster};
 use super::timings::PackedTimings;
@@ -41,17 +42,17 @@ impl PackedRun {
         Self::new(RunReport::infra(reason), Vec::new(), None)
     }
 
-    fn new(mut report: RunReport, results: Vec<(i64, TestResult)>, timings: Option<PackedTimings>) -> Self {
+    fn new(mut report: RunReport, results: Vec<NumberedResult>, timings: Option<PackedTimings>) -> Self {
         let mut counts = Counts::default();
-        results.iter().for_each(|(_, result)| *counts.0.entry(result.outcome).or_default() += 1);
+        results.iter().for_each(|result| *counts.0.entry(result.outcome).or_default() += 1);
         if counts.failures() > 0 && matches!(report.status, Status::Pass | Status::Incomplete) {
             report.status = Status::Fail;
         }
         report.reason = printable(&truncate(&report.reason, MAX_DETAIL_CHARS));
         report.fingerprint = one_line(&truncate(&report.fingerprint, MAX_DETAIL_CHARS));
         let roster = Roster::encode(&results);
-        let findings = results.into_iter().filter(|(_, result)| roster::is_finding(result.outcome));
-        let findings = findings.map(|(test, result)| (test, result.outcome, result.detail)).collect();
+        let findings = results.into_iter().filter(|result| roster::is_finding(result.outcome));
+        let findings = findings.map(|result| (result.test, result.outcome, result.detail.into())).collect();
         Self { report, counts, roster_digest: digest(&roster), roster: compress(&roster), timings, findings }
     }
 
@@ -112,26 +113,16 @@ impl RunResults {
     }
 }
 
-fn tidy_name(name: String) -> String {
-    if name.len() <= MAX_NAME_CHARS && is_plain(&name) { name } else { one_line(&truncate(&name, MAX_NAME_CHARS)) }
-}
-
 impl Store {
     pub async fn pack_run(&self, scope: (&str, &str), mut report: RunReport) -> Result<PackedRun> {
-        let mut results = take(&mut report.tests);
-        let mut keys = Vec::with_capacity(results.len());
-        for result in &mut results {
-            if !result.detail.is_empty() {
-                result.detail = printable(&truncate(&result.detail, MAX_DETAIL_CHARS));
-            }
-            let parts = [&mut result.suite, &mut result.name, &mut result.variant];
-            let [suite, name, variant] = parts.map(|part| tidy_name(take(part)));
-            keys.push(TestKey { suite, name, variant });
-        }
-        let mut results: Vec<_> = self.intern_tests(scope.0, keys).await?.into_iter().zip(results).collect();
-        // Of two results for one test the worse stays, so that a pass never hides a failure.
-        results.sort_by_cached_key(|(test, result)| (*test, std::cmp::Reverse(result.outcome.severity())));
-        results.dedup_by_key(|(test, _)| *test);
+        let mut results = self.new_results(scope.0).await?;
+        results.extend(take(&mut report.tests).into_iter());
+        self.pack_results(scope, report, results).await
+    }
+
+    /// Like [`Store::pack_run`], with the results apart from their report.
+    pub async fn pack_results(&self, scope: (&str, &str), report: RunReport, results: NewResults) -> Result<PackedRun> {
+        let results = self.number_results(scope.0, results).await?;
         let timings = if results.is_empty() { None } else { Some(self.pack_timings(scope, &results).await?) };
         Ok(PackedRun::new(report, results, timings))
     }

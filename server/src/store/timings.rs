@@ -7,8 +7,9 @@
 use std::collections::HashMap;
 
 use portbot_model::Millis;
-use portbot_model::api::{LogSpan, TestResult};
+use portbot_model::api::LogSpan;
 
+use super::new_results::NumberedResult;
 use super::numbers::{put, put_bytes, put_signed, take, take_bytes, take_signed, take_text};
 use super::query::sql;
 use super::{Db, Result, ResultRow, Store, compress, decompress, roster};
@@ -26,12 +27,12 @@ pub(super) struct PackedTimings {
     data: Vec<u8>,
 }
 
-fn timings_of(results: &[(i64, TestResult)]) -> impl Iterator<Item = (usize, Timing)> {
-    results.iter().scan(0, |last_end, (test, result)| {
+fn timings_of(results: &[NumberedResult]) -> impl Iterator<Item = (usize, Timing)> {
+    results.iter().scan(0, |last_end, result| {
         let duration = result.duration_ms.map_or(0, |duration| i64::from(duration) + 1);
-        let Some(LogSpan { start, end }) = result.log else { return Some((*test as usize, [duration, 0, 0])) };
+        let Some(LogSpan { start, end }) = result.log else { return Some((result.test as usize, [duration, 0, 0])) };
         let gap = start.wrapping_sub(std::mem::replace(last_end, end.max(start)));
-        Some((*test as usize, [duration, end.saturating_sub(start).saturating_add(1) as i64, gap as i64]))
+        Some((result.test as usize, [duration, end.saturating_sub(start).saturating_add(1) as i64, gap as i64]))
     })
 }
 
@@ -69,11 +70,7 @@ fn usual_for(usual: &[Timing], test: usize) -> Timing {
 
 impl Store {
     /// `results` must be in order of number.
-    pub(super) async fn pack_timings(
-        &self,
-        scope: (&str, &str),
-        results: &[(i64, TestResult)],
-    ) -> Result<PackedTimings> {
+    pub(super) async fn pack_timings(&self, scope: (&str, &str), results: &[NumberedResult]) -> Result<PackedTimings> {
         let usual = if results.len() < FEWEST_TESTS { None } else { self.usual_timings(scope, results).await? };
         let (id, usual) = usual.map_or((None, Vec::new()), |(id, usual)| (Some(id), usual));
         let mut data = encode(timings_of(results).map(|(test, timing)| {
@@ -81,9 +78,9 @@ impl Store {
             std::array::from_fn(|part| timing[part].wrapping_sub(usual[part]))
         }));
         let (mut details, mut last) = (Vec::new(), 0);
-        let explained = results.iter().filter(|(_, it)| !it.detail.is_empty() && !roster::is_finding(it.outcome));
-        for (test, result) in explained {
-            put(&mut details, (test - std::mem::replace(&mut last, *test)) as u64);
+        let explained = results.iter().filter(|it| !it.detail.is_empty() && !roster::is_finding(it.outcome));
+        for result in explained {
+            put(&mut details, (result.test - std::mem::replace(&mut last, result.test)) as u64);
             put_bytes(&mut details, result.detail.as_bytes());
         }
         data.extend(compress(&details));
@@ -94,7 +91,7 @@ impl Store {
     async fn usual_timings(
         &self,
         (project, target): (&str, &str),
-        results: &[(i64, TestResult)],
+        results: &[NumberedResult],
     ) -> Result<Option<(i64, Vec<Timing>)>> {
         let text = "SELECT id, created_at, data FROM usual_timings WHERE project = $1 AND target = $2
             ORDER BY id DESC LIMIT 1";

@@ -42,10 +42,11 @@ pub async fn receive(app: &App, project: &Arc<Project>, caller: &Caller, deliver
     let work = async move {
         let (_turn, app, project) = (turn, &own_app, &owner);
         let key = UploadKey { project: project.name(), target: &place.target, sha: commit.sha, attempt: &attempt };
-        let reports = read_reports(project, key, reports).await?;
-        let news = News { reports, part, build_error, fingerprint: place.fingerprint, is_inherited: false };
         loop {
-            if let Some(job) = add(app, project, key, &commit, (&uploader, token), &news).await? {
+            // Read anew on a second try, so that `add` can let go of them before it needs the most memory.
+            let (reports, build_error) = (read_reports(project, key, reports.clone()).await?, build_error.clone());
+            let news = News { reports, part, build_error, fingerprint: place.fingerprint.clone(), is_inherited: false };
+            if let Some(job) = add(app, project, key, &commit, (&uploader, token), news).await? {
                 return views::jobs::row(app, job).await;
             }
         }
@@ -80,7 +81,7 @@ async fn add(
     key: UploadKey<'_>,
     commit: &Commit,
     (uploader, token): (&str, i64),
-    news: &News,
+    news: News,
 ) -> Result<Option<i64>> {
     let before = app.store.read().await?.upload(key).await?;
     let earlier = before.as_ref().map(|(job, _)| *job);
@@ -90,26 +91,31 @@ async fn add(
         None => None,
     };
     let keeps_results = others.is_none();
-    let (mut received, mut gain) = others.unwrap_or_else(|| (so_far.cloned().unwrap_or_default(), Gain::default()));
+    let (mut received, mut gain) = match others {
+        Some(others) => others,
+        None => (so_far.cloned().unwrap_or_default(), Gain::new(&app.store, key.project).await?),
+    };
     news.add_to(&mut received, &mut gain)?;
+    drop(news);
     let Gain { results: mut tests, log } = gain;
     if before.as_ref().is_some_and(|(_, before)| *before == received) {
         return Ok(earlier);
     }
     if let Some(job) = earlier.filter(|_| keeps_results) {
         match app.store.results(&views::jobs::row(app, job).await?).await {
-            Ok(results) => drop(tests.splice(..0, results.all())),
+            Ok(results) => tests.prepend(&results),
             Err(_) if app.store.read().await?.upload(key).await? != before => return Ok(None),
             Err(error) => return Err(error.into()),
         }
     }
-    if tests.len() > MAX_TESTS_PER_RUN || received.log_bytes > MAX_LOG_BYTES {
+    if tests.count() > MAX_TESTS_PER_RUN || received.log_bytes > MAX_LOG_BYTES {
         return Err(too_many_results());
     }
     let (status, reason) = verdict(&received);
     let (fingerprint, failures_only) = (received.fingerprint.clone(), Vec::from_iter(received.failures_only.clone()));
-    let report = RunReport { status, reason, fingerprint, clean: true, steps: Vec::new(), tests, failures_only };
-    let run = app.store.pack_run((key.project, key.target), report).await?;
+    let report =
+        RunReport { status, reason, fingerprint, clean: true, steps: Vec::new(), tests: Vec::new(), failures_only };
+    let run = app.store.pack_results((key.project, key.target), report, tests).await?;
     let start = received.log_bytes - log.len() as u64;
     let log = in_background(move || PackedLog::new(start, &log)).await?;
 

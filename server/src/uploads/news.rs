@@ -5,7 +5,7 @@ use portbot_model::api::*;
 use portbot_model::text::truncate;
 
 use super::reading::ReadReport;
-use crate::store::{KeptUpload, Received};
+use crate::store::{KeptUpload, NewResults, Received, Store};
 use crate::{Error, Result};
 
 /// What one upload adds to a run.
@@ -18,10 +18,15 @@ pub struct News {
 }
 
 /// The results and the stretch of the log that a run gains.
-#[derive(Default)]
 pub struct Gain {
-    pub results: Vec<TestResult>,
+    pub results: NewResults,
     pub log: Vec<u8>,
+}
+
+impl Gain {
+    pub async fn new(store: &Store, project: &str) -> Result<Self> {
+        Ok(Self { results: store.new_results(project).await?, log: Vec::new() })
+    }
 }
 
 impl News {

@@ -146,7 +146,7 @@ fn read_report(config: &Config, given: ReportLabel, bytes: Bytes) -> Result<Read
 impl ReadReport {
     /// `start` is where the report begins in the log.
     pub fn results(&self, start: u64) -> impl Iterator<Item = TestResult> {
-        let results = self.report.results().into_iter().map(move |case| TestResult {
+        let results = self.report.results().map(move |case| TestResult {
             suite: self.suite.clone(),
             name: case.name,
             variant: if case.variant.is_empty() { self.variant.clone() } else { case.variant },

@@ -28,7 +28,7 @@ pub async fn other_parts(
     }
     let nearest = app.store.read().await?.nearest_attempt(key).await?;
     let Some((lease, source)) = nearest.filter(|(_, source)| source.parts_expected == of) else { return Ok(None) };
-    let (mut received, mut gain) = (Received::default(), Gain::default());
+    let (mut received, mut gain) = (Received::default(), Gain::new(&app.store, key.project).await?);
     let mut left_out = BTreeSet::from([Some(part)]);
     if let Some(Received { build_error, fingerprint, log_bytes, .. }) = so_far.cloned() {
         received = Received { build_error, fingerprint, log_bytes, ..received };

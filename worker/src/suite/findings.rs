@@ -61,7 +61,7 @@ impl Subject<'_> {
 
     /// What a report says. `locate` finds a case in the log.
     pub fn judge_report(&self, report: &Report, locate: impl Fn(&Case) -> LogSpan) -> Findings {
-        let tests = report.results().into_iter().map(|case| TestResult {
+        let tests = report.results().map(|case| TestResult {
             variant: one_line(&truncate(&join(self.variant, "+", &case.variant), MAX_NAME_CHARS)),
             duration_ms: case.duration_ms,
             ..self.result(&case.name, case.outcome, &case.detail, locate(&case))
