@@ -4,8 +4,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
+use portbot_testkit::Repository;
+
 use crate::machine::{Disk, postgres_database};
-use crate::repository::Repository;
 use crate::user::{Running, User, printed};
 
 const CONFIG: &str = "[project]\nname = 'jit'\nrepo = 'upstream'\n[ports.ia32]\nfiles = ['ia32/**']\n\

@@ -7,10 +7,10 @@ use portbot_model::Status;
 use portbot_model::api::*;
 use portbot_model::config::{Config, Interval};
 use portbot_server::{Server, Settings};
+use portbot_testkit::{Repository, stall_blame};
 use tokio::runtime::Runtime;
 
 use crate::browser_driver::Browser;
-use crate::repository::{Repository, stall_blame};
 
 /// For the demo, once it is built and x87's draft has passed. It claims that task, and waives ppc64's debt.
 pub fn a_porters_morning(server: &str, token: &str) {

@@ -1,10 +1,10 @@
 //! The demo from end to end: real cross compilers, QEMU and the sandbox. It is built once, and every story is checked on it.
 
+use portbot_testkit::{Repository, eventually_blocking};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::repository::Repository;
-use crate::user::{User, eventually, json_lines, printed};
+use crate::user::{User, json_lines, printed};
 
 const DEMO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/demo");
 
@@ -31,7 +31,7 @@ fn the_demo_tells_its_stories_unaided() {
     landing_the_draft_turns_x87_green(&user, &checkout, &task);
 
     user.run(&["try", "--detach", "--base", "r34584", "draft.patch"]);
-    eventually("a job runs", || user.json(&["job", "list", "--state", "running"]).pop());
+    eventually_blocking("a job runs", || user.json(&["job", "list", "--state", "running"]).pop());
     assert_eq!(demo.end(Signal::INT), Some(0));
     assert_eq!(user.processes(), [""; 0]);
 }
@@ -42,7 +42,7 @@ fn text(value: &Value) -> &str {
 
 /// The console, laid out like `expected.tsv`.
 fn matrix(user: &User) -> String {
-    let cells = eventually("every commit is built", || {
+    let cells = eventually_blocking("every commit is built", || {
         let rows = user.json(&["console"]);
         let cells: Vec<Value> = rows.iter().flat_map(|row| row["cells"].as_array().unwrap().clone()).collect();
         (cells.len() == 60 && cells.iter().all(|cell| cell["state"] == "done")).then_some(cells)
@@ -78,7 +78,7 @@ fn the_ledger_has_each_debt(user: &User) {
 
 /// Gives the number of the task.
 fn a_passing_draft_waits(user: &User) -> String {
-    let task = eventually("the draft is tried", || {
+    let task = eventually_blocking("the draft is tried", || {
         user.json(&["task", "show", "r34584", "--port", "x87"])
             .pop()
             .filter(|task| task["draft"].is_string() && task["draft"] != "trying")
@@ -114,7 +114,7 @@ fn landing_the_draft_turns_x87_green(user: &User, checkout: &Repository, task: &
     user.write("draft.patch", user.run(&["task", "draft", task]));
     checkout.git(["am", "--quiet", "../draft.patch"]);
     checkout.git(["push", "--quiet", "origin", "main"]);
-    let x87 = eventually("the port is built", || {
+    let x87 = eventually_blocking("the port is built", || {
         let status = user.json(&["status"]).remove(0);
         let x87 = status["targets"].as_array().unwrap().iter().find(|target| target["name"] == "x87").unwrap().clone();
         (x87["latest_commit"]["hash"] == checkout.head().to_string()).then_some(x87)

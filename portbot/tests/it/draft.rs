@@ -2,9 +2,9 @@
 
 use std::process::Output;
 
+use portbot_testkit::Repository;
 use serde_json::Value;
 
-use crate::repository::Repository;
 use crate::user::{User, printed};
 
 /// The demo upstream, and a clone of it to work in.

@@ -3,9 +3,9 @@
 use std::fs;
 use std::process::Output;
 
+use portbot_testkit::Repository;
 use serde_json::Value;
 
-use crate::repository::Repository;
 use crate::user::{User, json_lines, printed};
 
 const STATUS: &str = "test/unit/unit.status";

@@ -2,7 +2,8 @@
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::repository::Repository;
+use portbot_testkit::{Repository, eventually_blocking};
+
 use crate::user::*;
 
 const PORTS: &str = "[ports.ia32]\nfiles = ['*_ia32.c']\n[ports.x87]\nfiles = ['*_x87.c']\nfollows = ['ia32']\n";
@@ -87,7 +88,8 @@ fn a_partial_clone_builds_what_it_has_and_is_named_where_it_lacks_files() {
     let older = printed(&user.command(&["run", "--range", "r3"]).output().unwrap(), 1);
     assert!(older.contains("infra") && older.contains("partial clone"), "{older}");
     let _server = user.serve(&["serve", "--listen", "127.0.0.1:0"]);
-    let warning = eventually("it warns", || Some(user.json(&["status"])[0]["warnings"][0].as_str()?.to_owned()));
+    let warning =
+        eventually_blocking("it warns", || Some(user.json(&["status"])[0]["warnings"][0].as_str()?.to_owned()));
     assert!(warning.contains("git fetch --refetch"), "{warning}");
 }
 

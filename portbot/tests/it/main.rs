@@ -2,7 +2,6 @@
 
 mod browser_driver;
 mod machine;
-mod repository;
 mod user;
 
 mod backup;

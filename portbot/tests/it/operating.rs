@@ -2,9 +2,9 @@
 
 use std::fs::{self, File};
 
+use portbot_testkit::{Repository, eventually_blocking};
 use rustix::process::Signal;
 
-use crate::repository::Repository;
 use crate::user::*;
 
 const CONFIG: &str = "[project]\nname = 'jit'\nrepo = 'upstream'\n[targets.host]\ncc = 'cc'\ncheck = 'true'\n\
@@ -31,7 +31,7 @@ fn a_fleet_with_secrets_in_files_reloads_on_sighup_and_logs_json() {
     let _worker = user.start(&["worker", "--server", &server.url, "--token-file", "worker", "--folder", "trees"]);
     let passed = |count: usize| {
         let has_passed = |job: &&serde_json::Value| job["run"]["status"] == "pass";
-        eventually("the jobs pass", || {
+        eventually_blocking("the jobs pass", || {
             (user.json(&as_admin(&["job", "list"])).iter().filter(has_passed).count() == count).then_some(())
         });
     };

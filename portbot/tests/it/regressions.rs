@@ -1,9 +1,9 @@
 //! Regressions with the real worker, through the commands that people use.
 
 use portbot_model::api::{Regression, RegressionKind, RegressionState};
+use portbot_testkit::{Repository, eventually_blocking};
 
-use crate::repository::Repository;
-use crate::user::{User, eventually, printed};
+use crate::user::{User, printed};
 
 const CONFIG: &str = r#"
 [project]
@@ -26,7 +26,7 @@ fn settled(user: &User, count: usize) -> Vec<Regression> {
         RegressionState::Confirming | RegressionState::Bisecting => false,
         state => it.culprit.is_some() && (state.is_open() || it.ended_by.is_some()),
     };
-    eventually("every search has ended", || {
+    eventually_blocking("every search has ended", || {
         let all: Vec<Regression> = serde_json::from_value(user.json(&["regressions", "--all"]).into()).unwrap();
         (all.len() == count && all.iter().all(is_settled)).then_some(all)
     })
@@ -43,7 +43,9 @@ fn a_makefile_that_lacks_a_header_dependency_does_not_move_the_blame() {
     let _server = user.serve(&["serve", "--listen", "127.0.0.1:0", "--workers", "1"]);
     let tip_status = || {
         user.run(&["sync"]);
-        eventually("the tip is built", || user.json(&["console"])[0]["cells"][0]["status"].as_str().map(str::to_owned))
+        eventually_blocking("the tip is built", || {
+            user.json(&["console"])[0]["cells"][0]["status"].as_str().map(str::to_owned)
+        })
     };
     assert_eq!(tip_status(), "pass");
     let culprit = upstream.commit("Change the header", &[("answer.h", "#define ANSWER 5\n")]);
@@ -63,7 +65,9 @@ fn a_makefile_that_lacks_a_header_dependency_does_not_move_the_blame() {
     user.run(&["retry", "r1", "--test", "unit/sum", "--wait"]);
     assert_eq!(user.json(&["bisect", &task]).len(), 2);
     user.run(&["blame", &task, "r4"]);
-    eventually("a person's word wins", || user.run(&["regressions", &task]).contains("blamed r4.").then_some(()));
+    eventually_blocking("a person's word wins", || {
+        user.run(&["regressions", &task]).contains("blamed r4.").then_some(())
+    });
     assert!(user.complaint(&["regressions", "99"], 2).contains("no regression `99`"));
 }
 

@@ -1,8 +1,8 @@
 //! `portbot init` and `portbot scan`, on real repositories.
 
+use portbot_testkit::Repository;
 use serde_json::Value;
 
-use crate::repository::Repository;
 use crate::user::User;
 
 fn commit(repository: &Repository, backend: &str, call: &str) {

@@ -1,7 +1,8 @@
 //! A build step finds neither the worker's token nor the server's data folder, even in a folder that it may read.
 
-use crate::repository::Repository;
-use crate::user::{Running, User, eventually};
+use portbot_testkit::{Repository, eventually_blocking};
+
+use crate::user::{Running, User};
 
 /// The log lines of a build that looks for secrets. `start_worker` is given a worker's token.
 fn found(sandbox: bool, serve: &[&str], start_worker: impl Fn(&User, &str) -> Option<Running>) -> Vec<String> {
@@ -28,7 +29,7 @@ fn found(sandbox: bool, serve: &[&str], start_worker: impl Fn(&User, &str) -> Op
     let _server = user.serve(&[&["serve", "--listen", "127.0.0.1:0", "--data", "data"], serve].concat());
     let _worker = start_worker(&user, user.run(&["token", "create", "builder", "--role", "worker"]).trim());
     user.await_history();
-    let job = eventually("the job is done", || user.json(&["job", "list", "--state", "done"]).pop());
+    let job = eventually_blocking("the job is done", || user.json(&["job", "list", "--state", "done"]).pop());
     assert_eq!(job["run"]["status"], "pass");
     let log = user.run(&["job", "log", &job["id"].to_string()]);
     log.lines().filter_map(|line| line.strip_prefix("found ")).map(str::to_owned).collect()

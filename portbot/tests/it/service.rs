@@ -1,10 +1,10 @@
 //! `serve`, `worker` and `run`, with the everyday verbs, as separate processes.
 
+use portbot_testkit::{Repository, eventually_blocking};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::repository::Repository;
-use crate::user::{Running, User, eventually, json_lines, printed};
+use crate::user::{Running, User, json_lines, printed};
 
 const PROJECT: &str = "[project]\nname = \"jit\"\nrepo = \"upstream\"\nstart = \"r1\"\n";
 const PORTS: &str = "[ports.ia32]\nfiles = [\"ia32/**\"]\n[ports.x87]\nfiles = [\"x87/**\"]\nfollows = [\"ia32\"]\n";
@@ -41,7 +41,7 @@ fn killing_the_worker_and_then_the_server_loses_nothing_and_counts_nothing_twice
     let serve = |address: &str, ttl: &str| user.serve(&["serve", "--listen", address, "--lease-ttl", ttl]);
     let server = serve("127.0.0.1:0", "8s");
     let midway = |attempts: usize| {
-        eventually("a test is under way", || {
+        eventually_blocking("a test is under way", || {
             let job = user.json(&["job", "list", "--commit", "r2"]).pop()?["id"].to_string();
             let is_attempt = user.json(&["job", "show", &job])[0]["attempts"].as_array()?.len() == attempts;
             (is_attempt && user.run(&["job", "log", &job]).contains("\nok 1 before")).then_some(job)
@@ -52,18 +52,22 @@ fn killing_the_worker_and_then_the_server_loses_nothing_and_counts_nothing_twice
     let worker = user.start(&["worker", "--slots", "1"]);
     let job = midway(1);
     assert_eq!(worker.end(Signal::KILL), None);
-    eventually("its step is gone", || user.processes().iter().all(|line| !line.contains("until [")).then_some(()));
-    eventually("its job is queued again", || (user.json(&["job", "show", &job])[0]["state"] == "queued").then_some(()));
+    eventually_blocking("its step is gone", || {
+        user.processes().iter().all(|line| !line.contains("until [")).then_some(())
+    });
+    eventually_blocking("its job is queued again", || {
+        (user.json(&["job", "show", &job])[0]["state"] == "queued").then_some(())
+    });
     let worker = user.start(&["worker", "--slots", "2"]);
     midway(2);
     user.run(&["task", "claim", "r2"]);
     let address = server.url.replace("http://", "");
     assert_eq!(server.end(Signal::KILL), None);
     user.write("gate", "");
-    eventually("the tests end while the server is away", || ended.exists().then_some(()));
+    eventually_blocking("the tests end while the server is away", || ended.exists().then_some(()));
     let _server = serve(&address, "10m");
 
-    let jobs = eventually("both jobs are done", || {
+    let jobs = eventually_blocking("both jobs are done", || {
         let jobs = json_lines(&String::from_utf8(user.command(&["job", "list", "--json"]).output().ok()?.stdout).ok()?);
         (!jobs.is_empty() && jobs.iter().all(|job| job["state"] == "done")).then_some(jobs)
     });

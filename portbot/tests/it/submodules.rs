@@ -1,6 +1,7 @@
 //! Submodules, from a local clone and under other defaults of git.
 
-use crate::repository::Repository;
+use portbot_testkit::Repository;
+
 use crate::user::{User, printed};
 
 #[test]

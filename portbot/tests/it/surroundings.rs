@@ -3,10 +3,10 @@
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use portbot_testkit::Repository;
 use serde_json::Value;
 
 use crate::machine::Disk;
-use crate::repository::Repository;
 use crate::user::{User, json_lines, printed};
 
 fn with_test(script: &str) -> User {

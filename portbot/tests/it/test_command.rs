@@ -1,7 +1,8 @@
 //! `portbot test` and `portbot results upload`.
 
-use crate::repository::Repository;
-use crate::user::{User, eventually, printed};
+use portbot_testkit::{Repository, eventually_blocking};
+
+use crate::user::{User, printed};
 
 /// For the demo's test to call, once every commit is built.
 pub fn the_demo_shows_a_wrong_dump_and_a_test_to_enable(user: &User) {
@@ -14,7 +15,7 @@ pub fn the_demo_shows_a_wrong_dump_and_a_test_to_enable(user: &User) {
     assert!(history.contains("fails only on ppc64 [compiled] since r34582"), "{history}");
 
     let open = || Some(user.json(&["task", "list", "--kind", "re-enable"])).filter(|tasks| !tasks.is_empty());
-    let tasks = eventually("the inlining test is proposed", open);
+    let tasks = eventually_blocking("the inlining test is proposed", open);
     assert_eq!(Vec::from_iter(tasks.iter().map(|task| &task["title"])), ["Enable jit/inlining on x87"]);
     assert_eq!(tasks[0]["commit"]["position"], 34567);
     assert!(user.run(&["test", "patch", "jit/inlining", "--target", "x87"]).contains("\n-  'inlining': [SKIP],"));

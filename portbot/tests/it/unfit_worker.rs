@@ -3,11 +3,11 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use portbot_testkit::{Repository, eventually_blocking};
 use serde_json::Value;
 
 use crate::machine::Disk;
-use crate::repository::Repository;
-use crate::user::{Running, User, eventually};
+use crate::user::{Running, User};
 
 const COMMITS: usize = 4;
 
@@ -45,17 +45,17 @@ fn worker(user: &User, name: &str) -> std::process::Command {
 /// Breaks the unfit worker in the middle of its first job, and checks what comes of that.
 fn is_set_aside(user: &User, unfit: &mut std::process::Command, breakage: impl FnOnce(), reason: &str) {
     let _unfit = Running::start(unfit);
-    let job = eventually("its build runs", || {
+    let job = eventually_blocking("its build runs", || {
         let job = user.json(&["job", "list", "--state", "running"]).pop()?["id"].to_string();
         user.run(&["job", "log", &job]).contains("\nwaiting").then_some(job)
     });
     breakage();
     user.write("gate/open", "");
-    eventually("it is set aside", || user.run(&["workers", "--json"]).contains(reason).then_some(()));
+    eventually_blocking("it is set aside", || user.run(&["workers", "--json"]).contains(reason).then_some(()));
     assert!(user.run(&["workers"]).contains(reason));
 
     let _sound = Running::start(&mut worker(user, "sound"));
-    let jobs = eventually("every job is done", || {
+    let jobs = eventually_blocking("every job is done", || {
         Some(user.json(&["job", "list"])).filter(|jobs| jobs.iter().all(|job| job["state"] == "done"))
     });
     assert_eq!(Vec::from_iter(jobs.iter().map(|job| &job["run"]["status"])), ["pass"; COMMITS]);

@@ -3,8 +3,8 @@
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
-use std::time::{Duration, Instant};
 
+use portbot_testkit::eventually_blocking;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -74,7 +74,7 @@ impl User {
     }
 
     pub fn await_history(&self) {
-        eventually("the history is read", || self.json(&["status"])[0]["tip"].as_object().map(drop));
+        eventually_blocking("the history is read", || self.json(&["status"])[0]["tip"].as_object().map(drop));
     }
 
     /// The command lines of the processes that run in the home folder or name it.
@@ -127,7 +127,7 @@ impl Running {
     /// Sends a signal, and gives the exit code if there is one.
     pub fn end(mut self, signal: Signal) -> Option<i32> {
         self.signal(signal);
-        eventually("the process ends", || self.child.try_wait().unwrap()).code()
+        eventually_blocking("the process ends", || self.child.try_wait().unwrap()).code()
     }
 }
 
@@ -135,19 +135,5 @@ impl Drop for Running {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
-    }
-}
-
-/// Waits until `look` finds something. The deadline only keeps a broken test from hanging.
-#[track_caller]
-pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let (deadline, mut pause) = (Instant::now() + Duration::from_secs(900), Duration::from_millis(20));
-    loop {
-        if let Some(found) = look() {
-            return found;
-        }
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        std::thread::sleep(pause);
-        pause = (pause * 2).min(Duration::from_secs(1));
     }
 }

@@ -3,10 +3,10 @@
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 
+use portbot_testkit::{Repository, eventually_blocking};
 use rustix::process::Signal;
 
-use crate::repository::Repository;
-use crate::user::{Running, User, eventually, json_lines, printed};
+use crate::user::{Running, User, json_lines, printed};
 
 const PROJECT: &str = "[project]\nname = 'jit'\nrepo = 'upstream'\nstart = 'r1'\n";
 /// For a step outside the sandbox: the parent of its supervisor.
@@ -21,7 +21,7 @@ fn serve(user: &User, sandbox: bool, build: &str) -> Running {
     user.write("portbot.toml", format!("{PROJECT}{target}[build]\nsandbox = {sandbox}\nrun = \"{build}\"\n"));
     let server = user.serve(&["serve", "--listen", "127.0.0.1:0"]);
     user.await_history();
-    eventually("the jobs are queued", || (states(user) == ["queued"; 2]).then_some(()));
+    eventually_blocking("the jobs are queued", || (states(user) == ["queued"; 2]).then_some(()));
     server
 }
 
@@ -49,7 +49,7 @@ fn under_nohup_a_hangup_ends_neither_the_worker_nor_its_job() {
     let user = User::new();
     let _server = serve(&user, false, &format!("kill -HUP {WORKER}"));
     let _worker = Running::start(user.program("nohup").args([env!("CARGO_BIN_EXE_portbot"), "worker"]));
-    eventually("both jobs are done", || (states(&user) == ["done"; 2]).then_some(()));
+    eventually_blocking("both jobs are done", || (states(&user) == ["done"; 2]).then_some(()));
 }
 
 /// Passes one connection on to the server, but answers a report of a pass with a 500.
@@ -89,7 +89,7 @@ fn ctrl_c_kills_the_step_and_gives_its_job_back() {
     let user = User::new();
     let _server = serve(&user, true, "setsid sleep 86400 & wait");
     let worker = user.start(&["worker"]);
-    eventually("the step runs", || (sleepers(&user) == 1).then_some(()));
+    eventually_blocking("the step runs", || (sleepers(&user) == 1).then_some(()));
     assert_eq!(worker.end(Signal::INT), Some(0));
     assert_eq!(sleepers(&user), 0);
     assert_eq!(states(&user), ["queued"; 2]);
@@ -101,9 +101,9 @@ fn a_killed_worker_leaves_no_step_running_not_even_a_detached_one() {
         let user = User::new();
         let _server = serve(&user, sandbox, "(setsid sleep 86400 &); sleep 86400");
         let worker = user.start(&["worker"]);
-        eventually("the step runs", || (sleepers(&user) == 2).then_some(()));
+        eventually_blocking("the step runs", || (sleepers(&user) == 2).then_some(()));
         assert_eq!(worker.end(Signal::KILL), None);
-        eventually("the step is gone", || (sleepers(&user) == 0).then_some(()));
+        eventually_blocking("the step is gone", || (sleepers(&user) == 0).then_some(()));
     }
 }
 

@@ -2,6 +2,7 @@
 
 use portbot_model::api::*;
 use portbot_model::{Outcome, Purpose};
+use portbot_testkit::eventually;
 
 use crate::harness::*;
 use crate::own_ci::{OWN_CI, tap};

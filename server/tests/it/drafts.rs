@@ -3,9 +3,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use portbot_model::api::*;
 use portbot_model::{Outcome, Purpose, Status};
+use portbot_testkit::{Repository, eventually};
 
 use crate::harness::*;
-use crate::repository::Repository;
 
 const PATCH: &str = "diff --git a/a b/a\n--- /dev/null\n+++ b/a\n@@ -0,0 +1 @@\n+text\n";
 

@@ -7,6 +7,7 @@ use portbot_client::Client;
 use portbot_model::api::*;
 use portbot_model::{Outcome, Sha};
 use portbot_server::{Server, Settings};
+use portbot_testkit::eventually;
 
 use crate::harness::*;
 

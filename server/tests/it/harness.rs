@@ -8,10 +8,9 @@ use portbot_model::api::*;
 use portbot_model::config::Config;
 use portbot_model::{Outcome, Status};
 use portbot_server::{DataFolder, Server, Settings};
+use portbot_testkit::Repository;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 use tempfile::TempDir;
-
-use crate::repository::Repository;
 
 /// It only keeps a broken test from hanging.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -229,18 +228,6 @@ pub fn report(tests: impl IntoIterator<Item = TestResult>) -> RunReport {
     let status = if tests.iter().any(|test| test.outcome.is_failure()) { Status::Fail } else { Status::Pass };
     let (reason, steps, failures_only) = Default::default();
     RunReport { status, reason, fingerprint: "gcc 12, qemu 7".into(), clean: true, steps, tests, failures_only }
-}
-
-/// Waits until `look` finds something.
-pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
-    loop {
-        if let Some(found) = look().await {
-            return found;
-        }
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        tokio::time::sleep(Duration::from_millis(25)).await;
-    }
 }
 
 /// Reads a stream up to the next event of a kind.

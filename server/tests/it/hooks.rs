@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use axum::http::{HeaderMap, StatusCode};
 use hmac::{Hmac, KeyInit, Mac};
 use portbot_model::api::*;
+use portbot_testkit::eventually;
 
 use crate::harness::*;
 

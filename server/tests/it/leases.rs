@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use portbot_model::api::*;
 use portbot_model::{Outcome, Status};
+use portbot_testkit::eventually;
 use sqlx::{Connection, PgConnection};
 
 use crate::harness::*;

@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 
 use portbot_model::api::*;
+use portbot_testkit::eventually;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use crate::harness::*;

@@ -6,6 +6,7 @@ use portbot_model::config::Interval;
 use portbot_server::DataFolder;
 use portbot_server::store::LogStore;
 use portbot_server::store::backup::{Database, LogOwner, back_up, restore};
+use portbot_testkit::eventually;
 
 use crate::harness::*;
 use crate::s3_server::S3Server;

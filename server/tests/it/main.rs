@@ -3,7 +3,6 @@
 #[macro_use]
 mod harness;
 mod own_ci;
-mod repository;
 mod s3_server;
 
 mod access;

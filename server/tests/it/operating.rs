@@ -7,6 +7,7 @@ use portbot_model::Outcome;
 use portbot_model::api::*;
 use portbot_model::config::Config;
 use portbot_server::Server;
+use portbot_testkit::eventually;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use crate::harness::*;

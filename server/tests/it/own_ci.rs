@@ -2,8 +2,9 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use portbot_model::api::*;
+use portbot_testkit::eventually;
 
-use crate::harness::{Harness, PROJECT, eventually};
+use crate::harness::{Harness, PROJECT};
 
 /// Targets, but no steps.
 pub const OWN_CI: &str = "[targets.x87]\n[targets.ia32]\n[targets.ppc64]\n";

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use portbot_model::api::*;
 use portbot_model::{Outcome, Purpose, Sha, Status};
+use portbot_testkit::eventually;
 
 use crate::harness::*;
 

@@ -4,6 +4,7 @@ use portbot_model::Sha;
 use portbot_model::api::*;
 use portbot_server::DataFolder;
 use portbot_server::store::backup::{Database, LogOwner, back_up, restore};
+use portbot_testkit::eventually;
 
 use crate::harness::*;
 

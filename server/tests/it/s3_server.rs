@@ -7,9 +7,8 @@ use futures_util::TryStreamExt;
 use object_store::aws::AmazonS3Builder;
 use object_store::{ObjectStore, ObjectStoreExt};
 use portbot_server::store::LogStore;
+use portbot_testkit::eventually;
 use tempfile::TempDir;
-
-use crate::harness::eventually;
 
 const BUCKET: &str = "portbot";
 const IDENTITIES: &str = r#"{"identities": [{"name": "server", "actions": ["Admin", "Read", "Write", "List"],

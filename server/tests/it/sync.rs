@@ -6,9 +6,9 @@ use std::sync::atomic::Ordering;
 
 use portbot_model::Sha;
 use portbot_model::api::*;
+use portbot_testkit::Repository;
 
 use crate::harness::*;
-use crate::repository::Repository;
 
 on_both_engines!(
     the_tip_is_built_first_and_then_every_gap,

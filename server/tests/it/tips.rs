@@ -2,6 +2,7 @@
 
 use portbot_model::api::*;
 use portbot_model::{DAY_MS, Status};
+use portbot_testkit::eventually;
 
 use crate::harness::*;
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use portbot_model::api::*;
+use portbot_testkit::eventually;
 
 use crate::harness::*;
 

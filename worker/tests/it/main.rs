@@ -1,6 +1,5 @@
 //! Jobs run without a server, with real git, compilers, QEMU and bubblewrap.
 
-mod repository;
 mod rig;
 
 mod bounds;

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use portbot_model::Purpose;
 use portbot_model::api::{Lease, RunReport, TestResult};
 use portbot_model::config::{Config, Interval};
+use portbot_testkit::Repository;
 use portbot_worker::{Job, Log, Options, Runner, Source};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
-
-use crate::repository::Repository;
 
 pub const TOKEN: &str = "the-workers-token";
 /// Targets whose check needs no compiler, and two that are emulated.

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::time::{Duration, SystemTime};
 
 use portbot_model::Status;
+use portbot_testkit::Repository;
 
-use crate::repository::Repository;
 use crate::rig::Rig;
 
 #[test]

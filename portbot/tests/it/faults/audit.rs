@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use portbot_client::Client;
 use portbot_model::api::*;
 use portbot_model::{Purpose, Status};
+use portbot_testkit::eventually;
 
-use super::eventually;
 use super::fleet::Fleet;
 use super::progress::{events_after, http};
 use super::upstream::{PROJECT, TARGETS, Upstream, owed};

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use portbot_client::Client;
 use portbot_model::api::{Identity, Role, WorkerInfo};
+use portbot_testkit::eventually;
 use rustix::process::Signal;
 use tempfile::TempDir;
 
@@ -16,7 +17,7 @@ use super::node::Node;
 use super::postgres::Postgres;
 use super::proxy::{Backends, Proxy};
 use super::upstream::PROJECT;
-use super::{Engine, Scale, eventually};
+use super::{Engine, Scale};
 use crate::machine::Disk;
 use crate::user::User;
 

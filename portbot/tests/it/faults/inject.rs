@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use portbot_model::api::{Attempt, Ending};
+use portbot_testkit::{eventually, within};
 use rustix::process::Signal;
 use tokio::time::sleep;
 
+use super::Scale;
 use super::dice::Dice;
 use super::fleet::{Fleet, Worker};
 use super::progress::Progress;
 use super::proxy::{Line, Proxy};
 use super::upstream::Upstream;
-use super::{Scale, eventually, within};
 
 /// A fault that meets nothing is made again, and is not counted.
 const TRIES: usize = 10;

@@ -13,7 +13,7 @@ mod proxy;
 mod upstream;
 mod verdicts;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use dice::Dice;
 use fleet::Fleet;
@@ -66,22 +66,4 @@ async fn run(engine: Engine) {
         tokio::join!(faults, progress.feed(&fleet, &upstream), verdicts::give(&fleet, &progress, dice.split()));
     let findings = audit::check(&fleet, &upstream, &verdicts).await;
     println!("{engine:?}, seed {seed}, {} s\n{}{findings}", began.elapsed().as_secs(), injector.tally());
-}
-
-/// Waits until `look` finds something. The deadline only keeps a broken product from hanging the test.
-async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T {
-    let found = within(Duration::from_secs(180), &mut look).await;
-    found.unwrap_or_else(|| panic!("gave up waiting until {what}"))
-}
-
-async fn within<T>(limit: Duration, mut look: impl AsyncFnMut() -> Option<T>) -> Option<T> {
-    let search = async {
-        loop {
-            match look().await {
-                Some(found) => return found,
-                None => tokio::time::sleep(Duration::from_millis(100)).await,
-            }
-        }
-    };
-    tokio::time::timeout(limit, search).await.ok()
 }

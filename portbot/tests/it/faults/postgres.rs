@@ -4,9 +4,9 @@ use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
 use std::process::Command;
 
+use portbot_testkit::eventually;
 use rustix::process::{Signal, geteuid};
 
-use super::eventually;
 use super::node::Node;
 use super::proxy::Backends;
 use crate::machine::{Disk, postgres_program};

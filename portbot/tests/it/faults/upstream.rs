@@ -6,10 +6,10 @@ use std::io::Write as _;
 use std::process::Stdio;
 
 use portbot_model::Status;
+use portbot_testkit::Repository;
 
 use super::Scale;
 use super::dice::Dice;
-use crate::repository::Repository;
 use crate::user::User;
 
 pub const PROJECT: &str = "jit";

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use portbot_model::api::{Action, GiveVerdict};
+use portbot_testkit::eventually;
 use reqwest::StatusCode;
 
 use super::dice::Dice;
-use super::eventually;
 use super::fleet::Fleet;
 use super::progress::{Progress, http};
 use super::upstream::{FIRST_TASKS, PROJECT};

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use portbot_model::api::*;
 use portbot_server::store::backup::{BackupError, Database, LogOwner, back_up, restore};
+use portbot_testkit::eventually;
 use tokio::task::block_in_place;
 
 use crate::harness::*;

@@ -7,6 +7,7 @@ use portbot_model::Outcome;
 use portbot_model::api::*;
 use portbot_server::DataFolder;
 use portbot_server::store::backup::{Database, LogOwner, restore};
+use portbot_testkit::eventually;
 
 use crate::harness::*;
 use crate::own_ci::tap;

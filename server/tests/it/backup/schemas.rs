@@ -9,6 +9,7 @@ use portbot_model::api::*;
 use portbot_model::{Outcome, Purpose, Status};
 use portbot_server::DataFolder;
 use portbot_server::store::backup::{back_up, current_schema};
+use portbot_testkit::eventually;
 use sqlx::{Connection, SqliteConnection};
 
 use super::project::{CONFIG, LOG, NOTE, database, populated_with, restored};

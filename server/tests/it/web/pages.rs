@@ -3,10 +3,10 @@
 use portbot_model::api::*;
 use portbot_model::{Outcome, Status};
 use portbot_server::Server;
+use portbot_testkit::stall_blame;
 
 use super::visitor::Visitor;
 use crate::harness::*;
-use crate::repository::stall_blame;
 
 /// x87 owes r2 and r3.
 async fn with_two_debts(config: &str) -> Harness {

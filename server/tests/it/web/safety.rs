@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use portbot_model::api::*;
 use portbot_model::{Outcome, Status};
+use portbot_testkit::eventually;
 use reqwest::Method;
 
 use super::visitor::{Answer, Form, Visitor};

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use portbot_testkit::eventually;
 use reqwest::header::{COOKIE, HeaderMap, LOCATION};
 use reqwest::{Method, RequestBuilder, Url};
 
 use super::html::Element;
-use crate::harness::{Harness, eventually};
+use crate::harness::Harness;
 
 pub struct Visitor {
     http: reqwest::Client,

@@ -1,5 +1,4 @@
-//! A git repository that a test writes commit by commit. The tests of the CLI and the worker have a symlink to it.
-#![allow(dead_code, reason = "each test binary uses a part")]
+//! A git repository that a test writes commit by commit.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
