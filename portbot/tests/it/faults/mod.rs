@@ -1,6 +1,6 @@
 //! The seeded fault run: real servers and workers build a growing history while things break around them.
 //!
-//! `docs/faults.md` describes it, and `scripts/test-faults` runs its long form.
+//! `docs/testing.md` describes it, and `scripts/test-faults` runs its long form.
 
 mod audit;
 mod dice;
