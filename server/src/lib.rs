@@ -28,7 +28,6 @@ mod serve;
 mod settings;
 mod signing;
 mod slow;
-pub mod store;
 mod tasks;
 mod tips;
 mod tries;
@@ -41,6 +40,7 @@ mod webhooks;
 pub use access::{Access, TrustedProxy};
 pub use axum::http::HeaderName;
 pub use data_folder::DataFolder;
+pub use portbot_store as store;
 pub use serve::Server;
 pub use settings::{ReadConfigs, Settings};
 

@@ -5,7 +5,7 @@
 use sqlx::{Connection, SqliteConnection};
 
 use super::{BackupError, Migrations, Result};
-use crate::store::damaged;
+use crate::damaged;
 
 /// Where sqlx notes the migrations that have run.
 pub const MIGRATIONS_TABLE: &str = "_sqlx_migrations";

@@ -114,14 +114,14 @@ impl Query {
 }
 
 macro_rules! row {
-    ($($value:expr),* $(,)?) => { vec![$($crate::store::query::Value::from($value)),*] };
+    ($($value:expr),* $(,)?) => { vec![$($crate::query::Value::from($value)),*] };
 }
 
 macro_rules! sql {
     ($text:expr $(, $value:expr)* $(,)?) => {
-        $crate::store::query::Query {
+        $crate::query::Query {
             text: std::borrow::Cow::Borrowed($text),
-            values: $crate::store::query::row![$($value),*],
+            values: $crate::query::row![$($value),*],
         }
     };
 }

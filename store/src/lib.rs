@@ -236,3 +236,13 @@ fn digest(bytes: &[u8]) -> String {
     use sha2::Digest;
     hex::encode(&sha2::Sha256::digest(bytes)[..20])
 }
+
+fn now() -> portbot_model::Millis {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+fn random_hex<const BYTES: usize>() -> String {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).expect("the system gives random numbers");
+    hex::encode(bytes)
+}

@@ -11,7 +11,7 @@ use sqlx::{
 
 use super::schema::{Cell, Kind, MIGRATIONS_TABLE, Table, sqlite_table_names};
 use super::{BackupError, Database, Migrations, Result};
-use crate::store::{StoreError, postgres_options};
+use crate::{StoreError, postgres_options};
 
 /// A row can hold megabytes, so SQLite's thread must not get far ahead.
 const ROWS_AHEAD: usize = 16;
