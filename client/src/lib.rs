@@ -65,15 +65,17 @@ impl Client {
     pub fn new(server: &str, token: Option<String>) -> Result<Self> {
         let base = Url::parse(server).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let base = base.ok_or_else(|| Error::Address(server.to_owned()))?;
-        let mut http = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT);
-        if matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
-            http = http.no_proxy();
-        }
-        if base.scheme() == "http" {
-            // Loading the system's certificates is most of a command's start-up time.
-            http = http.tls_certs_only([]);
-        }
-        let http = http.build().map_err(|source| Error::Unreachable { server: server.to_owned(), source })?;
+        let builder = || {
+            let builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT);
+            let is_loopback = matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+            if is_loopback { builder.no_proxy() } else { builder }
+        };
+        let http = match builder().build() {
+            // A machine with no root certificates can still use plain HTTP.
+            Err(_) if base.scheme() == "http" => builder().tls_certs_only([]).build(),
+            built => built,
+        };
+        let http = http.map_err(|source| Error::Unreachable { server: server.to_owned(), source })?;
         Ok(Self { http, base, token })
     }
 

@@ -1,7 +1,6 @@
 //! A worker's calls. Each is safe to repeat.
 
 use bytes::Bytes;
-use portbot_model::Sha;
 use portbot_model::api::{Lease, LeaseRequest, RunReport, WantedTarget};
 use reqwest::Method;
 
@@ -34,12 +33,6 @@ impl Client {
     /// Gives a job back untried, without counting an attempt against it.
     pub async fn release(&self, lease: i64) -> Result<()> {
         self.send(self.request(Method::POST, &["leases", &lease.to_string(), "release"])).await.map(drop)
-    }
-
-    /// The git objects that lead from one commit's files to another's, if they are few.
-    pub async fn source_changes(&self, project: &str, have: Sha, want: Sha) -> Result<Bytes> {
-        let request = self.request(Method::GET, &["projects", project, "git", "changes"]);
-        self.bytes(request.query(&[("have", have), ("want", want)])).await
     }
 
     /// Where `git fetch` gets a project's commits, by hash, with the token as a bearer header.

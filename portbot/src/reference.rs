@@ -28,7 +28,7 @@ fn family(command: &Command) -> Vec<Command> {
 }
 
 fn root() -> Command {
-    let mut root = crate::Cli::command().term_width(110);
+    let mut root = crate::commands::Cli::command().term_width(110);
     root.build();
     root
 }

@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use portbot_model::api::{LogSpan, MAX_LOG_BYTES};
 use portbot_model::text::printable;
 
@@ -42,13 +42,9 @@ impl Log {
         Ok(Self { file: tempfile::tempfile_in(folder)?, state: Mutex::default() })
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// The count of bytes so far.
     pub fn end(&self) -> u64 {
-        self.state().len
+        self.state.lock().len
     }
 
     /// Up to `limit` bytes from `offset` on.
@@ -60,7 +56,7 @@ impl Log {
 
     /// Adds bytes in one piece.
     pub(crate) fn append(&self, bytes: &[u8]) -> LogSpan {
-        self.write(&mut self.state(), bytes)
+        self.write(&mut self.state.lock(), bytes)
     }
 
     /// Adds a line of the worker's own.
@@ -70,7 +66,7 @@ impl Log {
 
     /// Adds a line of the worker's own with `body` right after it, and returns the body's place.
     pub(crate) fn block(&self, title: &str, body: &[u8]) -> LogSpan {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let line = format!("{}--- {}\n", if state.mid_line { "\n" } else { "" }, printable(title));
         self.write(&mut state, line.as_bytes());
         self.write(&mut state, body)
@@ -90,7 +86,7 @@ impl Log {
 
     /// Why some of the log was lost, if any was.
     pub(crate) fn failure(&self) -> Option<String> {
-        self.state().failure.clone()
+        self.state.lock().failure.clone()
     }
 
     /// Begins one command's output. It never gets all the room that is left, so later commands have some.

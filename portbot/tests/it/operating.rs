@@ -46,10 +46,7 @@ fn a_fleet_with_secrets_in_files_reloads_on_sighup_and_logs_json() {
     passed(4);
     let metrics = user.program("curl").args(["-s", "--noproxy", "*", &format!("{}/metrics", server.url)]).output();
     let metrics = printed(&metrics.unwrap(), 0);
-    assert!(
-        metrics.contains(r#"git/changes",status="200"} 3"#) && metrics.contains(r#"git/info/refs",status="200"} 1"#),
-        "{metrics}"
-    );
+    assert!(metrics.contains(r#"git/info/refs",status="200"} 4"#), "one fetch for each commit: {metrics}");
 
     user.write("portbot.toml", format!("{CONFIG}[targets.second]\ncc = 'cc'\ncheck = 'true'\n"));
     server.signal(Signal::HUP);

@@ -18,6 +18,8 @@ struct Rules {
 struct CrateRules {
     uses: Vec<String>,
     layers: Option<Vec<Vec<String>>>,
+    #[serde(default)]
+    independent: Vec<String>,
 }
 
 /// For each file, the files that it imports, with one of the paths by which it does.
@@ -39,14 +41,17 @@ fn each_kind_of_fault_is_reported() {
         ("app/src/lib.rs", "mod low; mod left; mod right; mod stray; pub use left::*;"),
         ("app/src/low.rs", "pub fn f() { dbg!(crate::Left); sqlx::query(); }"),
         ("app/src/left.rs", "use crate::low; pub struct Left; fn g() { low::f() }"),
-        ("app/src/right.rs", "use super::left::Left; #[cfg(test)] use crate::stray::Stray;"),
-        ("app/src/stray.rs", "pub struct Stray;"),
+        ("app/src/right.rs", "use super::left::Left; #[cfg(test)] use crate::stray::a::Stray;"),
+        ("app/src/stray.rs", "mod a; mod b;"),
+        ("app/src/stray/a.rs", "pub struct Stray;"),
+        ("app/src/stray/b.rs", "use super::a::Stray;"),
     ] {
         let path = workspace.path().join(path);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, text).unwrap();
     }
-    let rules = "confined.sqlx = ['store/src']\ncrates.app = { uses = [], layers = [['low'], ['left', 'right']] }";
+    let rules = "confined.sqlx = ['store/src']
+        crates.app = { uses = [], layers = [['low'], ['left', 'right']], independent = ['stray'] }";
     assert_eq!(
         check_workspace(workspace.path(), rules),
         [
@@ -56,6 +61,7 @@ fn each_kind_of_fault_is_reported() {
             "app/src/low.rs imports up from app/src/left.rs (crate::Left)",
             "app/src/low.rs may not use sqlx",
             "app/src/right.rs imports sideways from app/src/left.rs (super::left::Left)",
+            "app/src/stray/b.rs imports sideways from app/src/stray/a.rs (super::a::Stray)",
             "app: the module stray has no layer",
             "new has no entry",
         ]
@@ -79,6 +85,7 @@ fn check_workspace(workspace: &Path, rules: &str) -> Vec<String> {
         faults.extend(check_dependencies(name, &manifest(&workspace.join(name)), &rules));
         faults.extend(check_confined(&source, &rules));
         faults.extend(check_layers(name, &source, layers));
+        faults.extend(check_independent(&source, &own.independent));
         faults.extend(check_circles(&source));
     }
     faults.into_iter().collect()
@@ -126,6 +133,21 @@ fn check_layers(name: &str, source: &Crate, layers: &[Vec<String>]) -> Vec<Strin
         };
         let [from, to] = [from, &to].map(|module| source.modules[module].file.display());
         faults.push(format!("{from} imports {direction} from {to} ({path})"));
+    }
+    faults
+}
+
+fn check_independent(source: &Crate, parents: &[String]) -> Vec<String> {
+    let mut faults = Vec::new();
+    for (from, to, path) in source.imports() {
+        if let ([_, parent, child, ..], [_, other_parent, other_child, ..]) = (&from[..], &to[..])
+            && parents.contains(parent)
+            && parent == other_parent
+            && child != other_child
+        {
+            let [from, to] = [from, &to].map(|module| source.modules[module].file.display());
+            faults.push(format!("{from} imports sideways from {to} ({path})"));
+        }
     }
     faults
 }

@@ -3,12 +3,13 @@
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
+use std::{fs, io};
 
 use tokio_util::sync::CancellationToken;
 
+use crate::error::{Result, Stop};
 use crate::process::{self, Limits, Output};
 use crate::programs::worker_path;
-use crate::stop::{Result, Stop};
 
 const LIMITS: Limits = Limits::total(Duration::from_secs(3600));
 /// The worker has these if a git hook started it.
@@ -56,4 +57,13 @@ pub fn run(command: Command, abort: &CancellationToken) -> Result<Vec<u8>> {
     let mut answer = Vec::new();
     let finished = process::run(command, Output::Answer(&mut answer), LIMITS, abort, &mut |_| {})?;
     if finished.ok() { Ok(answer) } else { Err(Stop::Infra(finished.why())) }
+}
+
+/// All of a git folder but its `HEAD`, without the cost of running `git init`.
+/// Format 0 means SHA-1 and refs in files, whatever git's defaults are.
+pub fn create_git_dir(folder: &Path, bare: bool) -> io::Result<()> {
+    fs::create_dir_all(folder.join("objects/info"))?;
+    fs::create_dir_all(folder.join("refs"))?;
+    let config = format!("[core]\nrepositoryformatversion = 0\nbare = {bare}\n[submodule]\nactive = .\n");
+    fs::write(folder.join("config"), config)
 }

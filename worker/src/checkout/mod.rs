@@ -6,7 +6,6 @@
 mod git;
 mod index;
 mod patch;
-mod shortcut;
 mod store;
 mod submodules;
 
@@ -15,22 +14,28 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, Instant};
 
+use backon::{BlockingRetryable, ExponentialBuilder};
 use portbot_model::Sha;
 use portbot_model::api::Lease;
 use tokio_util::sync::CancellationToken;
 
-use shortcut::AskForChanges;
 use store::Remote;
 pub use store::Store;
 
-use crate::backoff::Backoff;
+use crate::error::{OrInfra, Result, Stop};
+use crate::fs::{real_folder, remove};
 use crate::log::Log;
-use crate::stop::{OrInfra, Result, Stop};
-use crate::tree::{Tree, remove};
+use crate::workdir::Tree;
 
 /// How often a fetch may fail while the server is up.
 const FETCH_ATTEMPTS: u32 = 3;
+const FETCH_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(50))
+    .with_max_delay(Duration::from_millis(2500))
+    .with_jitter()
+    .without_max_times();
 
 /// Where a job's commit comes from.
 pub struct Source {
@@ -38,7 +43,6 @@ pub struct Source {
     pub token: Option<String>,
     /// Whether the server answers just now. A fetch is tried again for as long as it does not.
     pub is_up: Box<dyn Fn() -> bool + Send + Sync>,
-    pub changes: AskForChanges,
 }
 
 pub struct Checkout<'a> {
@@ -101,7 +105,6 @@ impl Checkout<'_> {
     }
 
     fn switch_project(&self) -> Result<()> {
-        self.store.shortcut.take(&self.store.objects(), self.lease.commit, &self.source.changes);
         self.switch(&self.project(), self.lease.commit, || self.fetch_from_server())
     }
 
@@ -134,7 +137,7 @@ impl Checkout<'_> {
     }
 
     fn show_index(&self, repository: &Repository) -> io::Result<()> {
-        let path = submodules::real_folder(&repository.work_tree, Path::new(".git"))?.join("index");
+        let path = real_folder(&repository.work_tree, Path::new(".git"))?.join("index");
         remove(&path)?;
         let (mut index, mut copy) = (File::open(&repository.index)?, File::create_new(path)?);
         io::copy(&mut index, &mut copy)?;
@@ -143,44 +146,44 @@ impl Checkout<'_> {
     }
 
     fn fetch_from_server(&self) -> Result<()> {
-        let Source { url, token, is_up, .. } = self.source;
+        let Source { url, token, is_up } = self.source;
         let header = token.as_ref().map(|token| format!("Authorization: Bearer {token}"));
         let mut settings = vec![("credential.helper", ""), ("http.followRedirects", "false")];
         settings.extend(header.as_deref().map(|header| ("http.extraHeader", header)));
         if ["localhost", "127.0.0.1", "[::1]"].iter().any(|host| url.contains(&format!("://{host}:"))) {
             settings.push(("http.proxy", ""));
         }
-        let (mut backoff, mut failures) = (Backoff::default(), 0);
-        loop {
-            match self.store.fetch(&Remote { url, settings: &settings }, self.lease.commit, self.abort) {
-                Err(Stop::Infra(why)) => {
-                    failures += u32::from(is_up());
-                    if failures == FETCH_ATTEMPTS {
-                        return Err(Stop::Infra(why));
-                    }
-                    self.log.note(&format!("{why}; trying again"));
-                    backoff.block(self.abort);
-                }
-                done => return done.inspect(|()| self.store.shortcut.start_from(Some(self.lease.commit))),
+        let fetch = || self.store.fetch(&Remote { url, settings: &settings }, self.lease.commit, self.abort);
+        let mut failures = 0;
+        let should_retry = |error: &Stop| {
+            if !matches!(error, Stop::Infra(_)) {
+                return false;
             }
-        }
+            failures += u32::from(is_up());
+            failures < FETCH_ATTEMPTS
+        };
+        let abort = self.abort.clone();
+        fetch
+            .retry(FETCH_BACKOFF)
+            .sleep(move |pause| sleep_unless_aborted(pause, &abort))
+            .when(should_retry)
+            .notify(|error, _| self.log.note(&format!("{error}; trying again")))
+            .call()
+    }
+}
+
+fn sleep_unless_aborted(pause: Duration, abort: &CancellationToken) {
+    let until = Instant::now() + pause;
+    while Instant::now() < until && !abort.is_cancelled() {
+        std::thread::sleep(Duration::from_millis(20));
     }
 }
 
 /// Sets the `HEAD` of a git folder that borrows `objects`, and makes the folder if it is missing.
 fn point(git_dir: &Path, objects: &Path, commit: Sha) -> io::Result<()> {
     if !git_dir.exists() {
-        create_git_dir(git_dir, false)?;
+        git::create_git_dir(git_dir, false)?;
         fs::write(git_dir.join("objects/info/alternates"), objects.as_os_str().as_bytes())?;
     }
     ["HEAD", "shallow"].iter().try_for_each(|file| fs::write(git_dir.join(file), format!("{commit}\n")))
-}
-
-/// All of a git folder but its `HEAD`, without the cost of running `git init`.
-/// Format 0 means SHA-1 and refs in files, whatever git's defaults are.
-fn create_git_dir(folder: &Path, bare: bool) -> io::Result<()> {
-    fs::create_dir_all(folder.join("objects/info"))?;
-    fs::create_dir_all(folder.join("refs"))?;
-    let config = format!("[core]\nrepositoryformatversion = 0\nbare = {bare}\n[submodule]\nactive = .\n");
-    fs::write(folder.join("config"), config)
 }

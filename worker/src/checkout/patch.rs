@@ -8,10 +8,9 @@ use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::submodules::real_folder;
 use super::{Checkout, Repository, git};
-use crate::stop::{OrInfra, Result, Stop};
-use crate::tree::remove;
+use crate::error::{OrInfra, Result, Stop};
+use crate::fs::{real_folder, remove};
 
 /// A patch that applies to the commit, and that needs nothing fetched.
 pub struct Patch {

@@ -2,15 +2,14 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use portbot_model::Sha;
 use tokio_util::sync::CancellationToken;
 
-use super::shortcut::Shortcut;
-use super::{create_git_dir, git};
-use crate::stop::{OrInfra, Result, Stop};
-use crate::tree::remove;
+use super::git;
+use crate::error::{OrInfra, Result, Stop};
+use crate::fs::remove;
 
 const SETTINGS: &[(&str, &str)] = &[
     ("protocol.version", "2"),
@@ -31,12 +30,11 @@ pub struct Store {
     folder: PathBuf,
     /// Held during a fetch. Slots often want one commit at once, and the first fetches it for all.
     last_fetched: Mutex<Option<Sha>>,
-    pub(super) shortcut: Shortcut,
 }
 
 impl Store {
     pub fn at(folder: PathBuf) -> Self {
-        Self { folder, last_fetched: Mutex::new(None), shortcut: Shortcut::default() }
+        Self { folder, last_fetched: Mutex::new(None) }
     }
 
     pub fn objects(&self) -> PathBuf {
@@ -62,7 +60,7 @@ impl Store {
         refs: &str,
         abort: &CancellationToken,
     ) -> Result<()> {
-        let mut last_fetched = self.last_fetched.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last_fetched = self.last_fetched.lock();
         if *last_fetched == Some(commit) && self.objects().is_dir() {
             return Ok(());
         }
@@ -79,7 +77,7 @@ impl Store {
 
     fn make_ready(&self) -> std::io::Result<()> {
         if !self.folder.join("HEAD").exists() {
-            create_git_dir(&self.folder, true)?;
+            git::create_git_dir(&self.folder, true)?;
             fs::write(self.folder.join("HEAD"), "ref: refs/heads/unused\n")?;
         }
         // No other fetch runs, so any lock is from one that was killed.
@@ -89,9 +87,8 @@ impl Store {
 
     /// Forgets everything, which cures any damage.
     pub fn discard(&self) -> Result<()> {
-        let mut last_fetched = self.last_fetched.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last_fetched = self.last_fetched.lock();
         *last_fetched = None;
-        self.shortcut.start_from(None);
         remove(&self.folder).or_infra(format_args!("remove {}", self.folder.display()))
     }
 }

@@ -4,16 +4,17 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use portbot_model::Sha;
 use sha2::{Digest, Sha256};
 
-use super::index::{Index, require_same_layout};
+use super::index::Index;
 use super::{Checkout, Remote, Repository};
-use crate::stop::{OrInfra, Result, Stop};
-use crate::tree::remove;
+use crate::error::{OrInfra, Result, Stop};
+use crate::fs::real_folder;
 
 const MAX_NESTING: usize = 8;
 
@@ -86,21 +87,20 @@ impl Checkout<'_> {
     }
 }
 
-fn local_path(url: &str) -> Option<&Path> {
-    Some(Path::new(url.strip_prefix("file://").unwrap_or(url))).filter(|path| path.is_absolute())
+/// Fails if the last checkout had other submodules or attributes. Git leaves the files of a submodule that has
+/// gone, and the line endings of a file whose attributes alone have changed.
+fn require_same_layout(repository: &Repository, index: &Index, submodules: &[Submodule]) -> Result<()> {
+    let paths: Vec<_> = submodules.iter().map(|submodule| (&submodule.path, submodule.url.is_some())).collect();
+    let (file, layout) = (repository.git_dir.join("layout"), format!("{paths:?} {:?}", index.attributes));
+    match fs::read_to_string(&file) {
+        Ok(last) if last == layout => Ok(()),
+        Err(error) if error.kind() == ErrorKind::NotFound => fs::write(file, layout).or_infra("record a checkout"),
+        _ => Err(Stop::Infra("the set of submodules or a .gitattributes has changed".to_owned())),
+    }
 }
 
-/// Makes `path` a folder under `root`, replacing any link that a step put on the way to it.
-pub fn real_folder(root: &Path, path: &Path) -> std::io::Result<PathBuf> {
-    let mut folder = root.to_owned();
-    for part in path.components() {
-        folder.push(part);
-        if !folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            remove(&folder)?;
-            fs::create_dir(&folder)?;
-        }
-    }
-    Ok(folder)
+fn local_path(url: &str) -> Option<&Path> {
+    Some(Path::new(url.strip_prefix("file://").unwrap_or(url))).filter(|path| path.is_absolute())
 }
 
 /// Reads `git config --null --list`, leaving out submodules that ask not to be updated.

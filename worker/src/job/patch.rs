@@ -2,12 +2,10 @@
 
 use portbot_model::api::Lease;
 
-use super::{Job, Work};
-use crate::reads::Reads;
-use crate::shell::Shell;
-use crate::stop::{OrInfra, Result, Stop};
-
-pub const ASK_FOR_CONSENT: &str = "an admin can consent to that with `portbot try --allow-network`";
+use super::execution::{ASK_FOR_CONSENT, Job, Work};
+use super::reads::Reads;
+use crate::error::{OrInfra, Result, Stop};
+use crate::exec::Shell;
 
 impl Work<'_> {
     /// Fetches dependencies for the base, and takes the network away before the patch is in the tree.

@@ -78,7 +78,7 @@ pub struct Gauge {
 
 impl Gauge {
     pub fn new(command: &mut Command, bounds: Bounds) -> io::Result<Self> {
-        let cgroup = Cgroup::around(command, bounds)?;
+        let cgroup = Cgroup::around(command, bounds.memory, bounds.processes)?;
         let next_count = Instant::now() + COUNTING_PERIOD;
         Ok(Self { bounds, cgroup, init: None, temporary: Vec::new(), most_tmp: 0, next_count })
     }
@@ -109,7 +109,11 @@ impl Gauge {
 
     /// What can still be told once the command has ended.
     pub fn check_last(&mut self) -> Option<Bound> {
-        self.check_tmp().or_else(|| self.cgroup.as_ref()?.hit(self.bounds))
+        self.check_tmp().or_else(|| match self.cgroup.as_ref()? {
+            cgroup if cgroup.was_out_of_memory() => Some(Bound::Memory(self.bounds.memory)),
+            cgroup if cgroup.has_refused_a_process() => Some(Bound::Processes(self.bounds.processes)),
+            _ => None,
+        })
     }
 
     fn check_tmp(&mut self) -> Option<Bound> {

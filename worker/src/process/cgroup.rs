@@ -10,7 +10,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustix::process::{geteuid, getpid};
 
-use super::bounds::{Bound, Bounds};
 use super::family::{family, number_after};
 use super::start;
 
@@ -78,29 +77,31 @@ pub struct Cgroup(PathBuf);
 
 impl Cgroup {
     /// Has `command` start in a new cgroup, if there can be one.
-    pub fn around(command: &mut Command, bounds: Bounds) -> io::Result<Option<Self>> {
+    pub fn around(command: &mut Command, memory: u64, processes: u64) -> io::Result<Option<Self>> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let Some(parent) = &*PARENT else { return Ok(None) };
         let cgroup =
             Self(parent.join(format!("step-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed))));
         fs::create_dir(&cgroup.0)?;
-        fs::write(cgroup.0.join("memory.max"), bounds.memory.to_string())?;
+        fs::write(cgroup.0.join("memory.max"), memory.to_string())?;
         // The kernel refuses more than it has ids for.
-        fs::write(cgroup.0.join("pids.max"), bounds.processes.min(1 << 22).to_string())?;
+        fs::write(cgroup.0.join("pids.max"), processes.min(1 << 22).to_string())?;
         // A kernel that does not account for swap lacks this one.
         _ = fs::write(cgroup.0.join("memory.swap.max"), "0");
         start::join_cgroup(command, File::options().write(true).open(cgroup.0.join("cgroup.procs"))?.into());
         Ok(Some(cgroup))
     }
 
-    /// The bound at which the kernel has killed a process or refused one.
-    pub fn hit(&self, bounds: Bounds) -> Option<Bound> {
-        let happened = |file, event| {
-            fs::read_to_string(self.0.join(file)).is_ok_and(|events| number_after(&events, event) > Some(0))
-        };
-        let memory = (happened("memory.events", "oom") && happened("memory.events", "oom_kill"))
-            .then_some(Bound::Memory(bounds.memory));
-        memory.or_else(|| happened("pids.events", "max").then_some(Bound::Processes(bounds.processes)))
+    pub fn was_out_of_memory(&self) -> bool {
+        self.has_counted("memory.events", "oom") && self.has_counted("memory.events", "oom_kill")
+    }
+
+    pub fn has_refused_a_process(&self) -> bool {
+        self.has_counted("pids.events", "max")
+    }
+
+    fn has_counted(&self, file: &str, event: &str) -> bool {
+        fs::read_to_string(self.0.join(file)).is_ok_and(|events| number_after(&events, event) > Some(0))
     }
 }
 

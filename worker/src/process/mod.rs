@@ -32,7 +32,7 @@ pub use start::supervised;
 pub use watch::{ANNOUNCE_START, Watched};
 use watch::{Watch, why_no_sandbox};
 
-use crate::stop::{OrInfra, Result, Stop, no_sandbox};
+use crate::error::{OrInfra, Result, Stop, no_sandbox};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);

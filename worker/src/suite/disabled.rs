@@ -11,10 +11,10 @@ use portbot_model::config::Suite;
 use portbot_results::lists::{BuildFlags, Expect, Judge, List, MAX_LIST_BYTES, Platform};
 use portbot_results::report::Report;
 
-use super::{Findings, Subject, SuiteRun};
+use super::findings::{Findings, Subject};
+use crate::error::{OrInfra, Result, Stop};
 use crate::log::Log;
-use crate::stop::{OrInfra, Result, Stop};
-use crate::tree::Tree;
+use crate::workdir::Tree;
 
 /// A list that cannot be read is the commit's fault. Running without it would raise false alarms.
 pub fn read_lists(tree: &Tree, lease: &Lease, log: &Log) -> Result<Vec<List>> {
@@ -39,40 +39,21 @@ fn read(tree: &Tree, path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-impl<'a> SuiteRun<'a> {
-    /// The rules for the build as it is now.
-    pub(super) fn disabled(&self, suite: &Suite) -> Result<Disabled<'a>> {
-        let build = match self.build_flags_file(suite)? {
-            Some(path) => {
-                self.log.note(&format!("the lists are read with the flags in {}", path.display()));
-                let flags = BuildFlags::parse(&path.to_string_lossy(), &read(self.tree, &path)?);
-                flags.map_err(|error| Stop::Build(error.to_string()))?
-            }
-            None => BuildFlags::default(),
-        };
-        let lease = self.lease;
-        Ok(Disabled {
-            judge: Judge::new(self.lists.to_vec(), &lease.plan, build),
-            probed: (lease.purpose == Purpose::Probe).then(|| lease.only.iter().map(String::as_str).collect()),
-        })
-    }
-
-    /// Of several builds, the one whose folder the suite's command names, or else the newest.
-    fn build_flags_file(&self, suite: &Suite) -> Result<Option<PathBuf>> {
-        // V8 may lie within another project. Deeper than its output folders, it has such files as test data.
-        let lists = self.lists.iter().map(List::file).filter(|file| file.ends_with(".status"));
-        let roots: HashSet<&str> =
-            lists.flat_map(|file| ["", file.rfind("/test/").map_or("", |slash| &file[..=slash])]).collect();
-        let globs = |root: &str| ["", "*/", "*/*/"].map(|folder| format!("{root}{folder}{}", BuildFlags::FILE_NAME));
-        let found = self.tree.find(&Vec::from_iter(roots.into_iter().flat_map(globs)))?;
-        let target = &self.lease.plan.target.name;
-        let command = suite.step.run.replace("${TARGET}", target).replace("$TARGET", target);
-        Ok(found.into_iter().max_by_key(|path| {
-            let folder = path.parent().unwrap_or(path).to_string_lossy();
-            let written = fs::metadata(self.tree.source().join(path)).and_then(|file| file.modified()).ok();
-            (command.contains(&*folder).then_some(folder.len()).filter(|length| *length > 0), written)
-        }))
-    }
+/// Of several builds, the one whose folder the suite's command names, or else the newest.
+fn build_flags_file(tree: &Tree, lease: &Lease, lists: &[List], suite: &Suite) -> Result<Option<PathBuf>> {
+    // V8 may lie within another project. Deeper than its output folders, it has such files as test data.
+    let lists = lists.iter().map(List::file).filter(|file| file.ends_with(".status"));
+    let roots: HashSet<&str> =
+        lists.flat_map(|file| ["", file.rfind("/test/").map_or("", |slash| &file[..=slash])]).collect();
+    let globs = |root: &str| ["", "*/", "*/*/"].map(|folder| format!("{root}{folder}{}", BuildFlags::FILE_NAME));
+    let found = tree.find(&Vec::from_iter(roots.into_iter().flat_map(globs)))?;
+    let target = &lease.plan.target.name;
+    let command = suite.step.run.replace("${TARGET}", target).replace("$TARGET", target);
+    Ok(found.into_iter().max_by_key(|path| {
+        let folder = path.parent().unwrap_or(path).to_string_lossy();
+        let written = fs::metadata(tree.source().join(path)).and_then(|file| file.modified()).ok();
+        (command.contains(&*folder).then_some(folder.len()).filter(|length| *length > 0), written)
+    }))
 }
 
 /// The rules in force for one target and build.
@@ -82,7 +63,23 @@ pub struct Disabled<'a> {
     probed: Option<HashSet<&'a str>>,
 }
 
-impl Disabled<'_> {
+impl<'a> Disabled<'a> {
+    /// Evaluates the lists with the flags of the build that is in the tree now.
+    pub fn new(tree: &Tree, lease: &'a Lease, lists: &[List], suite: &Suite, log: &Log) -> Result<Self> {
+        let build = match build_flags_file(tree, lease, lists, suite)? {
+            Some(path) => {
+                log.note(&format!("the lists are read with the flags in {}", path.display()));
+                let flags = BuildFlags::parse(&path.to_string_lossy(), &read(tree, &path)?);
+                flags.map_err(|error| Stop::Build(error.to_string()))?
+            }
+            None => BuildFlags::default(),
+        };
+        Ok(Self {
+            judge: Judge::new(lists.to_vec(), &lease.plan, build),
+            probed: (lease.purpose == Purpose::Probe).then(|| lease.only.iter().map(String::as_str).collect()),
+        })
+    }
+
     fn is_probed(&self, id: &str) -> bool {
         self.probed.as_ref().is_some_and(|probed| probed.is_empty() || probed.contains(id))
     }

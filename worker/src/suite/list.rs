@@ -9,10 +9,10 @@ use portbot_model::config::Suite;
 use portbot_model::text::{decode, one_line};
 
 use super::{Disabled, Findings, Subject, SuiteRun, judge};
+use crate::error::{Result, Stop};
+use crate::exec::Variables;
 use crate::log::Allowance;
 use crate::process::{self, MAX_ANSWER_BYTES, Output};
-use crate::shell::Variables;
-use crate::stop::{Result, Stop};
 
 /// Far below what the kernel allows one variable.
 const MAX_LISTED_NAME_BYTES: usize = 4096;
@@ -25,7 +25,8 @@ impl SuiteRun<'_> {
         subject: Subject,
         variables: &Variables,
     ) -> Result<Findings> {
-        let (mut found, disabled) = (Findings::default(), &self.disabled(suite)?);
+        let (mut found, disabled) =
+            (Findings::default(), &Disabled::new(self.tree, self.lease, self.lists, suite, self.log)?);
         let mut names = self.list(suite, list, subject, variables, &mut found)?;
         if !self.lease.only.is_empty() && !self.lease.only.contains(&suite.name) {
             let wanted: HashSet<&str> = self.lease.only.iter().map(String::as_str).collect();

@@ -22,11 +22,11 @@ pub use findings::Findings;
 use findings::Subject;
 use places::Places;
 
+use crate::error::{OrInfra, Result, Stop};
+use crate::exec::{Shell, Variables};
 use crate::log::{Allowance, Clip, Log};
 use crate::process::{self, Burst, Finished, Output};
-use crate::shell::{Shell, Variables};
-use crate::stop::{OrInfra, Result, Stop};
-use crate::tree::Tree;
+use crate::workdir::Tree;
 
 /// What all of a job's suites run in.
 pub struct SuiteRun<'a> {
@@ -76,7 +76,7 @@ impl SuiteRun<'_> {
     fn one_command(&self, suite: &Suite, subject: Subject, variables: &Variables) -> Result<Findings> {
         let executed = self.execute(suite, variables, None)?;
         // Only now, since the command may have made the build.
-        let disabled = &self.disabled(suite)?;
+        let disabled = &Disabled::new(self.tree, self.lease, self.lists, suite, self.log)?;
         let found = if suite.reports.is_empty() {
             judge(subject, executed, disabled)
         } else {

@@ -7,8 +7,8 @@ use portbot_model::api::WantedTarget;
 use portbot_model::config::{Step, Target};
 use regex::Regex;
 
+use crate::exec::Variables;
 use crate::programs::{self, program_of, worker_path};
-use crate::shell::Variables;
 
 pub struct Tools {
     pub path: String,

@@ -76,12 +76,7 @@ impl Rig {
     }
 
     pub fn attempt(&self, lease: &Lease) -> Option<Ran> {
-        let source = Source {
-            url: lease.upstream.clone(),
-            token: Some(TOKEN.to_owned()),
-            is_up: Box::new(|| true),
-            changes: Box::new(|_, _| None),
-        };
+        let source = Source { url: lease.upstream.clone(), token: Some(TOKEN.to_owned()), is_up: Box::new(|| true) };
         let log = Log::new(self.folder.path()).unwrap();
         let report = self.runner.run(&Job { lease, source: &source, slot: 0, log: &log, abort: &self.abort })?;
         Some(Ran { report, log: log.read(0, usize::MAX).unwrap() })

@@ -1,0 +1,78 @@
+//! Finds and reads the configuration that a command was given.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use portbot_model::config::{Config, MAX_CONFIG_BYTES};
+use portbot_model::text::suggest;
+
+use crate::cli::input;
+
+pub const DEFAULT_PATH: &str = "portbot.toml";
+
+/// Reads a configuration, and makes the local paths in it absolute.
+pub fn load(path: &Path) -> Result<Config> {
+    ensure!(
+        path.exists(),
+        "there is no {}; name a file with --config, or write one with `portbot init`",
+        path.display()
+    );
+    let bytes = input::read(path, MAX_CONFIG_BYTES)?;
+    let mut config = Config::parse(&bytes, &path.display().to_string())?;
+    let folder = std::path::absolute(path)?.with_file_name("");
+    let forks = config.ports.values_mut().filter_map(|port| port.repo.as_mut());
+    for repo in forks.chain([&mut config.project.repo]).chain(&mut config.drafts.push_repo) {
+        *repo = anchor(repo, &folder);
+    }
+    let signing = config.webhooks.iter_mut().filter_map(|hook| hook.secret_file.as_mut());
+    for file in signing.chain(config.push_hook.as_mut().map(|hook| &mut hook.secret_file)) {
+        *file = folder.join(&file).display().to_string();
+    }
+    Ok(config)
+}
+
+fn anchor(repo: &str, folder: &Path) -> String {
+    if let Some(inner) = repo.strip_prefix("hg::") {
+        return format!("hg::{}", anchor(inner, folder));
+    }
+    if is_url(repo) {
+        return repo.to_owned();
+    }
+    let path = folder.join(repo);
+    path.canonicalize().unwrap_or(path).display().to_string()
+}
+
+/// As git decides it: a colon before any slash makes a URL.
+pub fn is_url(repo: &str) -> bool {
+    repo.split('/').next().is_some_and(|head| head.contains(':'))
+}
+
+/// The port that a user means, in any letter case.
+pub fn port_named<'a>(config: &'a Config, wanted: &str) -> Result<&'a str> {
+    let names = || config.ports.keys().map(String::as_str);
+    let found = names().find(|&name| name == wanted).or_else(|| names().find(|name| name.eq_ignore_ascii_case(wanted)));
+    found.with_context(|| format!("there is no port `{wanted}`; {}", suggest(wanted, names())))
+}
+
+/// `--preset` or `--config`, for commands that need no server.
+#[derive(Debug, Clone, clap::Args)]
+pub struct ConfigSource {
+    /// Use a built-in description of a known project: v8 or hotspot
+    #[arg(long, conflicts_with = "config")]
+    pub preset: Option<String>,
+    /// Read this configuration [default: portbot.toml]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+impl ConfigSource {
+    /// A preset names no repository, so it gets the current folder.
+    pub fn load(&self) -> Result<Config> {
+        let Some(preset) = &self.preset else {
+            return load(self.config.as_deref().unwrap_or(Path::new(DEFAULT_PATH)));
+        };
+        let mut config = Config::preset(preset)?;
+        config.project.repo = ".".to_owned();
+        Ok(config)
+    }
+}

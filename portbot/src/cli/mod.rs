@@ -1,0 +1,17 @@
+//! What the commands share: options, the connection to a server, and printing.
+
+pub mod config_file;
+pub mod connection;
+pub mod database;
+pub mod exit;
+pub mod home;
+pub mod input;
+pub mod ledger;
+pub mod lists;
+pub mod local_server;
+pub mod output;
+pub mod print;
+pub mod runtime;
+pub mod session;
+pub mod wording;
+pub mod worker_folder;

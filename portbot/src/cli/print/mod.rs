@@ -1,0 +1,5 @@
+//! The tables that more than one command prints.
+
+pub mod jobs;
+pub mod project;
+pub mod tasks;

@@ -1,0 +1,48 @@
+//! A project's ports and targets.
+
+use anyhow::Result;
+use portbot_model::api::{PortSummary, ProjectSummary, TargetSummary};
+use portbot_model::text::{count, span};
+
+use crate::cli::output;
+use crate::cli::wording::{label, verdict};
+
+pub fn print_project(project: &ProjectSummary) -> Result<()> {
+    output::line(match &project.tip {
+        Some(tip) => format!("{} is at {}: {}", project.name, tip.label(), tip.title),
+        None => format!("{}: its history has not been read yet", project.name),
+    })?;
+    if !project.ports.is_empty() {
+        let row = |port: &PortSummary| {
+            let oldest = port
+                .oldest_debt
+                .as_ref()
+                .map_or("-".to_owned(), |debt| format!("{}, {}", debt.label(), span(port.lag_ms)));
+            let lag = count(port.lag_commits, "commit");
+            [
+                port.name.clone(),
+                port.owed.to_string(),
+                label(port.caught_up_to.as_ref()),
+                lag,
+                oldest,
+                port.drafts_ready.to_string(),
+            ]
+        };
+        output::line("")?;
+        output::table(
+            ["PORT", "OWED", "CAUGHT UP TO", "BEHIND", "OLDEST DEBT", "DRAFTS READY"],
+            project.ports.iter().map(row),
+        )?;
+    }
+    if !project.targets.is_empty() {
+        let row = |target: &TargetSummary| {
+            let queue = format!("{} running, {} queued", target.running, target.queued);
+            let stale = target.stale.as_ref().map(|why| format!("stale ({why})")).unwrap_or_default();
+            [target.name.clone(), verdict(target.latest.as_ref()), label(target.latest_commit.as_ref()), queue, stale]
+        };
+        output::line("")?;
+        output::table(["TARGET", "RESULT", "AT", "JOBS", ""], project.targets.iter().map(row))?;
+    }
+    project.warnings.iter().for_each(output::warn);
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! `portbot backup`.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use portbot_server::DataFolder;
+use portbot_server::store::backup::{self, Contents, Database};
+
+use crate::cli::database::{DatabaseArgs, name_of};
+use crate::cli::exit::Exit;
+use crate::cli::{output, runtime};
+
+/// Save the database to a file, while servers go on running
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  portbot backup portbot.backup")]
+pub struct Args {
+    /// Where to write the backup, or - for standard output
+    file: PathBuf,
+    #[command(flatten)]
+    storage: DatabaseArgs,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<Exit> {
+        let database = match self.storage.postgres()? {
+            Some(postgres) => postgres,
+            None => Database::Sqlite(DataFolder::database_in(&self.storage.data_folder()?)),
+        };
+        let cannot = || format!("cannot back up {}", name_of(&database));
+        if self.file == Path::new("-") {
+            ensure!(!io::stdout().is_terminal(), "a backup is binary; name a file, or pipe it to a program");
+            backup::back_up(&database, io::stdout().lock()).await.with_context(cannot)?;
+        } else {
+            let contents = write_whole(&database, &self.file).await.with_context(cannot)?;
+            output::line(format!("Wrote {} rows to {}", contents.rows(), self.file.display()))?;
+        }
+        Ok(Exit::Yes)
+    }
+}
+
+/// The file gets its name only once all of it is on the disk.
+async fn write_whole(database: &Database, file: &Path) -> Result<Contents> {
+    let cannot_write = || format!("cannot write {}", file.display());
+    ensure_replaceable(file)?;
+    let path = file.canonicalize().or_else(|_| std::path::absolute(file)).with_context(cannot_write)?;
+    let folder = path.with_file_name("");
+    let stop = runtime::shutdown_token()?;
+    let draft = tempfile::Builder::new().prefix(".portbot-backup-").tempfile_in(&folder).with_context(cannot_write)?;
+    let spinner = output::spinner("backing up");
+    let written = stop.run_until_cancelled(backup::back_up(database, draft.as_file())).await;
+    spinner.finish_and_clear();
+    let contents = written.context("it was interrupted, and nothing was written")??;
+    draft.as_file().sync_all().with_context(cannot_write)?;
+    draft.persist(&path).map_err(io::Error::from).with_context(cannot_write)?;
+    File::open(&folder).and_then(|folder| folder.sync_all()).with_context(cannot_write)?;
+    Ok(contents)
+}
+
+/// A slip of the hand must not replace the database itself, or a device.
+fn ensure_replaceable(file: &Path) -> Result<()> {
+    let holds_backup = || File::open(file).is_ok_and(backup::is_backup);
+    match file.metadata() {
+        Ok(found) if found.is_file() && (found.len() == 0 || holds_backup()) => Ok(()),
+        Ok(_) => bail!("{} exists and is no backup; name another file, or - for standard output", file.display()),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error).with_context(|| format!("cannot write {}", file.display())),
+    }
+}

@@ -1,0 +1,181 @@
+//! `portbot job`.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use portbot_client::Client;
+use portbot_model::api::*;
+use portbot_model::text::{printable, truncate};
+use portbot_model::{Outcome, Purpose};
+
+use crate::cli::output;
+use crate::cli::session::SessionArgs;
+use crate::cli::wording::{job_counts, job_result, label};
+
+const FOLLOW_POLL: Duration = Duration::from_millis(300);
+
+/// List jobs, and read their results and logs
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  portbot job log 42 --follow")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List jobs, newest first
+    #[command(after_help = "Example:\n  portbot job list --commit r34571 --target x87")]
+    List {
+        /// Only this target's
+        #[arg(long)]
+        target: Option<String>,
+        /// queued, running, done or cancelled
+        #[arg(long)]
+        state: Option<JobState>,
+        /// history, confirm, bisect, probe or try
+        #[arg(long)]
+        purpose: Option<Purpose>,
+        /// Only this commit's
+        #[arg(long)]
+        commit: Option<String>,
+        /// Show at most this many
+        #[arg(long, value_name = "N", default_value_t = 30)]
+        limit: u32,
+    },
+    /// Show a job, and the tests that did not pass
+    #[command(after_help = "Example:\n  portbot job show 42 --all")]
+    Show {
+        /// The job's number
+        job: i64,
+        /// List the passing tests too
+        #[arg(long)]
+        all: bool,
+    },
+    /// Print a job's log: byte for byte into a pipe, and without escape sequences on a terminal
+    #[command(after_help = "Example:\n  portbot job log 42 --test jit/frame-dump")]
+    Log {
+        /// The job's number
+        job: i64,
+        /// Only this test's output; of several variants, the worst
+        #[arg(long, conflicts_with = "follow")]
+        test: Option<String>,
+        /// Go on printing until the job ends
+        #[arg(long, short)]
+        follow: bool,
+    },
+}
+
+impl Args {
+    pub async fn run(self) -> Result<()> {
+        let (client, json) = (self.session.connection.client()?, self.session.format.json);
+        match self.command {
+            Command::List { target, state, purpose, commit, limit } => {
+                let filter = JobFilter { target, state, purpose, commit };
+                let jobs = client.jobs(&self.session.open().await?.project, &filter, Some(limit)).await?;
+                let row = |job: &Job| {
+                    [
+                        job.id.to_string(),
+                        label(Some(&job.commit)),
+                        job.target.clone(),
+                        job.purpose.to_string(),
+                        job_result(job),
+                        job_counts(job),
+                    ]
+                };
+                let header = ["JOB", "COMMIT", "TARGET", "PURPOSE", "RESULT", "TESTS"];
+                Ok(if json { output::json_lines(jobs) } else { output::table(header, jobs.iter().map(row)) }?)
+            }
+            Command::Show { job, all } => show(&client, job, all, json).await,
+            Command::Log { job, test: Some(test), .. } => {
+                let tests = client.job_tests(job, &TestFilter { outcome: None, q: Some(test.clone()) }, None).await?;
+                let span = tests
+                    .iter()
+                    .filter(|result| result.id() == test || result.name == test)
+                    .find_map(|result| result.log);
+                let span = span.with_context(|| {
+                    format!("job {job} has no output of `{test}`; `portbot job show {job} --all` lists its tests")
+                })?;
+                print_log(&client, job, LogRange { start: Some(span.start), end: Some(span.end), lease: None }, json)
+                    .await
+                    .map(drop)
+            }
+            Command::Log { job, test: None, follow } => follow_log(&client, job, follow, json).await,
+        }
+    }
+}
+
+async fn show(client: &Client, id: i64, all: bool, json: bool) -> Result<()> {
+    #[derive(serde::Serialize)]
+    struct Shown {
+        #[serde(flatten)]
+        detail: JobDetail,
+        tests: Vec<TestResult>,
+    }
+    let (detail, mut tests) = (client.job(id).await?, client.job_tests(id, &TestFilter::default(), None).await?);
+    tests.retain(|test| all || test.outcome != Outcome::Pass);
+    if json {
+        return Ok(output::json_lines([Shown { detail, tests }])?);
+    }
+    let (job, run) = (&detail.job, detail.job.run.as_ref());
+    let attempt = |attempt: &Attempt| {
+        let ending = attempt.ending.map_or("running", Ending::as_str);
+        format!("{}  {} {ending} {}", output::time(attempt.started_at), attempt.worker, attempt.reason)
+    };
+    output::line(format!("Job {id}: {} on {} ({})\n", label(Some(&job.commit)), job.target, job.purpose))?;
+    output::fields([
+        ("Result", job_result(job)),
+        ("Why", run.map(|run| run.reason.clone()).unwrap_or_default()),
+        ("Tests", job_counts(job)),
+        ("Toolchain", run.map(|run| run.fingerprint.clone()).unwrap_or_default()),
+        ("Attempts", detail.attempts.iter().map(attempt).collect::<Vec<_>>().join("\n")),
+        ("Page", format!("{}/jobs/{id}", client.server())),
+    ])?;
+    if !tests.is_empty() {
+        output::line("")?;
+        let row = |test: &TestResult| {
+            [test.id(), test.variant.clone(), test.outcome.to_string(), truncate(&test.detail, 200).into()]
+        };
+        output::table(["TEST", "VARIANT", "OUTCOME", "DETAIL"], tests.iter().map(row))?;
+    }
+    Ok(())
+}
+
+async fn follow_log(client: &Client, job: i64, follow: bool, json: bool) -> Result<()> {
+    let mut range = LogRange::default();
+    loop {
+        // The state is read first, so that the last read of the log comes after the job's end.
+        let detail = client.job(job).await?;
+        let lease = detail.attempts.last().map(|attempt| attempt.lease);
+        if lease != range.lease {
+            range = LogRange { lease, ..LogRange::default() };
+        }
+        range = print_log(client, job, range, json).await?;
+        if !follow || output::reader_has_left() || matches!(detail.job.state, JobState::Done | JobState::Cancelled) {
+            return Ok(());
+        }
+        tokio::time::sleep(FOLLOW_POLL).await;
+    }
+}
+
+/// Gives the range that is left.
+async fn print_log(client: &Client, job: i64, mut range: LogRange, json: bool) -> Result<LogRange> {
+    loop {
+        let bytes = client.job_log(job, &range).await?;
+        let start = range.start.unwrap_or(0);
+        if bytes.is_empty() || output::reader_has_left() {
+            return Ok(range);
+        } else if json {
+            output::json_lines([serde_json::json!({ "start": start, "text": String::from_utf8_lossy(&bytes) })])?;
+        } else if std::io::stdout().is_terminal() {
+            let plain = anstream::adapter::strip_bytes(&bytes).into_vec();
+            output::raw(printable(&String::from_utf8_lossy(&plain)))?;
+        } else {
+            output::raw(&bytes)?;
+        }
+        range.start = Some(start + bytes.len() as u64);
+    }
+}

@@ -1,0 +1,42 @@
+//! `portbot next`.
+
+use anstream::eprintln;
+use anyhow::Result;
+use portbot_model::api::*;
+
+use crate::cli::exit::Exit;
+use crate::cli::print::tasks::print_detail;
+use crate::cli::session::SessionArgs;
+
+/// Show the port task to do next
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  portbot next --port x87 --claim")]
+pub struct Args {
+    /// The port to work on
+    #[arg(long, env = "PORTBOT_NEXT_PORT")]
+    port: String,
+    /// Claim the task too
+    #[arg(long)]
+    claim: bool,
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+impl Args {
+    /// The answer is no if there is nothing to take on.
+    pub async fn run(self) -> Result<Exit> {
+        let session = self.session.open().await?;
+        let Some(task) = session.client.next_task(&session.project, &self.port).await? else {
+            eprintln!(
+                "{} has no task to take on: none is open, or they are claimed or wait for one that is.",
+                self.port
+            );
+            return Ok(Exit::No);
+        };
+        if self.claim {
+            let claim = GiveVerdict { tasks: vec![task.id], action: Action::Claim, text: String::new(), commit: None };
+            session.client.give_verdict(&session.project, &claim).await?;
+        }
+        print_detail(&session.client.task(task.id).await?, &session).map(|()| Exit::Yes)
+    }
+}

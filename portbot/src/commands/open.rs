@@ -1,0 +1,49 @@
+//! `portbot open`.
+
+use std::process::{Command, Stdio};
+
+use anyhow::Result;
+
+use crate::cli::connection::Connection;
+use crate::cli::home;
+use crate::cli::output::{self, Format};
+
+/// Open the dashboard in a browser, signed in
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  portbot open --print")]
+pub struct Args {
+    /// Print the address, with the token in it, and open nothing
+    #[arg(long)]
+    print: bool,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let client = self.connection.client()?;
+        // A browser sends no fragment, so the token stays out of every access log.
+        let url = match client.token() {
+            Some(token) => format!("{}/signin#{token}", client.server()),
+            None => client.server().to_owned(),
+        };
+        if self.format.json {
+            return Ok(output::json_lines([serde_json::json!({ "url": url })])?);
+        }
+        if self.print || !launch_browser(&url)? {
+            output::line(url)?;
+        }
+        Ok(())
+    }
+}
+
+/// Other users can read a command line, so the browser is given a private file that leads on to the address.
+fn launch_browser(url: &str) -> Result<bool> {
+    let escaped = url.replace('&', "&amp;").replace('"', "&quot;");
+    let page = home::write_launch_page(&format!("<meta http-equiv=\"refresh\" content=\"0;url={escaped}\">"))?;
+    let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    let opened = Command::new(opener).arg(page).stdout(Stdio::null()).stderr(Stdio::null()).status();
+    Ok(opened.is_ok_and(|status| status.success()))
+}

@@ -1,0 +1,80 @@
+//! Regressions and flaky tests, for people.
+
+use std::io::Result;
+
+use portbot_model::api::{FailureCause, FlakyTest, Regression};
+
+use crate::cli::output;
+use crate::cli::wording::commits;
+
+fn since(regression: &Regression) -> String {
+    match (&regression.culprit, &regression.last_good) {
+        (Some(culprit), _) => culprit.label(),
+        (None, _) if regression.environment.is_some() => "-".to_owned(),
+        (None, Some(good)) => format!("{}..{}", good.label(), regression.first_bad.label()),
+        (None, None) => format!("..{}", regression.first_bad.label()),
+    }
+}
+
+fn task(regression: &Regression) -> String {
+    match (regression.port_task, regression.task) {
+        (Some(port), _) => format!("{port} (port)"),
+        (None, task) => task.map(|task| task.to_string()).unwrap_or_default(),
+    }
+}
+
+pub fn list(regressions: &[Regression]) -> Result<()> {
+    if regressions.is_empty() {
+        return output::line("No regressions.");
+    }
+    let row = |it: &Regression| {
+        [it.id.clone(), task(it), it.target.clone(), it.state.to_string(), since(it), it.title.clone()]
+    };
+    output::table(["ID", "TASK", "TARGET", "STATE", "SINCE", "WHAT"], regressions.iter().map(row))
+}
+
+fn cause_rows(cause: &FailureCause) -> Vec<[String; 5]> {
+    let row =
+        |test, variants, job: i64| [test, variants, cause.outcome.to_string(), job.to_string(), cause.detail.clone()];
+    let mut rows: Vec<_> = cause.tests.iter().map(|it| row(it.test.clone(), it.variants.join(", "), it.job)).collect();
+    match cause.test_count as usize - rows.len() {
+        0 if rows.is_empty() => rows.push(row("-".to_owned(), String::new(), cause.job)),
+        0 => {}
+        more => rows.push(row(format!("and {more} more"), String::new(), cause.job)),
+    }
+    rows
+}
+
+pub fn detail(regression: &Regression) -> Result<()> {
+    output::line(format!("{}\n", regression.title))?;
+    let unconfirmed = if regression.confirmed { "" } else { ", unconfirmed" };
+    output::fields([
+        ("State", format!("{}{unconfirmed}", regression.state)),
+        ("Why", regression.reason.clone()),
+        ("Task", task(regression)),
+        ("Culprit", commits(&regression.culprit)),
+        ("Merged", commits(&regression.brought)),
+        ("Suspects", commits(&regression.suspects)),
+        ("Last good", commits(&regression.last_good)),
+        ("Last seen", commits([&regression.last_bad])),
+        ("Ended by", commits(&regression.ended_by)),
+        ("Also on", regression.also_fails_on.join(", ")),
+        ("Not on", regression.passes_on.join(", ")),
+        ("Not under", regression.passing_variants.join(", ")),
+    ])?;
+    output::line("")?;
+    output::table(["TEST", "VARIANTS", "OUTCOME", "JOB", "ERROR"], regression.causes.iter().flat_map(cause_rows))
+}
+
+pub fn flaky(tests: &[FlakyTest]) -> Result<()> {
+    if tests.is_empty() {
+        return output::line("No flaky tests.");
+    }
+    let row = |it: &FlakyTest| {
+        let rate = format!("{:.1}% ({} of {})", it.rate * 100.0, it.failures, it.runs);
+        let stale = if it.failed_on_clean_build { "" } else { ", never on a clean build" };
+        let last = format!("{} (job {}){stale}", it.last_commit.label(), it.last_job);
+        [it.test.clone(), it.variant.clone(), it.target.clone(), rate, last]
+    };
+    output::table(["TEST", "VARIANT", "TARGET", "FAILS", "LAST"], tests.iter().map(row))
+}

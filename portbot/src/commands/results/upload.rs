@@ -1,0 +1,110 @@
+//! `portbot results upload`.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use portbot_ledger::Repo;
+use portbot_model::Status;
+use portbot_model::api::*;
+use portbot_model::config::ReportFormat;
+
+use crate::cli::exit::Exit;
+use crate::cli::session::SessionArgs;
+use crate::cli::{input, output};
+
+/// Send a commit's test reports from your own CI to the server
+///
+/// Uploads for one commit, target and attempt add up to one run, and repeating one adds nothing. Exits 1 if that run
+/// has a failure, or is incomplete without --part.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  portbot results upload --target x87 unit=unit.tap jit=out/junit.xml
+  portbot results upload --target ppc64 --suite hotspot --part 2/4 --attempt $BUILD_NUMBER results/*.xml
+  portbot results upload --target x87 --build-error 'codegen-x87.c does not compile'")]
+pub struct Args {
+    /// The reports, each as FILE or SUITE=FILE; - is standard input
+    #[arg(required_unless_present_any = ["build_error", "part"])]
+    reports: Vec<String>,
+    /// The target that they ran on
+    #[arg(long)]
+    target: String,
+    /// The commit that they tested [default: this checkout's HEAD]
+    #[arg(long)]
+    commit: Option<String>,
+    /// The suite of the reports that are given without one [default: tests]
+    #[arg(long)]
+    suite: Option<String>,
+    /// The variant that they ran under, where a report does not say
+    #[arg(long)]
+    variant: Option<String>,
+    /// Read them as tap, junit, v8-json, v8-verbose, jtreg-summary or dejagnu [default: detected]
+    #[arg(long = "format", value_name = "FORMAT")]
+    report_format: Option<ReportFormat>,
+    /// This is upload K of N, and the run is incomplete until all have come
+    #[arg(long, value_name = "K/N")]
+    part: Option<String>,
+    /// Keep this run apart from earlier ones of the same commit; with --part, it inherits the parts that are not sent
+    #[arg(long, value_name = "NAME")]
+    attempt: Option<String>,
+    /// The versions of the compiler and the emulator
+    #[arg(long, value_name = "TEXT")]
+    fingerprint: Option<String>,
+    /// Say that the commit did not build, and why
+    #[arg(long, value_name = "TEXT")]
+    build_error: Option<String>,
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<Exit> {
+        let reports = self.read_reports()?;
+        let Self { target, attempt, part, fingerprint, build_error, session, .. } = self;
+        let commit = self.commit.unwrap_or_else(|| "HEAD".to_owned());
+        let commit = if commit.starts_with("HEAD") { resolve_here(&commit)? } else { commit };
+        let is_part = part.is_some();
+        let upload = Upload { place: UploadPlace { commit, target, attempt, part, fingerprint }, reports, build_error };
+        let session = session.open().await?;
+        let job = session.client.upload(&session.project, &upload).await?;
+        // A later upload may have taken the run over already.
+        let status = job.run.as_ref().map_or(Status::Incomplete, |run| run.status);
+        if session.json {
+            output::json_lines([&job])?;
+        } else {
+            let details = job.run.iter().flat_map(|run| [run.counts.to_string(), run.reason.clone()]);
+            let details: String = details.filter(|text| !text.is_empty()).map(|text| format!("; {text}")).collect();
+            output::line(format!("{} on {} is job {}: {status}{details}", job.commit.label(), job.target, job.id))?;
+        }
+        Ok((status == Status::Pass || (is_part && status == Status::Incomplete)).into())
+    }
+
+    fn read_reports(&self) -> Result<Vec<UploadedReport>> {
+        ensure!(
+            self.reports.len() <= MAX_UPLOAD_REPORTS,
+            "one upload holds at most {MAX_UPLOAD_REPORTS} reports; send them in several, with --part"
+        );
+        let mut room = MAX_UPLOAD_BYTES;
+        let read = |argument: &String| {
+            let (suite, file) = match argument.split_once('=').filter(|_| !Path::new(argument).exists()) {
+                Some((suite, file)) if !suite.contains('/') => (Some(suite.to_owned()), file),
+                _ => (self.suite.clone(), argument.as_str()),
+            };
+            let bytes = input::read(Path::new(file), MAX_UPLOAD_BYTES)?;
+            let Some(left) = room.checked_sub(bytes.len()) else {
+                bail!("{file}: one upload holds at most {} MiB; send several, with --part", MAX_UPLOAD_BYTES >> 20);
+            };
+            room = left;
+            let (name, variant) = (Some(file.to_owned()), self.variant.clone());
+            let label = ReportLabel { name, suite, variant, format: self.report_format };
+            Ok(UploadedReport { label, content: BASE64_STANDARD.encode(bytes) })
+        };
+        self.reports.iter().map(read).collect()
+    }
+}
+
+/// The server knows a commit by its hash or its position, but not by where this checkout stands.
+fn resolve_here(revision: &str) -> Result<String> {
+    let found = Repo::open(".").and_then(|repo| repo.resolve(revision));
+    Ok(found.context("cannot tell which commit was tested; give its hash with --commit")?.to_string())
+}

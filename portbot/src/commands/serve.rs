@@ -1,0 +1,145 @@
+//! `portbot serve`.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use portbot_model::api::Role;
+use portbot_model::config::Interval;
+use portbot_server::store::LogStore;
+use portbot_server::{Access, HeaderName, ReadConfigs, Server, Settings, TrustedProxy};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::cli::database::DatabaseArgs;
+use crate::cli::exit::Exit;
+use crate::cli::local_server::{self, DEFAULT_ADDRESS, announce};
+use crate::cli::runtime::LogFormat;
+use crate::cli::{config_file, input, runtime};
+
+/// Follow upstream, hand out jobs, and serve the dashboard and the API
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  portbot serve --config portbot.toml --workers 2")]
+pub struct Args {
+    /// A project's configuration; repeat it for several projects
+    #[arg(long, env = "PORTBOT_CONFIG", value_name = "FILE", value_delimiter = ',', default_value = config_file::DEFAULT_PATH)]
+    config: Vec<PathBuf>,
+    #[command(flatten)]
+    database: DatabaseArgs,
+    /// Move finished logs to S3, which the AWS_* variables give access to
+    #[arg(long, env = "PORTBOT_LOG_STORE", value_name = "s3://BUCKET/FOLDER")]
+    log_store: Option<String>,
+    /// Delete jobs' logs at this age; results and verdicts always stay [default: keep them]
+    #[arg(long, env = "PORTBOT_KEEP_LOGS", value_name = "TIME")]
+    keep_logs: Option<Interval>,
+    /// The address to listen on
+    #[arg(long, env = "PORTBOT_LISTEN", value_name = "IP:PORT", default_value = DEFAULT_ADDRESS)]
+    listen: SocketAddr,
+    /// Also run this many jobs at a time here
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    workers: usize,
+    /// How long a worker may stay quiet before its job goes to another
+    #[arg(long, value_name = "TIME", default_value = "30s")]
+    lease_ttl: Interval,
+    /// How to write the server's own log
+    #[arg(long, env = "PORTBOT_LOG_FORMAT", value_name = "FORMAT", value_enum, default_value_t)]
+    log_format: LogFormat,
+    #[command(flatten)]
+    access: AccessArgs,
+}
+
+#[derive(clap::Args)]
+struct AccessArgs {
+    /// Let anyone read source, diffs and logs without a token [default: on plain loopback only]
+    #[arg(long, help_heading = "Access", conflicts_with = "private")]
+    public: bool,
+    /// Need a token for reading, even on plain loopback
+    #[arg(long, help_heading = "Access")]
+    private: bool,
+    /// Answer to this host name too, though listening on loopback
+    #[arg(long, help_heading = "Access", value_name = "NAME")]
+    host: Vec<String>,
+    /// Take people's names from this header of a reverse proxy
+    #[arg(long, help_heading = "Access", value_name = "HEADER")]
+    proxy_header: Option<HeaderName>,
+    /// Believe that header, and X-Forwarded-For, on connections from these addresses [default: 127.0.0.1,::1]
+    #[arg(long, help_heading = "Access", value_name = "IP", value_delimiter = ',')]
+    proxy_address: Vec<IpAddr>,
+    /// The roles of those whom the proxy names
+    #[arg(long, help_heading = "Access", value_name = "ROLE", value_delimiter = ',', default_value = "triage")]
+    proxy_role: Vec<Role>,
+    /// Requests a second for each token or address, workers' calls aside; 0 for no limit
+    #[arg(long, help_heading = "Access", env = "PORTBOT_RATE_LIMIT", value_name = "N", default_value_t = 100)]
+    rate_limit: u32,
+    /// Take the secret in this file for an admin token, and make none
+    #[arg(long, help_heading = "Access", env = "PORTBOT_ADMIN_TOKEN_FILE", value_name = "FILE")]
+    admin_token_file: Option<PathBuf>,
+    /// Take the secret in this file for a worker token
+    #[arg(long, help_heading = "Access", env = "PORTBOT_WORKER_TOKEN_FILE", value_name = "FILE")]
+    worker_token_file: Option<PathBuf>,
+}
+
+impl AccessArgs {
+    fn read(self) -> Result<Access> {
+        let names_proxy = !self.proxy_address.is_empty();
+        let loopback = vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+        let (addresses, roles) = (if names_proxy { self.proxy_address } else { loopback }, self.proxy_role);
+        Ok(Access {
+            private: self.private || names_proxy,
+            public: self.public,
+            forwarders: addresses.clone(),
+            proxy: self.proxy_header.map(|header| TrustedProxy { header, addresses, roles }),
+            hosts: self.host,
+            rate_limit: NonZeroU32::new(self.rate_limit),
+            admin_token: self.admin_token_file.as_deref().map(input::secret).transpose()?,
+            worker_token: self.worker_token_file.as_deref().map(input::secret).transpose()?,
+        })
+    }
+}
+
+impl Args {
+    pub async fn run(self) -> Result<Exit> {
+        let read_configs: ReadConfigs =
+            Arc::new(move || self.config.iter().map(|path| config_file::load(path)).collect());
+        let configs = read_configs()?;
+        runtime::init_logging("info", self.log_format);
+        let stop = runtime::token_for([SignalKind::interrupt(), SignalKind::terminate()])?;
+        let mut hangups = signal(SignalKind::hangup())?;
+        let secrets = [&self.database.database_file, &self.access.admin_token_file, &self.access.worker_token_file];
+        let secrets: Vec<PathBuf> = secrets.into_iter().flatten().cloned().collect();
+        let settings = Settings {
+            database: self.database.postgres_url()?,
+            log_store: self
+                .log_store
+                .as_deref()
+                .map(LogStore::open)
+                .transpose()
+                .context("cannot use the --log-store")?,
+            keep_logs: self.keep_logs,
+            listen: self.listen,
+            access: self.access.read()?,
+            lease_ttl: self.lease_ttl,
+            read_configs: Some(read_configs),
+            ..Settings::new(self.database.data_folder()?)
+        };
+        let has_local_token = settings.access.admin_token.is_none();
+        let Some(server) = stop.run_until_cancelled(Server::start(settings, configs)).await.transpose()? else {
+            return Ok(Exit::Yes);
+        };
+        announce(&server, has_local_token)?;
+        let reload_on_hangup = async {
+            loop {
+                hangups.recv().await;
+                // The log says how it went.
+                let _ = server.reload().await;
+            }
+        };
+        let worked = tokio::select! {
+            worked = local_server::work(&server, self.workers, secrets, &stop) => worked,
+            never = reload_on_hangup => never,
+        };
+        server.stop().await;
+        worked.map(|()| Exit::Yes)
+    }
+}

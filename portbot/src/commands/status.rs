@@ -1,0 +1,35 @@
+//! `portbot status`.
+
+use anyhow::Result;
+
+use crate::cli::output;
+use crate::cli::print::project::print_project;
+use crate::cli::session::SessionArgs;
+
+/// Show what each port owes and how each target stands
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  portbot status")]
+pub struct Args {
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<()> {
+        let client = self.session.connection.client()?;
+        let projects = match self.session.named_project() {
+            Some(project) => vec![client.project(&project).await?],
+            None => client.projects().await?,
+        };
+        if self.session.format.json {
+            return Ok(output::json_lines(projects)?);
+        }
+        for (index, project) in projects.iter().enumerate() {
+            if index > 0 {
+                output::line("")?;
+            }
+            print_project(project)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! Gets the change to try: from a file, or from the commits of the current checkout.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use portbot_model::api::MAX_PATCH_BYTES;
+use portbot_model::text::decode;
+
+use crate::cli::session::Session;
+use crate::cli::{input, output};
+
+/// How many local commits there can be before one that the server knows.
+const MAX_LOCAL_COMMITS: &str = "--max-count=200";
+
+pub struct Change {
+    pub diff: Vec<u8>,
+    pub base: Option<String>,
+    pub title: String,
+}
+
+pub fn from_file(file: &Path, base: Option<String>) -> Result<Change> {
+    let diff = as_git_wrote_it(input::read(file, MAX_PATCH_BYTES)?);
+    let text = String::from_utf8_lossy(&diff);
+    let subject = text.lines().take_while(|line| !line.is_empty()).find_map(|line| line.strip_prefix("Subject: "));
+    let title = subject.map(|subject| subject.strip_prefix("[PATCH] ").unwrap_or(subject).to_owned());
+    let title = title.unwrap_or_else(|| file.file_name().unwrap_or_default().to_string_lossy().into_owned());
+    Ok(Change { diff, base, title })
+}
+
+/// Undoes what an editor or a Windows shell does to a whole patch. A file's own bytes and line ends stay.
+fn as_git_wrote_it(mut patch: Vec<u8>) -> Vec<u8> {
+    if [&b"\xef\xbb\xbf"[..], b"\xff\xfe", b"\xfe\xff"].iter().any(|mark| patch.starts_with(mark)) {
+        patch = decode(&patch).into_owned().into_bytes();
+    }
+    if !patch.ends_with(b"\n") {
+        patch.push(b'\n');
+    }
+    let lines = || patch.split_inclusive(|byte| *byte == b'\n');
+    // git never ends its own lines with CR.
+    if lines()
+        .find(|line| line.starts_with(b"diff ") || line.starts_with(b"+++ "))
+        .is_some_and(|line| line.ends_with(b"\r\n"))
+    {
+        return lines()
+            .flat_map(|line| line.strip_suffix(b"\r\n").map_or(line.to_vec(), |text| [text, b"\n"].concat()))
+            .collect();
+    }
+    patch
+}
+
+fn git(args: &[&str]) -> Result<Vec<u8>> {
+    let output = Command::new("git").args(args).output().context("cannot run git")?;
+    ensure!(
+        output.status.success(),
+        "{}; run this in a checkout, or name a patch",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
+    Ok(output.stdout)
+}
+
+fn git_text(args: &[&str]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&git(args)?).trim().to_owned())
+}
+
+pub async fn from_checkout(session: &Session, base: Option<String>, dirty: bool) -> Result<Change> {
+    let base = match base {
+        Some(base) => match git_text(&["rev-parse", "--verify", "--end-of-options", &format!("{base}^{{commit}}")]) {
+            Ok(hash) => hash,
+            Err(_) => session.client.commit(&session.project, &base).await?.commit.hash.to_string(),
+        },
+        None => branch_point(session).await?,
+    };
+    // Plumbing, so that none of the user's diff settings applies.
+    let diff = match dirty {
+        true => git(&["diff-index", "--binary", &base, "--"])?,
+        false => git(&["diff-tree", "-r", "--binary", &base, "HEAD", "--"])?,
+    };
+    ensure!(!diff.is_empty(), "there is nothing to try: commit the change, pass --dirty, or name a patch");
+    if !dirty && !git(&["status", "--porcelain", "--untracked-files=no"])?.is_empty() {
+        output::warn("uncommitted changes are left out; --dirty sends them too");
+    }
+    let has_commits = git_text(&["rev-parse", "HEAD"])? != base;
+    let title = if has_commits {
+        git_text(&["log", "-1", "--no-show-signature", "--format=%s"])?
+    } else {
+        "Uncommitted changes".to_owned()
+    };
+    Ok(Change { diff, base: Some(base), title })
+}
+
+/// The newest ancestor that is on the server's branch.
+async fn branch_point(session: &Session) -> Result<String> {
+    for hash in git_text(&["rev-list", "--topo-order", MAX_LOCAL_COMMITS, "HEAD"])?.lines() {
+        match session.client.commit(&session.project, hash).await {
+            Ok(known) if !known.commit.dropped => return Ok(hash.to_owned()),
+            Err(error) if error.is_transient() => return Err(error.into()),
+            _ => {}
+        }
+    }
+    bail!("none of the last 200 commits here is on the branch of {}; name one with --base", session.project)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::as_git_wrote_it;
+
+    const PATCH: &str = "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n+new\n";
+
+    #[test]
+    fn a_patch_that_windows_saved_reads_like_the_original() {
+        let crlf = PATCH.replace('\n', "\r\n");
+        let utf16 = [0xfeff].into_iter().chain(crlf.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+        for saved in [crlf.into_bytes(), utf16, PATCH.trim_end().into()] {
+            assert_eq!(as_git_wrote_it(saved), PATCH.as_bytes());
+        }
+    }
+
+    #[test]
+    fn a_files_own_line_ends_stay() {
+        let patch = PATCH.replace("old\n", "old\r\n").into_bytes();
+        assert_eq!(as_git_wrote_it(patch.clone()), patch);
+    }
+}

@@ -1,0 +1,50 @@
+//! Puts ccache, if it is installed, in front of a target's compilers.
+
+use std::fs;
+use std::path::Path;
+
+use portbot_model::config::Target;
+
+use super::shell::Shell;
+use crate::error::{OrInfra, Result};
+use crate::programs::program_of;
+use crate::workdir::Tree;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    ForSpeed,
+    ForBlame,
+    ReadOnly,
+}
+
+/// Links named after the compilers lead to ccache, so `$CC` stays what the operator wrote.
+pub fn enable(shell: &mut Shell, tree: &Tree, target: &Target, cache: &Path, usage: Use) -> Result<()> {
+    let ccache = shell.find("ccache").and_then(|path| path.canonicalize().ok());
+    let Some(ccache) = ccache.filter(|path| shell.sandbox.shows(path)) else { return Ok(()) };
+    let links = tree.control().join("bin");
+    fs::create_dir_all(&links).and_then(|()| fs::create_dir_all(cache)).or_infra("set up ccache")?;
+    for compiler in [&target.cc, &target.cxx].map(|line| program_of(line)) {
+        let link = links.join(compiler);
+        if !compiler.contains('/') && !link.is_symlink() && shell.find(compiler).is_some() {
+            std::os::unix::fs::symlink(&ccache, link).or_infra("set up ccache")?;
+        }
+    }
+    shell.set("PATH", format!("{}:{}", links.display(), shell.variables["PATH"]));
+    shell.set("CCACHE_DIR", cache.display());
+    shell.set("CCACHE_TEMPDIR", tree.home().join(".ccache-tmp").display());
+    // With these two, one slot's objects serve another, though the paths differ.
+    shell.set("CCACHE_BASEDIR", tree.source().display());
+    shell.set("CCACHE_NOHASHDIR", 1);
+    if usage == Use::ForBlame {
+        // Direct mode misses a new header that shadows an old one.
+        shell.set("CCACHE_NODIRECT", 1);
+    }
+    if usage == Use::ReadOnly {
+        shell.set("CCACHE_READONLY", 1);
+        shell.set("CCACHE_NOSTATS", 1);
+        shell.sandbox.own_readable.push(cache.to_owned());
+    } else {
+        shell.sandbox.own_writable.push(cache.to_owned());
+    }
+    Ok(())
+}

@@ -1,0 +1,9 @@
+//! Turns the operator's commands into processes, with their variables, their sandbox and ccache.
+
+pub mod ccache;
+mod children;
+mod sandbox;
+mod shell;
+
+pub use children::Children;
+pub use shell::{Shell, Variables};

@@ -1,0 +1,127 @@
+//! Turns one of the operator's commands into a process: its variables, its folder and its sandbox.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use portbot_model::api::WantedTarget;
+use portbot_model::config::Step;
+
+use super::children::Children;
+use super::sandbox::{Launch, Sandbox};
+use crate::process::{self, Bounds, Disk, Limits, Watched};
+use crate::programs::{find_program, program_of, worker_path};
+use crate::workdir::Tree;
+
+/// Passed from the worker's own environment to steps that have the network.
+const PROXY_VARIABLES: &[&str] =
+    &["http_proxy", "https_proxy", "all_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
+
+pub type Variables = BTreeMap<String, String>;
+
+/// The surroundings that all of one job's commands share.
+pub struct Shell {
+    folder: PathBuf,
+    tmp: PathBuf,
+    pub variables: Variables,
+    pub sandbox: Sandbox,
+    /// Overrides each step's own choice.
+    pub always_sandboxed: bool,
+    /// Overrides each step's own choice, for sandboxed steps.
+    pub offline: bool,
+    /// Programs for the target then stay on its CPU. A build may run its own tools as it likes.
+    pub runs_tests: bool,
+    pub disk: Option<Arc<Disk>>,
+    bounds: Bounds,
+}
+
+impl Shell {
+    pub fn new(tree: &Tree, wanted: &WantedTarget, hidden: &[PathBuf], jobs: usize) -> Self {
+        let WantedTarget { target, readable, bounds, .. } = wanted;
+        let mut shell = Self {
+            folder: tree.source(),
+            tmp: tree.tmp(),
+            variables: Variables::new(),
+            sandbox: Sandbox {
+                readable: readable.iter().map(|folder| expand_home(folder)).collect(),
+                hidden: hidden.to_vec(),
+                own_readable: Vec::new(),
+                own_writable: vec![tree.source(), tree.home()],
+            },
+            always_sandboxed: false,
+            offline: false,
+            runs_tests: false,
+            disk: None,
+            bounds: Bounds::new(*bounds, jobs),
+        };
+        shell.set("PATH", worker_path());
+        shell.set("HOME", tree.home().display());
+        shell.set("LANG", "C.UTF-8");
+        shell.set("TERM", "dumb");
+        shell.set("PAGER", "cat");
+        shell.set("CC", &target.cc);
+        shell.set("CXX", &target.cxx);
+        shell.set("CFLAGS", &target.cflags);
+        shell.set("EMULATOR", &target.emulator);
+        shell.set("TARGET", &target.name);
+        shell.set("JOBS", jobs);
+        shell.variables.extend(target.env.clone());
+        shell
+    }
+
+    pub fn set(&mut self, name: &str, value: impl ToString) {
+        self.variables.insert(name.to_owned(), value.to_string());
+    }
+
+    /// Where steps find the program that begins `command_line`.
+    pub fn find(&self, command_line: &str) -> Option<PathBuf> {
+        find_program(program_of(command_line), &self.variables["PATH"])
+    }
+
+    fn is_sandboxed(&self, step: &Step) -> bool {
+        step.sandbox || self.always_sandboxed
+    }
+
+    /// What becomes of the target's programs that such a command starts without the emulator.
+    pub fn children(&self, step: &Step, extra: &Variables) -> Option<Children> {
+        let value = |name| extra.get(name).or(step.env.get(name)).unwrap_or(&self.variables[name]);
+        self.runs_tests.then(|| Children::of(value("EMULATOR"), value("PATH"), self.is_sandboxed(step)))?
+    }
+
+    /// `script` under the settings of `step`. The variables of `extra` win over all others.
+    pub fn command(&self, step: &Step, script: &str, extra: &Variables) -> Watched {
+        let mut command = process::supervised();
+        command.env_clear();
+        let interpreter = self.children(step, extra).and_then(|children| children.confine(&mut command));
+        let network = step.network && !self.offline;
+        let proxies = PROXY_VARIABLES.iter().filter(|_| network);
+        command.envs(proxies.filter_map(|name| Some((name, std::env::var_os(name)?))));
+        let variables = self.variables.iter().chain(&step.env).chain(extra);
+        let variables = variables.map(|(name, value)| (name.as_str(), value.as_str()));
+        if self.is_sandboxed(step) {
+            // These could name the tree, and so load a step's code into the supervisor, outside the sandbox.
+            let (inside, outside): (Vec<_>, Vec<_>) =
+                variables.partition(|(name, _)| *name == "PATH" || name.starts_with("LD_"));
+            command.env("PATH", worker_path()).env("TMPDIR", "/tmp").envs(outside).current_dir("/");
+            let (folder, tmp_bytes) = (&self.folder, self.bounds.tmp);
+            let launch = Launch { script, folder, network, tmp_bytes, variables: &inside, interpreter };
+            command.arg("bwrap").args(self.sandbox.arguments(launch));
+        } else {
+            command.env("TMPDIR", &self.tmp).envs(variables).current_dir(&self.folder).args(["/bin/sh", "-c", script]);
+        }
+        Watched { command, bounds: self.is_sandboxed(step).then_some(self.bounds), disk: self.disk.clone() }
+    }
+}
+
+impl From<&Step> for Limits {
+    fn from(step: &Step) -> Self {
+        Self { total: step.timeout.0, silence: step.silence.0 }
+    }
+}
+
+fn expand_home(folder: &str) -> PathBuf {
+    match (Path::new(folder).strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.into(),
+    }
+}

@@ -1,0 +1,45 @@
+//! File operations that are safe in a folder which a step may have written to.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+/// Removes whatever is at `path`, without following links.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            // Some package managers make their folders read-only. walkdir opens a folder before it could be unlocked.
+            let mut pending = vec![path.to_owned()];
+            while let Some(folder) = pending.pop() {
+                fs::set_permissions(&folder, fs::Permissions::from_mode(0o700))?;
+                let entries = fs::read_dir(folder)?.flatten();
+                pending.extend(entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()));
+            }
+            fs::remove_dir_all(path)
+        }),
+        _ => fs::remove_file(path),
+    }
+}
+
+/// Makes `path` a folder under `root`, replacing any link that a step put on the way to it.
+pub fn real_folder(root: &Path, path: &Path) -> io::Result<PathBuf> {
+    let mut folder = root.to_owned();
+    for part in path.components() {
+        folder.push(part);
+        if !folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            remove(&folder)?;
+            fs::create_dir(&folder)?;
+        }
+    }
+    Ok(folder)
+}
+
+/// A name from the server as one harmless part of a path.
+pub fn file_name(name: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
+    name.bytes()
+        .map(|byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("+{byte:02x}") })
+        .collect()
+}

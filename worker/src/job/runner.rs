@@ -1,0 +1,58 @@
+//! What a worker's slots share: its folder, fetched commits, and the health of each target.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use portbot_model::api::WantedTarget;
+use tokio_util::sync::CancellationToken;
+
+use crate::checkout::Store;
+use crate::options::Options;
+use crate::process::cgroup;
+use crate::toolchain::{Health, HealthCache};
+use crate::workdir::{OpenError, Retention, Workdir};
+
+/// Checks targets and runs jobs in one folder. Its methods block, and may be called from many threads.
+pub struct Runner {
+    pub(crate) workdir: Workdir,
+    pub(super) hidden: Vec<PathBuf>,
+    /// Each job's `$JOBS`.
+    pub(super) jobs: usize,
+    pub(super) checks: HealthCache,
+    pub(super) retention: Retention,
+    /// Keyed by the project's folder.
+    stores: Mutex<HashMap<PathBuf, Arc<Store>>>,
+}
+
+impl Runner {
+    pub fn open(options: &Options) -> Result<Self, OpenError> {
+        let workdir = Workdir::open(&options.folder, options.min_free_mb)?;
+        cgroup::prepare();
+        let resolve = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        let hidden: Vec<_> = options.hidden.iter().filter_map(resolve).chain([workdir.path.clone()]).collect();
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let jobs = options.jobs.unwrap_or(cores.div_ceil(options.slots.max(1))).max(1);
+        let checks = HealthCache::new(workdir.scratch(), hidden.clone(), jobs);
+        Ok(Self { workdir, hidden, jobs, checks, retention: Retention::default(), stores: Mutex::default() })
+    }
+
+    /// Whether a target's jobs can run here now; `None` if aborted. It is cheap unless something has changed.
+    pub fn health(&self, wanted: &WantedTarget, abort: &CancellationToken) -> Option<Health> {
+        match self.workdir.disk_problem() {
+            Some(problem) => Some(Health { problem: Some(problem), ..Health::default() }),
+            None => self.checks.get(wanted, abort),
+        }
+    }
+
+    pub fn clear_trees_older_than(&self, age: Duration) {
+        self.retention.delete_older_than(&self.workdir.path, age, |project| _ = self.stores.lock().remove(project));
+    }
+
+    pub(super) fn store(&self, project: &str) -> Arc<Store> {
+        let new = |folder: &PathBuf| Arc::new(Store::at(folder.join("commits.git")));
+        self.stores.lock().entry(self.workdir.project(project)).or_insert_with_key(new).clone()
+    }
+}

@@ -1,0 +1,189 @@
+//! Holds one lease while its job runs: heartbeats, the log and the report.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use portbot_client::Client;
+use portbot_model::Status;
+use portbot_model::api::{Lease, MAX_LOG_CHUNK_BYTES, RunReport};
+use tokio::runtime::Handle;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::retry::retry;
+use crate::checkout::Source;
+use crate::job::{Job, Runner};
+use crate::log::Log;
+
+/// The longest that output waits before it is sent.
+const LOG_PERIOD: Duration = Duration::from_millis(200);
+/// How often a log is sent again from its start, for a server that has lost some of it.
+const LOG_RESTARTS: u32 = 3;
+/// How often a call is repeated to a server that is up: after a 500, and after an answer such as 503 or none.
+const INTERNAL_ERRORS: u32 = 6;
+const OTHER_FAILURES: u32 = 100;
+/// How long a call may hold up a worker that is leaving.
+pub const PARTING_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub struct Attempt<'a> {
+    pub client: &'a Client,
+    pub runner: &'a Arc<Runner>,
+    pub lease: Arc<Lease>,
+    pub slot: usize,
+}
+
+impl Attempt<'_> {
+    /// Returns once the server has the report, the lease is lost, or `abort` has ended the job's processes.
+    pub async fn run(&self, abort: &CancellationToken) {
+        let Lease { job, project, commit, plan, purpose, .. } = &*self.lease;
+        tracing::info!("job {job}: {project} {} on {} ({purpose})", commit.short(), plan.target.name);
+        let stop = abort.child_token();
+        // The job's thread would outlive this future if it were dropped.
+        let _stop_on_drop = stop.drop_guard_ref();
+        let reported = tokio::select! {
+            reported = self.work(&stop) => reported,
+            never = self.send_heartbeats(&stop) => match never {},
+        };
+        if !reported && abort.is_cancelled() {
+            release(self.client, &self.lease).await;
+        }
+    }
+
+    /// Says whether the server was told.
+    async fn work(&self, stop: &CancellationToken) -> bool {
+        let report = match Log::new(&self.runner.workdir.path).map(Arc::new) {
+            Ok(log) => {
+                let ended = CancellationToken::new();
+                let job = async {
+                    let _end_on_drop = ended.drop_guard_ref();
+                    self.run_job(log.clone(), stop.clone()).await
+                };
+                tokio::join!(job, stop.run_until_cancelled(self.send_log(&log, &ended, stop))).0
+            }
+            Err(error) => {
+                Some(RunReport::infra(format!("cannot write to {}: {error}", self.runner.workdir.path.display())))
+            }
+        };
+        let Some(report) = report else { return false };
+        stop.run_until_cancelled(self.finish(&report)).await.is_some()
+    }
+
+    async fn run_job(&self, log: Arc<Log>, abort: CancellationToken) -> Option<RunReport> {
+        let (runner, lease, slot) = (self.runner.clone(), self.lease.clone(), self.slot);
+        let source = self.source(&abort);
+        let run = move || runner.run(&Job { lease: &lease, source: &source, slot, log: &log, abort: &abort });
+        tokio::task::spawn_blocking(run)
+            .await
+            .unwrap_or_else(|error| Some(RunReport::infra(format!("the worker failed: {error}"))))
+    }
+
+    fn source(&self, abort: &CancellationToken) -> Source {
+        let client = self.client.clone();
+        let lease = self.lease.id;
+        let runtime = Handle::current();
+        let abort = abort.clone();
+        let is_up =
+            move || matches!(runtime.block_on(abort.run_until_cancelled(client.heartbeat(lease))), Some(Ok(())));
+        Source {
+            url: self.client.source_url(&self.lease.project),
+            token: self.client.token().map(str::to_owned),
+            is_up: Box::new(is_up),
+        }
+    }
+
+    async fn send_heartbeats(&self, stop: &CancellationToken) -> std::convert::Infallible {
+        let period = self.lease.ttl.0 / 4;
+        loop {
+            sleep(period).await;
+            // A connection that hangs must not use up the lease, so each beat starts afresh.
+            let beat = timeout(period * 2, retry("send a heartbeat", || self.client.heartbeat(self.lease.id))).await;
+            match beat {
+                Ok(Ok(())) => self.runner.workdir.note_contact(),
+                Ok(Err(error)) => {
+                    self.give_up(&error, stop);
+                    return std::future::pending().await;
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    fn give_up(&self, error: &portbot_client::Error, stop: &CancellationToken) {
+        tracing::warn!("job {}: giving up: {error}", self.lease.job);
+        stop.cancel();
+    }
+
+    /// Sends the log as it grows, until the job has `ended` and the server has all of it.
+    async fn send_log(&self, log: &Log, ended: &CancellationToken, stop: &CancellationToken) {
+        let (mut sent, mut restarts) = (0, 0);
+        loop {
+            if log.end() - sent < MAX_LOG_CHUNK_BYTES as u64 {
+                ended.run_until_cancelled(sleep(LOG_PERIOD)).await;
+            }
+            let has_ended = ended.is_cancelled();
+            let chunk = match log.read(sent, MAX_LOG_CHUNK_BYTES).map(Bytes::from) {
+                Ok(chunk) if chunk.is_empty() && has_ended => return,
+                Ok(chunk) if chunk.is_empty() => continue,
+                Ok(chunk) => chunk,
+                Err(error) => return tracing::warn!("job {}: cannot read its log: {error}", self.lease.job),
+            };
+            match self.deliver("send a log", || self.client.append_log(self.lease.id, sent, chunk.clone())).await {
+                Ok(()) => sent += chunk.len() as u64,
+                Err(error) if error.is_lease_lost() => return self.give_up(&error, stop),
+                Err(error) if !error.is_transient() && restarts < LOG_RESTARTS => (sent, restarts) = (0, restarts + 1),
+                // The verdict is still worth having.
+                Err(error) => return tracing::warn!("job {}: the server refuses its log: {error}", self.lease.job),
+            }
+        }
+    }
+
+    /// Repeats a call for as long as the server is down, but not for ever if it takes heartbeats and fails this alone.
+    async fn deliver<Call>(&self, what: &str, call: impl Fn() -> Call) -> portbot_client::Result<()>
+    where
+        Call: Future<Output = portbot_client::Result<()>>,
+    {
+        let internal_errors = AtomicU32::new(0);
+        let other_failures = AtomicU32::new(0);
+        let attempt = || async {
+            let error = match call().await {
+                Err(error) if error.is_transient() => error,
+                answer => return Ok(answer),
+            };
+            let (count, limit) = match &error {
+                portbot_client::Error::Refused { status, .. } if status.as_u16() == 500 => {
+                    (&internal_errors, INTERNAL_ERRORS)
+                }
+                _ => (&other_failures, OTHER_FAILURES),
+            };
+            let is_up = self.client.heartbeat(self.lease.id).await.is_ok();
+            let should_give_up = is_up && count.fetch_add(1, Ordering::Relaxed) >= limit;
+            // Only the outer error is retried.
+            if should_give_up { Ok(Err(error)) } else { Err(error) }
+        };
+        retry(what, attempt).await?
+    }
+
+    /// A report that the server cannot take is followed by one that says so. Failing that, the lease runs out.
+    async fn finish(&self, report: &RunReport) {
+        let send =
+            async |report: &RunReport| self.deliver("report a job", || self.client.finish(self.lease.id, report)).await;
+        let job = self.lease.job;
+        match send(report).await {
+            Ok(()) if report.status == Status::Infra => tracing::warn!("job {job}: infra: {}", report.reason),
+            Ok(()) => tracing::info!("job {job}: {}", report.status),
+            Err(error) => {
+                tracing::warn!("job {job}: the server refused the report: {error}");
+                if !error.is_lease_lost() {
+                    _ = send(&RunReport::infra(format!("the server refused the report: {error}"))).await;
+                }
+            }
+        }
+    }
+}
+
+/// If the server does not hear it, the lease only runs out.
+pub async fn release(client: &Client, lease: &Lease) {
+    _ = timeout(PARTING_TIMEOUT, client.release(lease.id)).await;
+}

@@ -1,0 +1,213 @@
+//! The check of one target: build a tiny program, run it, and fingerprint the tools.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use portbot_model::api::WantedTarget;
+use portbot_model::config::{Interval, Step};
+use portbot_model::text::{one_line, truncate};
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use super::packages::{libc_package, package};
+use super::tools::{self, Tools};
+use crate::error::{OrInfra, Result, Stop, no_sandbox};
+use crate::exec::{Children, Shell, Variables};
+use crate::process::{self, Finished, Output};
+use crate::programs::{self, Identity, find_program, program_of, worker_path};
+use crate::workdir::Tree;
+
+const C_PROGRAM: &str = "#include <stdio.h>\nint main(void) { printf(\"%d\\n\", 6 * 7); return 0; }\n";
+const CXX_PROGRAM: &str = "#include <new>\nint main() { delete new int; }\n";
+const TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_VERSIONS_CHARS: usize = 300;
+
+/// Prints the paths of what a compiler runs and links in turn, where it knows how to.
+const PRINT_PARTS: &str = "for part in cc1 as ld; do $CC -print-prog-name=$part; done
+    $CC -print-file-name=libc.so.6; $CXX -print-prog-name=cc1plus";
+
+/// What a check of one target found.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Health {
+    /// Why the target cannot be served, and the cure.
+    pub problem: Option<String>,
+    /// The versions of the compilers and the emulator as far as they could be told, and a digest of their files.
+    pub fingerprint: String,
+    /// The files of the digest.
+    #[serde(skip)]
+    pub(crate) files: Vec<PathBuf>,
+}
+
+/// Changes when one of a target's programs is installed, removed or replaced. It starts no process.
+pub fn installed(wanted: &WantedTarget) -> Vec<Identity> {
+    let mut files = Tools::of(&wanted.target, wanted.build.as_ref()).files();
+    files.extend(["bwrap", "git"].iter().filter_map(|name| find_program(name, &worker_path())));
+    files.iter().map(|file| programs::identity(file)).collect()
+}
+
+pub struct Check<'a> {
+    pub wanted: &'a WantedTarget,
+    /// Most projects in C never call `$CXX`, so it is demanded only if a step names it or a build has missed it.
+    pub missed_cxx: bool,
+    pub hidden: &'a [PathBuf],
+    pub jobs: usize,
+    pub abort: &'a CancellationToken,
+}
+
+impl Check<'_> {
+    /// Works in a new folder under `scratch`. It fails only if it is aborted.
+    pub fn run(&self, scratch: &Path) -> Result<Health> {
+        let mut health = Health::default();
+        match self.prove(scratch, &mut health) {
+            Ok(()) => Ok(health),
+            Err(Stop::Aborted) => Err(Stop::Aborted),
+            Err(problem) => Ok(Health { problem: Some(problem.to_string()), ..health }),
+        }
+    }
+
+    fn prove(&self, scratch: &Path, health: &mut Health) -> Result<()> {
+        let WantedTarget { target, sandbox, .. } = self.wanted;
+        let folder = fs::create_dir_all(scratch).and_then(|()| tempfile::tempdir_in(scratch));
+        let folder = folder.or_infra(format_args!("write to {}", scratch.display()))?;
+        let tree = Tree::at(folder.path().join("tree"));
+        tree.wipe()?;
+        let mut shell = Shell::new(&tree, self.wanted, self.hidden, self.jobs);
+
+        if find_program("git", &worker_path()).is_none() {
+            return Err(Stop::Infra("git is not installed; install the package git".to_owned()));
+        }
+        if *sandbox && find_program("bwrap", &worker_path()).is_none() {
+            return Err(no_sandbox("bwrap is not installed; install the package bubblewrap"));
+        }
+        let (build, tests) = (self.like(self.wanted.build.as_ref()), self.like_tests());
+        let mut others = Vec::from_iter(self.wanted.steps().map(|step| self.like(Some(step))));
+        others.retain(|step| step.sandbox && *step != build && !tests.contains(step));
+        others.dedup();
+        others.iter().try_for_each(|step| self.execute(&shell, step, "").map(drop))?;
+        self.identify(&shell, &build, health)?;
+
+        let needs_cxx = self.missed_cxx || target.check.is_none() && tools::calls_cxx(self.wanted);
+        let mut needed = Vec::from_iter(needs_cxx.then_some((&build, "CXX")));
+        if target.check.is_none() {
+            needed.splice(..0, [(&build, "CC")].into_iter().chain(tests.iter().map(|step| (step, "EMULATOR"))));
+        }
+        require(&shell, &needed)?;
+        if needs_cxx {
+            // Flags that are meant for C may not suit it.
+            let script = "$CXX -o check check.cc || $CXX $CFLAGS -o check check.cc";
+            self.compile(&shell, &build, "CXX", (&tree.source().join("check.cc"), CXX_PROGRAM), script)?;
+        }
+        if target.check.is_none() {
+            let source = (&*tree.source().join("check.c"), C_PROGRAM);
+            self.compile(&shell, &build, "CC", source, "$CC $CFLAGS -o check check.c")?;
+        }
+        // The target's own command may stand for a build too, whose tools may run as they like.
+        shell.runs_tests = target.check.is_none();
+        tests.iter().try_for_each(|step| self.run_program(&shell, step))
+    }
+
+    /// A step of the check, in the surroundings of a real one.
+    fn like(&self, step: Option<&Step>) -> Step {
+        let WantedTarget { target, sandbox, .. } = self.wanted;
+        let timeout = Interval(TIMEOUT.mul_f64(target.timeout_scale.clamp(1.0, 100.0)));
+        Step {
+            run: String::new(),
+            timeout,
+            silence: timeout,
+            sandbox: step.map_or(*sandbox, |step| step.sandbox),
+            network: step.is_some_and(|step| step.network),
+            env: Tools::of(target, step).variables(),
+        }
+    }
+
+    /// One for each way in which suites call the emulator. If none is seen to, the freest suite probably does.
+    fn like_tests(&self) -> Vec<Step> {
+        let WantedTarget { tests, build, .. } = self.wanted;
+        let mut steps = Vec::new();
+        for step in tests.iter().filter(|step| step.run.contains("EMULATOR")).map(|step| self.like(Some(step))) {
+            if !steps.contains(&step) {
+                steps.push(step);
+            }
+        }
+        if steps.is_empty() {
+            steps.push(self.like(tests.iter().max_by_key(|step| (!step.sandbox, step.network)).or(build.as_ref())));
+        }
+        steps
+    }
+
+    /// Fills in the fingerprint.
+    fn identify(&self, shell: &Shell, build: &Step, health: &mut Health) -> Result<()> {
+        let tools = Tools::of(&self.wanted.target, self.wanted.build.as_ref());
+        // An unknown wrapper might take `--version` for a program to run.
+        let is_qemu = program_of(&tools.emulator).rsplit('/').next().is_some_and(|name| name.starts_with("qemu-"));
+        let script = format!(
+            r#"exec 2>/dev/null; first() {{ "$@" --version | {{ read -r line; echo "$line"; }}; }}
+            first $CC; first $CXX; {}; echo '# parts'; {PRINT_PARTS}"#,
+            if is_qemu { "set -- $EMULATOR; first $1" } else { r#"echo "$EMULATOR""# }
+        );
+        let printed = self.execute(shell, build, &script)?.last_words;
+        let (versions, parts) = printed.split_once("# parts\n").unwrap_or((&printed, ""));
+        health.files = tools.files();
+        health.files.extend(parts.lines().filter_map(|part| find_program(part, &tools.path)));
+        let versions = Vec::from_iter(versions.lines().filter(|line| !line.is_empty())).join("; ");
+        let children = Children::of(&tools.emulator, &tools.path, true).filter(|children| !children.are_emulated);
+        let parts = [
+            one_line(&truncate(&versions, MAX_VERSIONS_CHARS)),
+            format!("files {}", programs::digest(&health.files)),
+            children.map(|_| "child processes cannot be emulated".to_owned()).unwrap_or_default(),
+        ];
+        health.fingerprint = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("; ");
+        Ok(())
+    }
+
+    fn compile(&self, shell: &Shell, step: &Step, tool: &str, (file, text): (&Path, &str), script: &str) -> Result<()> {
+        fs::write(file, text).or_infra("write a program")?;
+        let compiler = &step.env[tool];
+        let cure = libc_package(compiler).map(|it| format!("; is the package {it} installed?")).unwrap_or_default();
+        self.succeed(shell, step, script, |why| format!("`{compiler}` cannot build a tiny program: {why}{cure}"))
+    }
+
+    fn run_program(&self, shell: &Shell, step: &Step) -> Result<()> {
+        if let Some(check) = &self.wanted.target.check {
+            return self.succeed(shell, step, check, |why| format!("the target's `check` command failed: {why}"));
+        }
+        let emulator = &step.env["EMULATOR"];
+        let runner = if emulator.is_empty() { "this machine" } else { &format!("`{emulator}`") };
+        let script =
+            r#"said=$($EMULATOR ./check) || exit; case $said in *42*) ;; *) echo "wrong output"; exit 1; esac"#;
+        self.succeed(shell, step, script, |why| {
+            format!("{runner} cannot run a tiny program: {why}; check the target's `emulator`")
+        })
+    }
+
+    fn succeed(&self, shell: &Shell, step: &Step, script: &str, problem: impl FnOnce(String) -> String) -> Result<()> {
+        let finished = self.execute(shell, step, script)?;
+        if finished.ok() { Ok(()) } else { Err(Stop::Infra(problem(finished.why()))) }
+    }
+
+    fn execute(&self, shell: &Shell, step: &Step, script: &str) -> Result<Finished> {
+        let command = shell.command(step, script, &Variables::new());
+        process::run(command, Output::Pipe, step.into(), self.abort, &mut |_| {})
+    }
+}
+
+/// Names every missing program at once, so that one visit to the package manager is enough.
+fn require(shell: &Shell, tools: &[(&Step, &str)]) -> Result<()> {
+    let problem = |&(step, tool): &(&Step, &str)| {
+        let program = Some(program_of(&step.env[tool])).filter(|program| !program.is_empty())?;
+        match find_program(program, &step.env["PATH"]).and_then(|path| path.canonicalize().ok()) {
+            None => Some(match package(program) {
+                Some(package) => format!("{program} is not installed; install the package {package}"),
+                None => format!("{program} was not found; install it, or set a `check` if the build provides it"),
+            }),
+            Some(path) if step.sandbox && !shell.sandbox.shows(&path) => {
+                Some(format!("the sandbox does not show {}; add its folder to `read` in [sandbox]", path.display()))
+            }
+            Some(_) => None,
+        }
+    };
+    let mut problems: Vec<String> = tools.iter().filter_map(problem).collect();
+    problems.dedup();
+    if problems.is_empty() { Ok(()) } else { Err(Stop::Infra(problems.join("; "))) }
+}
