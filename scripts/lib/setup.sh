@@ -70,17 +70,21 @@ need_postgres() {
     need postgresql 'the PostgreSQL server (initdb and pg_ctl)' postgres_programs
 }
 
-# conda_tools PROGRAM PACKAGE...: puts PROGRAM on the PATH, from conda-forge if need be. Fails without micromamba.
-conda_tools() {
-    has "$1" && return
+# conda_environment NAME PACKAGE...: installs packages from conda-forge, and sets $tools to their folder.
+# Fails without micromamba.
+conda_environment() {
     tools=$PWD/target/tools/$1
     shift
-    if [ ! -d "$tools/bin" ]; then
-        has micromamba || return
-        say "installing $* in $tools"
-        micromamba create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge "$@" >&2 || return
-    fi
-    PATH=$PATH:$tools/bin
+    [ ! -d "$tools/conda-meta" ] || return 0
+    has micromamba || return
+    say "installing $* in $tools"
+    micromamba create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge "$@" >&2
+}
+
+# conda_tools PROGRAM PACKAGE...: puts PROGRAM on the PATH, from conda-forge if need be.
+conda_tools() {
+    has "$1" && return
+    conda_environment "$@" && PATH=$PATH:$tools/bin
 }
 
 need_test_tools() {
