@@ -28,7 +28,7 @@ impl Client {
         self.list(&["projects", project, "disabled", "gaps"], filter, limit).await
     }
 
-    /// A mail for `git am`.
+    /// A patch for `git am`.
     pub async fn list_patch(&self, project: &str, query: &ListPatchQuery) -> Result<Bytes> {
         self.bytes(self.request(Method::GET, &["projects", project, "disabled", "patch"]).query(query)).await
     }

@@ -1,4 +1,4 @@
-//! Jobs, with their results and logs, and the uploads that stand in for them.
+//! Jobs, with their results and logs, and uploads from a team's own CI.
 
 use bytes::Bytes;
 use portbot_model::api::*;
@@ -24,7 +24,7 @@ impl Client {
         self.bytes(self.request(Method::GET, &["jobs", &id.to_string(), "log"]).query(range)).await
     }
 
-    /// Safe to repeat. Gives the job that holds the run now.
+    /// Safe to repeat. Returns the job whose run has the uploaded results.
     pub async fn upload(&self, project: &str, upload: &Upload) -> Result<Job> {
         self.post(&["projects", project, "uploads"], upload).await
     }

@@ -53,7 +53,7 @@ impl Error {
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// One server, and the token to show it. It makes each request once; callers choose what to retry.
+/// A client for one server. It sends each request once; callers decide what to retry.
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
@@ -112,8 +112,9 @@ impl Client {
         if status.is_success() {
             return Ok(response);
         }
-        let foreign = |_| ErrorBody { code: "unknown".into(), message: format!("{} answered {status}", self.server()) };
-        Err(Error::Refused { status, body: response.json().await.unwrap_or_else(foreign) })
+        let not_from_portbot =
+            |_| ErrorBody { code: "unknown".into(), message: format!("{} answered {status}", self.server()) };
+        Err(Error::Refused { status, body: response.json().await.unwrap_or_else(not_from_portbot) })
     }
 
     async fn bytes(&self, request: RequestBuilder) -> Result<Bytes> {
@@ -140,7 +141,8 @@ impl Client {
         filter: &impl Serialize,
         limit: Option<u32>,
     ) -> Result<Vec<T>> {
-        let (mut items, mut cursor) = (Vec::new(), None);
+        let mut items = Vec::new();
+        let mut cursor = None;
         loop {
             let wanted = limit.map_or(MAX_PAGE_SIZE, |limit| limit.saturating_sub(items.len() as u32));
             if wanted == 0 {

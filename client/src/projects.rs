@@ -14,7 +14,7 @@ impl Client {
         self.get(&["projects", project]).await
     }
 
-    /// Has the server look at upstream now, and waits until it has.
+    /// Makes the server fetch upstream now, and waits until it has.
     pub async fn sync(&self, project: &str) -> Result<ProjectSummary> {
         self.json(self.request(Method::POST, &["projects", project, "sync"])).await
     }

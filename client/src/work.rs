@@ -30,7 +30,7 @@ impl Client {
         self.send(self.request(Method::POST, &["leases", &lease.to_string(), "finish"]).json(report)).await.map(drop)
     }
 
-    /// Gives a job back untried, without counting an attempt against it.
+    /// Returns a job to the queue, without counting the attempt.
     pub async fn release(&self, lease: i64) -> Result<()> {
         self.send(self.request(Method::POST, &["leases", &lease.to_string(), "release"])).await.map(drop)
     }

@@ -22,9 +22,9 @@ A word such as `in_review` may be typed in any letter case, and with `-` for `_`
 ";
 
 /// A command and all those below it.
-fn family(command: &Command) -> Vec<Command> {
+fn with_descendants(command: &Command) -> Vec<Command> {
     let children = command.get_subcommands().filter(|child| child.get_name() != "help");
-    [command.clone()].into_iter().chain(children.flat_map(family)).collect()
+    [command.clone()].into_iter().chain(children.flat_map(with_descendants)).collect()
 }
 
 fn root() -> Command {
@@ -57,7 +57,7 @@ fn section(command: Command) -> String {
 
 #[test]
 fn the_reference_is_up_to_date() {
-    let sections: String = family(&root()).into_iter().map(section).collect();
+    let sections: String = with_descendants(&root()).into_iter().map(section).collect();
     let reference = format!("{INTRODUCTION}{sections}");
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(PATH, &reference).unwrap();
@@ -71,7 +71,7 @@ fn the_reference_is_up_to_date() {
 #[test]
 fn the_reference_has_every_option_and_all_of_the_description() {
     let words = |text: String| text.split_whitespace().collect::<Vec<_>>().join(" ");
-    for command in family(&root()) {
+    for command in with_descendants(&root()) {
         let section = words(section(command.clone()));
         let flags = command.get_arguments().filter_map(Arg::get_long).filter(|long| *long != "help");
         let about = command.get_long_about().or(command.get_about()).map(ToString::to_string);
@@ -83,8 +83,9 @@ fn the_reference_has_every_option_and_all_of_the_description() {
 
 #[test]
 fn every_command_has_an_example() {
-    for command in family(&root()).iter().filter(|command| !command.has_subcommands()) {
-        let (name, after) = (command.get_bin_name().unwrap(), command.get_after_help().map(ToString::to_string));
+    for command in with_descendants(&root()).iter().filter(|command| !command.has_subcommands()) {
+        let name = command.get_bin_name().unwrap();
+        let after = command.get_after_help().map(ToString::to_string);
         assert!(after.is_some_and(|text| text.contains(name)), "`{name} --help` has no example");
     }
 }

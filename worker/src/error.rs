@@ -1,13 +1,13 @@
-//! The ways in which a job ends early.
+//! The ways in which a job can end early.
 
 use std::fmt::Display;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Stop {
+pub enum JobError {
     /// The worker is shutting down, or has lost the lease. Nothing is reported.
     #[error("the job was aborted")]
     Aborted,
-    /// The machinery failed, which says nothing about the commit.
+    /// The worker or its tools failed, which says nothing about the commit.
     #[error("{0}")]
     Infra(String),
     /// The commit, or the patch on it, is at fault.
@@ -18,20 +18,20 @@ pub enum Stop {
     NeedsConsent(String),
 }
 
-pub type Result<T> = std::result::Result<T, Stop>;
+pub type Result<T> = std::result::Result<T, JobError>;
 
-/// `why` has a cure in it.
-pub fn no_sandbox(why: &str) -> Stop {
-    Stop::Infra(format!("the sandbox cannot start: {why}, or set `enabled = false` in [sandbox]"))
+/// `why` ends with a hint, which this continues.
+pub fn no_sandbox(why: &str) -> JobError {
+    JobError::Infra(format!("the sandbox cannot start: {why}, or set `enabled = false` in [sandbox]"))
 }
 
 pub trait OrInfra<T> {
-    /// Blames the machinery, in the words "cannot `action`".
+    /// Turns an I/O error into an infra failure that reads "cannot `action`".
     fn or_infra(self, action: impl Display) -> Result<T>;
 }
 
 impl<T> OrInfra<T> for std::io::Result<T> {
     fn or_infra(self, action: impl Display) -> Result<T> {
-        self.map_err(|error| Stop::Infra(format!("cannot {action}: {error}")))
+        self.map_err(|error| JobError::Infra(format!("cannot {action}: {error}")))
     }
 }

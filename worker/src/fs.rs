@@ -23,7 +23,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Makes `path` a folder under `root`, replacing any link that a step put on the way to it.
+/// Creates `path` as a folder under `root`, replacing any symbolic link that a step left along the way.
 pub fn real_folder(root: &Path, path: &Path) -> io::Result<PathBuf> {
     let mut folder = root.to_owned();
     for part in path.components() {
@@ -36,7 +36,7 @@ pub fn real_folder(root: &Path, path: &Path) -> io::Result<PathBuf> {
     Ok(folder)
 }
 
-/// A name from the server as one harmless part of a path.
+/// Escapes a name from the server so that it is one safe path component.
 pub fn file_name(name: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
     name.bytes()

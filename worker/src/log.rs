@@ -10,20 +10,20 @@ use parking_lot::Mutex;
 use portbot_model::api::{LogSpan, MAX_LOG_BYTES};
 use portbot_model::text::printable;
 
-/// How much is kept of the two ends of one command's output.
+/// How many bytes to keep from the start and from the end of one command's output.
 #[derive(Debug, Clone, Copy)]
-pub struct Allowance {
+pub struct OutputLimit {
     head: u64,
     tail: u64,
 }
 
-impl Allowance {
+impl OutputLimit {
     pub const STEP: Self = Self { head: 64 << 20, tail: 1 << 20 };
-    /// Small, because tests that run side by side wait in memory for their turn in the log.
+    /// Small, because the output of parallel tests is held in memory until each one ends.
     pub const LISTED_TEST: Self = Self { head: 1 << 20, tail: 256 << 10 };
 }
 
-/// It is on disk, so that a server that is down for long costs no memory.
+/// It is kept on disk, so that a long server outage does not use up the worker's memory.
 pub struct Log {
     file: File,
     state: Mutex<State>,
@@ -37,7 +37,7 @@ struct State {
 }
 
 impl Log {
-    /// A log in `folder` that has no name there, and so cannot outlive the worker.
+    /// Creates the log as an unnamed file in `folder`, so that it disappears when the worker exits.
     pub fn new(folder: &Path) -> io::Result<Self> {
         Ok(Self { file: tempfile::tempfile_in(folder)?, state: Mutex::default() })
     }
@@ -59,12 +59,12 @@ impl Log {
         self.write(&mut self.state.lock(), bytes)
     }
 
-    /// Adds a line of the worker's own.
+    /// Adds a message from the worker.
     pub(crate) fn note(&self, text: &str) {
         self.block(text, &[]);
     }
 
-    /// Adds a line of the worker's own with `body` right after it, and returns the body's place.
+    /// Adds a message from the worker, followed by `body`. Returns where `body` is in the log.
     pub(crate) fn block(&self, title: &str, body: &[u8]) -> LogSpan {
         let mut state = self.state.lock();
         let line = format!("{}--- {}\n", if state.mid_line { "\n" } else { "" }, printable(title));
@@ -77,7 +77,10 @@ impl Log {
         let bytes = &bytes[..bytes.len().min((MAX_LOG_BYTES - start) as usize)];
         if let Some(&last) = bytes.last() {
             match self.file.write_all_at(bytes, start) {
-                Ok(()) => (state.len, state.mid_line) = (start + bytes.len() as u64, last != b'\n'),
+                Ok(()) => {
+                    state.len = start + bytes.len() as u64;
+                    state.mid_line = last != b'\n';
+                }
                 Err(error) => state.failure = Some(format!("cannot write the log: {error}")),
             }
         }
@@ -89,8 +92,8 @@ impl Log {
         self.state.lock().failure.clone()
     }
 
-    /// Begins one command's output. It never gets all the room that is left, so later commands have some.
-    pub(crate) fn clip(&self, most: Allowance) -> Clip {
+    /// Starts one command's output. It gets only part of the room left in the log, so that later commands have some.
+    pub(crate) fn clip(&self, most: OutputLimit) -> Clip {
         let room = MAX_LOG_BYTES - self.end();
         Clip { head: most.head.min(room / 2), tail_limit: most.tail.min(room / 4) as usize, ..Clip::default() }
     }
@@ -131,13 +134,14 @@ impl Clip {
         self.notice().into_bytes().into_iter().chain(self.tail.iter().copied()).collect()
     }
 
-    /// Where a stretch of the stream lies in the log, given where all that was kept of it does.
-    /// A stretch that was dropped gets the notice that says so.
-    pub fn locate(&self, stretch: LogSpan, kept: LogSpan) -> LogSpan {
-        let (tail_from, notice) = (self.head + self.dropped(), self.notice().len() as u64);
+    /// Maps a range of the original stream to a range of the log. `kept` is where the clipped stream was written. A
+    /// range that was dropped maps to the "bytes dropped" notice.
+    pub fn locate(&self, range: LogSpan, kept: LogSpan) -> LogSpan {
+        let tail_from = self.head + self.dropped();
+        let notice = self.notice().len() as u64;
         let in_tail = |offset: u64| self.head + notice + offset.saturating_sub(tail_from);
-        let start = if stretch.start < tail_from { stretch.start.min(self.head) } else { in_tail(stretch.start) };
-        let end = if stretch.end <= self.head { stretch.end } else { in_tail(stretch.end) };
+        let start = if range.start < tail_from { range.start.min(self.head) } else { in_tail(range.start) };
+        let end = if range.end <= self.head { range.end } else { in_tail(range.end) };
         LogSpan { start: (kept.start + start).min(kept.end), end: (kept.start + end.max(start)).min(kept.end) }
     }
 }

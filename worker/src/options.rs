@@ -24,7 +24,7 @@ pub struct Options {
     pub once: bool,
     /// Folders and files that a sandboxed step must never see, such as the server's data folder.
     pub hidden: Vec<PathBuf>,
-    /// With less room than this on the folder's disk, the worker sets itself aside.
+    /// With less free space than this on the folder's disk, the worker takes no jobs.
     pub min_free_mb: u64,
     /// A build tree that no job has used for this long is deleted.
     pub keep_trees: Duration,

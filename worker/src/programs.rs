@@ -37,15 +37,17 @@ fn is_interpreted(path: &Path) -> bool {
 }
 
 pub fn script_text(path: &Path) -> Option<String> {
-    let (mut file, mut text) = (File::open(path).ok()?, vec![0; 2]);
+    let mut file = File::open(path).ok()?;
+    let mut text = vec![0; 2];
     file.read_exact(&mut text).ok().filter(|()| text == b"#!" || path.extension().is_some_and(|it| it == "sh"))?;
     file.take(READ_BYTES).read_to_end(&mut text).ok()?;
     Some(String::from_utf8_lossy(&text).into_owned())
 }
 
-/// The programs that `text` names, and those that any script among them names in turn.
+/// The programs that `text` mentions, and, recursively, those that scripts among them mention.
 pub fn named_in(text: &str, search_path: &str) -> Vec<PathBuf> {
-    let (mut found, mut pending) = (Vec::new(), vec![(text.to_owned(), None::<PathBuf>)]);
+    let mut found = Vec::new();
+    let mut pending = vec![(text.to_owned(), None::<PathBuf>)];
     while let Some((text, script)) = pending.pop() {
         let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
         let words = code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"/._+-@".contains(c)));
@@ -67,14 +69,14 @@ pub fn named_in(text: &str, search_path: &str) -> Vec<PathBuf> {
 }
 
 /// A file's inode, and when it last changed.
-pub type Identity = Option<(u64, i64, i64)>;
+pub type FileVersion = Option<(u64, i64, i64)>;
 
-/// Changes when the file does, and is quick.
-pub fn identity(file: &Path) -> Identity {
+/// A cheap value that changes whenever the file does.
+pub fn file_version(file: &Path) -> FileVersion {
     file.metadata().ok().map(|file| (file.ino(), file.ctime(), file.ctime_nsec()))
 }
 
-/// Of the contents alone, so that it is the same on machines with the same packages.
+/// Hashes only the files' contents, so that machines with the same packages get the same digest.
 pub fn digest(files: &[PathBuf]) -> String {
     let mut digest = Sha256::new();
     files.iter().filter_map(|file| ends(file).ok()).for_each(|ends| digest.update(ends));

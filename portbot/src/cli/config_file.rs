@@ -22,7 +22,7 @@ pub fn load(path: &Path) -> Result<Config> {
     let folder = std::path::absolute(path)?.with_file_name("");
     let forks = config.ports.values_mut().filter_map(|port| port.repo.as_mut());
     for repo in forks.chain([&mut config.project.repo]).chain(&mut config.drafts.push_repo) {
-        *repo = anchor(repo, &folder);
+        *repo = absolute_repo(repo, &folder);
     }
     let signing = config.webhooks.iter_mut().filter_map(|hook| hook.secret_file.as_mut());
     for file in signing.chain(config.push_hook.as_mut().map(|hook| &mut hook.secret_file)) {
@@ -31,9 +31,9 @@ pub fn load(path: &Path) -> Result<Config> {
     Ok(config)
 }
 
-fn anchor(repo: &str, folder: &Path) -> String {
+fn absolute_repo(repo: &str, folder: &Path) -> String {
     if let Some(inner) = repo.strip_prefix("hg::") {
-        return format!("hg::{}", anchor(inner, folder));
+        return format!("hg::{}", absolute_repo(inner, folder));
     }
     if is_url(repo) {
         return repo.to_owned();
@@ -42,12 +42,12 @@ fn anchor(repo: &str, folder: &Path) -> String {
     path.canonicalize().unwrap_or(path).display().to_string()
 }
 
-/// As git decides it: a colon before any slash makes a URL.
+/// Uses git's rule: a colon before any slash makes a URL.
 pub fn is_url(repo: &str) -> bool {
     repo.split('/').next().is_some_and(|head| head.contains(':'))
 }
 
-/// The port that a user means, in any letter case.
+/// Finds a port by name, in any letter case.
 pub fn port_named<'a>(config: &'a Config, wanted: &str) -> Result<&'a str> {
     let names = || config.ports.keys().map(String::as_str);
     let found = names().find(|&name| name == wanted).or_else(|| names().find(|name| name.eq_ignore_ascii_case(wanted)));
@@ -66,7 +66,7 @@ pub struct ConfigSource {
 }
 
 impl ConfigSource {
-    /// A preset names no repository, so it gets the current folder.
+    /// A preset names no repository, so it uses the current folder.
     pub fn load(&self) -> Result<Config> {
         let Some(preset) = &self.preset else {
             return load(self.config.as_deref().unwrap_or(Path::new(DEFAULT_PATH)));

@@ -1,4 +1,4 @@
-//! Works out which server a command is for, and which token to show it.
+//! Works out which server a command talks to, and which token it sends.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -15,7 +15,7 @@ pub struct Connection {
     /// The server's address [default: `git config portbot.server`, the last login, or the local server]
     #[arg(long, global = true, env = "PORTBOT_SERVER", value_name = "URL")]
     pub server: Option<String>,
-    /// The token to show it [default: the one saved for that server]
+    /// The token to send [default: the one saved for that server]
     #[arg(long, global = true, env = "PORTBOT_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
     /// Read the token from this file
@@ -30,7 +30,7 @@ impl Connection {
     pub fn client(&self) -> Result<Client> {
         let logins = Logins::load()?;
         let data = self.data.clone().or_else(home::last_data_folder);
-        let local = data.as_ref().and_then(|data| read_word(&data.join("address")));
+        let local = data.as_ref().and_then(|data| read_trimmed(&data.join("address")));
         let server = match (&self.server, &self.data) {
             (Some(server), _) => server.clone(),
             (None, Some(data)) => local
@@ -42,21 +42,21 @@ impl Connection {
                 .context("no server is known; start `portbot serve`, or run `portbot login URL`")?,
         };
         let server = server.trim().trim_end_matches('/');
-        // The local token goes to the local server alone.
+        // Never send the local server's token to another server.
         let is_local = local.is_some_and(|local| local == server.replace("//localhost:", "//127.0.0.1:"));
         let token = (self.token.as_ref().map(|token| token.trim().to_owned()))
             .or(self.token_file.as_deref().map(input::secret).transpose()?)
-            .or_else(|| read_word(&data.filter(|_| is_local)?.join("token")))
+            .or_else(|| read_trimmed(&data.filter(|_| is_local)?.join("token")))
             .or_else(|| logins.tokens.get(server).cloned());
         Ok(Client::new(server, token)?)
     }
 }
 
-fn read_word(path: &Path) -> Option<String> {
+fn read_trimmed(path: &Path) -> Option<String> {
     Some(std::fs::read_to_string(path).ok()?.trim().to_owned())
 }
 
-/// A setting of the checkout that the command runs in.
+/// Reads `git config` in the current folder.
 pub fn git_setting(key: &str) -> Option<String> {
     let output = Command::new("git").args(["config", "--get", key]).output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())

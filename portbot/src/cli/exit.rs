@@ -16,7 +16,7 @@ Exit codes:
 const BAD_INPUT: u8 = 2;
 const UNAVAILABLE: u8 = 3;
 
-/// The answer of a command that ran to its end.
+/// The answer of a command that finished without an error.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     Yes = 0,
@@ -35,7 +35,7 @@ impl From<bool> for Exit {
     }
 }
 
-/// The machinery failed on the server's side, so there is no answer yet.
+/// An infra failure on a worker, so the command has no answer. Trying again may help.
 #[derive(Debug)]
 pub struct Unavailable(pub &'static str);
 
@@ -54,6 +54,7 @@ pub fn report(result: anyhow::Result<Exit>) -> ExitCode {
         Some(diagnostic) => eprintln!("{diagnostic}"),
         None => eprintln!("error: {}", printable(&format!("{error:#}"))),
     }
-    let may_pass = error.downcast_ref().is_some_and(portbot_client::Error::is_transient) || error.is::<Unavailable>();
-    ExitCode::from(if may_pass { UNAVAILABLE } else { BAD_INPUT })
+    let is_transient =
+        error.downcast_ref().is_some_and(portbot_client::Error::is_transient) || error.is::<Unavailable>();
+    ExitCode::from(if is_transient { UNAVAILABLE } else { BAD_INPUT })
 }

@@ -19,7 +19,7 @@ pub fn default_data_folder() -> Result<PathBuf> {
     folder("XDG_DATA_HOME", ".local/share")
 }
 
-/// Writes a file that only its owner can read, whole or not at all.
+/// Writes a file atomically, readable only by its owner.
 fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> std::io::Result<()> {
         let folder = path.with_file_name("");
@@ -57,7 +57,7 @@ pub fn write_launch_page(html: &str) -> Result<PathBuf> {
 }
 
 /// What a worker must hide from its steps.
-pub fn places_with_tokens() -> impl Iterator<Item = PathBuf> {
+pub fn paths_with_tokens() -> impl Iterator<Item = PathBuf> {
     default_data_folder().into_iter().chain(last_data_folder()).chain(Logins::path()).chain(launch_page())
 }
 

@@ -9,6 +9,7 @@ use portbot_model::text::truncate;
 
 use crate::cli::config_file::is_url;
 use crate::cli::output;
+use crate::cli::wording::commit_name;
 
 pub fn open_repo(location: &str) -> Result<Repo> {
     if is_url(location) {
@@ -34,19 +35,21 @@ pub fn read_ledger(config: &Config) -> Result<Ledger> {
         };
         forks.insert(name.clone(), fork_tip().with_context(|| format!("cannot read the branch of port `{name}`"))?);
     }
-    let (mut ledger, reading) = (Ledger::new(config), output::spinner("Reading the history"));
+    let mut ledger = Ledger::new(config);
+    let reading = output::spinner("Reading the history");
     ledger.update(&repo, &Tips { upstream: repo.resolve(&project.branch)?, forks })?;
     drop(reading);
     ledger.warnings().iter().for_each(output::warn);
     Ok(ledger)
 }
 
-pub fn label(ledger: &Ledger, entry: &Entry) -> String {
-    ledger.commit(entry.origin).map(Commit::label).unwrap_or_default()
+pub fn origin_name(ledger: &Ledger, entry: &Entry) -> String {
+    let name = |commit: &Commit| commit_name(commit.sha, commit.position.map(u64::from), commit.landing);
+    ledger.commit(entry.origin).map(name).unwrap_or_default()
 }
 
 /// An entry's origin, as a label and a title.
 pub fn heading(ledger: &Ledger, entry: &Entry) -> String {
     let title = ledger.commit(entry.origin).map_or("", |commit| &commit.title);
-    format!("{} {}", label(ledger, entry), truncate(title, 72))
+    format!("{} {}", origin_name(ledger, entry), truncate(title, 72))
 }

@@ -19,16 +19,16 @@ use crate::cli::output::{self, Format};
 
 #[derive(clap::Args)]
 pub struct PlatformOptions {
-    /// Read the lists for this target, configured or built in
+    /// Show the rules for this target, configured or built in
     #[arg(long)]
     pub target: String,
-    /// Read them for this variant
+    /// Show the rules for this variant
     #[arg(long, default_value = "default")]
     variant: String,
     /// Take flags from a build's v8_build_config.json, or from a stock V8 build with `stock` [default: all off]
     #[arg(long, value_name = "FILE")]
     pub build_flags: Option<PathBuf>,
-    /// Set a name in their conditions, such as mode=debug or asan=true
+    /// Set a variable in the lists' conditions, such as mode=debug or asan=true
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
     settings: Vec<(String, String)>,
 }
@@ -102,7 +102,9 @@ impl PatchOptions {
     /// Prints the patch that makes this change.
     pub fn print_patch(&self, change: Change) -> Result<Exit> {
         let (config, repo, onto) = self.project.open(self.onto.as_deref())?;
-        let (test, target, platform) = (&self.test, &self.platform.target, &self.platform.resolve(Some(&config))?);
+        let test = &self.test;
+        let target = &self.platform.target;
+        let platform = &self.platform.resolve(Some(&config))?;
         let request = ListRequest { onto, test, target, platform, change, file: self.file.as_deref() };
         let patch = list_patch(&repo, &config.lists, &request, Timestamp::now().as_millisecond())?;
         if self.format.json {

@@ -20,27 +20,27 @@ pub fn client(server: &Server) -> Result<Client> {
     Ok(Client::new(server.url(), Some(server.token().to_owned()))?)
 }
 
-/// Works until `stop`, and then kills its steps and gives their jobs back. With no slots, it only waits.
+/// Runs jobs until `stop`, then kills their steps and gives them back. With no slots, it only waits for `stop`.
 pub async fn work(server: &Server, slots: usize, secrets: Vec<PathBuf>, stop: &CancellationToken) -> Result<()> {
     if slots == 0 {
         stop.cancelled().await;
         return Ok(());
     }
     let data = server.data_folder();
-    let hidden = home::places_with_tokens().chain([data.to_owned()]).chain(secrets).collect();
+    let hidden = home::paths_with_tokens().chain([data.to_owned()]).chain(secrets).collect();
     let options = Options { slots, hidden, ..Options::new(data.join("worker")) };
     portbot_worker::run(client(server)?, options, Shutdown { drain: CancellationToken::new(), abort: stop.clone() })
         .await
 }
 
-/// Says where the server is, to people and to this user's other commands.
+/// Prints the server's address, and records its data folder so that this user's other commands find it.
 pub fn announce(server: &Server, has_local_token: bool) -> Result<()> {
     if has_local_token && let Err(error) = home::remember_data_folder(server.data_folder()) {
         output::warn(format!("{error:#}; local commands will need --data"));
     }
     output::line(format!("Dashboard: {}", server.url()))?;
     if !server.lets_anyone_read() {
-        output::line("Reading needs a token. With --public it would not.")?;
+        output::line("Reading needs a token. Start with --public to let anyone read.")?;
     }
     if has_local_token {
         let file = server.data_folder().join("token");

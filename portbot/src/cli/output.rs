@@ -1,4 +1,4 @@
-//! Printing for people and for programs. Outside text reaches the terminal only through here.
+//! Prints text, tables and JSON. Text from commits and logs is stripped of control characters here.
 
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,17 +18,16 @@ pub struct Format {
     pub json: bool,
 }
 
-static READER_HAS_LEFT: AtomicBool = AtomicBool::new(false);
+static STDOUT_IS_CLOSED: AtomicBool = AtomicBool::new(false);
 
-/// Standard output. Once its reader has left, as `head` does, the rest is dropped, and the command still comes to its
-/// own exit code.
+/// Standard output that ignores a closed pipe, as after `| head`, so that the command still exits with its own code.
 struct Stdout;
 
 impl Write for Stdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut out = io::stdout().lock();
         match out.write_all(bytes).and_then(|()| out.flush()) {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => READER_HAS_LEFT.store(true, Ordering::Relaxed),
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => STDOUT_IS_CLOSED.store(true, Ordering::Relaxed),
             written => written?,
         }
         Ok(bytes.len())
@@ -39,9 +38,9 @@ impl Write for Stdout {
     }
 }
 
-/// Whether there is no use in printing more.
-pub fn reader_has_left() -> bool {
-    READER_HAS_LEFT.load(Ordering::Relaxed)
+/// Whether the program that was reading standard output has closed it.
+pub fn stdout_is_closed() -> bool {
+    STDOUT_IS_CLOSED.load(Ordering::Relaxed)
 }
 
 /// Prints bytes as they are.
@@ -91,8 +90,10 @@ fn cell(text: &str) -> Cell {
 
 /// Prints labelled lines, leaving out the empty ones.
 pub fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, String)>) -> io::Result<()> {
-    let mut filled = fields.into_iter().filter(|(_, value)| !value.is_empty());
-    filled.try_for_each(|(label, value)| line(format!("{label:<12}{}", value.replace('\n', &format!("\n{:12}", "")))))
+    let filled = Vec::from_iter(fields.into_iter().filter(|(_, value)| !value.is_empty()));
+    let width = filled.iter().map(|(label, _)| label.len() + 2).max().unwrap_or(0);
+    let next_line = format!("\n{:width$}", "");
+    filled.iter().try_for_each(|(label, value)| line(format!("{label:<width$}{}", value.replace('\n', &next_line))))
 }
 
 /// A time in the user's zone.
@@ -111,7 +112,7 @@ pub fn patch(bytes: &[u8]) -> io::Result<()> {
     if io::stdout().is_terminal() { line(String::from_utf8_lossy(bytes)) } else { raw(bytes) }
 }
 
-/// Shows on a terminal that long work is going on, until it is dropped.
+/// Shows a spinner on a terminal, until it is dropped.
 pub fn spinner(doing: &'static str) -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {msg}, {elapsed}").expect("the template is valid");
     let spinner = ProgressBar::new_spinner().with_style(style).with_message(doing);

@@ -7,18 +7,18 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
-/// A project's loops each compute for a while at a time, and must leave a thread for requests.
-const FEWEST_THREADS: usize = 4;
+/// A project's background loops can each occupy a thread for a while, and requests need one too.
+const MIN_THREADS: usize = 4;
 
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).max(FEWEST_THREADS);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).max(MIN_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let result = runtime.block_on(async {
-        // While it is ignored, the kernel throws away the exit status of every child.
+        // If SIGCHLD is ignored, the kernel discards every child's exit status, so install a handler.
         let _handler = is_ignored(SignalKind::child()).then(|| signal(SignalKind::child())).transpose()?;
         work.await
     });
-    // A scan of a long history may be under way, and holds nothing worth waiting for.
+    // Do not wait for blocking work, such as the scan of a long history. It has nothing to save.
     runtime.shutdown_background();
     result
 }
@@ -67,7 +67,8 @@ pub fn shutdown_token() -> Result<CancellationToken> {
 pub fn token_for(kinds: impl IntoIterator<Item = SignalKind>) -> Result<CancellationToken> {
     let token = CancellationToken::new();
     for kind in kinds {
-        let (mut signal, token) = (signal(kind)?, token.clone());
+        let mut signal = signal(kind)?;
+        let token = token.clone();
         tokio::spawn(async move {
             signal.recv().await;
             token.cancel();

@@ -10,7 +10,7 @@ use crate::cli::config_file;
 use crate::cli::connection::{Connection, git_setting};
 use crate::cli::output::{self, Format};
 
-/// A number of this many digits or more is taken for a hash or a bug id.
+/// A number with this many digits or more is read as a hash or a bug id, not as a task number.
 const TASK_NUMBER_DIGITS: usize = 7;
 
 #[derive(Clone, clap::Args)]
@@ -54,18 +54,18 @@ impl SessionArgs {
 }
 
 impl Session {
-    /// Says which of the targets that jobs were just queued for have no worker.
+    /// Warns about each of `targets` that no worker serves.
     pub async fn warn_of_missing_workers(&self, project: &str, targets: impl Iterator<Item = &String>) -> Result<()> {
         let targets = Vec::from_iter(targets);
         for target in self.client.project(project).await?.targets {
             if target.workers == 0 && targets.contains(&&target.name) {
-                output::warn(format!("{} waits for a worker", target.name));
+                output::warn(format!("no worker serves {} now, so its jobs will wait", target.name));
             }
         }
         Ok(())
     }
 
-    /// The task that someone means by its number, or by its origin's position or hash.
+    /// Finds a task by its number, or by its origin's position or hash.
     pub async fn task_id(&self, text: &str, port: Option<&str>) -> Result<i64> {
         let is_number = text.starts_with('#') || text.len() < TASK_NUMBER_DIGITS;
         if let Some(id) = text.trim_start_matches('#').parse().ok().filter(|_| is_number) {

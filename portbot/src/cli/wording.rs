@@ -1,22 +1,52 @@
 //! How commits, jobs and variants are worded, wherever a command prints them.
 
+use portbot_model::Sha;
 use portbot_model::api::{Cell, CommitInfo, Job, Role};
-use portbot_model::text::one_line;
+use portbot_model::text::{count, one_line};
 
-/// `r34571`, marked if upstream has dropped it, or `-` for no commit.
-pub fn label(commit: Option<&CommitInfo>) -> String {
-    match commit {
-        Some(commit) if commit.dropped => format!("{} (dropped)", commit.label()),
-        Some(commit) => commit.label(),
-        None => "-".to_owned(),
+/// A commit's position, if the project records one in its messages.
+///
+/// In a project that does not, a position is only the commit's depth, which git does not know.
+fn recorded_position(position: Option<u64>, landing: u32) -> Option<u64> {
+    position.filter(|position| *position != u64::from(landing))
+}
+
+/// `r34571`, or `1a2b3c4d5e (r12)` if the position is only a depth, or the short hash if there is no position.
+pub fn commit_name(hash: Sha, position: Option<u64>, landing: u32) -> String {
+    match (recorded_position(position, landing), position) {
+        (Some(position), _) => format!("r{position}"),
+        (None, Some(depth)) => format!("{} (r{depth})", hash.short()),
+        (None, None) => hash.short(),
     }
 }
 
-/// One on each line, with its short hash and its title.
+/// A commit's name, marked if a force push has taken it off the branch.
+pub fn name(commit: &CommitInfo) -> String {
+    let name = commit_name(commit.hash, commit.position, commit.landing);
+    if commit.dropped { format!("{name} (dropped)") } else { name }
+}
+
+pub fn name_or_dash(commit: Option<&CommitInfo>) -> String {
+    commit.map_or_else(|| "-".to_owned(), name)
+}
+
+/// One commit a line, with its name, its short hash and its title.
 pub fn commits<'a>(commits: impl IntoIterator<Item = &'a CommitInfo>) -> String {
-    let line =
-        |commit: &CommitInfo| format!("{} {} {}", label(Some(commit)), commit.hash.short(), one_line(&commit.title));
+    let line = |commit: &CommitInfo| match recorded_position(commit.position, commit.landing) {
+        Some(_) => format!("{} {} {}", name(commit), commit.hash.short(), one_line(&commit.title)),
+        None => format!("{} {}", name(commit), one_line(&commit.title)),
+    };
     commits.into_iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// `job 21`, or `jobs 21, 22`. Empty if there are none.
+pub fn numbered(noun: &str, numbers: &[i64]) -> String {
+    let list = numbers.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
+    match numbers.len() {
+        0 => String::new(),
+        1 => format!("{noun} {list}"),
+        _ => format!("{noun}s {list}"),
+    }
 }
 
 /// `x87`, or `x87 [compiled]`.
@@ -34,12 +64,12 @@ pub fn job_counts(job: &Job) -> String {
 }
 
 /// A console cell: its status with the count of failures, or else its state.
-pub fn verdict(cell: Option<&Cell>) -> String {
+pub fn cell_result(cell: Option<&Cell>) -> String {
     match cell.map(|cell| (cell.status, cell.state, cell.counts.failures())) {
         None => "-".to_owned(),
         Some((None, state, _)) => state.to_string(),
         Some((Some(status), _, 0)) => status.to_string(),
-        Some((Some(status), _, failures)) => format!("{status} ({failures})"),
+        Some((Some(status), _, failures)) => format!("{status} ({})", count(failures, "test")),
     }
 }
 

@@ -12,7 +12,7 @@ use crate::cli::database::{DatabaseArgs, name_of};
 use crate::cli::exit::Exit;
 use crate::cli::{output, runtime};
 
-/// Save the database to a file, while servers go on running
+/// Save the database to a file, without stopping the server
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  portbot backup portbot.backup")]
 pub struct Args {
@@ -33,15 +33,15 @@ impl Args {
             ensure!(!io::stdout().is_terminal(), "a backup is binary; name a file, or pipe it to a program");
             backup::back_up(&database, io::stdout().lock()).await.with_context(cannot)?;
         } else {
-            let contents = write_whole(&database, &self.file).await.with_context(cannot)?;
+            let contents = write_atomically(&database, &self.file).await.with_context(cannot)?;
             output::line(format!("Wrote {} rows to {}", contents.rows(), self.file.display()))?;
         }
         Ok(Exit::Yes)
     }
 }
 
-/// The file gets its name only once all of it is on the disk.
-async fn write_whole(database: &Database, file: &Path) -> Result<Contents> {
+/// Writes to a temporary file, and renames it once it is safely on disk.
+async fn write_atomically(database: &Database, file: &Path) -> Result<Contents> {
     let cannot_write = || format!("cannot write {}", file.display());
     ensure_replaceable(file)?;
     let path = file.canonicalize().or_else(|_| std::path::absolute(file)).with_context(cannot_write)?;
@@ -58,12 +58,12 @@ async fn write_whole(database: &Database, file: &Path) -> Result<Contents> {
     Ok(contents)
 }
 
-/// A slip of the hand must not replace the database itself, or a device.
+/// A mistyped name must not overwrite the database itself, or a device.
 fn ensure_replaceable(file: &Path) -> Result<()> {
     let holds_backup = || File::open(file).is_ok_and(backup::is_backup);
     match file.metadata() {
         Ok(found) if found.is_file() && (found.len() == 0 || holds_backup()) => Ok(()),
-        Ok(_) => bail!("{} exists and is no backup; name another file, or - for standard output", file.display()),
+        Ok(_) => bail!("{} exists and is not a backup; name another file, or - for standard output", file.display()),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         Err(error) => Err(error).with_context(|| format!("cannot write {}", file.display())),
     }

@@ -5,8 +5,9 @@ use portbot_model::api::{Action, GiveVerdict};
 
 use crate::cli::output;
 use crate::cli::session::SessionArgs;
+use crate::cli::wording::name;
 
-/// Name a regression's culprit, whatever bisection found
+/// Name a regression's culprit, overriding what bisection found
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  portbot blame 17 r34579 --reason \"r34580 only exposed it\"")]
 pub struct Args {
@@ -27,9 +28,9 @@ impl Args {
         let regression = session.client.regression(&session.project, &self.regression).await?;
         let task = regression.task.with_context(|| match regression.port_task {
             Some(port) => {
-                format!("it is put down to port task {port}; once that is done or waived, it gets a task of its own")
+                format!("this regression is attributed to port task {port}; it gets its own task once that one is done or waived")
             }
-            None => "it has no task yet; it gets one when the failure is confirmed".to_owned(),
+            None => "this regression has no task yet; it gets one when the failure is confirmed".to_owned(),
         })?;
         let culprit = session.client.commit(&session.project, &self.commit).await?.commit;
         let verdict =
@@ -37,7 +38,7 @@ impl Args {
         let tasks = session.client.give_verdict(&session.project, &verdict).await?;
         Ok(match session.json {
             true => output::json_lines(tasks),
-            false => output::line(format!("Task {task} is blamed on {} {}", culprit.label(), culprit.title)),
+            false => output::line(format!("Task {task} is blamed on {} {}", name(&culprit), culprit.title)),
         }?)
     }
 }

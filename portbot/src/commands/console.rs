@@ -8,7 +8,7 @@ use portbot_model::text::truncate;
 
 use crate::cli::output;
 use crate::cli::session::SessionArgs;
-use crate::cli::wording::verdict;
+use crate::cli::wording::{cell_result, name};
 
 /// Show the latest commits with each target's result
 #[derive(clap::Args)]
@@ -39,11 +39,11 @@ impl Args {
         let header: Vec<&str> =
             ["COMMIT"].into_iter().chain(targets.iter().copied()).chain(["OWED BY", "TITLE"]).collect();
         let line = |row: &ConsoleRow| {
-            let cells = targets.iter().map(|target| verdict(row.cells.iter().find(|cell| cell.target == *target)));
+            let cells = targets.iter().map(|target| cell_result(row.cells.iter().find(|cell| cell.target == *target)));
             let owing: BTreeSet<&str> =
                 row.ports.iter().filter(|mark| mark.state.is_open()).map(|mark| mark.port.as_str()).collect();
             let rest = [Vec::from_iter(owing).join(" "), truncate(&row.commit.title, 72).into_owned()];
-            [row.commit.label()].into_iter().chain(cells).chain(rest).collect()
+            [name(&row.commit)].into_iter().chain(cells).chain(rest).collect()
         };
         Ok(output::wide_table(&header, rows.iter().map(line))?)
     }

@@ -33,7 +33,7 @@ pub struct Args {
     /// Read this one list, in place of a repository
     #[arg(long, conflicts_with_all = ["repo", "rev", "preset", "config", "trend"])]
     file: Option<PathBuf>,
-    /// Leave out the rules that hold on every architecture
+    /// Leave out the rules that apply to every architecture
     #[arg(long)]
     specific: bool,
     /// Print how the number of rules has changed, in place of the rules
@@ -58,7 +58,7 @@ struct Row {
 struct Origin {
     since: Sha,
     since_time: Millis,
-    /// Up to the commit that was read, so that the answer for a commit never changes.
+    /// Counted up to the commit that was read, so that the output for a commit never changes.
     age_days: i64,
 }
 
@@ -118,7 +118,7 @@ impl Args {
             && lists.iter().any(|list| list.in_force(&stock) != list.in_force(platform))
         {
             output::warn(
-                "every build flag is taken as off; for a real build's rules, give `--build-flags stock` or its file",
+                "every build flag is treated as off; to see a real build's rules, pass `--build-flags stock` or `--build-flags FILE`",
             );
         }
         Ok(())
@@ -145,11 +145,11 @@ impl Args {
         };
         if !rows.is_empty() {
             let fourth = if self.file.is_some() { "WHERE" } else { "SINCE" };
-            output::table(["TEST", "EXPECT", "ON", fourth, "BUG", "REASON"], rows.iter().map(cells))?;
+            output::table(["TEST", "EXPECTED", "TARGETS", fourth, "BUG", "REASON"], rows.iter().map(cells))?;
         }
         let specific = rows.iter().filter(|row| row.rule.specific).count();
         output::line(format!(
-            "{} on {}, {specific} not on every architecture",
+            "{} on {}, {specific} of them for some architectures only",
             count(rows.len(), "rule"),
             self.platform.target
         ))?;

@@ -69,9 +69,9 @@ impl Args {
             return Ok(known);
         }
         let choose = |name: &String| {
-            let cure = || suggest(name, known.iter().map(|wanted| wanted.target.name.as_str()));
+            let hint = || suggest(name, known.iter().map(|wanted| wanted.target.name.as_str()));
             let found = known.iter().find(|wanted| wanted.target.name.eq_ignore_ascii_case(name));
-            found.cloned().with_context(|| format!("there is no target `{name}`; {}", cure()))
+            found.cloned().with_context(|| format!("there is no target `{name}`; {}", hint()))
         };
         self.targets.iter().map(choose).collect()
     }

@@ -10,9 +10,9 @@ use crate::cli::output;
 use crate::cli::worker_folder::WorkerFolder;
 
 /// Many times the period of a worker's polls and heartbeats.
-const LONGEST_SILENCE: Duration = Duration::from_secs(120);
+const MAX_SILENCE: Duration = Duration::from_secs(120);
 
-/// Exit with 0 if a server is ready or a worker is in touch with its server, and else with 1
+/// Check that a server is ready, or that a worker can reach its server; exit with 1 if not
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  portbot health --server http://127.0.0.1:8087\n  portbot health --worker")]
 pub struct Args {
@@ -31,9 +31,7 @@ impl Args {
             let folder = self.folder.path()?;
             match portbot_worker::time_since_contact(&folder) {
                 None => Some(format!("no worker has used {}; name its folder with --folder", folder.display())),
-                Some(silence) => {
-                    (silence > LONGEST_SILENCE).then(|| "the worker has not heard from its server".to_owned())
-                }
+                Some(silence) => (silence > MAX_SILENCE).then(|| "the worker has not heard from its server".to_owned()),
             }
         } else {
             self.connection.client()?.readiness().await.err().map(|error| error.to_string())

@@ -78,7 +78,7 @@ impl Args {
             .with_context(|| format!("cannot write {shown}"))?;
 
         if backends.is_empty() {
-            output::warn(format!("no backends show in the file names; describe them in {shown}"));
+            output::warn(format!("the file names show no backends; describe your ports in {shown}"));
         }
         let open = |backend: &Backend| open_debts(&ledger, backend).len();
         if self.format.json {
@@ -100,7 +100,7 @@ impl Args {
     }
 }
 
-/// The repository's folder, in the letters that a name may have.
+/// The name of the repository's folder, reduced to the characters that a project's name allows.
 fn project_name(location: &Path) -> String {
     let folders = location.iter().rev().map(|folder| folder.to_string_lossy().trim_end_matches(".git").to_lowercase());
     let mut names =

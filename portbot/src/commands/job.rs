@@ -7,13 +7,14 @@ use anyhow::{Context, Result};
 use portbot_client::Client;
 use portbot_model::api::*;
 use portbot_model::text::{printable, truncate};
-use portbot_model::{Outcome, Purpose};
+use portbot_model::{Outcome, Purpose, Status};
 
 use crate::cli::output;
 use crate::cli::session::SessionArgs;
-use crate::cli::wording::{job_counts, job_result, label};
+use crate::cli::wording::{job_counts, job_result, name};
 
 const FOLLOW_POLL: Duration = Duration::from_millis(300);
+const TRY_NOTE: &str = "The try still passes if these tests also fail without its patch.";
 
 /// List jobs, and read their results and logs
 #[derive(clap::Args)]
@@ -71,7 +72,8 @@ enum Command {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let (client, json) = (self.session.connection.client()?, self.session.format.json);
+        let client = self.session.connection.client()?;
+        let json = self.session.format.json;
         match self.command {
             Command::List { target, state, purpose, commit, limit } => {
                 let filter = JobFilter { target, state, purpose, commit };
@@ -79,7 +81,7 @@ impl Args {
                 let row = |job: &Job| {
                     [
                         job.id.to_string(),
-                        label(Some(&job.commit)),
+                        name(&job.commit),
                         job.target.clone(),
                         job.purpose.to_string(),
                         job_result(job),
@@ -115,20 +117,26 @@ async fn show(client: &Client, id: i64, all: bool, json: bool) -> Result<()> {
         detail: JobDetail,
         tests: Vec<TestResult>,
     }
-    let (detail, mut tests) = (client.job(id).await?, client.job_tests(id, &TestFilter::default(), None).await?);
+    let detail = client.job(id).await?;
+    let mut tests = client.job_tests(id, &TestFilter::default(), None).await?;
     tests.retain(|test| all || test.outcome != Outcome::Pass);
     if json {
         return Ok(output::json_lines([Shown { detail, tests }])?);
     }
-    let (job, run) = (&detail.job, detail.job.run.as_ref());
+    let job = &detail.job;
+    let run = detail.job.run.as_ref();
+    let is_failed_try = job.purpose == Purpose::Try && run.is_some_and(|run| run.status == Status::Fail);
     let attempt = |attempt: &Attempt| {
         let ending = attempt.ending.map_or("running", Ending::as_str);
         format!("{}  {} {ending} {}", output::time(attempt.started_at), attempt.worker, attempt.reason)
+            .trim_end()
+            .to_owned()
     };
-    output::line(format!("Job {id}: {} on {} ({})\n", label(Some(&job.commit)), job.target, job.purpose))?;
+    output::line(format!("Job {id}: {} on {} ({})\n", name(&job.commit), job.target, job.purpose))?;
     output::fields([
         ("Result", job_result(job)),
         ("Why", run.map(|run| run.reason.clone()).unwrap_or_default()),
+        ("Note", if is_failed_try { TRY_NOTE.to_owned() } else { String::new() }),
         ("Tests", job_counts(job)),
         ("Toolchain", run.map(|run| run.fingerprint.clone()).unwrap_or_default()),
         ("Attempts", detail.attempts.iter().map(attempt).collect::<Vec<_>>().join("\n")),
@@ -154,19 +162,19 @@ async fn follow_log(client: &Client, job: i64, follow: bool, json: bool) -> Resu
             range = LogRange { lease, ..LogRange::default() };
         }
         range = print_log(client, job, range, json).await?;
-        if !follow || output::reader_has_left() || matches!(detail.job.state, JobState::Done | JobState::Cancelled) {
+        if !follow || output::stdout_is_closed() || matches!(detail.job.state, JobState::Done | JobState::Cancelled) {
             return Ok(());
         }
         tokio::time::sleep(FOLLOW_POLL).await;
     }
 }
 
-/// Gives the range that is left.
+/// Prints the log as far as it goes. Returns the range that is still to print.
 async fn print_log(client: &Client, job: i64, mut range: LogRange, json: bool) -> Result<LogRange> {
     loop {
         let bytes = client.job_log(job, &range).await?;
         let start = range.start.unwrap_or(0);
-        if bytes.is_empty() || output::reader_has_left() {
+        if bytes.is_empty() || output::stdout_is_closed() {
             return Ok(range);
         } else if json {
             output::json_lines([serde_json::json!({ "start": start, "text": String::from_utf8_lossy(&bytes) })])?;

@@ -29,7 +29,8 @@ impl Args {
         let token = typed.trim_start_matches('\u{feff}').trim().to_owned();
         ensure!(!token.is_empty(), "no token came on standard input");
         let client = Client::new(&self.url, Some(token.clone()))?;
-        let (identity, mut logins) = (client.whoami().await?, Logins::load()?);
+        let identity = client.whoami().await?;
+        let mut logins = Logins::load()?;
         logins.server = Some(client.server().to_owned());
         logins.tokens.insert(client.server().to_owned(), token);
         logins.save()?;

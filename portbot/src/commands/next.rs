@@ -23,14 +23,11 @@ pub struct Args {
 }
 
 impl Args {
-    /// The answer is no if there is nothing to take on.
+    /// Exits with 1 if there is no task to take.
     pub async fn run(self) -> Result<Exit> {
         let session = self.session.open().await?;
         let Some(task) = session.client.next_task(&session.project, &self.port).await? else {
-            eprintln!(
-                "{} has no task to take on: none is open, or they are claimed or wait for one that is.",
-                self.port
-            );
+            eprintln!("{} has no task to take on. Any open ones are claimed, or wait for a claimed one.", self.port);
             return Ok(Exit::No);
         };
         if self.claim {

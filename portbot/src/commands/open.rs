@@ -39,7 +39,7 @@ impl Args {
     }
 }
 
-/// Other users can read a command line, so the browser is given a private file that leads on to the address.
+/// Other users can read a command line, so give the browser a private file that redirects to the address.
 fn launch_browser(url: &str) -> Result<bool> {
     let escaped = url.replace('&', "&amp;").replace('"', "&quot;");
     let page = home::write_launch_page(&format!("<meta http-equiv=\"refresh\" content=\"0;url={escaped}\">"))?;

@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use crate::cli::output;
 use crate::cli::session::SessionArgs;
+use crate::cli::wording::name;
 
-/// List the references in port commits that resolve to nothing or contradict themselves
+/// List the port commits whose messages cite an unknown or ambiguous origin
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  portbot problems")]
 pub struct Args {
@@ -19,10 +20,10 @@ impl Args {
         let problems = session.client.reference_problems(&session.project).await?;
         Ok(match (session.json, problems.is_empty()) {
             (true, _) => output::json_lines(problems),
-            (false, true) => output::line("Every reference resolves."),
+            (false, true) => output::line("Every reference in a port commit's message names one commit."),
             (false, false) => output::table(
                 ["COMMIT", "PROBLEM"],
-                problems.into_iter().map(|found| [found.commit.label(), found.detail]),
+                problems.into_iter().map(|found| [name(&found.commit), found.detail]),
             ),
         }?)
     }

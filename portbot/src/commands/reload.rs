@@ -6,7 +6,7 @@ use crate::cli::connection::Connection;
 use crate::cli::exit::Exit;
 use crate::cli::output::{self, Format};
 
-/// Have a server read its configuration again, and keep the old one if the new one is bad
+/// Make a server reload its configuration; it keeps the old one if the new one has a mistake
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  portbot reload")]
 pub struct Args {

@@ -33,7 +33,7 @@ impl Args {
         } else {
             Box::new(File::open(&self.file).with_context(|| format!("cannot read {}", self.file.display()))?)
         };
-        // Holding the folder refuses one that a server has, and keeps a server out until the end.
+        // Locking the folder fails if a server is using it, and keeps servers out until the restore ends.
         let (database, _folder) = match self.storage.postgres()? {
             Some(postgres) => (postgres, None),
             None => {
@@ -46,7 +46,8 @@ impl Args {
         let restored = backup::restore(&database, input, logs).await;
         spinner.finish_and_clear();
         let contents = restored.with_context(|| format!("nothing was restored to {}", name_of(&database)))?;
-        let (rows, taken) = (contents.rows(), output::time(contents.taken_at));
+        let rows = contents.rows();
+        let taken = output::time(contents.taken_at);
         output::line(format!("Restored {rows} rows, as they were at {taken}, to {}", name_of(&database)))?;
         Ok(Exit::Yes)
     }

@@ -56,9 +56,9 @@ struct Line {
     reason: String,
     /// Those that did not pass.
     tests: Vec<TestLine>,
-    /// The end of the step at fault, where no test says what went wrong. The log goes with the temporary folder.
+    /// The end of the failed step's output, when no test explains the failure. The full log is deleted on exit.
     #[serde(skip)]
-    last_words: String,
+    log_tail: String,
 }
 
 #[derive(Serialize)]
@@ -88,10 +88,11 @@ impl Args {
         passed.map(Exit::from)
     }
 
-    /// Leaves out what only the ledger needs, and reads the history up to the range's end.
+    /// Turns off the ledger, which `run` does not need, and follows the end of the range in place of the branch.
     fn narrow(&self, config: &mut Config) {
         config.ports.values_mut().for_each(|port| port.follows.clear());
-        (config.project.start, config.project.baseline) = (None, None);
+        config.project.start = None;
+        config.project.baseline = None;
         let last = self.range.as_deref().and_then(|range| range.rsplit("..").next());
         let is_position =
             |rev: &str| rev.strip_prefix(['r', 'R']).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
@@ -126,8 +127,9 @@ impl Args {
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} jobs, {elapsed}")?;
         let bar = ProgressBar::new(jobs.len() as u64).with_style(style);
         bar.enable_steady_tick(Duration::from_millis(500));
-        let (mut passed, started) = (true, jiff::Timestamp::now().as_millisecond());
-        // The queue hands out the newest commit first. Programs get the history's order.
+        let mut passed = true;
+        let started = jiff::Timestamp::now().as_millisecond();
+        // Print in the order that jobs run, newest commit first. With --json, print in history order.
         let order: Vec<i64> = if self.format.json { jobs.to_vec() } else { jobs.iter().rev().copied().collect() };
         for id in order {
             let line = loop {
@@ -177,11 +179,11 @@ async fn outcome(client: &Client, job: &Job, started: i64) -> Result<Option<Line
         status,
         reason,
         tests,
-        last_words: last_words(client, job).await?,
+        log_tail: log_tail(client, job).await?,
     }))
 }
 
-async fn last_words(client: &Client, job: &Job) -> Result<String> {
+async fn log_tail(client: &Client, job: &Job) -> Result<String> {
     let run = job.run.as_ref().filter(|run| matches!(run.status, Status::BuildError | Status::Incomplete));
     let Some(step) = run.and_then(|run| run.steps.iter().rfind(|step| !step.ok)) else { return Ok(String::new()) };
     let start = step.log.start.max(step.log.end.saturating_sub(LAST_BYTES));
@@ -198,7 +200,7 @@ impl std::fmt::Display for Line {
         if !self.reason.is_empty() {
             write!(f, "\n    {}", self.reason.trim_end().replace('\n', "\n    "))?;
         }
-        f.write_str(&self.last_words)?;
+        f.write_str(&self.log_tail)?;
         let failures: Vec<&TestLine> = self.tests.iter().filter(|test| test.outcome.is_failure()).collect();
         for TestLine { test, variant, outcome, detail } in failures.iter().take(FAILURES_SHOWN) {
             let variant = if variant.is_empty() { String::new() } else { format!(" ({variant})") };

@@ -6,7 +6,7 @@ use portbot_model::LedgerState;
 use portbot_model::text::count;
 
 use crate::cli::config_file::{ConfigSource, port_named};
-use crate::cli::ledger::{heading, label, read_ledger};
+use crate::cli::ledger::{heading, origin_name, read_ledger};
 use crate::cli::output::{self, Format};
 
 const EXAMPLES: &str = "\
@@ -28,10 +28,10 @@ pub struct Args {
     /// List this port's entries, oldest first
     #[arg(long)]
     port: Option<String>,
-    /// List the entries that are open, ported or moot [default: open; with --json, all]
+    /// List the entries in this state: open, ported, or moot (no port is needed) [default: open; with --json, all]
     #[arg(long)]
     state: Option<LedgerState>,
-    /// List the references that name no commit or contradict themselves
+    /// List the port commits whose messages cite an unknown or ambiguous origin
     #[arg(long, conflicts_with_all = ["port", "state"])]
     problems: bool,
     #[command(flatten)]
@@ -74,14 +74,14 @@ fn print_summary(ledger: &Ledger, ports: &[&str]) -> Result<()> {
         let oldest = with(LedgerState::Open).next().map(|entry| heading(ledger, entry));
         [(*port).to_owned(), open, ported, moot, oldest.unwrap_or_default()]
     };
-    output::table(["PORT", "OPEN", "PORTED", "MOOT", "OLDEST DEBT"], ports.iter().map(row))?;
+    output::table(["PORT", "OPEN", "PORTED", "NOT NEEDED", "OLDEST DEBT"], ports.iter().map(row))?;
     output::line(format!(
         "\nRead {}. Add --port NAME to list what a port owes.",
         count(ledger.commits().len(), "commit")
     ))?;
     match ledger.problems().count() {
         0 => Ok(()),
-        problems => Ok(output::line(format!("Add --problems to see {}.", count(problems, "doubtful reference")))?),
+        problems => Ok(output::line(format!("Add --problems to see {}.", count(problems, "unclear reference")))?),
     }
 }
 
@@ -94,18 +94,18 @@ fn print_entries(ledger: &Ledger, entries: Vec<&Entry>) -> Result<()> {
         let blocker =
             (entry.state == LedgerState::Open).then(|| ledger.blocked_by(&entry.port, entry.origin, open).pop());
         let blocker = blocker.flatten().and_then(|origin| ledger.entry(&entry.port, origin));
-        let after = blocker.map(|blocker| format!(" Do {} first.", label(ledger, blocker)));
+        let after = blocker.map(|blocker| format!(" Port {} first.", origin_name(ledger, blocker)));
         let hint = entry.suggested.first().filter(|_| entry.state != LedgerState::Ported);
-        let hint = hint.map(|commit| format!(" Is {} its port?", commit.short()));
+        let hint = hint.map(|commit| format!(" Commit {} may have ported it.", commit.short()));
         let why = format!("{}{}{}", entry.reason, after.unwrap_or_default(), hint.unwrap_or_default());
         [entry.port.clone(), heading(ledger, entry), entry.confidence.to_string(), why]
     };
-    Ok(output::table(["PORT", "ORIGIN", "SURE", "WHY"], entries.into_iter().map(row))?)
+    Ok(output::table(["PORT", "ORIGIN", "CONFIDENCE", "WHY"], entries.into_iter().map(row))?)
 }
 
 fn print_problems(ledger: &Ledger) -> Result<()> {
     if ledger.problems().next().is_none() {
-        return Ok(output::line("Every port's reference names one commit.")?);
+        return Ok(output::line("Every reference in a port commit's message names one commit.")?);
     }
     let rows =
         ledger.problems().map(|problem| [problem.commit.short(), problem.kind.to_string(), problem.detail.clone()]);

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::cli::exit::Exit;
 use crate::cli::output;
 use crate::cli::session::SessionArgs;
-use crate::cli::wording::label;
+use crate::cli::wording::name;
 
 /// Search commits, tasks and tests
 #[derive(clap::Args)]
@@ -22,8 +22,7 @@ impl Args {
     pub async fn run(self) -> Result<Exit> {
         let session = self.session.open().await?;
         let found = session.client.search(&session.project, &self.query.join(" ")).await?;
-        let commits =
-            found.commits.iter().map(|commit| ["commit".to_owned(), label(Some(commit)), commit.title.clone()]);
+        let commits = found.commits.iter().map(|commit| ["commit".to_owned(), name(commit), commit.title.clone()]);
         let tasks =
             found.tasks.iter().map(|task| [format!("{} task", task.state), task.id.to_string(), task.title.clone()]);
         let rows: Vec<_> = commits

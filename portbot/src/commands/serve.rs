@@ -27,10 +27,10 @@ pub struct Args {
     config: Vec<PathBuf>,
     #[command(flatten)]
     database: DatabaseArgs,
-    /// Move finished logs to S3, which the AWS_* variables give access to
+    /// Move finished logs to S3, with the credentials in the AWS_* variables
     #[arg(long, env = "PORTBOT_LOG_STORE", value_name = "s3://BUCKET/FOLDER")]
     log_store: Option<String>,
-    /// Delete jobs' logs at this age; results and verdicts always stay [default: keep them]
+    /// Delete jobs' logs at this age; results and tasks are always kept [default: keep logs]
     #[arg(long, env = "PORTBOT_KEEP_LOGS", value_name = "TIME")]
     keep_logs: Option<Interval>,
     /// The address to listen on
@@ -39,7 +39,7 @@ pub struct Args {
     /// Also run this many jobs at a time here
     #[arg(long, value_name = "N", default_value_t = 0)]
     workers: usize,
-    /// How long a worker may stay quiet before its job goes to another
+    /// Give a job to another worker if its worker sends no heartbeat for this long
     #[arg(long, value_name = "TIME", default_value = "30s")]
     lease_ttl: Interval,
     /// How to write the server's own log
@@ -51,31 +51,31 @@ pub struct Args {
 
 #[derive(clap::Args)]
 struct AccessArgs {
-    /// Let anyone read source, diffs and logs without a token [default: on plain loopback only]
+    /// Let anyone read source, diffs and logs without a token [default: only on loopback with no proxy]
     #[arg(long, help_heading = "Access", conflicts_with = "private")]
     public: bool,
-    /// Need a token for reading, even on plain loopback
+    /// Require a token for reading, even on loopback
     #[arg(long, help_heading = "Access")]
     private: bool,
-    /// Answer to this host name too, though listening on loopback
+    /// Also accept requests for this host name when listening on loopback
     #[arg(long, help_heading = "Access", value_name = "NAME")]
     host: Vec<String>,
     /// Take people's names from this header of a reverse proxy
     #[arg(long, help_heading = "Access", value_name = "HEADER")]
     proxy_header: Option<HeaderName>,
-    /// Believe that header, and X-Forwarded-For, on connections from these addresses [default: 127.0.0.1,::1]
+    /// Trust that header, and X-Forwarded-For, on connections from these addresses [default: 127.0.0.1,::1]
     #[arg(long, help_heading = "Access", value_name = "IP", value_delimiter = ',')]
     proxy_address: Vec<IpAddr>,
-    /// The roles of those whom the proxy names
+    /// The roles of the people that the proxy signs in
     #[arg(long, help_heading = "Access", value_name = "ROLE", value_delimiter = ',', default_value = "triage")]
     proxy_role: Vec<Role>,
-    /// Requests a second for each token or address, workers' calls aside; 0 for no limit
+    /// Allow each token or address this many requests a second; workers are exempt, and 0 means no limit
     #[arg(long, help_heading = "Access", env = "PORTBOT_RATE_LIMIT", value_name = "N", default_value_t = 100)]
     rate_limit: u32,
-    /// Take the secret in this file for an admin token, and make none
+    /// Use the secret in this file as the admin token, instead of generating one
     #[arg(long, help_heading = "Access", env = "PORTBOT_ADMIN_TOKEN_FILE", value_name = "FILE")]
     admin_token_file: Option<PathBuf>,
-    /// Take the secret in this file for a worker token
+    /// Accept the secret in this file as a worker token
     #[arg(long, help_heading = "Access", env = "PORTBOT_WORKER_TOKEN_FILE", value_name = "FILE")]
     worker_token_file: Option<PathBuf>,
 }
@@ -84,7 +84,8 @@ impl AccessArgs {
     fn read(self) -> Result<Access> {
         let names_proxy = !self.proxy_address.is_empty();
         let loopback = vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
-        let (addresses, roles) = (if names_proxy { self.proxy_address } else { loopback }, self.proxy_role);
+        let addresses = if names_proxy { self.proxy_address } else { loopback };
+        let roles = self.proxy_role;
         Ok(Access {
             private: self.private || names_proxy,
             public: self.public,

@@ -6,7 +6,7 @@ use crate::cli::output;
 use crate::cli::print::project::print_project;
 use crate::cli::session::SessionArgs;
 
-/// Show what each port owes and how each target stands
+/// Show what each port owes, and each target's latest result
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  portbot status")]
 pub struct Args {

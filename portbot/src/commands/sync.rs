@@ -7,7 +7,7 @@ use crate::cli::output;
 use crate::cli::print::project::print_project;
 use crate::cli::session::SessionArgs;
 
-/// Have the server look at upstream now
+/// Make the server fetch upstream now
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  git push && portbot sync")]
 pub struct Args {

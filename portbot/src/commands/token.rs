@@ -24,7 +24,7 @@ enum Command {
     /// Make a token and print it; it cannot be shown again
     #[command(after_help = "Example:\n  portbot token create x87-maintainer --role triage,try")]
     Create {
-        /// Whose it is; their verdicts carry this name
+        /// Its owner's name, which is recorded with what they do
         name: String,
         /// read, triage, try, worker or admin
         #[arg(long, required = true, value_delimiter = ',')]
@@ -33,7 +33,7 @@ enum Command {
     /// List tokens
     #[command(after_help = "Example:\n  portbot token list")]
     List,
-    /// Make a token useless from now on
+    /// Revoke a token
     #[command(after_help = "Example:\n  portbot token revoke ppc-box")]
     Revoke {
         /// The token's name
@@ -43,7 +43,8 @@ enum Command {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let (client, json) = (self.connection.client()?, self.format.json);
+        let client = self.connection.client()?;
+        let json = self.format.json;
         let tokens = match self.command {
             Command::Create { name, role } => {
                 let token = client.create_token(&Identity { name, roles: role }).await?;

@@ -69,7 +69,7 @@ impl Args {
                 .into_iter()
                 .chain(self.connection.data)
                 .chain(self.connection.token_file)
-                .chain(home::places_with_tokens())
+                .chain(home::paths_with_tokens())
                 .collect(),
             min_free_mb: self.min_free,
             keep_trees: self.keep_trees.0,
@@ -83,12 +83,13 @@ impl Args {
 fn shutdown_on_signals() -> Result<Shutdown> {
     let shutdown = Shutdown::default();
     for kind in runtime::shutdown_signals() {
-        let (mut signal, Shutdown { drain, abort }) = (signal(kind)?, shutdown.clone());
+        let mut signal = signal(kind)?;
+        let Shutdown { drain, abort } = shutdown.clone();
         tokio::spawn(async move {
             if kind == SignalKind::terminate() {
                 signal.recv().await;
-                tracing::info!("finishing the current jobs; signal again to give them back");
                 drain.cancel();
+                tracing::info!("finishing the current jobs; signal again to give them back");
             }
             signal.recv().await;
             abort.cancel();

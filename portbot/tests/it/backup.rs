@@ -44,7 +44,7 @@ fn a_running_server_moves_to_postgres_and_back() {
     assert!(user.run(&["restore", "saved", "--database", &url]).starts_with("Restored "));
     let _moved = serve(&user, &["--data", "moved", "--database", &url]);
     assert_eq!(user.run(&["task", "export", "--data", "moved"]), verdicts);
-    assert!(user.complaint(&["restore", "saved", "--database", &url], 2).contains("not empty"));
+    assert!(user.stderr_of(&["restore", "saved", "--database", &url], 2).contains("not empty"));
 
     user.write("url", format!("{url}\n"));
     let mut backup = user.command(&["backup", "-"]);
@@ -64,16 +64,16 @@ fn neither_command_harms_what_is_there() {
     let server = serve_a_verdict(&user);
     user.run(&["backup", "saved", "--data", "data"]);
     let saved = fs::read(user.path("saved")).unwrap();
-    assert!(user.complaint(&["backup", "data/portbot.db", "--data", "data"], 2).contains("exists and is no backup"));
-    assert!(user.complaint(&["backup", "saved", "--data", "elsewhere"], 2).contains("no Portbot database"));
+    assert!(user.stderr_of(&["backup", "data/portbot.db", "--data", "data"], 2).contains("exists and is not a backup"));
+    assert!(user.stderr_of(&["backup", "saved", "--data", "elsewhere"], 2).contains("no Portbot database"));
     assert_eq!(fs::read(user.path("saved")).unwrap(), saved);
-    assert!(user.complaint(&["restore", "portbot.toml", "--data", "new"], 2).contains("not a Portbot backup"));
+    assert!(user.stderr_of(&["restore", "portbot.toml", "--data", "new"], 2).contains("not a Portbot backup"));
     user.write("cut", &saved[..saved.len() - 1]);
-    assert!(user.complaint(&["restore", "cut", "--data", "new"], 2).contains("cut off"));
+    assert!(user.stderr_of(&["restore", "cut", "--data", "new"], 2).contains("cut off"));
     user.run(&["restore", "saved", "--data", "new"]);
-    assert!(user.complaint(&["restore", "saved", "--data", "data"], 2).contains("another portbot is using"));
+    assert!(user.stderr_of(&["restore", "saved", "--data", "data"], 2).contains("another portbot is using"));
     drop(server);
-    assert!(user.complaint(&["restore", "saved", "--data", "data"], 2).contains("not empty"));
+    assert!(user.stderr_of(&["restore", "saved", "--data", "data"], 2).contains("not empty"));
     // The killed server's last writes are still in its write-ahead log.
     user.run(&["backup", "later", "--data", "data"]);
     user.run(&["restore", "later", "--data", "again"]);

@@ -12,44 +12,6 @@ use tokio::runtime::Runtime;
 
 use crate::browser_driver::Browser;
 
-/// For the demo, once it is built and x87's draft has passed. It claims that task, and waives ppc64's debt.
-pub fn a_porters_morning(server: &str, token: &str) {
-    let browser = Browser::start(server);
-    browser.open(&format!("/signin?next=/p/demo#{token}"));
-    browser.see("#ports tr", "x87 follows ia32 1 owed");
-    browser.see("#ports tr", "1 ready");
-
-    browser.click("#ports a", "x87");
-    browser.see("#tasks tr", "draft ready");
-    browser.press("j\n");
-    browser.click("#actions button", "Claim");
-    browser.see("#task .badge", "claimed");
-    browser.see("#origin h3", "ia32");
-    browser.see("#drafted h3", "x87");
-    browser.see("#draft", "fixes jit/shifts");
-
-    browser.press("gr");
-    browser.click("#regressions .lead", "jit/frame-dump");
-    browser.see("#regression", "It fails only here");
-    browser.click("#regression a", "Compare output");
-    browser.see(".heading", "They differ in");
-    browser.click("th a", "Log");
-    browser.see("h1", "on ppc64");
-    browser.see_on_screen(".marked");
-
-    browser.press("/r34571\n");
-    browser.click("#states a", "ppc64 port");
-    browser.click("#waive summary", "Waive");
-    browser.write("#waive textarea", "ppc64 runs well on the fallback.");
-    browser.click("#waive button", "Waive");
-    browser.see("#task .badge", "waived");
-    browser.see(".timeline", "ppc64 runs well on the fallback.");
-
-    browser.press("gc");
-    browser.see("#console tr:has(.badge.busy)", "claimed");
-    browser.finish();
-}
-
 /// A server that has scanned `upstream`, where x87 follows ia32.
 fn serve(runtime: &Runtime, upstream: &Repository, folder: &Path) -> Server {
     let config = format!(
@@ -67,7 +29,8 @@ fn serve(runtime: &Runtime, upstream: &Repository, folder: &Path) -> Server {
 
 #[test]
 fn pages_follow_the_server_and_keep_what_is_being_typed() {
-    let (folder, runtime) = (tempfile::tempdir().unwrap(), Runtime::new().unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let runtime = Runtime::new().unwrap();
     let upstream = Repository::init(&folder.path().join("upstream"));
     upstream.commit("Begin", &[("ia32/emit.c", "int a;\n"), ("x87/emit.c", "int a;\n")]);
     upstream.append("Mark frames", "ia32/emit.c", "int marker;");
@@ -119,7 +82,8 @@ fn pages_follow_the_server_and_keep_what_is_being_typed() {
 
 #[test]
 fn a_reader_keeps_their_line_when_a_files_blame_arrives() {
-    let (folder, runtime) = (tempfile::tempdir().unwrap(), Runtime::new().unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let runtime = Runtime::new().unwrap();
     let upstream = Repository::init(&folder.path().join("upstream"));
     // Every other line changes, so the blame breaks the file into many blocks.
     let pairs =

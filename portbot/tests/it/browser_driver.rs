@@ -3,16 +3,24 @@
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use anyhow::{Context, Result, ensure};
+use fantoccini::actions::{InputSource, KeyAction, KeyActions};
+use fantoccini::elements::Element;
+use fantoccini::key::Key;
+use fantoccini::wd::WebDriverCompatibleCommand;
+use fantoccini::{Client, ClientBuilder, Locator};
+use hyper_util::client::legacy::connect::HttpConnector;
+use portbot_testkit::within;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
+use url::Url;
 
-/// It only keeps a broken test from hanging.
-const PATIENCE: Duration = Duration::from_secs(120);
-const ELEMENT_KEY: &str = "element-6066-11e4-a52e-4f735466cecf";
+/// Only keeps a broken test from hanging.
+const DEADLINE: Duration = Duration::from_secs(120);
 const FLAGS: [&str; 10] = [
     "--headless=new",
     // Chromium's own sandbox refuses to run as root, as in a container.
@@ -31,109 +39,101 @@ const TEXTS: &str = "return [...document.querySelectorAll(arguments[0])]
     .map((it) => (it.matches('input, textarea') ? it.value : it.innerText).replace(/\\s+/g, ' ').trim())";
 
 pub struct Browser {
-    driver: Child,
+    client: Client,
     runtime: Runtime,
-    http: reqwest::Client,
-    /// Where commands go.
-    session: String,
     server: String,
+    _driver: Driver,
+}
+
+/// chromedriver. Dropping it kills the browser too.
+struct Driver {
+    process: Child,
     _home: TempDir,
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        let _ = kill_process_group(Pid::from_child(&self.process), Signal::KILL);
+        let _ = self.process.wait();
+    }
 }
 
 impl Browser {
     pub fn start(server: &str) -> Self {
         let home = tempfile::tempdir().unwrap();
-        let mut driver = Command::new("chromedriver")
+        let process = Command::new("chromedriver")
             .arg("--port=0")
             .envs(["HOME", "TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"].map(|name| (name, home.path())))
             .stdout(Stdio::piped())
             .process_group(0)
             .spawn()
             .expect("chromedriver is installed; scripts/test does that");
-        let announced =
-            |line: String| Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned());
-        let port = BufReader::new(driver.stdout.as_mut().unwrap()).lines().map_while(Result::ok).find_map(announced);
-        let mut browser = Self {
-            driver,
-            runtime: tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
-            http: reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap(),
-            session: format!("http://127.0.0.1:{}/session", port.expect("chromedriver names its port")),
-            server: server.to_owned(),
-            _home: home,
-        };
-        let logs = json!({ "browser": "ALL", "performance": "ALL" });
-        let wanted = json!({ "goog:chromeOptions": { "args": FLAGS }, "goog:loggingPrefs": logs });
-        let session = browser.send("", json!({ "capabilities": { "alwaysMatch": wanted } })).unwrap();
-        browser.session += &format!("/{}", session["sessionId"].as_str().unwrap());
-        browser
-    }
+        let mut driver = Driver { process, _home: home };
+        let mut lines = BufReader::new(driver.process.stdout.as_mut().unwrap()).lines().map_while(Result::ok);
+        let port = lines.find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")));
+        let address = format!("http://127.0.0.1:{}", port.expect("chromedriver prints its port"));
 
-    fn send(&self, command: &str, body: Value) -> Result<Value, String> {
-        self.runtime.block_on(async {
-            let response = self.http.post(format!("{}{command}", self.session)).json(&body).send().await.unwrap();
-            let (is_ok, value) =
-                (response.status().is_success(), response.json::<Value>().await.unwrap()["value"].take());
-            if is_ok { Ok(value) } else { Err(value["message"].to_string()) }
-        })
-    }
-
-    fn script(&self, script: &str, arguments: Value) -> Result<Value, String> {
-        self.send("/execute/sync", json!({ "script": script, "args": arguments }))
+        let capabilities = json!({
+            "goog:chromeOptions": { "args": FLAGS },
+            "goog:loggingPrefs": { "browser": "ALL", "performance": "ALL" },
+        });
+        let mut builder = ClientBuilder::new(HttpConnector::new());
+        builder.capabilities(serde_json::from_value(capabilities).unwrap());
+        let runtime = Runtime::new().unwrap();
+        let client = runtime.block_on(builder.connect(&address)).unwrap();
+        Self { client, runtime, server: server.to_owned(), _driver: driver }
     }
 
     /// Tries until it works, since a page can be loading, or updating itself, at any moment.
     #[track_caller]
-    fn persist(&self, what: &str, attempt: impl Fn() -> Result<(), String>) {
-        let deadline = Instant::now() + PATIENCE;
-        while let Err(why) = attempt() {
-            assert!(Instant::now() < deadline, "cannot {what}: {why}\non {:?}", self.script(TEXTS, json!(["body"])));
-            std::thread::sleep(Duration::from_millis(50));
+    fn retry(&self, what: &str, attempt: impl AsyncFn() -> Result<()>) {
+        let mut last_error = None;
+        let done = within(DEADLINE, async || attempt().await.map_err(|error| last_error = Some(error)).ok());
+        if self.runtime.block_on(done).is_none() {
+            panic!("cannot {what}: {last_error:?}\non {:?}", self.runtime.block_on(self.texts("body")));
         }
     }
 
-    /// The place among `selector`'s elements of the first whose text has `text`.
-    fn position(&self, selector: &str, text: &str) -> Result<usize, String> {
-        let texts: Vec<String> = serde_json::from_value(self.script(TEXTS, json!([selector]))?).unwrap_or_default();
-        texts.iter().position(|found| found.contains(text)).ok_or_else(|| format!("found only {texts:?}"))
+    async fn texts(&self, selector: &str) -> Result<Vec<String>> {
+        Ok(serde_json::from_value(self.client.execute(TEXTS, vec![selector.into()]).await?)?)
     }
 
-    #[track_caller]
-    fn use_element(&self, selector: &str, text: &str, command: &str, body: &Value) {
-        self.persist(&format!("use `{selector}` with `{text}`"), || {
-            let position = self.position(selector, text)?;
-            let found = self.send("/elements", json!({ "using": "css selector", "value": selector }))?;
-            let element = found[position][ELEMENT_KEY].as_str().ok_or("it has gone")?;
-            self.send(&format!("/element/{element}/{command}"), body.clone()).map(drop)
-        });
+    /// The first of `selector`'s elements that has `text` in it.
+    async fn find(&self, selector: &str, text: &str) -> Result<Element> {
+        let texts = self.texts(selector).await?;
+        let index = texts.iter().position(|it| it.contains(text)).with_context(|| format!("found only {texts:?}"))?;
+        self.client.find_all(Locator::Css(selector)).await?.into_iter().nth(index).context("it has gone")
     }
 
-    pub fn open(&self, address: &str) {
-        self.send("/url", json!({ "url": format!("{}{address}", self.server) })).unwrap();
+    pub fn open(&self, path: &str) {
+        self.runtime.block_on(self.client.goto(&format!("{}{path}", self.server))).unwrap();
     }
 
     #[track_caller]
     pub fn see(&self, selector: &str, text: &str) {
-        self.persist(&format!("see `{text}` in `{selector}`"), || self.position(selector, text).map(drop));
+        self.retry(&format!("see `{text}` in `{selector}`"), async || self.find(selector, text).await.map(drop));
     }
 
     #[track_caller]
     pub fn click(&self, selector: &str, text: &str) {
-        self.use_element(selector, text, "click", &json!({}));
+        let click = async || Ok(self.find(selector, text).await?.click().await?);
+        self.retry(&format!("click `{text}` in `{selector}`"), click);
     }
 
     #[track_caller]
     pub fn write(&self, selector: &str, text: &str) {
-        self.use_element(selector, "", "value", &json!({ "text": text }));
+        let write = async || Ok(self.find(selector, "").await?.send_keys(text).await?);
+        self.retry(&format!("type in `{selector}`"), write);
     }
 
     /// Presses keys wherever the focus is, once the page's script listens. A line break is Enter.
     pub fn press(&self, keys: &str) {
         self.see(".has-script", "");
-        let keys = keys.replace('\n', "\u{e007}");
-        let strokes =
-            keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key })));
-        let keyboard = json!({ "type": "key", "id": "keyboard", "actions": strokes.collect::<Vec<_>>() });
-        self.send("/actions", json!({ "actions": [keyboard] })).unwrap();
+        let mut keyboard = KeyActions::new("keyboard".to_owned());
+        for value in keys.replace('\n', &Key::Enter).chars() {
+            keyboard = keyboard.then(KeyAction::Down { value }).then(KeyAction::Up { value });
+        }
+        self.runtime.block_on(self.client.perform_actions(keyboard)).unwrap();
     }
 
     /// Waits until nothing covers the element, and no scrolling is needed to see it.
@@ -141,34 +141,40 @@ impl Browser {
     pub fn see_on_screen(&self, selector: &str) {
         let script = "const element = document.querySelector(arguments[0]), box = element.getBoundingClientRect();
             return element.contains(document.elementFromPoint(box.left + 5, box.top + 5))";
-        self.persist(&format!("see `{selector}` on the screen"), || {
-            (self.script(script, json!([selector]))? == true).then_some(()).ok_or_else(|| "it is hidden".to_owned())
+        self.retry(&format!("see `{selector}` on the screen"), async || {
+            ensure!(self.client.execute(script, vec![selector.into()]).await? == true, "it is hidden");
+            Ok(())
         });
     }
 
     /// Checks that the console stayed silent, and that every request went to the server.
     pub fn finish(self) {
-        let log = |kind| self.send("/se/log", json!({ "type": kind })).unwrap().as_array().unwrap().clone();
-        assert_eq!(
-            log("browser").iter().filter(|entry| entry["level"] != "DEBUG").collect::<Vec<_>>(),
-            [&Value::Null; 0]
-        );
+        let log = |kind| -> Vec<Value> {
+            serde_json::from_value(self.runtime.block_on(self.client.issue_cmd(ReadLog(kind))).unwrap()).unwrap()
+        };
+        let messages = Vec::from_iter(log("browser").into_iter().filter(|entry| entry["level"] != "DEBUG"));
+        assert!(messages.is_empty(), "{messages:?}");
         let request = |entry: &Value| {
             let event: Value = serde_json::from_str(entry["message"].as_str()?).ok()?;
             Some(event["message"]["params"]["request"]["url"].as_str()?.to_owned())
         };
         let is_on_a_network = |url: &String| !url.starts_with("data:") && !url.starts_with("chrome:");
-        let (own, foreign): (Vec<String>, Vec<String>) = (log("performance").iter().filter_map(request))
-            .filter(is_on_a_network)
-            .partition(|url| url.starts_with(&format!("{}/", self.server)));
-        assert!(!own.is_empty() && foreign.is_empty(), "{foreign:?}");
+        let urls = Vec::from_iter(log("performance").iter().filter_map(request).filter(is_on_a_network));
+        assert!(!urls.is_empty() && urls.iter().all(|url| url.starts_with(&format!("{}/", self.server))), "{urls:?}");
+        self.runtime.block_on(self.client.close()).unwrap();
     }
 }
 
-impl Drop for Browser {
-    fn drop(&mut self) {
-        let _ = self.runtime.block_on(async { self.http.delete(&self.session).send().await });
-        let _ = kill_process_group(Pid::from_child(&self.driver), Signal::KILL);
-        let _ = self.driver.wait();
+/// chromedriver's own command for the browser's logs, which WebDriver lacks.
+#[derive(Debug)]
+struct ReadLog(&'static str);
+
+impl WebDriverCompatibleCommand for ReadLog {
+    fn endpoint(&self, base: &Url, session: Option<&str>) -> Result<Url, url::ParseError> {
+        base.join(&format!("session/{}/se/log", session.unwrap_or_default()))
+    }
+
+    fn method_and_body(&self, _: &Url) -> (reqwest::Method, Option<String>) {
+        (reqwest::Method::POST, Some(json!({ "type": self.0 }).to_string()))
     }
 }

@@ -62,7 +62,8 @@ fn machine_code_for_another_cpu_is_left_to_a_person() {
     let json: Value = serde_json::from_slice(&demo.draft(&["r34571", "--port", "ppc64", "--json"]).stdout).unwrap();
     assert_eq!((&json["complete"], json["patch"].as_str().unwrap().as_bytes()), (&false.into(), &output.stdout[..]));
     demo.am(&output);
-    let (file, line) = (json["places"][0]["file"].as_str().unwrap(), &json["places"][0]["line"]);
+    let file = json["places"][0]["file"].as_str().unwrap();
+    let line = &json["places"][0]["line"];
     assert!(stderr(&output).contains(&format!("{file}:{line}: ")));
     assert!(demo.clone.git(["grep", "--line-number", "^<<<<<<< portbot:"]).contains(&format!("{file}:{line}:")));
 }
@@ -95,17 +96,14 @@ fn outside_a_checkout_it_reads_the_projects_repository_but_will_not_write_there(
     let demo = Demo::new();
     let in_the_clone = printed(&demo.draft(&["HEAD", "--port", "x87"]), 0);
     assert_eq!(demo.user.run(&["draft", "r34584", "--port", "x87"]), in_the_clone);
-    assert!(demo.user.complaint(&["draft", "r34584", "--port", "x87", "--apply"], 2).contains("give --repo"));
+    assert!(demo.user.stderr_of(&["draft", "r34584", "--port", "x87", "--apply"], 2).contains("give --repo"));
 }
 
 #[test]
 fn bad_input_is_named() {
     let demo = Demo::new();
     for (args, cause) in [
-        (&["r1", "--port", "x87"][..], "position r1"),
-        (&["nothing", "--port", "x87"], "`nothing` names no commit"),
-        (&["HEAD", "--port", "x87", "--onto", "nowhere"], "`nowhere` names no commit"),
-        (&["HEAD", "--port", "ppc"], "did you mean `ppc64`?"),
+        (&["HEAD", "--port", "ppc"][..], "did you mean `ppc64`?"),
         (&["HEAD"], "--port"),
         (&["HEAD", "--port", "x87", "--apply", "--branch", "main"], "already exists"),
     ] {

@@ -70,8 +70,8 @@ fn a_sha256_repository_is_refused_as_such() {
         [("upstream".to_owned(), "scan"), ("upstream".to_owned(), "run"), (url(&user, "upstream"), "run")]
     {
         configure(&user, &repo);
-        let complaint = user.complaint(&[command], 2);
-        assert!(complaint.contains("SHA-256") && complaint.contains("fast-export"), "{complaint}");
+        let message = user.stderr_of(&[command], 2);
+        assert!(message.contains("SHA-256") && message.contains("fast-export"), "{message}");
     }
 }
 
@@ -83,7 +83,7 @@ fn a_partial_clone_builds_what_it_has_and_is_named_where_it_lacks_files() {
     upstream.git(["config", "uploadpack.allowFilter", "true"]);
     upstream.git(["clone", "--quiet", "--filter=blob:none", &url(&user, "upstream"), "../partial"]);
     configure(&user, "partial");
-    assert!(user.complaint(&["scan"], 2).contains("partial clone (blob:none)"));
+    assert!(user.stderr_of(&["scan"], 2).contains("partial clone (blob:none)"));
     user.run(&["run"]);
     let older = printed(&user.command(&["run", "--range", "r3"]).output().unwrap(), 1);
     assert!(older.contains("infra") && older.contains("partial clone"), "{older}");
@@ -108,9 +108,9 @@ fn a_mirror_stays_while_git_is_missing_or_broken() {
     user.write("data/mirrors/jit.git/seen", "");
 
     std::fs::remove_file(&git).unwrap();
-    assert!(user.complaint(&["sync"], 1).contains("cannot run git"));
+    assert!(user.stderr_of(&["sync"], 1).contains("cannot run git"));
     user.write("tools/git", "#!/bin/sh\necho 'cannot load a library' >&2; exit 127\n");
     std::fs::set_permissions(&git, PermissionsExt::from_mode(0o755)).unwrap();
-    assert!(user.complaint(&["sync"], 1).contains("cannot load a library"));
+    assert!(user.stderr_of(&["sync"], 1).contains("cannot load a library"));
     assert!(user.path("data/mirrors/jit.git/seen").exists());
 }

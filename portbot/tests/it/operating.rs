@@ -39,8 +39,8 @@ fn a_fleet_with_secrets_in_files_reloads_on_sighup_and_logs_json() {
     assert_eq!((user.run(&as_admin(&["health"])).trim(), worker_health()), ("ready", Some(0)));
 
     user.write("portbot.toml", format!("{CONFIG}timeot = '1m'\n"));
-    let complaint = user.complaint(&as_admin(&["reload"]), 2);
-    assert!(complaint.contains("portbot.toml:11") && complaint.contains("old configuration stays"), "{complaint}");
+    let message = user.stderr_of(&as_admin(&["reload"]), 2);
+    assert!(message.contains("portbot.toml:11") && message.contains("old configuration stays"), "{message}");
     (2..=4).for_each(|count| push(&upstream, count));
     user.run(&as_admin(&["sync"]));
     passed(4);

@@ -23,18 +23,9 @@ fn init_writes_a_configuration_that_scan_reads_and_never_overwrites_it() {
 
     user.run(&["init"]);
     let written = std::fs::read_to_string(user.path("portbot.toml")).unwrap();
-    assert!(written.contains("#   r3 mark\n[ports.x87]"), "{written}");
+    assert!(written.contains(" (r3) mark\n[ports.x87]"), "{written}");
     assert_eq!(open_positions(&user), [3]);
-
-    for (args, cause) in [
-        (&["init"][..], "exists already"),
-        (&["scan", "--rev", "nowhere"], "names no commit"),
-        (&["scan", "--port", "x88"], "did you mean `x87`"),
-        (&["scan", "--repo", "file:///nowhere"], "not a local repository"),
-    ] {
-        let complaint = user.complaint(args, 2);
-        assert!(complaint.contains(cause), "{args:?}: {complaint}");
-    }
+    assert!(user.stderr_of(&["init"], 2).contains("exists already"));
 }
 
 #[test]

@@ -30,7 +30,8 @@ fn serve_ports(user: &User, title: &str) -> (Repository, Running) {
 fn killing_the_worker_and_then_the_server_loses_nothing_and_counts_nothing_twice() {
     let user = User::new();
     upstream(&user, "Mark frames");
-    let (gate, ended) = (user.path("gate"), user.path("ended"));
+    let gate = user.path("gate");
+    let ended = user.path("ended");
     let suite = format!(
         "echo 1..2; echo ok 1 before; until [ -e {gate:?} ]; do sleep 0.1; done; echo ok 2 after; touch {ended:?}"
     );
@@ -103,8 +104,8 @@ fn run_prints_each_commit_and_target_and_exits_by_them() {
     );
     assert_eq!((&lines[2]["commit"], &lines[2]["tests"][0]["test"]), (&bad.to_string().into(), &"unit/add".into()));
     assert!(user.run(&["run", "--range", "r2", "--target", "host"]).ends_with("pass\n"));
-    assert!(user.complaint(&["run", "--range", "r3..r1"], 2).contains("write the older one first"));
-    assert!(user.complaint(&["run", "--target", "hots"], 2).contains("did you mean `host`?"));
+    assert!(user.stderr_of(&["run", "--range", "r3..r1"], 2).contains("write the older one first"));
+    assert!(user.stderr_of(&["run", "--target", "hots"], 2).contains("did you mean `host`?"));
 }
 
 #[test]
@@ -121,8 +122,8 @@ fn run_shows_what_a_suite_printed_when_that_is_no_report() {
 fn a_mistake_in_the_configuration_is_pointed_at() {
     let user = User::new();
     user.write("portbot.toml", format!("{PROJECT}brnach = \"main\"\n"));
-    let complaint = user.complaint(&["serve"], 2);
-    assert!(complaint.contains("portbot.toml:5:1") && complaint.contains("did you mean `branch`?"), "{complaint}");
+    let message = user.stderr_of(&["serve"], 2);
+    assert!(message.contains("portbot.toml:5:1") && message.contains("did you mean `branch`?"), "{message}");
 }
 
 #[test]
@@ -138,8 +139,8 @@ fn one_machine_needs_no_login_to_work_a_task() {
         let shown = user.run(args);
         assert!(shown.contains("frames") && !shown.contains('\x1b'), "{shown:?}");
     }
-    assert!(user.complaint(&["next", "--port", "x87"], 1).contains("no task to take on"));
-    assert!(user.complaint(&["next", "--port", "x86"], 2).contains("did you mean `x87`?"));
+    assert!(user.stderr_of(&["next", "--port", "x87"], 1).contains("no task to take on"));
+    assert!(user.stderr_of(&["next", "--port", "x86"], 2).contains("did you mean `x87`?"));
     let series = ["draft", "--all", "--tasks", "--json"];
     assert_eq!(user.run(&series).lines().count(), 1);
     assert_eq!(user.json(&["task", "close", "r2", "--reason", "SSE only"])[0]["state"], "waived");
@@ -150,22 +151,23 @@ fn one_machine_needs_no_login_to_work_a_task() {
     user.write("saved.jsonl", format!("\u{feff}{}", export.replace('\n', "\r\n\r\n")));
     assert_eq!(user.json(&["task", "import", "saved.jsonl"])[0]["known"], 3);
     user.write("cut.jsonl", &export[..export.len() - 5]);
-    assert!(user.complaint(&["task", "import", "cut.jsonl"], 2).contains("line 3"));
+    assert!(user.stderr_of(&["task", "import", "cut.jsonl"], 2).contains("line 3"));
     assert_eq!(server.end(Signal::TERM), Some(0));
-    assert!(user.complaint(&["status"], 3).contains("is `portbot serve` running"));
+    assert!(user.stderr_of(&["status"], 3).contains("is `portbot serve` running"));
 }
 
 #[test]
 fn another_user_logs_in_with_a_token_and_signs_verdicts_with_its_name() {
-    let (admin, porter) = (User::new(), User::new());
+    let admin = User::new();
+    let porter = User::new();
     let (_upstream, server) = serve_ports(&admin, "Mark frames");
-    assert!(porter.complaint(&["task", "claim", "1", "--server", &server.url], 2).contains("portbot login"));
+    assert!(porter.stderr_of(&["task", "claim", "1", "--server", &server.url], 2).contains("portbot login"));
     porter.write("token", admin.run(&["token", "create", "x87-maintainer", "--role", "triage"]));
     let token = std::fs::File::open(porter.path("token")).unwrap();
     printed(&porter.command(&["login", &server.url]).stdin(token).output().unwrap(), 0);
     assert_eq!(porter.json(&["task", "claim", "1"])[0]["assignee"], "x87-maintainer");
     admin.run(&["token", "revoke", "x87-maintainer"]);
-    assert!(porter.complaint(&["task", "release", "1"], 2).contains("revoked"));
+    assert!(porter.stderr_of(&["task", "release", "1"], 2).contains("revoked"));
 }
 
 #[test]
@@ -190,4 +192,14 @@ fn the_bot_in_the_docs_waives_what_it_says() {
     let tasks = user.json(&["task", "list", "--state", "all"]);
     assert_eq!(Vec::from_iter(tasks.iter().map(|task| &task["state"])), ["open", "waived"]);
     assert_eq!(user.json(&["task", "export"]).len(), 1);
+}
+
+#[test]
+fn plain_http_works_on_a_machine_with_no_root_certificates() {
+    let user = User::new();
+    let (_upstream, _server) = serve_ports(&user, "Mark frames");
+    std::fs::create_dir(user.path("none")).unwrap();
+    let mut health = user.command(&["health"]);
+    health.env("SSL_CERT_FILE", "/dev/null").env("SSL_CERT_DIR", user.path("none"));
+    assert_eq!(printed(&health.output().unwrap(), 0), "ready\n");
 }

@@ -22,7 +22,8 @@ fn serve(user: &User) -> Running {
         user.write(emulator, "#!/bin/sh\nexec \"$@\"\n");
         fs::set_permissions(user.path(emulator), fs::Permissions::from_mode(0o755)).unwrap();
     }
-    let (gate, tools) = (user.path("gate"), user.path("tools"));
+    let gate = user.path("gate");
+    let tools = user.path("tools");
     let config = format!(
         r#"project = {{ name = "jit", repo = "upstream", start = "r1" }}
         sandbox.read = [{gate:?}, {tools:?}]
@@ -75,7 +76,8 @@ fn is_set_aside(user: &User, unfit: &mut std::process::Command, breakage: impl F
 #[test]
 fn a_worker_with_a_full_disk_is_set_aside_and_its_job_finishes_elsewhere() {
     let user = User::new();
-    let (_server, disk) = (serve(&user), Disk::mount(&user.path("unfit"), 8));
+    let _server = serve(&user);
+    let disk = Disk::mount(&user.path("unfit"), 8);
     is_set_aside(&user, &mut disk.enter(&worker(&user, "unfit")), || disk.fill(), "the disk is full");
 }
 

@@ -4,10 +4,19 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
+use portbot_model::api::{Regression, RegressionState};
 use portbot_testkit::eventually_blocking;
+use regex::Regex;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
+
+/// What differs from run to run, and its mask.
+const VARYING: [(&str, &str); 3] = [
+    (r"\d{4}-\d\d-\d\d \d\d:\d\d", "YYYY-MM-DD HH:MM"),
+    (r"http://127\.0\.0\.1:\d+", "http://SERVER"),
+    (r"[\d.]+ years +", "N years  "),
+];
 
 pub struct User {
     home: TempDir,
@@ -58,7 +67,7 @@ impl User {
 
     /// What a command that must exit with `code` says on stderr.
     #[track_caller]
-    pub fn complaint(&self, args: &[&str], code: i32) -> String {
+    pub fn stderr_of(&self, args: &[&str], code: i32) -> String {
         let output = self.command(args).output().unwrap();
         printed(&output, code);
         String::from_utf8(output.stderr).unwrap()
@@ -75,6 +84,37 @@ impl User {
 
     pub fn await_history(&self) {
         eventually_blocking("the history is read", || self.json(&["status"])[0]["tip"].as_object().map(drop));
+    }
+
+    /// Waits until there are `count` regressions, and none is still being confirmed or bisected.
+    pub fn await_regressions(&self, count: usize) -> Vec<Regression> {
+        let is_settled = |it: &Regression| match it.state {
+            RegressionState::Confirming | RegressionState::Bisecting => false,
+            state => it.culprit.is_some() && (state.is_open() || it.ended_by.is_some()),
+        };
+        eventually_blocking("every search has ended", || {
+            let all: Vec<Regression> = serde_json::from_value(self.json(&["regressions", "--all"]).into()).unwrap();
+            (all.len() == count && all.iter().all(is_settled)).then_some(all)
+        })
+    }
+
+    /// Runs commands, and shows each with its output and any exit code but 0, for a snapshot.
+    pub fn transcript(&self, commands: &[&str]) -> String {
+        let mut text = String::new();
+        for line in commands {
+            let output = self.command(&Vec::from_iter(line.split(' '))).output().unwrap();
+            text += &format!("$ portbot {line}\n");
+            text += &String::from_utf8_lossy(&[output.stdout, output.stderr].concat());
+            if !output.status.success() {
+                text += &format!("[{}]\n", output.status);
+            }
+            text += "\n";
+        }
+        let mut text = text.replace(self.home.path().to_str().unwrap(), "~");
+        for (pattern, mask) in VARYING {
+            text = Regex::new(pattern).unwrap().replace_all(&text, mask).into_owned();
+        }
+        text
     }
 
     /// The command lines of the processes that run in the home folder or name it.

@@ -1,5 +1,6 @@
 //! How `worker` ends, and what `doctor` says.
 
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 
@@ -39,8 +40,11 @@ fn sleepers(user: &User) -> usize {
 #[test]
 fn sigterm_finishes_the_current_job_and_takes_no_other() {
     let user = User::new();
-    let _server = serve(&user, false, &format!("kill -TERM {WORKER}; sleep 1"));
-    user.run(&["worker"]);
+    let log = user.path("log");
+    let build =
+        format!("kill -TERM {WORKER}; until grep -q 'finishing the current jobs' {}; do :; done", log.display());
+    let _server = serve(&user, false, &build);
+    printed(&user.command(&["worker"]).stderr(File::create(log).unwrap()).output().unwrap(), 0);
     assert_eq!(states(&user), ["done", "queued"]);
 }
 
@@ -54,8 +58,10 @@ fn under_nohup_a_hangup_ends_neither_the_worker_nor_its_job() {
 
 /// Passes one connection on to the server, but answers a report of a pass with a 500.
 fn fail_reports(mut worker: TcpStream, server: &str) -> io::Result<()> {
-    let (mut server, mut request) = (TcpStream::connect(server)?, vec![0; 1 << 16]);
-    let (mut answers, mut back) = (server.try_clone()?, worker.try_clone()?);
+    let mut server = TcpStream::connect(server)?;
+    let mut request = vec![0; 1 << 16];
+    let mut answers = server.try_clone()?;
+    let mut back = worker.try_clone()?;
     std::thread::spawn(move || io::copy(&mut answers, &mut back));
     while let count @ 1.. = worker.read(&mut request)? {
         if String::from_utf8_lossy(&request[..count]).contains(r#""status":"pass""#) {
@@ -72,7 +78,8 @@ fn fail_reports(mut worker: TcpStream, server: &str) -> io::Result<()> {
 fn a_report_that_always_gets_a_500_frees_its_slot_and_leaves_the_reason() {
     let user = User::new();
     let server = serve(&user, true, "true");
-    let (proxy, address) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.url.replace("http://", ""));
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.url.replace("http://", "");
     let url = format!("http://{}", proxy.local_addr().unwrap());
     std::thread::spawn(move || {
         for (worker, address) in proxy.incoming().flatten().zip(std::iter::repeat(address)) {
@@ -123,5 +130,5 @@ fn doctor_names_the_missing_package() {
     let rows = json_lines(&printed(&user.command(&["doctor", "--json"]).output().unwrap(), 1));
     assert_eq!(rows[0]["problem"], "vax-linux-gnu-gcc is not installed; install the package gcc-vax-linux-gnu");
     assert!(rows[1]["ok"] == true && rows[1]["fingerprint"].as_str().unwrap().contains("qemu-i386"));
-    assert!(user.complaint(&["doctor", "--target", "x86"], 2).contains("x87"));
+    assert!(user.stderr_of(&["doctor", "--target", "x86"], 2).contains("x87"));
 }

@@ -1,4 +1,4 @@
-//! Runs the `git` program so that nothing a step wrote can steer it.
+//! Runs `git` so that no file written by a step can change what it does.
 
 use std::path::Path;
 use std::process::Command;
@@ -7,13 +7,13 @@ use std::{fs, io};
 
 use tokio_util::sync::CancellationToken;
 
-use crate::error::{Result, Stop};
+use crate::error::{JobError, Result};
 use crate::process::{self, Limits, Output};
 use crate::programs::worker_path;
 
 const LIMITS: Limits = Limits::total(Duration::from_secs(3600));
-/// The worker has these if a git hook started it.
-const OF_ANOTHER_REPOSITORY: &[&str] = &[
+/// These point git at another repository. The worker inherits them if a git hook started it.
+const REPOSITORY_VARIABLES: &[&str] = &[
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
     "GIT_INDEX_FILE",
@@ -35,11 +35,11 @@ pub fn local(git_dir: &Path, work_tree: &Path) -> Command {
     command
 }
 
-/// A command that reaches out, with the operator's proxies, certificates and credentials.
-/// `settings` travel in the environment, where other users cannot read them.
+/// A command that uses the network, with the operator's proxies, certificates and credentials. `settings` are passed in
+/// the environment, where other users cannot read them.
 pub fn networked(git_dir: &Path, settings: &[(&str, &str)]) -> Command {
     let mut command = process::supervised();
-    for name in OF_ANOTHER_REPOSITORY {
+    for name in REPOSITORY_VARIABLES {
         command.env_remove(name);
     }
     command.env_remove("PORTBOT_TOKEN").env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
@@ -52,15 +52,15 @@ pub fn networked(git_dir: &Path, settings: &[(&str, &str)]) -> Command {
     command
 }
 
-/// What the command printed. A failure is [`Stop::Infra`], with git's own words.
+/// Returns the command's standard output. If it fails, the error is [`JobError::Infra`] with git's message.
 pub fn run(command: Command, abort: &CancellationToken) -> Result<Vec<u8>> {
     let mut answer = Vec::new();
-    let finished = process::run(command, Output::Answer(&mut answer), LIMITS, abort, &mut |_| {})?;
-    if finished.ok() { Ok(answer) } else { Err(Stop::Infra(finished.why())) }
+    let finished = process::run(command, Output::Capture(&mut answer), LIMITS, abort, &mut |_| {})?;
+    if finished.ok() { Ok(answer) } else { Err(JobError::Infra(finished.failure_reason())) }
 }
 
-/// All of a git folder but its `HEAD`, without the cost of running `git init`.
-/// Format 0 means SHA-1 and refs in files, whatever git's defaults are.
+/// Creates a git folder without `HEAD`. Unlike `git init`, it always uses SHA-1 and refs in files, whatever the user's
+/// defaults are.
 pub fn create_git_dir(folder: &Path, bare: bool) -> io::Result<()> {
     fs::create_dir_all(folder.join("objects/info"))?;
     fs::create_dir_all(folder.join("refs"))?;

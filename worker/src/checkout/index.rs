@@ -1,4 +1,4 @@
-//! What a checkout's index holds beside plain files.
+//! ReadWatcher the submodules and the attribute files from a checkout's index.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

@@ -1,7 +1,7 @@
 //! Puts a commit, its patch and its submodules into a build tree.
 //!
-//! Each checkout has a small git folder of its own, which borrows the store's objects and lies where steps
-//! cannot write. The `.git` folder in the checkout is a copy for steps alone, and the worker takes nothing from it.
+//! Each checkout has a small git folder that borrows the store's objects, outside the reach of steps. The `.git` folder
+//! inside the checkout is a copy for steps to use; the worker never reads it.
 
 mod git;
 mod index;
@@ -24,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 use store::Remote;
 pub use store::Store;
 
-use crate::error::{OrInfra, Result, Stop};
+use crate::error::{JobError, OrInfra, Result};
 use crate::fs::{real_folder, remove};
 use crate::log::Log;
 use crate::workdir::Tree;
@@ -41,7 +41,7 @@ const FETCH_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
 pub struct Source {
     pub url: String,
     pub token: Option<String>,
-    /// Whether the server answers just now. A fetch is tried again for as long as it does not.
+    /// Whether the server is reachable. A fetch that fails while it is down does not count as an attempt.
     pub is_up: Box<dyn Fn() -> bool + Send + Sync>,
 }
 
@@ -84,20 +84,20 @@ impl Checkout<'_> {
     /// Checks out over what the tree holds.
     pub fn run(&self) -> Result<()> {
         self.switch_project()?;
-        self.complete()
+        self.finish()
     }
 
-    /// Checks out into an emptied tree. If even that fails, the store may be damaged, and is fetched anew.
-    pub fn afresh(&self) -> Result<()> {
+    /// Wipes the tree and checks out. If that fails, the store may be damaged, so it is emptied and fetched again.
+    pub fn run_clean(&self) -> Result<()> {
         let switch = || self.tree.wipe().and_then(|()| self.switch_project());
         match switch() {
-            Err(Stop::Infra(why)) => {
+            Err(JobError::Infra(why)) => {
                 self.log.note(&format!("{why}; trying again with an empty store"));
                 self.store.discard().and_then(|()| switch())?;
             }
             done => done?,
         }
-        self.complete()
+        self.finish()
     }
 
     fn project(&self) -> Repository {
@@ -108,40 +108,42 @@ impl Checkout<'_> {
         self.switch(&self.project(), self.lease.commit, || self.fetch_from_server())
     }
 
-    /// A patch comes before the submodules only with consent, since it could name any address for them.
-    fn complete(&self) -> Result<()> {
+    /// Checks out the submodules. A patch could point them at any address, so it is applied first only if an admin has
+    /// allowed it the network.
+    fn finish(&self) -> Result<()> {
         if let Some(patch) = self.lease.patch.as_ref().filter(|_| self.lease.allow_network) {
             self.apply_first(patch)?;
         }
         self.update_submodules(&self.project(), &self.lease.upstream, 0)?;
-        self.show_git_folder(&self.project(), self.lease.commit)
+        self.copy_git_folder(&self.project(), self.lease.commit)
     }
 
-    /// Makes the tracked files those of `commit`. Files that are right already keep their times.
+    /// Checks out `commit`. Files that do not change keep their modification times, so builds stay incremental.
     fn switch(&self, repository: &Repository, commit: Sha, fetch: impl Fn() -> Result<()>) -> Result<()> {
-        point(&repository.git_dir, &self.store.objects(), commit)
+        set_head(&repository.git_dir, &self.store.objects(), commit)
             .or_infra(format_args!("set up {}", repository.work_tree.display()))?;
         let read_tree = || repository.git(&["read-tree", "--reset", "-u", "HEAD"], self.abort).map(drop);
-        // Trying first saves a process whenever the commit is here.
+        // Fetch only if the store lacks the commit.
         match read_tree() {
-            Err(Stop::Infra(_)) => fetch().and_then(|()| read_tree()),
+            Err(JobError::Infra(_)) => fetch().and_then(|()| read_tree()),
             done => done,
         }
     }
 
     /// Gives steps a `.git` that they may write to, as `git submodule update --init` does.
-    fn show_git_folder(&self, repository: &Repository, commit: Sha) -> Result<()> {
+    fn copy_git_folder(&self, repository: &Repository, commit: Sha) -> Result<()> {
         let folder = repository.work_tree.join(".git");
-        let shown = remove(&folder).and_then(|()| point(&folder, &repository.git_dir.join("objects"), commit));
-        shown.and_then(|()| self.show_index(repository)).or_infra(format_args!("set up {}", folder.display()))
+        let shown = remove(&folder).and_then(|()| set_head(&folder, &repository.git_dir.join("objects"), commit));
+        shown.and_then(|()| self.copy_index(repository)).or_infra(format_args!("set up {}", folder.display()))
     }
 
-    fn show_index(&self, repository: &Repository) -> io::Result<()> {
+    fn copy_index(&self, repository: &Repository) -> io::Result<()> {
         let path = real_folder(&repository.work_tree, Path::new(".git"))?.join("index");
         remove(&path)?;
-        let (mut index, mut copy) = (File::open(&repository.index)?, File::create_new(path)?);
+        let mut index = File::open(&repository.index)?;
+        let mut copy = File::create_new(path)?;
         io::copy(&mut index, &mut copy)?;
-        // By the index's age, git tells which files may have changed unseen.
+        // git compares files' times with the index's to find changes that it may have missed, so keep that time.
         copy.set_modified(index.metadata()?.modified()?)
     }
 
@@ -155,8 +157,8 @@ impl Checkout<'_> {
         }
         let fetch = || self.store.fetch(&Remote { url, settings: &settings }, self.lease.commit, self.abort);
         let mut failures = 0;
-        let should_retry = |error: &Stop| {
-            if !matches!(error, Stop::Infra(_)) {
+        let should_retry = |error: &JobError| {
+            if !matches!(error, JobError::Infra(_)) {
                 return false;
             }
             failures += u32::from(is_up());
@@ -180,7 +182,7 @@ fn sleep_unless_aborted(pause: Duration, abort: &CancellationToken) {
 }
 
 /// Sets the `HEAD` of a git folder that borrows `objects`, and makes the folder if it is missing.
-fn point(git_dir: &Path, objects: &Path, commit: Sha) -> io::Result<()> {
+fn set_head(git_dir: &Path, objects: &Path, commit: Sha) -> io::Result<()> {
     if !git_dir.exists() {
         git::create_git_dir(git_dir, false)?;
         fs::write(git_dir.join("objects/info/alternates"), objects.as_os_str().as_bytes())?;

@@ -1,4 +1,4 @@
-//! Puts a try's patch on a checkout.
+//! Applies a try's patch to a checkout.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Checkout, Repository, git};
-use crate::error::{OrInfra, Result, Stop};
+use crate::error::{JobError, OrInfra, Result};
 use crate::fs::{real_folder, remove};
 
 /// A patch that applies to the commit, and that needs nothing fetched.
@@ -28,9 +28,13 @@ impl Checkout<'_> {
         self.save(patch)?;
         self.git_apply(&patched, &["--cached"])?;
         let submodules = |repository| self.submodules(repository, &self.index(repository)?);
-        let (before, after) = (submodules(&project)?, submodules(&patched)?);
+        let before = submodules(&project)?;
+        let after = submodules(&patched)?;
         if let Some(moved) = after.iter().find(|submodule| submodule.url.is_some() && !before.contains(submodule)) {
-            return Err(Stop::NeedsConsent(format!("the patch adds or moves the submodule {}", moved.path.display())));
+            return Err(JobError::NeedsConsent(format!(
+                "the patch adds or moves the submodule {}",
+                moved.path.display()
+            )));
         }
         let removed = before.into_iter().filter(|old| old.url.is_some() && !after.contains(old));
         let names = patched.git(&["diff-index", "--cached", "--name-only", "-z", "HEAD"], self.abort)?;
@@ -41,7 +45,7 @@ impl Checkout<'_> {
         })
     }
 
-    /// Applies it over whatever a step has done to the files since [`Self::inspect`].
+    /// Applies the patch to the files as they are now, which a step may have changed since [`Self::inspect`].
     pub fn apply(&self, patch: &Patch) -> Result<()> {
         let project = self.project();
         for path in &patch.removed_submodules {
@@ -50,12 +54,12 @@ impl Checkout<'_> {
         }
         self.git_apply(&project, &[])?;
         self.git_apply(&project, &["--cached"])?;
-        self.show_index(&project).or_infra("copy git's index")
+        self.copy_index(&project).or_infra("copy git's index")
     }
 
     /// Applies a patch to a checkout that no step has touched, before its submodules are fetched.
     pub(super) fn apply_first(&self, patch: &str) -> Result<()> {
-        self.log.note("applying the patch, which an admin has allowed the network");
+        self.log.note("applying the patch, which an admin has allowed to use the network");
         self.save(patch)?;
         self.git_apply(&self.project(), &["--index"])
     }
@@ -66,17 +70,17 @@ impl Checkout<'_> {
 
     fn save(&self, patch: &str) -> Result<()> {
         let patch = BASE64_STANDARD.decode(patch);
-        let patch = patch.map_err(|error| Stop::Build(format!("the patch is not in base64: {error}")))?;
+        let patch = patch.map_err(|error| JobError::Build(format!("the patch is not in base64: {error}")))?;
         fs::write(self.patch_file(), patch).or_infra("save the patch")
     }
 
     fn git_apply(&self, repository: &Repository, options: &[&str]) -> Result<()> {
         let mut command = repository.command();
-        // With it, git 2.47 crashes where it patches files without the index.
+        // git 2.47 crashes if this is set while it patches files without the index.
         command.env_remove("GIT_ATTR_SOURCE");
         command.args(["apply", "--whitespace=nowarn"]).args(options).arg(self.patch_file());
         match git::run(command, self.abort) {
-            Err(Stop::Infra(why)) => Err(Stop::Build(format!("the patch does not apply: {why}"))),
+            Err(JobError::Infra(why)) => Err(JobError::Build(format!("the patch does not apply: {why}"))),
             done => done.map(drop),
         }
     }

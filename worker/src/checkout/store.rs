@@ -8,12 +8,12 @@ use portbot_model::Sha;
 use tokio_util::sync::CancellationToken;
 
 use super::git;
-use crate::error::{OrInfra, Result, Stop};
+use crate::error::{JobError, OrInfra, Result};
 use crate::fs::remove;
 
 const SETTINGS: &[(&str, &str)] = &[
     ("protocol.version", "2"),
-    // A detached collection would be killed with the fetch.
+    // A garbage collection in the background would be killed when the fetch ends.
     ("gc.autoDetach", "false"),
     ("maintenance.autoDetach", "false"),
     ("http.lowSpeedLimit", "1"),
@@ -41,13 +41,13 @@ impl Store {
         self.folder.join("objects")
     }
 
-    /// Fetches one commit without its history, in which an upstream may lack objects.
+    /// Fetches one commit without its history, which may be incomplete upstream.
     pub fn fetch(&self, remote: &Remote, commit: Sha, abort: &CancellationToken) -> Result<()> {
         // The ref tells the next fetch what is here already.
         self.run_fetch(remote, commit, "--depth=1", &format!("+{commit}:refs/portbot/latest"), abort)
     }
 
-    /// Fetches every branch whole, for a host that gives out no commit by its hash.
+    /// Fetches every branch in full, for a host that does not serve commits by hash.
     pub fn fetch_branches(&self, remote: &Remote, commit: Sha, abort: &CancellationToken) -> Result<()> {
         self.run_fetch(remote, commit, "--depth=2147483647", "+refs/heads/*:refs/portbot/branches/*", abort)
     }
@@ -68,7 +68,7 @@ impl Store {
         let mut fetch = git::networked(&self.folder, &[SETTINGS, remote.settings].concat());
         fetch.args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", depth, "--", remote.url, refs]);
         git::run(fetch, abort).map_err(|stop| match stop {
-            Stop::Infra(why) => Stop::Infra(format!("cannot fetch {}: {why}", commit.short())),
+            JobError::Infra(why) => JobError::Infra(format!("cannot fetch {}: {why}", commit.short())),
             other => other,
         })?;
         *last_fetched = Some(commit);
@@ -85,7 +85,7 @@ impl Store {
         locks.iter().try_for_each(|lock| remove(&self.folder.join(lock)))
     }
 
-    /// Forgets everything, which cures any damage.
+    /// Deletes the store, to recover from any damage.
     pub fn discard(&self) -> Result<()> {
         let mut last_fetched = self.last_fetched.lock();
         *last_fetched = None;

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 
 use super::index::Index;
 use super::{Checkout, Remote, Repository};
-use crate::error::{OrInfra, Result, Stop};
+use crate::error::{JobError, OrInfra, Result};
 use crate::fs::real_folder;
 
 const MAX_NESTING: usize = 8;
@@ -22,7 +22,7 @@ const MAX_NESTING: usize = 8;
 pub struct Submodule {
     pub path: PathBuf,
     commit: Sha,
-    /// As `.gitmodules` has it. Absent if that does not ask for the submodule.
+    /// `None` if `.gitmodules` does not list the submodule, or turns it off.
     pub url: Option<String>,
 }
 
@@ -32,7 +32,7 @@ impl Checkout<'_> {
         if let Some(blob) = index.gitmodules.filter(|_| !index.gitlinks.is_empty()) {
             let settings = parent.git(&["config", "--null", "--list", "--blob", &blob.to_string()], self.abort);
             urls = match settings {
-                Err(Stop::Infra(why)) => return Err(Stop::Build(format!("cannot read .gitmodules: {why}"))),
+                Err(JobError::Infra(why)) => return Err(JobError::Build(format!("cannot read .gitmodules: {why}"))),
                 settings => urls_by_path(&String::from_utf8_lossy(&settings?)),
             };
         }
@@ -45,11 +45,14 @@ impl Checkout<'_> {
         let submodules = self.submodules(parent, &index)?;
         require_same_layout(parent, &index, &submodules)?;
         if nesting == MAX_NESTING && !submodules.is_empty() {
-            return Err(Stop::Build(format!("submodules are nested more than {MAX_NESTING} deep")));
+            return Err(JobError::Build(format!("submodules are nested more than {MAX_NESTING} deep")));
         }
         for Submodule { path, commit, url } in submodules {
             let Some(url) = url else {
-                self.log.note(&format!("submodule {} is left out: .gitmodules does not ask for it", path.display()));
+                self.log.note(&format!(
+                    "submodule {} is skipped: .gitmodules does not list it, or turns it off",
+                    path.display()
+                ));
                 continue;
             };
             let url = resolve(&url, parent_url);
@@ -61,14 +64,14 @@ impl Checkout<'_> {
             );
             self.switch(&submodule, commit, || self.fetch_submodule(&url, commit))?;
             self.update_submodules(&submodule, &url, nesting + 1)?;
-            self.show_git_folder(&submodule, commit)?;
+            self.copy_git_folder(&submodule, commit)?;
         }
         Ok(())
     }
 
     fn fetch_submodule(&self, url: &str, commit: Sha) -> Result<()> {
         let is_hidden = |path: &Path| path.canonicalize().is_ok_and(|it| self.hidden.iter().any(|h| it.starts_with(h)));
-        // A commit may name a folder of this machine only if it came from one.
+        // A submodule may be a local path only if the project itself is one.
         let may_be_local = local_path(&self.lease.upstream).and(local_path(url)).is_some_and(|path| !is_hidden(path));
         let file = if may_be_local { "always" } else { "never" };
         let settings = [
@@ -81,21 +84,22 @@ impl Checkout<'_> {
         ];
         let remote = Remote { url, settings: &settings };
         match self.store.fetch(&remote, commit, self.abort) {
-            Err(Stop::Infra(_)) => self.store.fetch_branches(&remote, commit, self.abort),
+            Err(JobError::Infra(_)) => self.store.fetch_branches(&remote, commit, self.abort),
             done => done,
         }
     }
 }
 
-/// Fails if the last checkout had other submodules or attributes. Git leaves the files of a submodule that has
-/// gone, and the line endings of a file whose attributes alone have changed.
+/// Fails if the last checkout had other submodules or attributes, which forces a clean checkout. Otherwise git would
+/// leave the files of a removed submodule, and would not convert the line endings of unchanged files.
 fn require_same_layout(repository: &Repository, index: &Index, submodules: &[Submodule]) -> Result<()> {
     let paths: Vec<_> = submodules.iter().map(|submodule| (&submodule.path, submodule.url.is_some())).collect();
-    let (file, layout) = (repository.git_dir.join("layout"), format!("{paths:?} {:?}", index.attributes));
+    let file = repository.git_dir.join("layout");
+    let layout = format!("{paths:?} {:?}", index.attributes);
     match fs::read_to_string(&file) {
         Ok(last) if last == layout => Ok(()),
         Err(error) if error.kind() == ErrorKind::NotFound => fs::write(file, layout).or_infra("record a checkout"),
-        _ => Err(Stop::Infra("the set of submodules or a .gitattributes has changed".to_owned())),
+        _ => Err(JobError::Infra("the set of submodules or a .gitattributes has changed".to_owned())),
     }
 }
 
@@ -103,7 +107,7 @@ fn local_path(url: &str) -> Option<&Path> {
     Some(Path::new(url.strip_prefix("file://").unwrap_or(url))).filter(|path| path.is_absolute())
 }
 
-/// Reads `git config --null --list`, leaving out submodules that ask not to be updated.
+/// ReadWatcher `git config --null --list`, leaving out submodules that ask not to be updated.
 fn urls_by_path(settings: &str) -> BTreeMap<PathBuf, String> {
     let settings: BTreeMap<&str, &str> = settings.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
     let submodule = |(key, path): (&&str, &&str)| {
@@ -119,7 +123,8 @@ fn resolve(url: &str, parent: &str) -> String {
     if !url.starts_with("./") && !url.starts_with("../") {
         return url.to_owned();
     }
-    let (mut base, mut rest) = (format!("{}/", parent.trim_end_matches('/')), url);
+    let mut base = format!("{}/", parent.trim_end_matches('/'));
+    let mut rest = url;
     while let Some((step @ ("." | ".."), after)) = rest.split_once('/') {
         if step == ".." {
             base.truncate(base.trim_end_matches('/').rfind(['/', ':']).map_or(0, |separator| separator + 1));

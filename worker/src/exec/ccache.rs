@@ -12,12 +12,14 @@ use crate::workdir::Tree;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Use {
-    ForSpeed,
-    ForBlame,
+    Normal,
+    /// For a clean build, whose result may name a culprit: slower, but never stale.
+    Strict,
+    /// For a try, which must not affect other builds.
     ReadOnly,
 }
 
-/// Links named after the compilers lead to ccache, so `$CC` stays what the operator wrote.
+/// Puts links to ccache, named after the compilers, first on the `PATH`. `$CC` then stays as the operator wrote it.
 pub fn enable(shell: &mut Shell, tree: &Tree, target: &Target, cache: &Path, usage: Use) -> Result<()> {
     let ccache = shell.find("ccache").and_then(|path| path.canonicalize().ok());
     let Some(ccache) = ccache.filter(|path| shell.sandbox.shows(path)) else { return Ok(()) };
@@ -32,10 +34,10 @@ pub fn enable(shell: &mut Shell, tree: &Tree, target: &Target, cache: &Path, usa
     shell.set("PATH", format!("{}:{}", links.display(), shell.variables["PATH"]));
     shell.set("CCACHE_DIR", cache.display());
     shell.set("CCACHE_TEMPDIR", tree.home().join(".ccache-tmp").display());
-    // With these two, one slot's objects serve another, though the paths differ.
+    // These two let slots share objects, though their trees have different paths.
     shell.set("CCACHE_BASEDIR", tree.source().display());
     shell.set("CCACHE_NOHASHDIR", 1);
-    if usage == Use::ForBlame {
+    if usage == Use::Strict {
         // Direct mode misses a new header that shadows an old one.
         shell.set("CCACHE_NODIRECT", 1);
     }

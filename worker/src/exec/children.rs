@@ -12,14 +12,14 @@ use std::sync::LazyLock;
 use crate::process::start;
 use crate::programs::{find_program, program_of, script_text};
 
-/// Where a sandbox keeps the script that runs the emulator.
+/// The path, inside the sandbox, of the script that runs the emulator.
 pub const INTERPRETER: &str = "/.emulator";
 
 /// What an ELF header says of the machine: its class (1 for 32 bits), its byte order (1 for little-endian), its number.
 #[derive(Clone, Copy)]
 struct Machine(u8, u8, u16);
 
-/// By what follows `qemu-` in the emulator's name.
+/// Keyed by what follows `qemu-` in the emulator's name.
 const MACHINES: &[(&str, Machine)] = &[
     ("aarch64", Machine(2, 1, 183)),
     ("aarch64_be", Machine(2, 2, 183)),
@@ -46,7 +46,7 @@ const MACHINES: &[(&str, Machine)] = &[
     ("x86_64", Machine(2, 1, 62)),
 ];
 
-/// The start of the header of this machine's own programs.
+/// The start of a native program's ELF header.
 static OWN_HEADER: LazyLock<[u8; 20]> = LazyLock::new(|| {
     let mut header = [0; 20];
     _ = File::open("/bin/sh").and_then(|mut sh| sh.read_exact(&mut header));
@@ -60,7 +60,7 @@ static SANDBOX_HAS_BINFMT: LazyLock<bool> = LazyLock::new(|| {
 });
 
 impl Machine {
-    /// The first that a command line or a script names.
+    /// The machine of the first QEMU that a command line or a script mentions.
     fn named_in(text: &str) -> Option<Self> {
         let name_at = |rest: &str| {
             let name = rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()?;
@@ -79,7 +79,7 @@ impl Machine {
         [class, order, first, second]
     }
 
-    /// With `P`, the interpreter gets the program's path and then all of its arguments, the zeroth too.
+    /// The flag `P` passes the interpreter the program's path and then all of its arguments, including `argv[0]`.
     fn binfmt_rule(self) -> String {
         let spell = |elf: [u8; 4], [class, order, first, second]: [u8; 4]| -> String {
             let header = elf.into_iter().chain([class, order]).chain([0; 12]).chain([first, second]);
@@ -89,17 +89,17 @@ impl Machine {
     }
 }
 
-/// How the children of one emulator's programs are treated.
-pub struct Children {
+/// What happens when an emulated program starts another program for the target.
+pub struct ChildPolicy {
     machine: Machine,
     /// The emulator's command line, with a full path first, since a child may have no `PATH`.
     emulator: Vec<String>,
-    /// If not, they fail.
+    /// If false, such a program fails to run.
     pub are_emulated: bool,
 }
 
-impl Children {
-    /// `None` unless `emulator` is QEMU for another kind of program than this machine's own, or a script around it.
+impl ChildPolicy {
+    /// `None` unless `emulator` is QEMU for a foreign architecture, or a script that runs it.
     pub fn of(emulator: &str, search_path: &str, is_sandboxed: bool) -> Option<Self> {
         let program = find_program(program_of(emulator), search_path);
         let in_a_file = |word: &str| {
@@ -115,13 +115,14 @@ impl Children {
         is_foreign.then(|| Self { machine, emulator: words, are_emulated: is_sandboxed && *SANDBOX_HAS_BINFMT })
     }
 
-    /// Gives the text of [`INTERPRETER`] if the children are emulated. The command is then root of a user namespace.
+    /// Sets `command` up so that no child runs natively. If children are emulated, it returns the text of
+    /// [`INTERPRETER`], and the command starts as root of a user namespace.
     pub fn confine(&self, command: &mut Command) -> Option<String> {
         if self.are_emulated {
             start::register_binfmt(command, self.machine.binfmt_rule());
             return Some(self.interpreter());
         }
-        // A kernel may run the 32-bit programs of its own family. For others `execve` fails by itself.
+        // A 64-bit kernel can run its own architecture's 32-bit programs natively. For any other, `execve` just fails.
         if let Machine(1, order, number) = self.machine {
             const AUDIT_ARCH_LITTLE_ENDIAN: u32 = 0x4000_0000;
             start::forbid_architecture(

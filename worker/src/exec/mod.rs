@@ -5,5 +5,5 @@ mod children;
 mod sandbox;
 mod shell;
 
-pub use children::Children;
+pub use children::ChildPolicy;
 pub use shell::{Shell, Variables};

@@ -28,7 +28,7 @@ static ETC_PATHS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     ETC.split_whitespace().flat_map(expand).map(|name| Path::new("/etc").join(name)).collect()
 });
 
-/// bubblewrap has `--size` from version 0.7. Before that, only the worker's watch bounds `/tmp`.
+/// bubblewrap has `--size` from version 0.7. With an older one, the worker can only poll how full `/tmp` is.
 static CAN_SIZE_TMP: LazyLock<bool> = LazyLock::new(|| {
     Command::new("bwrap").arg("--help").output().is_ok_and(|it| String::from_utf8_lossy(&it.stdout).contains("--size"))
 });
@@ -49,7 +49,7 @@ static SHARES_PROC: LazyLock<bool> = LazyLock::new(|| {
     shares
 });
 
-/// What one command has of its own.
+/// The settings of one sandboxed command.
 pub struct Launch<'a> {
     pub script: &'a str,
     pub folder: &'a Path,
@@ -88,7 +88,8 @@ impl Sandbox {
         line.words(&["--unshare-all", "--die-with-parent", "--new-session", "--as-pid-1", "--cap-drop", "ALL"]);
         if interpreter.is_some() {
             // bubblewrap starts as root of the namespace with `binfmt_misc`, and the step should be the worker's user.
-            let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+            let user = rustix::process::geteuid().as_raw();
+            let group = rustix::process::getegid().as_raw();
             line.words(&["--unshare-user", "--uid", &user.to_string(), "--gid", &group.to_string()]);
         }
         line.words(if *SHARES_PROC { &["--ro-bind", "/proc", "/proc"] } else { &["--proc", "/proc"] });
@@ -124,7 +125,7 @@ impl Sandbox {
         }
         self.own_readable.iter().for_each(|path| line.paths("--ro-bind-try", &[path, path]));
         self.own_writable.iter().for_each(|path| line.paths("--bind", &[path, path]));
-        // These are in memory too, and nothing measures them.
+        // These mounts use memory that no limit counts, so make them read-only.
         covers.iter().filter(|cover| cover.is_dir()).for_each(|it| line.paths("--remount-ro", &[it]));
         line.paths("--chdir", &[folder]);
         variables.iter().for_each(|(name, value)| line.words(&["--setenv", name, value]));
@@ -144,7 +145,8 @@ fn system<'a>() -> impl Iterator<Item = &'a Path> {
     SYSTEM.iter().map(Path::new).chain(ETC_PATHS.iter().map(PathBuf::as_path))
 }
 
-/// Such as `/bin`, where it leads into `/usr`. A link costs less than a mount, and that of `localtime` names the zone.
+/// Whether to recreate `path` as a link, such as `/bin` to `/usr/bin`. A link is cheaper than a mount, and programs
+/// read the time zone's name from the target of `/etc/localtime`.
 fn stays_a_link(path: &Path) -> bool {
     let leads_inside = || path.canonicalize().is_ok_and(|real| real.starts_with("/usr") || real.starts_with("/proc"));
     path.is_symlink()

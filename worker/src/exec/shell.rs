@@ -7,9 +7,9 @@ use std::sync::Arc;
 use portbot_model::api::WantedTarget;
 use portbot_model::config::Step;
 
-use super::children::Children;
+use super::children::ChildPolicy;
 use super::sandbox::{Launch, Sandbox};
-use crate::process::{self, Bounds, Disk, Limits, Watched};
+use crate::process::{self, Bounds, Disk, Limits, MonitoredCommand};
 use crate::programs::{find_program, program_of, worker_path};
 use crate::workdir::Tree;
 
@@ -19,7 +19,7 @@ const PROXY_VARIABLES: &[&str] =
 
 pub type Variables = BTreeMap<String, String>;
 
-/// The surroundings that all of one job's commands share.
+/// The environment that all of one job's commands share.
 pub struct Shell {
     folder: PathBuf,
     tmp: PathBuf,
@@ -29,7 +29,7 @@ pub struct Shell {
     pub always_sandboxed: bool,
     /// Overrides each step's own choice, for sandboxed steps.
     pub offline: bool,
-    /// Programs for the target then stay on its CPU. A build may run its own tools as it likes.
+    /// If set, the target's programs cannot run natively. It is unset for a build, which may run its tools in any way.
     pub runs_tests: bool,
     pub disk: Option<Arc<Disk>>,
     bounds: Bounds,
@@ -82,14 +82,14 @@ impl Shell {
         step.sandbox || self.always_sandboxed
     }
 
-    /// What becomes of the target's programs that such a command starts without the emulator.
-    pub fn children(&self, step: &Step, extra: &Variables) -> Option<Children> {
+    /// What happens to a program for the target that this command starts without `$EMULATOR`.
+    pub fn children(&self, step: &Step, extra: &Variables) -> Option<ChildPolicy> {
         let value = |name| extra.get(name).or(step.env.get(name)).unwrap_or(&self.variables[name]);
-        self.runs_tests.then(|| Children::of(value("EMULATOR"), value("PATH"), self.is_sandboxed(step)))?
+        self.runs_tests.then(|| ChildPolicy::of(value("EMULATOR"), value("PATH"), self.is_sandboxed(step)))?
     }
 
     /// `script` under the settings of `step`. The variables of `extra` win over all others.
-    pub fn command(&self, step: &Step, script: &str, extra: &Variables) -> Watched {
+    pub fn command(&self, step: &Step, script: &str, extra: &Variables) -> MonitoredCommand {
         let mut command = process::supervised();
         command.env_clear();
         let interpreter = self.children(step, extra).and_then(|children| children.confine(&mut command));
@@ -99,17 +99,19 @@ impl Shell {
         let variables = self.variables.iter().chain(&step.env).chain(extra);
         let variables = variables.map(|(name, value)| (name.as_str(), value.as_str()));
         if self.is_sandboxed(step) {
-            // These could name the tree, and so load a step's code into the supervisor, outside the sandbox.
+            // Set these only inside the sandbox. They could point into the tree, and so load a step's code into the
+            // supervisor.
             let (inside, outside): (Vec<_>, Vec<_>) =
                 variables.partition(|(name, _)| *name == "PATH" || name.starts_with("LD_"));
             command.env("PATH", worker_path()).env("TMPDIR", "/tmp").envs(outside).current_dir("/");
-            let (folder, tmp_bytes) = (&self.folder, self.bounds.tmp);
+            let folder = &self.folder;
+            let tmp_bytes = self.bounds.tmp;
             let launch = Launch { script, folder, network, tmp_bytes, variables: &inside, interpreter };
             command.arg("bwrap").args(self.sandbox.arguments(launch));
         } else {
             command.env("TMPDIR", &self.tmp).envs(variables).current_dir(&self.folder).args(["/bin/sh", "-c", script]);
         }
-        Watched { command, bounds: self.is_sandboxed(step).then_some(self.bounds), disk: self.disk.clone() }
+        MonitoredCommand { command, bounds: self.is_sandboxed(step).then_some(self.bounds), disk: self.disk.clone() }
     }
 }
 

@@ -11,17 +11,17 @@ use tokio_util::sync::CancellationToken;
 
 use super::runner::Runner;
 use crate::checkout::{Checkout, Source, Store};
-use crate::error::{Result, Stop};
+use crate::error::{JobError, Result};
 use crate::exec::{Shell, Variables, ccache};
 use crate::fs::file_name;
-use crate::log::{Allowance, Log};
+use crate::log::{Log, OutputLimit};
 use crate::process::{self, Disk, Ending, Output};
-use crate::suite::{Findings, SuiteRun, read_lists};
+use crate::suite::{Results, SuiteRun, read_lists};
 use crate::toolchain::Health;
 use crate::workdir::Tree;
 
-pub const ASK_FOR_CONSENT: &str = "an admin can consent to that with `portbot try --allow-network`";
-const CHILDREN_FAIL: &str = "a program of the target that starts without $EMULATOR, as a test's child does, will fail \
+pub const ASK_FOR_CONSENT: &str = "an admin can allow that with `portbot try --allow-network`";
+const CHILDREN_NOT_EMULATED: &str = "a program of the target that starts without $EMULATOR, as a test's child does, will fail \
     here with SIGSYS or \"Exec format error\"; emulating it takes the sandbox, and binfmt_misc on Linux 6.7 or later";
 
 pub struct Job<'a> {
@@ -37,13 +37,13 @@ impl Runner {
     /// Runs a job to its report, or to `None` if it is aborted. None of its processes is left either way.
     pub fn run(&self, job: &Job) -> Option<RunReport> {
         let lease = job.lease;
-        // Whatever it is called, a job with a patch runs code that upstream has not accepted.
+        // A job with a patch runs code that upstream has not accepted, so treat it as a try whatever its purpose.
         let is_try = lease.purpose == Purpose::Try || lease.patch.is_some();
         let place = if is_try { "try".to_owned() } else { format!("trees/{}", file_name(&lease.plan.target.name)) };
         let needs = WantedTarget::of(&lease.project, &lease.plan);
         let root = self.workdir.project(&lease.project).join(place).join(job.slot.to_string());
         let _in_use = self.retention.use_tree(root.clone());
-        let mut work = Work {
+        let mut work = Execution {
             runner: self,
             job,
             is_try,
@@ -53,7 +53,7 @@ impl Runner {
             fingerprint: String::new(),
             clean: true,
             steps: Vec::new(),
-            findings: Findings::default(),
+            results: Results::default(),
             missed_cxx: false,
             was_interrupted: false,
         };
@@ -67,7 +67,7 @@ impl Runner {
 }
 
 /// The state of one job while it runs.
-pub struct Work<'a> {
+pub struct Execution<'a> {
     pub runner: &'a Runner,
     pub job: &'a Job<'a>,
     pub is_try: bool,
@@ -77,23 +77,24 @@ pub struct Work<'a> {
     pub fingerprint: String,
     clean: bool,
     pub steps: Vec<StepResult>,
-    pub findings: Findings,
+    pub results: Results,
     pub missed_cxx: bool,
     /// A build was killed, and may have left half a file that looks up to date.
     was_interrupted: bool,
 }
 
-impl Work<'_> {
+impl Execution<'_> {
     fn build_and_test(&mut self) -> Result<()> {
         let Job { lease, log, abort, .. } = *self.job;
-        self.fingerprint = self.healthy()?;
-        let (commit, target) = (lease.commit, &lease.plan.target.name);
+        self.fingerprint = self.require_healthy()?;
+        let commit = lease.commit;
+        let target = &lease.plan.target.name;
         log.note(&format!("{} {commit} on {target}: {}", lease.project, self.fingerprint));
 
-        let is_reusable = self.tree.take(&self.stamp()) && !lease.clean && !self.is_try;
+        let is_reusable = self.tree.take_stamp(&self.stamp()) && !lease.clean && !self.is_try;
         let shell = match self.build(!is_reusable) {
-            Err(Stop::Build(why) | Stop::Infra(why)) if is_reusable => {
-                log.note(&format!("{why}; trying again from nothing"));
+            Err(JobError::Build(why) | JobError::Infra(why)) if is_reusable => {
+                log.note(&format!("{why}; trying again with a clean build"));
                 self.steps.clear();
                 self.build(true)?
             }
@@ -104,33 +105,36 @@ impl Work<'_> {
         let run = SuiteRun { lease, lists, tree: &self.tree, shell: &shell, log, abort, jobs: self.runner.jobs };
         for suite in lease.plan.suites.iter().filter(|suite| run.is_asked_for(suite)) {
             if shell.children(&suite.step, &Variables::new()).is_some_and(|children| !children.are_emulated) {
-                log.note(CHILDREN_FAIL);
+                log.note(CHILDREN_NOT_EMULATED);
             }
             for variant in &suite.variants {
                 let name = [&*suite.name, &variant.name].join(" ").trim_end().to_owned();
-                let (start, began) = (log.block(&format!("{name}: {}", suite.step.run), &[]).start, Instant::now());
-                let found = run.suite(suite, variant);
-                let ok = found.as_ref().is_ok_and(|found| found.status() == Status::Pass);
-                let tests_counted = found.as_ref().ok().and_then(|found| found.tests_counted);
+                let start = log.block(&format!("{name}: {}", suite.step.run), &[]).start;
+                let began = Instant::now();
+                let results = run.suite(suite, variant);
+                let ok = results.as_ref().is_ok_and(|results| results.status() == Status::Pass);
+                let tests_counted = results.as_ref().ok().and_then(|results| results.tests_counted);
                 self.steps.push(StepResult { tests_counted, ..step_result(&name, ok, began, start, log) });
-                self.findings.absorb(&name, found?);
+                self.results.merge(&name, results?);
             }
         }
-        if !lease.only.is_empty() && self.findings.tests.is_empty() && self.findings.failures_only.is_empty() {
-            self.findings.incomplete.get_or_insert_with(|| "none of the tests asked for is at this commit".to_owned());
+        if !lease.only.is_empty() && self.results.tests.is_empty() && self.results.failures_only.is_empty() {
+            self.results
+                .incomplete
+                .get_or_insert_with(|| "none of the requested tests exists at this commit".to_owned());
         }
         Ok(())
     }
 
-    /// The fingerprint, if the target can be served.
-    pub fn healthy(&self) -> Result<String> {
-        match self.runner.health(&self.wanted, self.job.abort).ok_or(Stop::Aborted)? {
-            Health { problem: Some(problem), .. } => Err(Stop::Infra(problem)),
+    /// Returns the toolchain's fingerprint, or an infra failure if the toolchain does not work.
+    pub fn require_healthy(&self) -> Result<String> {
+        match self.runner.health(&self.wanted, self.job.abort).ok_or(JobError::Aborted)? {
+            Health { problem: Some(problem), .. } => Err(JobError::Infra(problem)),
             Health { fingerprint, .. } => Ok(fingerprint),
         }
     }
 
-    /// What a tree must have been built with to be built on again.
+    /// Identifies the plan and the toolchain. A tree is reused only if its last job had the same stamp.
     fn stamp(&self) -> String {
         let mut plan = self.job.lease.plan.clone();
         plan.suites.iter_mut().for_each(|suite| suite.variants.retain(|variant| variant.rotate.is_none()));
@@ -138,10 +142,12 @@ impl Work<'_> {
         format!("{} {}", plan.digest(), self.fingerprint)
     }
 
-    /// Everything before the tests, which then run in the shell that it returns.
+    /// Checks out, prepares and builds. Returns the shell for the tests.
     fn build(&mut self, clean: bool) -> Result<Shell> {
-        let (runner, lease) = (self.runner, self.job.lease);
-        (self.clean, self.was_interrupted) = (clean, false);
+        let runner = self.runner;
+        let lease = self.job.lease;
+        self.clean = clean;
+        self.was_interrupted = false;
         self.check_out()?;
         let mut shell = Shell::new(&self.tree, &self.wanted, &runner.hidden, runner.jobs);
         shell.always_sandboxed = self.is_try;
@@ -150,7 +156,7 @@ impl Work<'_> {
         shell.set("COMMIT", lease.commit);
         shell.set("PURPOSE", lease.purpose);
         let cache = runner.workdir.project(&lease.project).join("ccache");
-        // ccache looks only at the file that it starts, which may be a wrapper.
+        // ccache identifies a compiler by the file that it runs, which may be only a wrapper.
         shell.set("CCACHE_NAMESPACE", &self.fingerprint);
         ccache::enable(&mut shell, &self.tree, &lease.plan.target, &cache, self.cache_use())?;
         match lease.patch.as_ref().filter(|_| !lease.allow_network) {
@@ -158,7 +164,7 @@ impl Work<'_> {
             None => self.prepare(&shell)?,
         }
         if let Some(build) = &lease.plan.build {
-            self.step("build", build, &shell, Stop::Build)?;
+            self.step("build", build, &shell, JobError::Build)?;
         }
         shell.runs_tests = true;
         Ok(shell)
@@ -166,15 +172,15 @@ impl Work<'_> {
 
     pub fn prepare(&mut self, shell: &Shell) -> Result<()> {
         let Some(prepare) = &self.job.lease.plan.prepare else { return Ok(()) };
-        // With the network, a failure is likelier an outage than the commit's fault.
-        self.step("prepare", prepare, shell, if prepare.network { Stop::Infra } else { Stop::Build })
+        // If the step uses the network, an outage is a likelier cause of failure than the commit.
+        self.step("prepare", prepare, shell, if prepare.network { JobError::Infra } else { JobError::Build })
     }
 
     fn cache_use(&self) -> ccache::Use {
         match (self.is_try, self.job.lease.clean) {
             (true, _) => ccache::Use::ReadOnly,
-            (false, true) => ccache::Use::ForBlame,
-            (false, false) => ccache::Use::ForSpeed,
+            (false, true) => ccache::Use::Strict,
+            (false, false) => ccache::Use::Normal,
         }
     }
 
@@ -185,19 +191,28 @@ impl Work<'_> {
 
     fn check_out(&mut self) -> Result<()> {
         let Job { lease, log, .. } = *self.job;
-        let title = if self.clean { "checkout, into an empty tree" } else { "checkout, over the last build" };
-        let (start, began) = (log.block(title, &[]).start, Instant::now());
+        let title = if self.clean { "checkout, for a clean build" } else { "checkout, for an incremental build" };
+        let start = log.block(title, &[]).start;
+        let began = Instant::now();
         let store = self.runner.store(&lease.project);
         let checkout = self.checkout(&store);
-        let result = if self.clean { checkout.afresh() } else { checkout.run() };
+        let result = if self.clean { checkout.run_clean() } else { checkout.run() };
         self.steps.push(step_result("checkout", result.is_ok(), began, start, log));
         result
     }
 
-    pub fn step(&mut self, name: &str, step: &Step, shell: &Shell, blame: impl FnOnce(String) -> Stop) -> Result<()> {
+    pub fn step(
+        &mut self,
+        name: &str,
+        step: &Step,
+        shell: &Shell,
+        blame: impl FnOnce(String) -> JobError,
+    ) -> Result<()> {
         let Job { log, abort, .. } = *self.job;
-        let (start, began) = (log.block(&format!("{name}: {}", step.run), &[]).start, Instant::now());
-        let (command, mut clip) = (shell.command(step, &step.run, &Variables::new()), log.clip(Allowance::STEP));
+        let start = log.block(&format!("{name}: {}", step.run), &[]).start;
+        let began = Instant::now();
+        let command = shell.command(step, &step.run, &Variables::new());
+        let mut clip = log.clip(OutputLimit::STEP);
         let finished =
             process::run(command, Output::Pipe, step.into(), abort, &mut |bytes| _ = log.append(clip.pass(bytes)))?;
         log.append(&clip.rest());
@@ -206,22 +221,22 @@ impl Work<'_> {
             return Ok(());
         }
         self.was_interrupted = !matches!(finished.ending, Ending::Exit(_));
-        self.note_suspicions(&finished);
-        Err(blame(format!("{name}: {}", finished.why())))
+        self.note_infra_symptoms(&finished);
+        Err(blame(format!("{name}: {}", finished.failure_reason())))
     }
 
     fn conclude(&mut self, result: Result<()>) -> Option<RunReport> {
         let log = self.job.log;
-        self.findings.fit_in_a_run();
-        let (status, reason) = match self.clear_the_machinery(result) {
-            Ok(()) => (self.findings.status(), self.findings.incomplete.take().unwrap_or_default()),
-            Err(Stop::Aborted) => return None,
-            Err(Stop::Build(why)) => (Status::BuildError, why),
-            Err(Stop::NeedsConsent(why)) => {
+        self.results.truncate_to_limit();
+        let (status, reason) = match self.rule_out_infra_failure(result) {
+            Ok(()) => (self.results.status(), self.results.incomplete.take().unwrap_or_default()),
+            Err(JobError::Aborted) => return None,
+            Err(JobError::Build(why)) => (Status::BuildError, why),
+            Err(JobError::NeedsConsent(why)) => {
                 (Status::Incomplete, format!("nothing was tested: {why}; it needs the network, and {ASK_FOR_CONSENT}"))
             }
-            Err(Stop::Infra(why)) => {
-                self.findings = Findings::default();
+            Err(JobError::Infra(why)) => {
+                self.results = Results::default();
                 (Status::Infra, why)
             }
         };
@@ -232,10 +247,10 @@ impl Work<'_> {
         };
         let is_checked_out = self.steps.first().is_some_and(|checkout| checkout.ok);
         if status != Status::Infra && is_checked_out && !self.was_interrupted {
-            self.tree.leave(&self.stamp());
+            self.tree.write_stamp(&self.stamp());
         }
         log.note(&if reason.is_empty() { status.to_string() } else { format!("{status}: {reason}") });
-        let Findings { tests, failures_only, .. } = std::mem::take(&mut self.findings);
+        let Results { tests, failures_only, .. } = std::mem::take(&mut self.results);
         Some(RunReport {
             status,
             reason: one_line(&truncate(&reason, MAX_DETAIL_CHARS)),

@@ -1,28 +1,29 @@
-//! Decides whether a failure is the machine's, and not the commit's.
+//! Decides whether a failure comes from the worker's machine (`infra`) or from the commit.
 
 use portbot_model::Status;
 
-use super::execution::Work;
-use crate::error::{Result, Stop};
-use crate::process::{Complaints, Ending, Finished};
+use super::execution::Execution;
+use crate::error::{JobError, Result};
+use crate::process::{Ending, Finished, SpaceErrors};
 use crate::programs::{find_program, program_of};
 use crate::toolchain::Tools;
 
 /// What sh, make and CMake say after the name of a program that is missing.
 const MISSING: [&str; 4] = [": not found", ": command not found", ": No such file", " is not a full path"];
 
-impl Work<'_> {
-    /// Looks in a failed step's last words for what the check of the target cannot see.
-    pub(super) fn note_suspicions(&mut self, finished: &Finished) {
-        // A patch could print anything, and so must not be able to set the worker aside.
+impl Execution<'_> {
+    /// Searches a failed step's output for a missing C++ compiler or a full disk, which the toolchain check can miss.
+    pub(super) fn note_infra_symptoms(&mut self, finished: &Finished) {
+        // A patch can print anything, and must not be able to take the worker out of service.
         if self.is_try {
             return;
         }
         let Tools { cxx, path, .. } = Tools::of(&self.wanted.target, self.wanted.build.as_ref());
-        let (cxx, said) = (program_of(&cxx), Vec::from_iter(finished.last_words.split_whitespace()).join(" "));
+        let cxx = program_of(&cxx);
+        let said = Vec::from_iter(finished.output_tail.split_whitespace()).join(" ");
         self.missed_cxx = match find_program(cxx, &path) {
             None => MISSING.iter().any(|words| said.contains(&format!("{cxx}{words}"))),
-            // It may be broken, which the check will find out.
+            // The compiler is installed but may be broken, so have the next check try it.
             Some(_) => {
                 self.wanted.target.check.is_none()
                     && said.split([' ', ':', '/']).any(|word| cxx.rsplit('/').next() == Some(word))
@@ -33,16 +34,17 @@ impl Work<'_> {
         }
     }
 
-    /// A failure is the commit's only if the disk had room all along, and the machinery still works after it.
-    pub(super) fn clear_the_machinery(&self, result: Result<()>) -> Result<()> {
-        if result == Err(Stop::Aborted) {
+    /// A failure counts against the commit only if the disk had room all along, and the toolchain still works
+    /// afterwards.
+    pub(super) fn rule_out_infra_failure(&self, result: Result<()>) -> Result<()> {
+        if result == Err(JobError::Aborted) {
             return result;
         }
         if let Some(failure) = self.job.log.failure() {
             self.runner.workdir.note_lack_of_space();
-            return Err(Stop::Infra(failure));
+            return Err(JobError::Infra(failure));
         }
-        if result.is_ok() && self.findings.status() == Status::Pass {
+        if result.is_ok() && self.results.status() == Status::Pass {
             return result;
         }
         if self.has_run_out_of_space() {
@@ -50,21 +52,21 @@ impl Work<'_> {
                 self.runner.workdir.note_lack_of_space();
             }
             let folder = self.runner.workdir.path.display();
-            return Err(Stop::Infra(format!("the disk is full: {folder} ran out of space during the job")));
+            return Err(JobError::Infra(format!("the disk is full: {folder} ran out of space during the job")));
         }
         self.runner.checks.invalidate(&self.wanted, self.missed_cxx);
-        if self.healthy()? != self.fingerprint {
-            return Err(Stop::Infra("the compiler or the emulator changed during the job".to_owned()));
+        if self.require_healthy()? != self.fingerprint {
+            return Err(JobError::Infra("the compiler or the emulator changed during the job".to_owned()));
         }
         result
     }
 
     fn has_run_out_of_space(&self) -> bool {
         // A report file may say what the output did not.
-        let mut complaints = Complaints::default();
-        let failures = self.findings.tests.iter().filter(|test| test.outcome.is_failure());
-        failures.for_each(|test| complaints.read(test.detail.as_bytes()));
-        self.disk.hear(&complaints);
+        let mut space_errors = SpaceErrors::default();
+        let failures = self.results.tests.iter().filter(|test| test.outcome.is_failure());
+        failures.for_each(|test| space_errors.read(test.detail.as_bytes()));
+        self.disk.record_errors(&space_errors);
         self.disk.was_full(self.runner.workdir.min_free_mb)
     }
 }

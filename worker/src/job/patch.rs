@@ -1,14 +1,14 @@
-//! A patch that no admin has allowed the network.
+//! Builds a patch that may not use the network.
 
 use portbot_model::api::Lease;
 
-use super::execution::{ASK_FOR_CONSENT, Job, Work};
-use super::reads::Reads;
-use crate::error::{OrInfra, Result, Stop};
+use super::execution::{ASK_FOR_CONSENT, Execution, Job};
+use super::reads::ReadWatcher;
+use crate::error::{JobError, OrInfra, Result};
 use crate::exec::Shell;
 
-impl Work<'_> {
-    /// Fetches dependencies for the base, and takes the network away before the patch is in the tree.
+impl Execution<'_> {
+    /// Runs `[prepare]` on the unpatched commit, then turns the network off and applies the patch.
     pub(super) fn prepare_and_patch(&mut self, patch: &str, shell: &mut Shell) -> Result<()> {
         let Job { lease, log, .. } = *self.job;
         let store = self.runner.store(&lease.project);
@@ -16,7 +16,7 @@ impl Work<'_> {
         let mut input = None;
         let online = lease.plan.prepare.as_ref().filter(|prepare| prepare.network);
         if online.is_some() {
-            let reads = Reads::watch(&self.tree.source(), &patch.files).or_infra("watch the patched files")?;
+            let reads = ReadWatcher::watch(&self.tree.source(), &patch.files).or_infra("watch the patched files")?;
             self.prepare(shell)?;
             input = reads.first().or_infra("watch the patched files")?;
         }
@@ -26,15 +26,15 @@ impl Work<'_> {
         match (online, input) {
             (None, _) => self.prepare(shell),
             (Some(_), None) => Ok(()),
-            // What was prepared is out of date, and a patch that breaks the step must not pass.
+            // `[prepare]` read a file that the patch changes, so run it again. A patch that breaks it must not pass.
             (Some(prepare), Some(input)) => self.step("prepare, patched", prepare, shell, |why| {
                 let input = input.display();
-                Stop::NeedsConsent(format!("the patch changes {input}, and so may need new dependencies ({why})"))
+                JobError::NeedsConsent(format!("the patch changes {input}, and so may need new dependencies ({why})"))
             }),
         }
     }
 
-    /// Where a patch that failed was kept from a network that its steps ask for, says so.
+    /// A hint for a patch that failed in a step which would otherwise have had the network.
     pub(super) fn missed_network(&self) -> Option<String> {
         let Lease { patch, allow_network, plan, .. } = self.job.lease;
         let failed = self.steps.last().filter(|step| !step.ok && step.name == "build");
@@ -42,7 +42,7 @@ impl Work<'_> {
             Some(_) => plan.prepare.iter().chain(&plan.build).any(|step| step.network),
             None => plan.suites.iter().any(|suite| {
                 suite.step.network
-                    && self.findings.tests.iter().any(|it| it.suite == suite.name && it.outcome.is_failure())
+                    && self.results.tests.iter().any(|it| it.suite == suite.name && it.outcome.is_failure())
             }),
         };
         (patch.is_some() && !allow_network && asks).then(|| {

@@ -1,4 +1,4 @@
-//! Notices which of some files a step reads.
+//! Detects whether a step opens any of a set of files.
 
 use std::io;
 use std::mem::MaybeUninit;
@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use rustix::io::Errno;
 
-pub struct Reads<'a> {
+pub struct ReadWatcher<'a> {
     events: OwnedFd,
     watches: Vec<(i32, &'a Path)>,
 }
 
-impl<'a> Reads<'a> {
-    /// Watches those of `files` that are there now, under `folder`.
+impl<'a> ReadWatcher<'a> {
+    /// Watches the `files` that exist under `folder` now.
     pub fn watch(folder: &Path, files: &'a [PathBuf]) -> io::Result<Self> {
         let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
         let mut watches = Vec::new();
@@ -27,7 +27,7 @@ impl<'a> Reads<'a> {
         Ok(Self { events, watches })
     }
 
-    /// The first of them that has been opened.
+    /// The first watched file that was opened.
     pub fn first(&self) -> io::Result<Option<&'a Path>> {
         match inotify::Reader::new(&self.events, &mut [MaybeUninit::uninit(); 512]).next() {
             Ok(event) => Ok(self.watches.iter().find(|(watch, _)| *watch == event.wd()).map(|(_, file)| *file)),

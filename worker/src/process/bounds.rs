@@ -1,7 +1,7 @@
 //! Keeps a sandboxed command within its memory, its processes and its `/tmp`.
 //!
-//! JITs and QEMU reserve huge ranges of addresses, so only memory in use can be bounded. A cgroup does that where
-//! the worker has one. Elsewhere the worker adds up what `/proc` says, several times a second.
+//! JITs and QEMU reserve huge address ranges, so the limit applies to memory in use. A cgroup enforces it if the worker
+//! has one. Otherwise the worker adds up the figures in `/proc` several times a second.
 
 use std::fmt;
 use std::fs::File;
@@ -15,7 +15,7 @@ use portbot_model::config::{self, Size};
 use rustix::process::Pid;
 
 use super::cgroup::{self, Cgroup};
-use super::family::{Process, family};
+use super::descendants::{Process, descendants};
 
 const MEMORY_PER_CORE: u64 = 4 << 30;
 const PROCESSES_PER_CORE: u64 = 256;
@@ -32,7 +32,7 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    /// What the configuration sets, and otherwise what suits a job with this many cores.
+    /// The configured bounds, with defaults that scale with the job's cores.
     pub fn new(set: config::Bounds, cores: usize) -> Self {
         static MACHINE: LazyLock<u64> = LazyLock::new(|| {
             let system = rustix::system::sysinfo();
@@ -65,7 +65,7 @@ impl fmt::Display for Bound {
 }
 
 /// Measures one command against its bounds.
-pub struct Gauge {
+pub struct BoundsMeter {
     bounds: Bounds,
     cgroup: Option<Cgroup>,
     /// Process 1 of the sandbox.
@@ -76,21 +76,21 @@ pub struct Gauge {
     next_count: Instant,
 }
 
-impl Gauge {
+impl BoundsMeter {
     pub fn new(command: &mut Command, bounds: Bounds) -> io::Result<Self> {
         let cgroup = Cgroup::around(command, bounds.memory, bounds.processes)?;
         let next_count = Instant::now() + COUNTING_PERIOD;
         Ok(Self { bounds, cgroup, init: None, temporary: Vec::new(), most_tmp: 0, next_count })
     }
 
-    /// Finds the sandbox, which has started and waits.
+    /// Finds the sandbox's processes and file systems. Call it once the sandbox has started, before the step runs.
     pub fn attach(&mut self, supervisor: Pid) {
-        // What `read` in [sandbox] shows in the place of one of them is the machine's, and does not count.
+        // Skip a folder that `read` in [sandbox] has replaced with the host's.
         let open_own = |process: &Process, folder: &str| {
             let file = File::open(process.path(&format!("root{folder}"))).ok()?;
             (file.metadata().ok()?.dev() != std::fs::metadata(folder).map_or(0, |it| it.dev())).then_some(file)
         };
-        let init = family(supervisor).find(|process| open_own(process, "/").is_some());
+        let init = descendants(supervisor).find(|process| open_own(process, "/").is_some());
         self.temporary = init.iter().flat_map(|init| TEMPORARY.map(|it| open_own(init, it))).flatten().collect();
         self.init = Some(init.map_or(supervisor, |init| init.pid));
     }
@@ -102,12 +102,12 @@ impl Gauge {
         }
         let began = Instant::now();
         let hit = if self.cgroup.is_some() { self.check_last() } else { self.check_tmp().or_else(|| self.count()) };
-        // Counting thousands of threads must not take a core from them.
+        // Counting thousands of threads is slow, so spend at most about a tenth of the time on it.
         self.next_count = Instant::now() + (began.elapsed() * 10).clamp(COUNTING_PERIOD, COUNTING_PERIOD * 10);
         hit
     }
 
-    /// What can still be told once the command has ended.
+    /// The checks that still work after the command has ended.
     pub fn check_last(&mut self) -> Option<Bound> {
         self.check_tmp().or_else(|| match self.cgroup.as_ref()? {
             cgroup if cgroup.was_out_of_memory() => Some(Bound::Memory(self.bounds.memory)),
@@ -128,8 +128,10 @@ impl Gauge {
     }
 
     fn count(&self) -> Option<Bound> {
-        let (Bounds { memory, processes, .. }, mut found, mut threads) = (self.bounds, Vec::new(), 0);
-        for process in family(self.init?) {
+        let Bounds { memory, processes, .. } = self.bounds;
+        let mut found = Vec::new();
+        let mut threads = 0;
+        for process in descendants(self.init?) {
             threads += process.threads;
             if threads > processes {
                 return Some(Bound::Processes(processes));
@@ -138,5 +140,32 @@ impl Gauge {
         }
         let is_over = |measure: fn(&Process) -> u64| found.iter().map(measure).sum::<u64>() > memory;
         (is_over(Process::memory_at_most) && is_over(Process::memory)).then_some(Bound::Memory(memory))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+    use std::process::Stdio;
+
+    use super::*;
+
+    #[test]
+    fn memory_that_processes_share_counts_once() {
+        // Twenty subshells share 16 MiB with their parent, until its input closes.
+        let script = r"text=$(head -c 16M /dev/zero | tr '\0' x); exec 3<&0
+            for _ in $(seq 20); do (read -r _ <&3) & done; echo; wait";
+        let mut command = Command::new("sh");
+        let mut shell = command.args(["-c", script]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        shell.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        let check = |memory| {
+            let bounds = Bounds { memory, processes: 100, tmp: 1 };
+            let init = Some(Pid::from_child(&shell));
+            BoundsMeter { bounds, cgroup: None, init, temporary: Vec::new(), most_tmp: 0, next_count: Instant::now() }
+                .check()
+        };
+        assert_eq!(check(200 << 20), None);
+        assert_eq!(check(8 << 20), Some(Bound::Memory(8 << 20)));
+        shell.wait().unwrap();
     }
 }

@@ -10,15 +10,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustix::process::{geteuid, getpid};
 
-use super::family::{family, number_after};
+use super::descendants::{descendants, number_after};
 use super::start;
 
 const MOUNT: &str = "/sys/fs/cgroup";
 
-/// The worker's own cgroup, once it is ready to hold those of commands.
+/// The worker's cgroup, set up to hold one child cgroup for each command. `None` if the worker may not manage it.
 static PARENT: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
     let folder = own_folder("", MOUNT).filter(|folder| is_delegated(folder))?;
-    match take_over(&folder) {
+    match enable_controllers(&folder) {
         Ok(()) => Some(folder),
         Err(error) => {
             tracing::debug!("cannot manage the cgroup {}: {error}", folder.display());
@@ -34,26 +34,26 @@ fn own_folder(controller: &str, mount: &str) -> Option<PathBuf> {
     Some(Path::new(mount).join(path))
 }
 
-/// Root can write to any cgroup, so for root only systemd's mark counts.
+/// Root can write to any cgroup, so for root only systemd's `delegate` attribute counts.
 fn is_delegated(folder: &Path) -> bool {
     let is_marked = |name| rustix::fs::getxattr(folder, name, &mut [0u8; 8]).is_ok();
     let is_owned = folder.metadata().is_ok_and(|it| it.uid() == geteuid().as_raw()) && !geteuid().is_root();
     is_owned || is_marked("user.delegate") || is_marked("trusted.delegate")
 }
 
-/// A cgroup that has processes cannot share out its memory, so the worker moves into a child.
-fn take_over(folder: &Path) -> io::Result<()> {
+/// A cgroup with processes in it cannot enable controllers for its children, so move the worker into a child.
+fn enable_controllers(folder: &Path) -> io::Result<()> {
     let controllers = fs::read_to_string(folder.join("cgroup.controllers"))?;
     if !["memory", "pids"].iter().all(|needed| controllers.split_whitespace().any(|it| it == *needed)) {
         return Err(io::Error::other("it lacks the memory or the pids controller"));
     }
     let members = fs::read_to_string(folder.join("cgroup.procs"))?;
-    let own: Vec<String> = family(getpid()).map(|process| process.pid.as_raw_nonzero().to_string()).collect();
+    let own: Vec<String> = descendants(getpid()).map(|process| process.pid.as_raw_nonzero().to_string()).collect();
     if !members.lines().all(|member| own.iter().any(|pid| pid == member)) {
         return Err(io::Error::other("other programs are in it"));
     }
     fs::create_dir_all(folder.join("worker"))?;
-    // Some may have ended. If one is left behind, the last write fails.
+    // Ignore errors, since some processes may have exited. If a live one is left behind, the next write fails.
     own.iter().for_each(|pid| _ = fs::write(folder.join("worker/cgroup.procs"), pid));
     fs::write(folder.join("cgroup.subtree_control"), "+memory +pids")
 }
@@ -76,7 +76,7 @@ pub fn memory_limit() -> Option<u64> {
 pub struct Cgroup(PathBuf);
 
 impl Cgroup {
-    /// Has `command` start in a new cgroup, if there can be one.
+    /// Makes `command` start in a new cgroup with these limits. `None` if the worker cannot create cgroups.
     pub fn around(command: &mut Command, memory: u64, processes: u64) -> io::Result<Option<Self>> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let Some(parent) = &*PARENT else { return Ok(None) };
@@ -84,7 +84,7 @@ impl Cgroup {
             Self(parent.join(format!("step-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed))));
         fs::create_dir(&cgroup.0)?;
         fs::write(cgroup.0.join("memory.max"), memory.to_string())?;
-        // The kernel refuses more than it has ids for.
+        // The kernel rejects a value above its highest process id.
         fs::write(cgroup.0.join("pids.max"), processes.min(1 << 22).to_string())?;
         // A kernel that does not account for swap lacks this one.
         _ = fs::write(cgroup.0.join("memory.swap.max"), "0");
@@ -108,7 +108,7 @@ impl Cgroup {
 impl Drop for Cgroup {
     fn drop(&mut self) {
         _ = fs::write(self.0.join("cgroup.kill"), "1");
-        // A killed process takes a moment to leave.
+        // The cgroup cannot be removed until the killed processes have exited.
         for _ in 0..100 {
             match fs::remove_dir(&self.0) {
                 Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {

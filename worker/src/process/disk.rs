@@ -1,4 +1,4 @@
-//! Notices a disk that fills up during a command, though the command frees the space again as it fails.
+//! Detects a disk that fills up during a command, even if the command frees the space again when it fails.
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -7,25 +7,25 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use regex::bytes::Regex;
 use rustix::fs::FallocateFlags;
 
-/// How much a command might write between two looks. With more than this left, its complaint is about another thing,
-/// such as `/dev/full`.
-pub const UNSEEN_BYTES: u64 = 512 << 20;
-/// A message may come in two reads.
+/// The most that a command might write between two samples of the free space. If more than this was always free, "no
+/// space left" came from something else, such as `/dev/full`.
+pub const MAX_BYTES_BETWEEN_SAMPLES: u64 = 512 << 20;
+/// Kept from the previous read, since a message may be split across two.
 const OVERLAP: usize = 32;
 
 static NO_SPACE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("(?i-u)no space left on device|ENOSPC").expect("it is valid"));
 static NO_QUOTA: LazyLock<Regex> = LazyLock::new(|| Regex::new("(?i-u)disk quota exceeded").expect("it is valid"));
 
-/// What a command has said about space.
+/// The out-of-space errors in a command's output.
 #[derive(Default)]
-pub struct Complaints {
+pub struct SpaceErrors {
     pub no_space: bool,
     no_quota: bool,
     last: Vec<u8>,
 }
 
-impl Complaints {
+impl SpaceErrors {
     pub fn read(&mut self, bytes: &[u8]) {
         self.last.extend(bytes);
         self.no_space |= NO_SPACE.is_match(&self.last);
@@ -46,8 +46,8 @@ impl Disk {
         Self { folder, least_free: u64::MAX.into(), refused_a_write: false.into() }
     }
 
-    pub(super) fn look(&self) {
-        // A file system without a size has no free blocks either.
+    pub(super) fn sample(&self) {
+        // A file system with no fixed size reports zero free blocks, so skip it.
         if let Some(disk) = rustix::fs::statvfs(&self.folder).ok().filter(|disk| disk.f_blocks > 0) {
             let has_inodes = disk.f_files == 0 || disk.f_favail >= 100;
             let free = if has_inodes { disk.f_bavail.saturating_mul(disk.f_frsize) } else { 0 };
@@ -59,16 +59,18 @@ impl Disk {
         self.least_free.load(Ordering::Relaxed)
     }
 
-    /// Believes a complaint where there is little room.
-    pub fn hear(&self, complaints: &Complaints) {
-        if complaints.no_quota && !self.has_quota_left() || complaints.no_space && self.least_free() < UNSEEN_BYTES {
+    /// Counts an out-of-space error only if the disk or the quota really was nearly full.
+    pub fn record_errors(&self, space_errors: &SpaceErrors) {
+        if space_errors.no_quota && !self.has_quota_left()
+            || space_errors.no_space && self.least_free() < MAX_BYTES_BETWEEN_SAMPLES
+        {
             self.refused_a_write.store(true, Ordering::Relaxed);
         }
     }
 
-    /// A quota does not show in the free space, so this asks for some.
+    /// A quota does not show in the free space, so try to reserve some.
     fn has_quota_left(&self) -> bool {
-        let reserve = |file| rustix::fs::fallocate(file, FallocateFlags::empty(), 0, UNSEEN_BYTES).is_ok();
+        let reserve = |file| rustix::fs::fallocate(file, FallocateFlags::empty(), 0, MAX_BYTES_BETWEEN_SAMPLES).is_ok();
         tempfile::tempfile_in(&self.folder).is_ok_and(reserve)
     }
 

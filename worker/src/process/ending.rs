@@ -1,4 +1,4 @@
-//! Tells how a command ended from its exit status and its last words.
+//! Works out how a command ended, from its exit status and the end of its output.
 
 use std::fmt;
 use std::os::unix::process::ExitStatusExt;
@@ -35,9 +35,9 @@ const SIGNALS: &[(Signal, &str, &str)] = &[
     (Signal::SYS, "SIGSYS", "Bad system call"),
 ];
 
-/// How near the end of the output the notice of a death must be. A script may tidy up after it.
+/// How many of the last lines to search for a signal's message. A script may print more as it cleans up.
 const NOTICE_LINES: usize = 5;
-const TELLING_LINE_CHARS: usize = 300;
+const ERROR_LINE_CHARS: usize = 300;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
@@ -58,14 +58,15 @@ fn last_lines(output: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Ending {
-    /// A shell turns signal N into the status 128 + N, which a program may also choose. Only its notice
-    /// tells them apart, and a notice alone proves nothing, since a passing test may print one.
-    pub(super) fn of(status: ExitStatus, last_words: &str) -> Self {
+    /// A shell reports signal N as status 128 + N, but a program can exit with that status too. So it is a crash only
+    /// if the output also ends with the signal's message. The message alone is not enough: a passing test may print
+    /// one.
+    pub(super) fn of(status: ExitStatus, output_tail: &str) -> Self {
         let Some(code) = status.code() else {
             return Self::Crash(status.signal().and_then(signal).map_or("a signal", |(name, _)| name));
         };
         match signal(code - 128) {
-            Some((name, notice)) if last_lines(last_words).any(|line| line.contains(notice)) => Self::Crash(name),
+            Some((name, notice)) if last_lines(output_tail).any(|line| line.contains(notice)) => Self::Crash(name),
             _ => Self::Exit(code),
         }
     }
@@ -97,7 +98,7 @@ pub struct Finished {
     pub ending: Ending,
     pub duration: Duration,
     /// The end of its output.
-    pub last_words: String,
+    pub output_tail: String,
 }
 
 impl Finished {
@@ -106,33 +107,34 @@ impl Finished {
     }
 
     /// One line that says why the command failed.
-    pub fn why(&self) -> String {
+    pub fn failure_reason(&self) -> String {
         match self.ending {
-            Ending::Exit(_) => telling_line(&self.last_words).unwrap_or_else(|| format!("{}, no output", self.ending)),
+            Ending::Exit(_) => error_line(&self.output_tail).unwrap_or_else(|| format!("{}, no output", self.ending)),
             ending => ending.to_string(),
         }
     }
 
-    /// The signal that QEMU last named, for when a pipeline or `make` has hidden the exit status.
-    /// It is evidence only beside another sign of a crash, such as a report that breaks off.
+    /// The signal that QEMU last reported, for when a pipeline or `make` has hidden the exit status. Trust it only with
+    /// another sign of a crash, such as a truncated report.
     pub fn hidden_crash(&self) -> Option<Ending> {
-        let notice = last_lines(&self.last_words).find(|line| line.contains("qemu: uncaught target signal"))?;
-        // By its words, since the number is the guest's.
+        let notice = last_lines(&self.output_tail).find(|line| line.contains("qemu: uncaught target signal"))?;
+        // Match the signal's description, since its number is the guest's.
         SIGNALS.iter().find(|(.., words)| notice.contains(words)).map(|&(_, name, _)| Ending::Crash(name))
     }
 
-    /// QEMU's complaint, if it could not load the program: a missing loader, or another architecture.
+    /// QEMU's error, if it could not load the program: the loader is missing, or the architecture is wrong.
     pub fn emulator_failure(&self) -> Option<String> {
-        static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+        static LOAD_ERROR: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"^qemu-[\w-]+: .*(Could not open '|Invalid ELF image|Unable to reserve)").expect("it is valid")
         });
-        let last = last_lines(&self.last_words).next()?;
-        (matches!(self.ending, Ending::Exit(1 | 255)) && COMPLAINT.is_match(last)).then(|| tidy(last))
+        let last = last_lines(&self.output_tail).next()?;
+        (matches!(self.ending, Ending::Exit(1 | 255)) && LOAD_ERROR.is_match(last)).then(|| tidy(last))
     }
 }
 
-/// The line most likely to say what went wrong: the first of the most specific kind, or else the last.
-fn telling_line(output: &str) -> Option<String> {
+/// The line most likely to explain a failure: the first compiler or assertion error, else the first line that mentions
+/// a failure, else the last line.
+fn error_line(output: &str) -> Option<String> {
     static KINDS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         [
             r"(?i-u)undefined reference|\berror(\[\w+\])?: |\bfatal: |(check|assertion)\b[ -~]*\bfailed|panicked at",
@@ -146,7 +148,7 @@ fn telling_line(output: &str) -> Option<String> {
 
 fn tidy(line: &str) -> String {
     static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*[A-Za-z]").expect("it is valid"));
-    one_line(&truncate(COLOUR.replace_all(line, "").trim(), TELLING_LINE_CHARS))
+    one_line(&truncate(COLOUR.replace_all(line, "").trim(), ERROR_LINE_CHARS))
 }
 
 #[cfg(test)]
@@ -154,11 +156,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_telling_line_is_the_cause_and_not_its_echo() {
+    fn the_error_line_is_the_first_cause() {
         let link = "a.c: warning: failed to inline\na.c:(.text+0x1): undefined reference to `f'\ncollect2: error: ld\n";
-        assert_eq!(telling_line(link).unwrap(), "a.c:(.text+0x1): undefined reference to `f'");
-        assert_eq!(telling_line("begin\n\x1b[31mcase 3 failed\x1b[0m\nend\n").unwrap(), "case 3 failed");
-        assert_eq!(telling_line("one\ntwo\n\n").unwrap(), "two");
-        assert_eq!(telling_line(" \n"), None);
+        assert_eq!(error_line(link).unwrap(), "a.c:(.text+0x1): undefined reference to `f'");
+        assert_eq!(error_line("begin\n\x1b[31mcase 3 failed\x1b[0m\nend\n").unwrap(), "case 3 failed");
+        assert_eq!(error_line("one\ntwo\n\n").unwrap(), "two");
+        assert_eq!(error_line(" \n"), None);
     }
 }

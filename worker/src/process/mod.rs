@@ -5,11 +5,11 @@
 
 mod bounds;
 pub mod cgroup;
+mod descendants;
 mod disk;
 mod ending;
-mod family;
+mod monitor;
 pub mod start;
-mod watch;
 
 use std::collections::VecDeque;
 use std::fs;
@@ -26,23 +26,23 @@ use rustix::termios::{OptionalActions, OutputModes};
 use tokio_util::sync::CancellationToken;
 
 pub use bounds::Bounds;
-pub use disk::{Complaints, Disk};
+pub use disk::{Disk, SpaceErrors};
 pub use ending::{Ending, Finished};
+pub use monitor::{ANNOUNCE_START, MonitoredCommand};
+use monitor::{Monitor, why_no_sandbox};
 pub use start::supervised;
-pub use watch::{ANNOUNCE_START, Watched};
-use watch::{Watch, why_no_sandbox};
 
-use crate::error::{OrInfra, Result, Stop, no_sandbox};
+use crate::error::{JobError, OrInfra, Result, no_sandbox};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 /// How long to wait for processes that were killed, and for their output.
-const PATIENCE: Duration = Duration::from_secs(15);
+const KILL_TIMEOUT: Duration = Duration::from_secs(15);
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
-/// More than a terminal and a pipe hold, so that only a command that goes on printing has its burst cut.
+/// More than a terminal and a pipe can buffer, so a burst is split only if the command keeps printing.
 const BURST_BYTES: usize = 256 << 10;
-const LAST_WORDS_BYTES: usize = 16 << 10;
-pub const MAX_ANSWER_BYTES: usize = 64 << 20;
+const OUTPUT_TAIL_BYTES: usize = 16 << 10;
+pub const MAX_CAPTURED_BYTES: usize = 64 << 20;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -61,93 +61,96 @@ pub enum Output<'a> {
     Pipe,
     /// Programs flush each line to a terminal, so a crash loses nothing that was printed.
     Terminal,
-    /// Standard output is an answer, and is collected here. Only standard error reaches the sink.
-    Answer(&'a mut Vec<u8>),
-    /// Standard output is a report, on a terminal of its own. Both streams reach the sink, and this gets them apart.
+    /// Standard output is collected here. Only standard error reaches the sink.
+    Capture(&'a mut Vec<u8>),
+    /// Standard output is a test report, on its own terminal. Both streams reach the sink, and this callback gets them
+    /// separately.
     Report(&'a mut dyn FnMut(&Burst)),
 }
 
-/// What a command printed between two moments at which all had been read. The order of its two parts is unknown.
+/// The output that was ready to read at one time. The order of its two streams is unknown.
 #[derive(Default)]
 pub struct Burst {
     pub stdout: Vec<u8>,
-    /// With standard output in it, where the two are one stream.
+    /// Includes standard output, unless that has its own stream.
     pub stderr: Vec<u8>,
 }
 
 /// Runs a [`supervised`] command to its end, passing its output to `sink` as it comes.
 pub fn run(
-    command: impl Into<Watched>,
+    command: impl Into<MonitoredCommand>,
     mut output: Output,
     limits: Limits,
     abort: &CancellationToken,
     sink: &mut dyn FnMut(&[u8]),
 ) -> Result<Finished> {
     if abort.is_cancelled() {
-        return Err(Stop::Aborted);
+        return Err(JobError::Aborted);
     }
     let started = Instant::now();
-    let (mut watch, command) = Watch::set_up(command.into()).or_infra("set up a command")?;
+    let (mut monitor, command) = Monitor::set_up(command.into()).or_infra("set up a command")?;
     let mut running = Running::spawn(command, &output).or_infra("start a command")?;
-    let has_started = watch.await_start(Pid::from_child(&running.supervisor), abort);
+    let has_started = monitor.await_start(Pid::from_child(&running.supervisor), abort);
     if !has_started {
-        running.lifeline = None;
+        running.kill_pipe = None;
     }
-    let (mut last_words, mut last_heard, mut complaints) = (VecDeque::new(), Instant::now(), Complaints::default());
+    let mut output_tail = VecDeque::new();
+    let mut last_output = Instant::now();
+    let mut space_errors = SpaceErrors::default();
     let mut stopped: Option<(Ending, Instant)> = None;
     let mut receive = |burst: &Burst| {
         let mut stdout = &burst.stdout[..];
         match &mut output {
-            // One byte over the limit shows the caller that it was passed.
-            Output::Answer(answer) => {
-                answer.extend(&stdout[..stdout.len().min(MAX_ANSWER_BYTES + 1 - answer.len())]);
+            // Keep one byte over the limit, so that the caller can tell that it was exceeded.
+            Output::Capture(answer) => {
+                answer.extend(&stdout[..stdout.len().min(MAX_CAPTURED_BYTES + 1 - answer.len())]);
                 stdout = &[];
             }
             Output::Report(read) => read(burst),
             Output::Pipe | Output::Terminal => {}
         }
-        // Standard error goes last, so that the notice of a death is among the last words.
+        // Standard error goes last, so that a signal's message is at the end of the output.
         for bytes in [stdout, &burst.stderr] {
             sink(bytes);
-            last_words.extend(bytes);
-            complaints.read(bytes);
+            output_tail.extend(bytes);
+            space_errors.read(bytes);
         }
-        last_words.drain(..last_words.len().saturating_sub(LAST_WORDS_BYTES));
+        output_tail.drain(..output_tail.len().saturating_sub(OUTPUT_TAIL_BYTES));
     };
     while !running.streams.is_empty() {
         if running.read(&mut receive).or_infra("read a command's output")? {
-            last_heard = Instant::now();
+            last_output = Instant::now();
         } else if running.has_exited() {
             // Something that could not be killed holds the output open.
             let exited = Instant::now();
-            while running.read(&mut receive).or_infra("read a command's output")? && exited.elapsed() < PATIENCE {}
+            while running.read(&mut receive).or_infra("read a command's output")? && exited.elapsed() < KILL_TIMEOUT {}
             break;
         }
         if abort.is_cancelled() {
-            return Err(Stop::Aborted);
+            return Err(JobError::Aborted);
         }
-        if let Some(bound) = watch.check() {
-            // What has hit a bound gets no time to take more.
-            running.lifeline = None;
+        if let Some(bound) = monitor.check() {
+            // Kill it with no grace period, in which it could use even more.
+            running.kill_pipe = None;
             stopped.get_or_insert((Ending::Bound(bound), Instant::now()));
         }
         match &stopped {
             None if started.elapsed() > limits.total => stopped = Some(running.stop(Ending::Timeout(limits.total))),
-            None if last_heard.elapsed() > limits.silence => {
+            None if last_output.elapsed() > limits.silence => {
                 stopped = Some(running.stop(Ending::Silence(limits.silence)));
             }
-            Some((_, since)) if since.elapsed() > PATIENCE => break,
-            Some((_, since)) if since.elapsed() > GRACE => running.lifeline = None,
+            Some((_, since)) if since.elapsed() > KILL_TIMEOUT => break,
+            Some((_, since)) if since.elapsed() > GRACE => running.kill_pipe = None,
             _ => {}
         }
     }
     let status = running.reap().or_infra("wait for a command")?;
-    let last_words = String::from_utf8_lossy(last_words.make_contiguous()).into_owned();
-    let mut finished = Finished { ending: Ending::of(status, &last_words), duration: started.elapsed(), last_words };
+    let output_tail = String::from_utf8_lossy(output_tail.make_contiguous()).into_owned();
+    let mut finished = Finished { ending: Ending::of(status, &output_tail), duration: started.elapsed(), output_tail };
     if !has_started {
-        return Err(if abort.is_cancelled() { Stop::Aborted } else { no_sandbox(&why_no_sandbox(&finished)) });
+        return Err(if abort.is_cancelled() { JobError::Aborted } else { no_sandbox(&why_no_sandbox(&finished)) });
     }
-    let hit = watch.conclude(&complaints, !finished.ok()).map(Ending::Bound);
+    let hit = monitor.conclude(&space_errors, !finished.ok()).map(Ending::Bound);
     finished.ending = stopped.map(|(ending, _)| ending).or(hit).unwrap_or(finished.ending);
     Ok(finished)
 }
@@ -156,8 +159,8 @@ pub fn run(
 struct Running {
     supervisor: Child,
     /// Closing it tells the supervisor to kill everything.
-    lifeline: Option<PipeWriter>,
-    /// Each with whether it is standard output alone.
+    kill_pipe: Option<PipeWriter>,
+    /// The flag is true for a stream that carries only standard output.
     streams: Vec<(OwnedFd, bool)>,
     buffer: Vec<u8>,
 }
@@ -168,24 +171,25 @@ impl Running {
         let pipe = || io::pipe().map(|(reader, writer)| (OwnedFd::from(reader), OwnedFd::from(writer)));
         let (reader, writer) = if matches!(output, Output::Terminal) { terminal()? } else { pipe()? };
         let mut streams = vec![(reader, false)];
-        if matches!(output, Output::Answer(_) | Output::Report(_)) {
+        if matches!(output, Output::Capture(_) | Output::Report(_)) {
             let (reader, writer) = if matches!(output, Output::Report(_)) { terminal()? } else { pipe()? };
             streams.push((reader, true));
             command.stdout(writer);
         } else {
             command.stdout(writer.try_clone()?);
         }
-        let (watched, lifeline) = io::pipe()?;
+        let (watched, kill_pipe) = io::pipe()?;
         let supervisor = command.stdin(watched).stderr(writer).spawn()?;
-        Ok(Self { supervisor, lifeline: Some(lifeline), streams, buffer: vec![0; 64 << 10] })
+        Ok(Self { supervisor, kill_pipe: Some(kill_pipe), streams, buffer: vec![0; 64 << 10] })
     }
 
-    /// Waits one tick at most, and says whether any stream had output or ended.
+    /// Waits up to one tick. Returns whether any stream had output or was closed.
     fn read(&mut self, receive: &mut impl FnMut(&Burst)) -> io::Result<bool> {
-        let (mut burst, mut was_heard) = (Burst::default(), false);
+        let mut burst = Burst::default();
+        let mut had_output = false;
         while burst.stdout.len() + burst.stderr.len() < BURST_BYTES {
             let mut polled: Vec<_> = self.streams.iter().map(|(fd, _)| PollFd::new(fd, PollFlags::IN)).collect();
-            let wait = if was_heard { Timespec::default() } else { TICK };
+            let wait = if had_output { Timespec::default() } else { TICK };
             rustix::io::retry_on_intr(|| poll(&mut polled, Some(&wait)))?;
             let Some(ready) = polled.iter().rposition(|stream| !stream.revents().is_empty()) else { break };
             let (stream, is_stdout) = &self.streams[ready];
@@ -196,31 +200,34 @@ impl Running {
                 Ok(count) => burst.stderr.extend(&self.buffer[..count]),
                 Err(error) => return Err(error.into()),
             }
-            was_heard = true;
+            had_output = true;
         }
         receive(&burst);
-        Ok(was_heard)
+        Ok(had_output)
     }
 
     fn has_exited(&mut self) -> bool {
         !matches!(self.supervisor.try_wait(), Ok(None))
     }
 
-    /// Asks every process of the command to end.
+    /// Sends SIGTERM to every process of the command.
     fn stop(&mut self, why: Ending) -> (Ending, Instant) {
         if !self.has_exited() {
-            // bubblewrap would die at once, and take the sandbox with it.
-            let is_spared = |process: &family::Process| fs::read(process.path("comm")).is_ok_and(|it| it == b"bwrap\n");
-            for process in family::family(Pid::from_child(&self.supervisor)).filter(|process| !is_spared(process)) {
+            // Spare bubblewrap, which would exit at once and kill the whole sandbox.
+            let is_spared =
+                |process: &descendants::Process| fs::read(process.path("comm")).is_ok_and(|it| it == b"bwrap\n");
+            for process in
+                descendants::descendants(Pid::from_child(&self.supervisor)).filter(|process| !is_spared(process))
+            {
                 _ = rustix::process::kill_process(process.pid, Signal::TERM);
             }
         }
         (why, Instant::now())
     }
 
-    /// Has whatever still runs killed, and waits for the supervisor.
+    /// Tells the supervisor to kill what is left, and waits for it.
     fn reap(&mut self) -> io::Result<ExitStatus> {
-        self.lifeline = None;
+        self.kill_pipe = None;
         // A full pipe would block the supervisor's own last line.
         self.streams.clear();
         let began = Instant::now();
@@ -228,7 +235,7 @@ impl Running {
             if let Some(status) = self.supervisor.try_wait()? {
                 return Ok(status);
             }
-            if began.elapsed() > PATIENCE {
+            if began.elapsed() > KILL_TIMEOUT {
                 _ = rustix::process::kill_process_group(Pid::from_child(&self.supervisor), Signal::KILL);
                 return self.supervisor.wait();
             }

@@ -1,4 +1,4 @@
-//! What a new process does to itself before it becomes the supervisor. All of the worker's `unsafe` is here.
+//! The system calls that a child makes between `fork` and `exec`. All of the worker's `unsafe` code is here.
 #![expect(unsafe_code, reason = "only the new process can make these calls, and no safe wrapper has most of them")]
 
 use std::ffi::CStr;
@@ -11,7 +11,7 @@ use std::ptr::null;
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// Linux's usual stack, and as many files as any process is allowed. A step may raise either.
+/// Linux's default stack size, and its default hard limit on open files. A step may raise either.
 const FIXED_LIMITS: [(Resource, u64); 2] = [(Resource::Stack, 8 << 20), (Resource::Nofile, 4096)];
 const LIFTED_LIMITS: [Resource; 5] = [Resource::As, Resource::Cpu, Resource::Data, Resource::Fsize, Resource::Nproc];
 
@@ -30,20 +30,21 @@ fn write(path: &CStr, text: &[u8]) -> io::Result<()> {
     Ok(rustix::io::write(file, text).map(drop)?)
 }
 
-/// Begins a command. Its first argument is the program.
+/// A command that runs under `supervise.sh`. Add the program as its first argument.
 pub fn supervised() -> Command {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", include_str!("supervise.sh"), "sh"]);
     before_exec(&mut command, || {
         rustix::process::setsid()?;
-        forget_how_the_worker_was_started();
+        reset_inherited_state();
         Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
     });
     command
 }
 
-/// A call that fails here, as on an old kernel, leaves that one thing as the worker has it.
-fn forget_how_the_worker_was_started() {
+/// Resets the umask, limits, signals and open files, so that results do not depend on how the worker was started.
+/// Errors are ignored, since an old kernel lacks some of these calls.
+fn reset_inherited_state() {
     rustix::process::umask(Mode::from_raw_mode(0o022));
     for (resource, value) in FIXED_LIMITS {
         let hard = getrlimit(resource).maximum;
@@ -56,11 +57,12 @@ fn forget_how_the_worker_was_started() {
         let maximum = getrlimit(resource).maximum;
         _ = setrlimit(resource, Rlimit { current: maximum, maximum });
     }
-    let (default_action, mask_bytes) = ([0u64; 8], (libc::SIGRTMAX() as usize + 1) / 8);
+    let default_action = [0u64; 8];
+    let mask_bytes = (libc::SIGRTMAX() as usize + 1) / 8;
     // SAFETY: zeros are the default action and an empty set of signals, and the other calls take no pointer.
     unsafe {
         for signal in 1..=libc::SIGRTMAX() {
-            // The C library's own call refuses two signals, which its `posix_spawn` leaves ignored.
+            // Use the raw system call: glibc's `sigaction` rejects two signals that its `posix_spawn` leaves ignored.
             libc::syscall(libc::SYS_rt_sigaction, signal, default_action.as_ptr(), null::<u64>(), mask_bytes);
         }
         libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
@@ -95,7 +97,8 @@ pub fn register_binfmt(command: &mut Command, rule: String) {
         write(c"/proc/self/setgroups", b"deny")?;
         write(c"/proc/self/uid_map", user.as_bytes())?;
         write(c"/proc/self/gid_map", group.as_bytes())?;
-        let (kind, place) = (c"binfmt_misc".as_ptr(), c"/proc/sys/fs/binfmt_misc".as_ptr());
+        let kind = c"binfmt_misc".as_ptr();
+        let place = c"/proc/sys/fs/binfmt_misc".as_ptr();
         // SAFETY: the strings are static and end in NUL, and this file system takes no data.
         checked(unsafe { libc::mount(kind, place, kind, 0, null()) })?;
         write(c"/proc/sys/fs/binfmt_misc/register", rule.as_bytes())
@@ -117,7 +120,8 @@ pub fn forbid_architecture(command: &mut Command, audit_arch: u32) {
     ];
     before_exec(command, move || {
         let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
-        let (on, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
+        let on: libc::c_ulong = 1;
+        let unused: libc::c_ulong = 0;
         // SAFETY: `program` and its filter outlive the call, which copies them.
         unsafe {
             checked(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, on, unused, unused, unused))?;

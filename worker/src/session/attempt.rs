@@ -19,13 +19,13 @@ use crate::log::Log;
 
 /// The longest that output waits before it is sent.
 const LOG_PERIOD: Duration = Duration::from_millis(200);
-/// How often a log is sent again from its start, for a server that has lost some of it.
+/// How many times to resend a log from its start, if the server has lost part of it.
 const LOG_RESTARTS: u32 = 3;
-/// How often a call is repeated to a server that is up: after a 500, and after an answer such as 503 or none.
+/// How many times to repeat a call to a server that is up: after a 500, and after any other transient error.
 const INTERNAL_ERRORS: u32 = 6;
 const OTHER_FAILURES: u32 = 100;
-/// How long a call may hold up a worker that is leaving.
-pub const PARTING_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long a call may delay the worker's shutdown.
+pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Attempt<'a> {
     pub client: &'a Client,
@@ -51,7 +51,7 @@ impl Attempt<'_> {
         }
     }
 
-    /// Says whether the server was told.
+    /// Runs the job. Returns whether it got as far as reporting to the server.
     async fn work(&self, stop: &CancellationToken) -> bool {
         let report = match Log::new(&self.runner.workdir.path).map(Arc::new) {
             Ok(log) => {
@@ -71,7 +71,9 @@ impl Attempt<'_> {
     }
 
     async fn run_job(&self, log: Arc<Log>, abort: CancellationToken) -> Option<RunReport> {
-        let (runner, lease, slot) = (self.runner.clone(), self.lease.clone(), self.slot);
+        let runner = self.runner.clone();
+        let lease = self.lease.clone();
+        let slot = self.slot;
         let source = self.source(&abort);
         let run = move || runner.run(&Job { lease: &lease, source: &source, slot, log: &log, abort: &abort });
         tokio::task::spawn_blocking(run)
@@ -97,7 +99,7 @@ impl Attempt<'_> {
         let period = self.lease.ttl.0 / 4;
         loop {
             sleep(period).await;
-            // A connection that hangs must not use up the lease, so each beat starts afresh.
+            // Time out each heartbeat, so that one hung connection cannot use up the lease.
             let beat = timeout(period * 2, retry("send a heartbeat", || self.client.heartbeat(self.lease.id))).await;
             match beat {
                 Ok(Ok(())) => self.runner.workdir.note_contact(),
@@ -117,7 +119,8 @@ impl Attempt<'_> {
 
     /// Sends the log as it grows, until the job has `ended` and the server has all of it.
     async fn send_log(&self, log: &Log, ended: &CancellationToken, stop: &CancellationToken) {
-        let (mut sent, mut restarts) = (0, 0);
+        let mut sent = 0;
+        let mut restarts = 0;
         loop {
             if log.end() - sent < MAX_LOG_CHUNK_BYTES as u64 {
                 ended.run_until_cancelled(sleep(LOG_PERIOD)).await;
@@ -132,14 +135,18 @@ impl Attempt<'_> {
             match self.deliver("send a log", || self.client.append_log(self.lease.id, sent, chunk.clone())).await {
                 Ok(()) => sent += chunk.len() as u64,
                 Err(error) if error.is_lease_lost() => return self.give_up(&error, stop),
-                Err(error) if !error.is_transient() && restarts < LOG_RESTARTS => (sent, restarts) = (0, restarts + 1),
-                // The verdict is still worth having.
-                Err(error) => return tracing::warn!("job {}: the server refuses its log: {error}", self.lease.job),
+                Err(error) if !error.is_transient() && restarts < LOG_RESTARTS => {
+                    sent = 0;
+                    restarts += 1;
+                }
+                // Carry on: the result is useful even without its log.
+                Err(error) => return tracing::warn!("job {}: the server refused its log: {error}", self.lease.job),
             }
         }
     }
 
-    /// Repeats a call for as long as the server is down, but not for ever if it takes heartbeats and fails this alone.
+    /// Retries a call for as long as the server is down. If heartbeats succeed and only this call fails, it gives up in
+    /// the end.
     async fn deliver<Call>(&self, what: &str, call: impl Fn() -> Call) -> portbot_client::Result<()>
     where
         Call: Future<Output = portbot_client::Result<()>>,
@@ -165,7 +172,7 @@ impl Attempt<'_> {
         retry(what, attempt).await?
     }
 
-    /// A report that the server cannot take is followed by one that says so. Failing that, the lease runs out.
+    /// If the server rejects the report, sends an infra report with the reason. If that fails too, the lease expires.
     async fn finish(&self, report: &RunReport) {
         let send =
             async |report: &RunReport| self.deliver("report a job", || self.client.finish(self.lease.id, report)).await;
@@ -183,7 +190,7 @@ impl Attempt<'_> {
     }
 }
 
-/// If the server does not hear it, the lease only runs out.
+/// Gives a job back. If the call fails, the lease just expires.
 pub async fn release(client: &Client, lease: &Lease) {
-    _ = timeout(PARTING_TIMEOUT, client.release(lease.id)).await;
+    _ = timeout(SHUTDOWN_TIMEOUT, client.release(lease.id)).await;
 }

@@ -1,4 +1,4 @@
-//! Each slot's loop: learn what is wanted, offer what works, and take a lease.
+//! Talks to the server. Each slot asks which targets are wanted, offers those that work here, and takes a lease.
 
 mod attempt;
 mod retry;
@@ -14,7 +14,7 @@ use portbot_model::text::{one_line, suggest};
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use attempt::{Attempt, PARTING_TIMEOUT, release};
+use attempt::{Attempt, SHUTDOWN_TIMEOUT, release};
 use retry::retry;
 
 use crate::job::Runner;
@@ -22,22 +22,22 @@ use crate::options::{Options, Shutdown};
 
 /// How long one request waits for a job, and so how soon an idle worker learns of a new target.
 const POLL: Duration = Duration::from_secs(5);
-/// How long the list of wanted targets is believed, so that short jobs do not each ask for it.
+/// How long to cache the list of wanted targets, so that short jobs do not each ask for it.
 const WANTED_LIFETIME: Duration = Duration::from_secs(2);
-/// Keeps a server that answers at once, as one that is stopping does, from being asked in a tight loop.
+/// The shortest pause between polls, for a server that answers at once because it is shutting down.
 const SHORTEST_IDLE: Duration = Duration::from_millis(250);
 const CLEARING_PERIOD: Duration = Duration::from_secs(3600);
 
 /// Serves jobs until it is shut down, or the server refuses the worker for good.
 pub async fn run(client: Client, options: Options, shutdown: Shutdown) -> Result<()> {
     let runner = Arc::new(Runner::open(&options)?);
-    let leaving = shutdown.abort.child_token();
-    let service = Service { client, options, runner, shutdown, leaving, board: Mutex::default() };
+    let stopping = shutdown.abort.child_token();
+    let service = Service { client, options, runner, shutdown, stopping, known: Mutex::default() };
     let slots = if service.options.once { 1 } else { service.options.slots };
     let slots = join_all((0..slots).map(|slot| service.serve(slot)));
     let drain = async {
         service.shutdown.drain.cancelled().await;
-        service.leaving.cancel();
+        service.stopping.cancel();
         std::future::pending().await
     };
     tokio::select! {
@@ -53,23 +53,23 @@ struct Service {
     options: Options,
     runner: Arc<Runner>,
     shutdown: Shutdown,
-    /// No more jobs are taken: for a drain, an abort, or an error in any slot.
-    leaving: CancellationToken,
-    board: Mutex<Board>,
+    /// Cancelled when no more jobs should be taken: on a drain, an abort, or an error in any slot.
+    stopping: CancellationToken,
+    known: Mutex<Offers>,
 }
 
-/// What the slots last heard and said.
+/// The targets that the server last wanted, and the offers that the slots last made.
 #[derive(Default)]
-struct Board {
+struct Offers {
     wanted: Vec<WantedTarget>,
-    heard: Option<Instant>,
+    fetched_at: Option<Instant>,
     offers: Vec<Offer>,
 }
 
 impl Service {
     async fn serve(&self, slot: usize) -> Result<()> {
-        let _leave_together = self.leaving.drop_guard_ref();
-        while !self.leaving.is_cancelled() {
+        let _stop_other_slots = self.stopping.drop_guard_ref();
+        while !self.stopping.is_cancelled() {
             let asked = Instant::now();
             match self.take_lease().await? {
                 Some(lease) => {
@@ -78,7 +78,7 @@ impl Service {
                 }
                 None => {
                     _ = self
-                        .leaving
+                        .stopping
                         .run_until_cancelled(tokio::time::sleep_until((asked + SHORTEST_IDLE).into()))
                         .await;
                 }
@@ -92,7 +92,8 @@ impl Service {
 
     async fn clear_old_trees(&self) -> std::convert::Infallible {
         loop {
-            let (runner, keep) = (self.runner.clone(), self.options.keep_trees);
+            let runner = self.runner.clone();
+            let keep = self.options.keep_trees;
             _ = tokio::task::spawn_blocking(move || runner.clear_trees_older_than(keep)).await;
             tokio::time::sleep(keep.min(CLEARING_PERIOD)).await;
         }
@@ -111,43 +112,45 @@ impl Service {
             wait_ms: wait.as_millis() as u32,
         };
         let ask = retry("ask for a job", || self.client.lease(&request));
-        if let Some(answer) = self.leaving.run_until_cancelled(ask).await {
+        if let Some(answer) = self.stopping.run_until_cancelled(ask).await {
             self.runner.workdir.note_contact();
             return Ok(answer?);
         }
-        // A lease may have been on its way. The same key gets it again, and it need not run out.
+        // The server may have granted a lease just as the request was cancelled. Ask again with the same key, and
+        // release it so that its job need not wait for it to expire.
         request.wait_ms = 0;
         request.offers.retain(|offer| offer.problem.is_some());
-        if let Ok(Ok(Some(lease))) = tokio::time::timeout(PARTING_TIMEOUT, self.client.lease(&request)).await {
+        if let Ok(Ok(Some(lease))) = tokio::time::timeout(SHUTDOWN_TIMEOUT, self.client.lease(&request)).await {
             release(&self.client, &lease).await;
         }
         Ok(None)
     }
 
-    /// `None` if the worker is leaving.
+    /// `None` if the worker is shutting down.
     async fn offers(&self) -> Result<Option<Vec<Offer>>> {
-        let mut board = self.board.lock().await;
-        if board.wanted.is_empty() || board.heard.is_none_or(|heard| heard.elapsed() > WANTED_LIFETIME) {
+        let mut known = self.known.lock().await;
+        if known.wanted.is_empty() || known.fetched_at.is_none_or(|at| at.elapsed() > WANTED_LIFETIME) {
             let ask = retry("ask which targets are wanted", || self.client.wanted_targets());
-            let Some(wanted) = self.leaving.run_until_cancelled(ask).await.transpose()? else { return Ok(None) };
-            board.wanted = self.choose(wanted, board.heard.is_none());
-            board.heard = Some(Instant::now());
+            let Some(wanted) = self.stopping.run_until_cancelled(ask).await.transpose()? else { return Ok(None) };
+            known.wanted = self.choose(wanted, known.fetched_at.is_none());
+            known.fetched_at = Some(Instant::now());
         }
-        let checks = board.wanted.iter().cloned().map(|wanted| {
-            let (runner, leaving) = (self.runner.clone(), self.leaving.clone());
+        let checks = known.wanted.iter().cloned().map(|wanted| {
+            let runner = self.runner.clone();
+            let stopping = self.stopping.clone();
             tokio::task::spawn_blocking(move || {
-                let problem = runner.health(&wanted, &leaving)?.problem;
+                let problem = runner.health(&wanted, &stopping)?.problem;
                 Some(Offer { project: wanted.project, target: wanted.target.name, problem })
             })
         });
         let Some(offers) = try_join_all(checks).await?.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
-        for Offer { project, target, problem } in offers.iter().filter(|offer| !board.offers.contains(offer)) {
+        for Offer { project, target, problem } in offers.iter().filter(|offer| !known.offers.contains(offer)) {
             match problem {
                 Some(problem) => tracing::warn!("cannot serve {target} for {project}: {problem}"),
                 None => tracing::info!("serving {target} for {project}"),
             }
         }
-        board.offers.clone_from(&offers);
+        known.offers.clone_from(&offers);
         Ok(Some(offers))
     }
 

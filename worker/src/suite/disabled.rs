@@ -11,19 +11,21 @@ use portbot_model::config::Suite;
 use portbot_results::lists::{BuildFlags, Expect, Judge, List, MAX_LIST_BYTES, Platform};
 use portbot_results::report::Report;
 
-use super::findings::{Findings, Subject};
-use crate::error::{OrInfra, Result, Stop};
+use super::results::{Results, Scope};
+use crate::error::{JobError, OrInfra, Result};
 use crate::log::Log;
 use crate::workdir::Tree;
 
-/// A list that cannot be read is the commit's fault. Running without it would raise false alarms.
+/// An invalid list is the commit's fault. Running the tests without it would report false failures.
 pub fn read_lists(tree: &Tree, lease: &Lease, log: &Log) -> Result<Vec<List>> {
-    let (mut lists, mut seen) = (Vec::new(), HashSet::new());
+    let mut lists = Vec::new();
+    let mut seen = HashSet::new();
     let platform = Platform::new(&lease.plan.target, "");
     for config in &lease.plan.lists {
         for path in tree.find(&config.files)?.into_iter().filter(|path| seen.insert(path.clone())) {
-            let (name, bytes) = (path.to_string_lossy(), read(tree, &path)?);
-            let list = List::parse(&name, config, &bytes).map_err(|error| Stop::Build(error.to_string()))?;
+            let name = path.to_string_lossy();
+            let bytes = read(tree, &path)?;
+            let list = List::parse(&name, config, &bytes).map_err(|error| JobError::Build(error.to_string()))?;
             list.warnings(&platform).iter().for_each(|warning| log.note(&format!("warning: {warning}")));
             lists.push(list);
         }
@@ -39,17 +41,18 @@ fn read(tree: &Tree, path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Of several builds, the one whose folder the suite's command names, or else the newest.
+/// Finds V8's file of build flags. If there are several builds, it takes the one whose folder the suite's command
+/// mentions, or else the newest.
 fn build_flags_file(tree: &Tree, lease: &Lease, lists: &[List], suite: &Suite) -> Result<Option<PathBuf>> {
-    // V8 may lie within another project. Deeper than its output folders, it has such files as test data.
+    // V8 may be a subfolder of the project. Search only two levels down, since deeper files of this name are test data.
     let lists = lists.iter().map(List::file).filter(|file| file.ends_with(".status"));
     let roots: HashSet<&str> =
         lists.flat_map(|file| ["", file.rfind("/test/").map_or("", |slash| &file[..=slash])]).collect();
     let globs = |root: &str| ["", "*/", "*/*/"].map(|folder| format!("{root}{folder}{}", BuildFlags::FILE_NAME));
-    let found = tree.find(&Vec::from_iter(roots.into_iter().flat_map(globs)))?;
+    let files = tree.find(&Vec::from_iter(roots.into_iter().flat_map(globs)))?;
     let target = &lease.plan.target.name;
     let command = suite.step.run.replace("${TARGET}", target).replace("$TARGET", target);
-    Ok(found.into_iter().max_by_key(|path| {
+    Ok(files.into_iter().max_by_key(|path| {
         let folder = path.parent().unwrap_or(path).to_string_lossy();
         let written = fs::metadata(tree.source().join(path)).and_then(|file| file.modified()).ok();
         (command.contains(&*folder).then_some(folder.len()).filter(|length| *length > 0), written)
@@ -70,7 +73,7 @@ impl<'a> Disabled<'a> {
             Some(path) => {
                 log.note(&format!("the lists are read with the flags in {}", path.display()));
                 let flags = BuildFlags::parse(&path.to_string_lossy(), &read(tree, &path)?);
-                flags.map_err(|error| Stop::Build(error.to_string()))?
+                flags.map_err(|error| JobError::Build(error.to_string()))?
             }
             None => BuildFlags::default(),
         };
@@ -84,25 +87,25 @@ impl<'a> Disabled<'a> {
         self.probed.as_ref().is_some_and(|probed| probed.is_empty() || probed.contains(id))
     }
 
-    pub fn reason_to_skip(&self, subject: Subject) -> Option<String> {
-        let id = test_id(subject.suite, subject.test);
-        let rule = self.judge.rule(&id, subject.variant).filter(|rule| rule.expect == Expect::Skip);
+    pub fn reason_to_skip(&self, scope: Scope) -> Option<String> {
+        let id = test_id(scope.suite, scope.test);
+        let rule = self.judge.rule(&id, scope.variant).filter(|rule| rule.expect == Expect::Skip);
         rule.filter(|_| !self.is_probed(&id)).map(|rule| rule.citation())
     }
 
-    /// For the results of a runner that obeys the lists itself. A probe does not change what its words mean.
-    pub fn interpret(&self, report: &Report, mut found: Findings) -> Findings {
-        found.is_judged = Judge::has_judged(report);
-        if found.is_judged {
-            found.tests.iter_mut().for_each(|test| self.judge.interpret(test, report));
+    /// Interprets the results of a runner that applies the lists itself, such as V8's. This is the same for a probe.
+    pub fn interpret(&self, report: &Report, mut results: Results) -> Results {
+        results.runner_applied_lists = Judge::has_judged(report);
+        if results.runner_applied_lists {
+            results.tests.iter_mut().for_each(|test| self.judge.interpret(test, report));
         }
-        found
+        results
     }
 
-    /// For the results of any other.
-    pub fn apply(&self, mut found: Findings) -> Findings {
-        let is_open = |test: &&mut TestResult| !found.is_judged && !self.is_probed(&test.id());
-        found.tests.iter_mut().filter(is_open).for_each(|test| self.judge.apply(test));
-        found
+    /// Applies the lists to the results of a runner that does not know them.
+    pub fn apply(&self, mut results: Results) -> Results {
+        let is_open = |test: &&mut TestResult| !results.runner_applied_lists && !self.is_probed(&test.id());
+        results.tests.iter_mut().filter(is_open).for_each(|test| self.judge.apply(test));
+        results
     }
 }

@@ -8,11 +8,11 @@ use portbot_model::api::{LogSpan, MAX_TESTS_PER_RUN, test_id};
 use portbot_model::config::Suite;
 use portbot_model::text::{decode, one_line};
 
-use super::{Disabled, Findings, Subject, SuiteRun, judge};
-use crate::error::{Result, Stop};
+use super::{Disabled, Results, Scope, SuiteRun, results_of_command};
+use crate::error::{JobError, Result};
 use crate::exec::Variables;
-use crate::log::Allowance;
-use crate::process::{self, MAX_ANSWER_BYTES, Output};
+use crate::log::OutputLimit;
+use crate::process::{self, MAX_CAPTURED_BYTES, Output};
 
 /// Far below what the kernel allows one variable.
 const MAX_LISTED_NAME_BYTES: usize = 4096;
@@ -22,52 +22,55 @@ impl SuiteRun<'_> {
         &self,
         suite: &Suite,
         list: &str,
-        subject: Subject,
+        scope: Scope,
         variables: &Variables,
-    ) -> Result<Findings> {
-        let (mut found, disabled) =
-            (Findings::default(), &Disabled::new(self.tree, self.lease, self.lists, suite, self.log)?);
-        let mut names = self.list(suite, list, subject, variables, &mut found)?;
+    ) -> Result<Results> {
+        let mut results = Results::default();
+        let disabled = &Disabled::new(self.tree, self.lease, self.lists, suite, self.log)?;
+        let mut names = self.list(suite, list, scope, variables, &mut results)?;
         if !self.lease.only.is_empty() && !self.lease.only.contains(&suite.name) {
             let wanted: HashSet<&str> = self.lease.only.iter().map(String::as_str).collect();
             names.retain(|name| wanted.contains(&*test_id(&suite.name, &one_line(name))));
         }
-        let results = in_parallel(&names, self.jobs, |name| {
-            self.listed_test(suite, Subject { test: name, ..subject }, variables, disabled)
+        let each = in_parallel(&names, self.jobs, |name| {
+            self.listed_test(suite, Scope { test: name, ..scope }, variables, disabled)
         })?;
-        for (name, result) in names.iter().zip(results) {
+        for (name, result) in names.iter().zip(each) {
             // A job may ask for only some of the tests, so a count would say nothing of the suite.
-            found.absorb(name, Findings { tests_counted: None, ..result });
+            results.merge(name, Results { tests_counted: None, ..result });
         }
-        Ok(found)
+        Ok(results)
     }
 
-    /// Each name once, in the order given. If there are none, `found` says why.
+    /// Runs the `list` command, and returns its distinct names in order. If there are none, `results` gets the reason.
     fn list(
         &self,
         suite: &Suite,
         list: &str,
-        subject: Subject,
+        scope: Scope,
         variables: &Variables,
-        found: &mut Findings,
+        results: &mut Results,
     ) -> Result<Vec<String>> {
         let start = self.log.block(&format!("list: {list}"), &[]).start;
-        let (mut answer, mut clip) = (Vec::new(), self.log.clip(Allowance::LISTED_TEST));
-        let (command, limits) = (self.shell.command(&suite.step, list, variables), (&suite.step).into());
+        let mut answer = Vec::new();
+        let mut clip = self.log.clip(OutputLimit::LISTED_TEST);
+        let command = self.shell.command(&suite.step, list, variables);
+        let limits = (&suite.step).into();
         let mut sink = |bytes: &[u8]| _ = self.log.append(clip.pass(bytes));
-        let finished = process::run(command, Output::Answer(&mut answer), limits, self.abort, &mut sink)?;
+        let finished = process::run(command, Output::Capture(&mut answer), limits, self.abort, &mut sink)?;
         let span = LogSpan { start, end: self.log.append(&clip.rest()).end };
-        super::blame_the_emulator(&finished)?;
+        super::require_emulator_started(&finished)?;
         if !finished.ok() {
-            let detail = format!("cannot list the tests: {}", finished.why());
-            found.tests.push(subject.result("", finished.ending.outcome(), &detail, span));
+            let detail = format!("cannot list the tests: {}", finished.failure_reason());
+            results.tests.push(scope.result("", finished.ending.outcome(), &detail, span));
             return Ok(Vec::new());
         }
-        let (text, mut seen) = (decode(&answer), HashSet::new());
+        let text = decode(&answer);
+        let mut seen = HashSet::new();
         let names = text.lines().map(str::trim).filter(|name| !name.is_empty() && seen.insert(*name));
         let names: Vec<&str> = names.take(MAX_TESTS_PER_RUN + 1).collect();
-        found.incomplete = if answer.len() > MAX_ANSWER_BYTES || names.len() > MAX_TESTS_PER_RUN {
-            Some(format!("the list is over the limit of {MAX_TESTS_PER_RUN} tests or {} MB", MAX_ANSWER_BYTES >> 20))
+        results.incomplete = if answer.len() > MAX_CAPTURED_BYTES || names.len() > MAX_TESTS_PER_RUN {
+            Some(format!("the list is over the limit of {MAX_TESTS_PER_RUN} tests or {} MB", MAX_CAPTURED_BYTES >> 20))
         } else if names.iter().any(|name| name.contains('\0') || name.len() > MAX_LISTED_NAME_BYTES) {
             Some(format!("a name in the list has a NUL or over {MAX_LISTED_NAME_BYTES} bytes; print one name a line"))
         } else if names.is_empty() {
@@ -78,23 +81,17 @@ impl SuiteRun<'_> {
         Ok(Vec::new())
     }
 
-    fn listed_test(
-        &self,
-        suite: &Suite,
-        subject: Subject,
-        variables: &Variables,
-        disabled: &Disabled,
-    ) -> Result<Findings> {
-        let title = one_line(&test_id(subject.suite, subject.test));
-        if let Some(reason) = disabled.reason_to_skip(subject) {
+    fn listed_test(&self, suite: &Suite, scope: Scope, variables: &Variables, disabled: &Disabled) -> Result<Results> {
+        let title = one_line(&test_id(scope.suite, scope.test));
+        if let Some(reason) = disabled.reason_to_skip(scope) {
             let span = self.log.block(&format!("{title}: skipped"), format!("{reason}\n").as_bytes());
-            let mut result = subject.result("", Outcome::Skip, &reason, span);
+            let mut result = scope.result("", Outcome::Skip, &reason, span);
             result.listed = true;
-            return Ok(Findings { tests: vec![result], ..Findings::default() });
+            return Ok(Results { tests: vec![result], ..Results::default() });
         }
         let mut variables = variables.clone();
-        variables.insert("TEST".to_owned(), subject.test.to_owned());
-        Ok(disabled.apply(judge(subject, self.execute(suite, &variables, Some(&title))?, disabled)))
+        variables.insert("TEST".to_owned(), scope.test.to_owned());
+        Ok(disabled.apply(results_of_command(scope, self.execute(suite, &variables, Some(&title))?, disabled)))
     }
 }
 
@@ -108,7 +105,7 @@ fn in_parallel<T: Send>(names: &[String], threads: usize, work: impl Fn(&str) ->
     };
     let shares = std::thread::scope(|scope| {
         let threads: Vec<_> = (0..threads.min(names.len())).map(|_| scope.spawn(take_turns)).collect();
-        let panicked = |_| Err(Stop::Infra("the worker panicked while running a test".to_owned()));
+        let panicked = |_| Err(JobError::Infra("the worker panicked while running a test".to_owned()));
         let shares: Vec<_> = threads.into_iter().map(|thread| thread.join().unwrap_or_else(panicked)).collect();
         shares.into_iter().collect::<Result<Vec<_>>>()
     })?;

@@ -1,9 +1,9 @@
 //! Runs one suite under one variant: as one command with a report, or as a list of tests.
 
 mod disabled;
-mod findings;
 mod list;
-mod places;
+mod offsets;
+mod results;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -18,13 +18,13 @@ use tokio_util::sync::CancellationToken;
 
 use disabled::Disabled;
 pub use disabled::read_lists;
-pub use findings::Findings;
-use findings::Subject;
-use places::Places;
+use offsets::LogOffsets;
+pub use results::Results;
+use results::Scope;
 
-use crate::error::{OrInfra, Result, Stop};
+use crate::error::{JobError, OrInfra, Result};
 use crate::exec::{Shell, Variables};
-use crate::log::{Allowance, Clip, Log};
+use crate::log::{Clip, Log, OutputLimit};
 use crate::process::{self, Burst, Finished, Output};
 use crate::workdir::Tree;
 
@@ -45,7 +45,7 @@ struct Executed {
     finished: Finished,
     /// Absent where the output is not a report.
     parser: Option<Parser>,
-    places: Places,
+    offsets: LogOffsets,
     clip: Clip,
     span: LogSpan,
 }
@@ -56,7 +56,7 @@ impl SuiteRun<'_> {
         self.lease.only.is_empty() || self.lease.only.iter().any(|id| is_within(id, &suite.name))
     }
 
-    pub fn suite(&self, suite: &Suite, variant: &Variant) -> Result<Findings> {
+    pub fn suite(&self, suite: &Suite, variant: &Variant) -> Result<Results> {
         for stale in self.tree.find(&suite.reports)? {
             let removed = std::fs::remove_file(self.tree.source().join(&stale));
             removed.or_infra(format_args!("remove the old report {}", stale.display()))?;
@@ -64,43 +64,44 @@ impl SuiteRun<'_> {
         let mut variables = variant.env.clone();
         variables.insert("VARIANT".to_owned(), variant.name.clone());
         variables.insert("FLAGS".to_owned(), variant.flags.clone());
-        let subject = Subject { suite: &suite.name, variant: &variant.name, test: "" };
-        let mut found = match &suite.list {
-            Some(list) => self.listed_tests(suite, list, subject, &variables)?,
-            None => self.one_command(suite, subject, &variables)?,
+        let scope = Scope { suite: &suite.name, variant: &variant.name, test: "" };
+        let mut results = match &suite.list {
+            Some(list) => self.listed_tests(suite, list, scope, &variables)?,
+            None => self.one_command(suite, scope, &variables)?,
         };
-        found.merge_duplicates();
-        Ok(found)
+        results.merge_duplicates();
+        Ok(results)
     }
 
-    fn one_command(&self, suite: &Suite, subject: Subject, variables: &Variables) -> Result<Findings> {
+    fn one_command(&self, suite: &Suite, scope: Scope, variables: &Variables) -> Result<Results> {
         let executed = self.execute(suite, variables, None)?;
-        // Only now, since the command may have made the build.
+        // Read the build's flags only now, since the command itself may have built it.
         let disabled = &Disabled::new(self.tree, self.lease, self.lists, suite, self.log)?;
-        let found = if suite.reports.is_empty() {
-            judge(subject, executed, disabled)
+        let results = if suite.reports.is_empty() {
+            results_of_command(scope, executed, disabled)
         } else {
-            let mut found = self.report_files(suite, subject, disabled)?;
-            subject.judge_ending(&mut found, &executed.finished, None, executed.span);
-            found
+            let mut results = self.report_files(suite, scope, disabled)?;
+            scope.add_ending(&mut results, &executed.finished, None, executed.span);
+            results
         };
-        Ok(disabled.apply(found))
+        Ok(disabled.apply(results))
     }
 
     /// Runs the suite's command. Output streams to the log, or with a `title` goes there in one block at the end.
     fn execute(&self, suite: &Suite, variables: &Variables, title: Option<&str>) -> Result<Executed> {
         let output_is_report = suite.reports.is_empty() && suite.format != ReportFormat::Exit;
         let mut parser = output_is_report.then(|| parser(suite)).transpose()?;
-        let mut clip = self.log.clip(if title.is_some() { Allowance::LISTED_TEST } else { Allowance::STEP });
-        let (start, mut held) = (self.log.end(), Vec::new());
-        // Patterns match whatever a suite prints. Any other report is its standard output alone.
+        let mut clip = self.log.clip(if title.is_some() { OutputLimit::LISTED_TEST } else { OutputLimit::STEP });
+        let start = self.log.end();
+        let mut held = Vec::new();
+        // Patterns match both streams. Every other format is read from standard output only.
         let is_structured = output_is_report && suite.format != ReportFormat::Lines;
         let (mut of_stdout, mut of_both) =
             if is_structured { (parser.as_mut(), None) } else { (None, parser.as_mut()) };
-        let mut places = Places::default();
+        let mut offsets = LogOffsets::default();
         let mut read_report = |burst: &Burst| {
             of_stdout.iter_mut().for_each(|parser| parser.feed(&burst.stdout));
-            places.add(burst);
+            offsets.add(burst);
         };
         let output = if is_structured { Output::Report(&mut read_report) } else { Output::Terminal };
         let mut sink = |bytes: &[u8]| {
@@ -120,33 +121,35 @@ impl SuiteRun<'_> {
         if title.is_none() && !finished.ok() {
             self.log.note(&finished.ending.to_string());
         }
-        blame_the_emulator(&finished)?;
-        Ok(Executed { finished, parser, places, clip, span })
+        require_emulator_started(&finished)?;
+        Ok(Executed { finished, parser, offsets, clip, span })
     }
 
-    fn report_files(&self, suite: &Suite, subject: Subject, disabled: &Disabled) -> Result<Findings> {
-        let (files, mut found) = (self.tree.find(&suite.reports)?, Findings::default());
+    fn report_files(&self, suite: &Suite, scope: Scope, disabled: &Disabled) -> Result<Results> {
+        let files = self.tree.find(&suite.reports)?;
+        let mut results = Results::default();
         if files.is_empty() {
-            found.incomplete = Some(format!("no report was written to {}", suite.reports.join(" or ")));
+            results.incomplete = Some(format!("no report was written to {}", suite.reports.join(" or ")));
         }
         for file in files {
-            found.absorb(&file.to_string_lossy(), self.report_file(suite, subject, &file, disabled)?);
+            results.merge(&file.to_string_lossy(), self.report_file(suite, scope, &file, disabled)?);
         }
-        Ok(found)
+        Ok(results)
     }
 
-    /// The file is copied into the log, so that its tests have a place there too.
-    fn report_file(&self, suite: &Suite, subject: Subject, file: &Path, disabled: &Disabled) -> Result<Findings> {
+    /// Copies the file into the log as well, so that each test can link to its part of it.
+    fn report_file(&self, suite: &Suite, scope: Scope, file: &Path, disabled: &Disabled) -> Result<Results> {
         let action = format!("read the report {}", file.display());
         let mut reader =
             BufReader::with_capacity(1 << 16, File::open(self.tree.source().join(file)).or_infra(&action)?);
         let start = self.log.block(&format!("report {}", file.display()), &[]).start;
-        let (mut parser, mut clip) = (parser(suite)?, self.log.clip(Allowance::STEP));
+        let mut parser = parser(suite)?;
+        let mut clip = self.log.clip(OutputLimit::STEP);
         while let bytes @ [_, ..] = reader.fill_buf().or_infra(&action)?
             && !parser.has_refused()
         {
             if self.abort.is_cancelled() {
-                return Err(Stop::Aborted);
+                return Err(JobError::Aborted);
             }
             parser.feed(bytes);
             self.log.append(clip.pass(bytes));
@@ -155,18 +158,18 @@ impl SuiteRun<'_> {
         }
         let span = LogSpan { start, end: self.log.append(&clip.rest()).end };
         let report = parser.finish();
-        Ok(disabled.interpret(&report, subject.judge_report(&report, |case| locate(&clip, case.span.clone(), span))))
+        Ok(disabled.interpret(&report, scope.results_of_report(&report, |case| locate(&clip, case.span.clone(), span))))
     }
 }
 
 fn parser(suite: &Suite) -> Result<Parser> {
     // Report files have a format even where the suite says that its output has none.
     let format = if suite.format == ReportFormat::Exit { ReportFormat::Auto } else { suite.format };
-    Parser::new(format, suite.patterns.as_ref()).map_err(|error| Stop::Infra(format!("{}: {error}", suite.name)))
+    Parser::new(format, suite.patterns.as_ref()).map_err(|error| JobError::Infra(format!("{}: {error}", suite.name)))
 }
 
-fn blame_the_emulator(finished: &Finished) -> Result<()> {
-    let blame = |complaint| Err(Stop::Infra(format!("the emulator could not start the program: {complaint}")));
+fn require_emulator_started(finished: &Finished) -> Result<()> {
+    let blame = |error| Err(JobError::Infra(format!("the emulator could not start the program: {error}")));
     finished.emulator_failure().map_or(Ok(()), blame)
 }
 
@@ -174,23 +177,23 @@ fn locate(clip: &Clip, Range { start, end }: Range<u64>, kept: LogSpan) -> LogSp
     clip.locate(LogSpan { start, end }, kept)
 }
 
-/// Judges a command by its own output, or by its exit status alone.
-fn judge(
-    subject: Subject,
-    Executed { finished, parser, places, clip, span }: Executed,
+/// The results of a command, from its own output, or from its exit status alone.
+fn results_of_command(
+    scope: Scope,
+    Executed { finished, parser, offsets, clip, span }: Executed,
     disabled: &Disabled,
-) -> Findings {
-    let Some(mut report) = parser.map(Parser::finish) else { return subject.judge_exit(&finished, span) };
-    if report.blank && places.has_stderr() {
+) -> Results {
+    let Some(mut report) = parser.map(Parser::finish) else { return scope.results_of_exit(&finished, span) };
+    if report.blank && offsets.has_stderr() {
         report.incomplete =
             Some("the report is empty; if the suite prints it on standard error, add `2>&1` to `run`".to_owned());
     }
-    let locate = |stretch, is_failure| locate(&clip, places.locate(stretch, is_failure), span);
-    let found = subject.judge_report(&report, |case| locate(case.span.clone(), case.outcome.is_failure()));
-    let mut found = disabled.interpret(&report, found);
+    let locate = |range, is_failure| locate(&clip, offsets.locate(range, is_failure), span);
+    let results = scope.results_of_report(&report, |case| locate(case.span.clone(), case.outcome.is_failure()));
+    let mut results = disabled.interpret(&report, results);
     let since = LogSpan { end: span.end, ..locate(report.running_from..report.running_from, false) };
-    subject.judge_ending(&mut found, &finished, report.running.as_deref().map(|name| (name, since)), span);
-    found
+    scope.add_ending(&mut results, &finished, report.running.as_deref().map(|name| (name, since)), span);
+    results
 }
 
 /// Whether `id` is `whole` or a part of it.

@@ -10,7 +10,7 @@ use portbot_model::api::WantedTarget;
 use tokio_util::sync::CancellationToken;
 
 use super::check::{self, Check, Health};
-use crate::programs::{Identity, identity};
+use crate::programs::{FileVersion, file_version};
 
 /// A check that failed is repeated after this long.
 const RECHECK_AFTER: Duration = Duration::from_secs(30);
@@ -34,9 +34,9 @@ struct Key {
 struct Entry {
     missed_cxx: bool,
     /// The target's programs, as they were at the last check.
-    installed: Vec<Identity>,
+    installed: Vec<FileVersion>,
     /// The files in the fingerprint, as they were at the last check.
-    fingerprinted: Vec<Identity>,
+    fingerprinted: Vec<FileVersion>,
     checked: Option<(Health, Instant)>,
 }
 
@@ -55,7 +55,7 @@ impl HealthCache {
         let entry = self.entries.lock().entry(key).or_default().clone();
         let mut entry = entry.lock();
         let installed = check::installed(wanted);
-        let fingerprinted = |health: &Health| Vec::from_iter(health.files.iter().map(|file| identity(file)));
+        let fingerprinted = |health: &Health| Vec::from_iter(health.files.iter().map(|file| file_version(file)));
         let still_holds = |(health, at): &(Health, Instant)| {
             (health.problem.is_none() || at.elapsed() < RECHECK_AFTER) && fingerprinted(health) == entry.fingerprinted
         };

@@ -12,10 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::packages::{libc_package, package};
 use super::tools::{self, Tools};
-use crate::error::{OrInfra, Result, Stop, no_sandbox};
-use crate::exec::{Children, Shell, Variables};
+use crate::error::{JobError, OrInfra, Result, no_sandbox};
+use crate::exec::{ChildPolicy, Shell, Variables};
 use crate::process::{self, Finished, Output};
-use crate::programs::{self, Identity, find_program, program_of, worker_path};
+use crate::programs::{self, FileVersion, find_program, program_of, worker_path};
 use crate::workdir::Tree;
 
 const C_PROGRAM: &str = "#include <stdio.h>\nint main(void) { printf(\"%d\\n\", 6 * 7); return 0; }\n";
@@ -30,7 +30,7 @@ const PRINT_PARTS: &str = "for part in cc1 as ld; do $CC -print-prog-name=$part;
 /// What a check of one target found.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Health {
-    /// Why the target cannot be served, and the cure.
+    /// Why the target does not work here, with a hint.
     pub problem: Option<String>,
     /// The versions of the compilers and the emulator as far as they could be told, and a digest of their files.
     pub fingerprint: String,
@@ -40,15 +40,16 @@ pub struct Health {
 }
 
 /// Changes when one of a target's programs is installed, removed or replaced. It starts no process.
-pub fn installed(wanted: &WantedTarget) -> Vec<Identity> {
+pub fn installed(wanted: &WantedTarget) -> Vec<FileVersion> {
     let mut files = Tools::of(&wanted.target, wanted.build.as_ref()).files();
     files.extend(["bwrap", "git"].iter().filter_map(|name| find_program(name, &worker_path())));
-    files.iter().map(|file| programs::identity(file)).collect()
+    files.iter().map(|file| programs::file_version(file)).collect()
 }
 
 pub struct Check<'a> {
     pub wanted: &'a WantedTarget,
-    /// Most projects in C never call `$CXX`, so it is demanded only if a step names it or a build has missed it.
+    /// A build has failed for lack of `$CXX`. Most C projects never call it, so it is required only then, or if a step
+    /// mentions it.
     pub missed_cxx: bool,
     pub hidden: &'a [PathBuf],
     pub jobs: usize,
@@ -59,14 +60,14 @@ impl Check<'_> {
     /// Works in a new folder under `scratch`. It fails only if it is aborted.
     pub fn run(&self, scratch: &Path) -> Result<Health> {
         let mut health = Health::default();
-        match self.prove(scratch, &mut health) {
+        match self.check_toolchain(scratch, &mut health) {
             Ok(()) => Ok(health),
-            Err(Stop::Aborted) => Err(Stop::Aborted),
+            Err(JobError::Aborted) => Err(JobError::Aborted),
             Err(problem) => Ok(Health { problem: Some(problem.to_string()), ..health }),
         }
     }
 
-    fn prove(&self, scratch: &Path, health: &mut Health) -> Result<()> {
+    fn check_toolchain(&self, scratch: &Path, health: &mut Health) -> Result<()> {
         let WantedTarget { target, sandbox, .. } = self.wanted;
         let folder = fs::create_dir_all(scratch).and_then(|()| tempfile::tempdir_in(scratch));
         let folder = folder.or_infra(format_args!("write to {}", scratch.display()))?;
@@ -75,13 +76,14 @@ impl Check<'_> {
         let mut shell = Shell::new(&tree, self.wanted, self.hidden, self.jobs);
 
         if find_program("git", &worker_path()).is_none() {
-            return Err(Stop::Infra("git is not installed; install the package git".to_owned()));
+            return Err(JobError::Infra("git is not installed; install the package git".to_owned()));
         }
         if *sandbox && find_program("bwrap", &worker_path()).is_none() {
             return Err(no_sandbox("bwrap is not installed; install the package bubblewrap"));
         }
-        let (build, tests) = (self.like(self.wanted.build.as_ref()), self.like_tests());
-        let mut others = Vec::from_iter(self.wanted.steps().map(|step| self.like(Some(step))));
+        let build = self.imitate_step(self.wanted.build.as_ref());
+        let tests = self.imitate_tests();
+        let mut others = Vec::from_iter(self.wanted.steps().map(|step| self.imitate_step(Some(step))));
         others.retain(|step| step.sandbox && *step != build && !tests.contains(step));
         others.dedup();
         others.iter().try_for_each(|step| self.execute(&shell, step, "").map(drop))?;
@@ -102,13 +104,13 @@ impl Check<'_> {
             let source = (&*tree.source().join("check.c"), C_PROGRAM);
             self.compile(&shell, &build, "CC", source, "$CC $CFLAGS -o check check.c")?;
         }
-        // The target's own command may stand for a build too, whose tools may run as they like.
+        // The target's own `check` may build something too, and a build may run its tools natively.
         shell.runs_tests = target.check.is_none();
         tests.iter().try_for_each(|step| self.run_program(&shell, step))
     }
 
-    /// A step of the check, in the surroundings of a real one.
-    fn like(&self, step: Option<&Step>) -> Step {
+    /// A step for the check, with the sandbox, network and tools of a real one.
+    fn imitate_step(&self, step: Option<&Step>) -> Step {
         let WantedTarget { target, sandbox, .. } = self.wanted;
         let timeout = Interval(TIMEOUT.mul_f64(target.timeout_scale.clamp(1.0, 100.0)));
         Step {
@@ -121,17 +123,21 @@ impl Check<'_> {
         }
     }
 
-    /// One for each way in which suites call the emulator. If none is seen to, the freest suite probably does.
-    fn like_tests(&self) -> Vec<Step> {
+    /// One step for each distinct setup in which a suite mentions `$EMULATOR`. If none does, the least restricted
+    /// suite's.
+    fn imitate_tests(&self) -> Vec<Step> {
         let WantedTarget { tests, build, .. } = self.wanted;
         let mut steps = Vec::new();
-        for step in tests.iter().filter(|step| step.run.contains("EMULATOR")).map(|step| self.like(Some(step))) {
+        for step in tests.iter().filter(|step| step.run.contains("EMULATOR")).map(|step| self.imitate_step(Some(step)))
+        {
             if !steps.contains(&step) {
                 steps.push(step);
             }
         }
         if steps.is_empty() {
-            steps.push(self.like(tests.iter().max_by_key(|step| (!step.sandbox, step.network)).or(build.as_ref())));
+            steps.push(
+                self.imitate_step(tests.iter().max_by_key(|step| (!step.sandbox, step.network)).or(build.as_ref())),
+            );
         }
         steps
     }
@@ -146,12 +152,12 @@ impl Check<'_> {
             first $CC; first $CXX; {}; echo '# parts'; {PRINT_PARTS}"#,
             if is_qemu { "set -- $EMULATOR; first $1" } else { r#"echo "$EMULATOR""# }
         );
-        let printed = self.execute(shell, build, &script)?.last_words;
+        let printed = self.execute(shell, build, &script)?.output_tail;
         let (versions, parts) = printed.split_once("# parts\n").unwrap_or((&printed, ""));
         health.files = tools.files();
         health.files.extend(parts.lines().filter_map(|part| find_program(part, &tools.path)));
         let versions = Vec::from_iter(versions.lines().filter(|line| !line.is_empty())).join("; ");
-        let children = Children::of(&tools.emulator, &tools.path, true).filter(|children| !children.are_emulated);
+        let children = ChildPolicy::of(&tools.emulator, &tools.path, true).filter(|children| !children.are_emulated);
         let parts = [
             one_line(&truncate(&versions, MAX_VERSIONS_CHARS)),
             format!("files {}", programs::digest(&health.files)),
@@ -164,8 +170,8 @@ impl Check<'_> {
     fn compile(&self, shell: &Shell, step: &Step, tool: &str, (file, text): (&Path, &str), script: &str) -> Result<()> {
         fs::write(file, text).or_infra("write a program")?;
         let compiler = &step.env[tool];
-        let cure = libc_package(compiler).map(|it| format!("; is the package {it} installed?")).unwrap_or_default();
-        self.succeed(shell, step, script, |why| format!("`{compiler}` cannot build a tiny program: {why}{cure}"))
+        let hint = libc_package(compiler).map(|it| format!("; is the package {it} installed?")).unwrap_or_default();
+        self.succeed(shell, step, script, |why| format!("`{compiler}` cannot build a tiny program: {why}{hint}"))
     }
 
     fn run_program(&self, shell: &Shell, step: &Step) -> Result<()> {
@@ -183,7 +189,7 @@ impl Check<'_> {
 
     fn succeed(&self, shell: &Shell, step: &Step, script: &str, problem: impl FnOnce(String) -> String) -> Result<()> {
         let finished = self.execute(shell, step, script)?;
-        if finished.ok() { Ok(()) } else { Err(Stop::Infra(problem(finished.why()))) }
+        if finished.ok() { Ok(()) } else { Err(JobError::Infra(problem(finished.failure_reason()))) }
     }
 
     fn execute(&self, shell: &Shell, step: &Step, script: &str) -> Result<Finished> {
@@ -192,7 +198,7 @@ impl Check<'_> {
     }
 }
 
-/// Names every missing program at once, so that one visit to the package manager is enough.
+/// Reports every missing program at once, so that one install command is enough.
 fn require(shell: &Shell, tools: &[(&Step, &str)]) -> Result<()> {
     let problem = |&(step, tool): &(&Step, &str)| {
         let program = Some(program_of(&step.env[tool])).filter(|program| !program.is_empty())?;
@@ -209,5 +215,5 @@ fn require(shell: &Shell, tools: &[(&Step, &str)]) -> Result<()> {
     };
     let mut problems: Vec<String> = tools.iter().filter_map(problem).collect();
     problems.dedup();
-    if problems.is_empty() { Ok(()) } else { Err(Stop::Infra(problems.join("; "))) }
+    if problems.is_empty() { Ok(()) } else { Err(JobError::Infra(problems.join("; "))) }
 }

@@ -1,6 +1,6 @@
-//! Proves that this machine can build and run a target's programs, and names the cure if it cannot.
+//! Checks that this machine can build and run a target's programs, and says what to install if it cannot.
 //!
-//! Each part of the check has the sandbox, the network and the tools of the step that it stands for.
+//! Each part of the check runs with the same sandbox, network and tools as the real step that it imitates.
 
 mod cache;
 mod check;

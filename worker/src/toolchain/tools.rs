@@ -1,4 +1,4 @@
-//! The compilers and the emulator, as one step has them.
+//! The compilers and the emulator that one step uses.
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -18,7 +18,8 @@ pub struct Tools {
 }
 
 impl Tools {
-    /// A step's `env` may replace any of them. One in the checkout cannot be checked, and so does not count.
+    /// A step's `env` may override any of them. An override that points into the checkout cannot be checked, so it is
+    /// ignored.
     pub fn of(target: &Target, step: Option<&Step>) -> Self {
         let is_in_checkout = |line: &&String| program_of(line).contains('/') && !program_of(line).starts_with('/');
         let value = |name: &str, usual: &str| {

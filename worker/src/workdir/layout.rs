@@ -8,7 +8,7 @@ pub const LOCK_FILE: &str = "worker.lock";
 pub const PROJECTS: &str = "projects";
 pub const CHECKS: &str = "target-checks";
 pub const TRASH: &str = "portbot-trash";
-/// The trash of a folder without a marker.
+/// The trash folder of older workers, which wrote no marker file.
 pub const OLD_TRASH: &str = "bin";
 
 const PROJECT_PARTS: &[&str] = &["commits.git", "ccache", "trees", "try"];
@@ -33,7 +33,7 @@ fn ensure(is_own: bool, path: &Path) -> Checked {
     if is_own { Ok(()) } else { Err(Foreign(path.to_owned())) }
 }
 
-/// Checks each entry, with its name. A link, a file or a folder that cannot be read is foreign itself.
+/// Calls `check` with each entry's name and path. It is an error if `folder` is a link, a file, or unreadable.
 fn each(folder: &Path, check: impl Fn(&str, &Path) -> Checked) -> Checked {
     ensure(!folder.is_symlink(), folder)?;
     let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
@@ -41,7 +41,7 @@ fn each(folder: &Path, check: impl Fn(&str, &Path) -> Checked) -> Checked {
     entries.iter().try_for_each(|entry| check(&entry.file_name().to_string_lossy(), &entry.path()))
 }
 
-/// Such a folder is empty, or has the lock and the layout of a worker that wrote no marker, and nothing else.
+/// A folder with no marker file must be empty, or hold only what an older worker left there.
 pub fn check_unmarked(folder: &Path) -> Checked {
     let has_lock = folder.join(LOCK_FILE).symlink_metadata().is_ok_and(|it| it.is_file() && it.len() == 0);
     each(folder, |name, path| match name {
@@ -63,7 +63,7 @@ pub fn check_unmarked(folder: &Path) -> Checked {
 }
 
 fn check_project(project: &Path) -> Checked {
-    // Any job makes a tree first, and the folder of trees outlasts them.
+    // Every job creates one of these first, and they remain when old trees are deleted.
     let has_had_a_job = project.join("trees").is_dir() || project.join("try").is_dir();
     each(project, |name, path| match name {
         "trees" => each(path, |_, target| each(target, |_, tree| check_tree(tree))),

@@ -42,11 +42,12 @@ impl Retention {
         };
         let trash = folder.join(TRASH);
         let mut places = (0..).map(|number: u32| trash.join(number.to_string()));
-        // Renaming is quick, so no job waits while a large tree is deleted.
+        // Move things to the trash while holding the lock, and delete them after, so that no job waits for a large
+        // tree.
         let mut throw_away = |path: &Path| {
             let place = places.find(|place| !place.exists()).expect("numbers do not run out");
             _ = fs::create_dir_all(&trash).and_then(|()| fs::rename(path, place)).or_else(|_| remove(path));
-            tracing::info!("deleting {}, which is not in use", path.display());
+            tracing::info!("deleting {}, which no job has used lately", path.display());
         };
         let in_use = self.in_use.lock();
         for project in entries(&folder.join(PROJECTS)) {

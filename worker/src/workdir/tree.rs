@@ -10,7 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use globset::GlobBuilder;
 use walkdir::WalkDir;
 
-use crate::error::{OrInfra, Result, Stop};
+use crate::error::{JobError, OrInfra, Result};
 use crate::fs::remove;
 
 pub struct Tree {
@@ -46,14 +46,14 @@ impl Tree {
         self.root.join("stamp")
     }
 
-    /// Takes the tree for a job, and says whether the last one finished and left it with this stamp.
-    /// The stamp is gone until [`Self::leave`], so a job that is killed leaves none.
-    pub fn take(&self, stamp: &str) -> bool {
+    /// Returns whether the tree's last job finished with this stamp, and if so removes it. A job that is killed before
+    /// [`Self::write_stamp`] then leaves no stamp, and the next one builds clean.
+    pub fn take_stamp(&self, stamp: &str) -> bool {
         fs::read(self.stamp()).is_ok_and(|found| found == stamp.as_bytes()) && fs::remove_file(self.stamp()).is_ok()
     }
 
-    /// Marks the tree as fit to build on. If that fails, the next job only builds clean.
-    pub fn leave(&self, stamp: &str) {
+    /// Marks the tree as reusable. If that fails, the next job just builds clean.
+    pub fn write_stamp(&self, stamp: &str) {
         _ = empty(&self.tmp()).and_then(|()| fs::write(self.stamp(), stamp));
     }
 
@@ -74,12 +74,13 @@ impl Tree {
 
     /// The regular files of the checkout that match any of `globs`, in order and relative to it.
     pub fn find(&self, globs: &[String]) -> Result<Vec<PathBuf>> {
-        let (source, mut found) = (self.source(), Vec::new());
+        let source = self.source();
+        let mut found = Vec::new();
         let stays_inside = |path: &Path| source.join(path).canonicalize().is_ok_and(|real| real.starts_with(&source));
         for glob in globs {
             let glob = glob.trim_start_matches("./");
             let matcher = GlobBuilder::new(glob).literal_separator(true).build();
-            let matcher = matcher.map_err(|error| Stop::Infra(error.to_string()))?.compile_matcher();
+            let matcher = matcher.map_err(|error| JobError::Infra(error.to_string()))?.compile_matcher();
             // A build tree is large, so walk only where the glob can match.
             let is_literal = |part: &Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
             let start: PathBuf = Path::new(glob).components().take_while(is_literal).collect();

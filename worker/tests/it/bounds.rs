@@ -22,8 +22,8 @@ fn run(bound: &str, commands: &[&str]) -> Ran {
 }
 
 #[test]
-fn memory_in_use_is_bounded_but_reserved_or_shared_memory_is_not_counted_against_it() {
-    let ran = run("memory = '100 MiB'", &["./hog 40 1", "./hog 60 999 & (setsid ./hog 60 999 &); wait"]);
+fn memory_in_use_is_bounded_but_addresses_can_be_reserved() {
+    let ran = run("memory = '100 MiB'", &["./hog 40 0", "./hog 60 999 & (setsid ./hog 60 999 &); wait"]);
     assert_eq!(ran.outcomes(), "t0 pass, t1 crash");
     assert_eq!(ran.test("t1").detail, "hit the sandbox's limit of 100.0 MiB of memory; `memory` in [sandbox] sets it");
 }

@@ -39,7 +39,8 @@ fn in_the_sandbox_a_child_runs_on_the_targets_cpu() {
     std::fs::write(&wrapper, "#!/bin/sh\nexec qemu-i386 -cpu pentium2 \"$@\"\n").unwrap();
     std::fs::set_permissions(&wrapper, PermissionsExt::from_mode(0o755)).unwrap();
     let mut lease = rig.lease("x87", &steps(&format!("read = [{wrapper:?}]"), "-static"));
-    (lease.plan.target.emulator, lease.plan.target.check) = (wrapper.display().to_string(), Some("true".to_owned()));
+    lease.plan.target.emulator = wrapper.display().to_string();
+    lease.plan.target.check = Some("true".to_owned());
     assert_eq!(rig.run(&lease).outcomes(), "child/plain pass, child/sse2 crash");
 }
 

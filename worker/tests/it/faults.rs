@@ -1,9 +1,9 @@
 //! Tests that hang, flood, crash or leave processes, and machines that are broken.
 
 use std::fs;
-use std::time::{Duration, Instant};
 
 use portbot_model::Status;
+use portbot_testkit::eventually_blocking;
 
 use crate::rig::{Rig, with_and_without_sandbox};
 
@@ -34,18 +34,16 @@ fn a_timed_out_test_leaves_no_children_not_even_detached_ones() {
 #[test]
 fn an_abort_kills_the_step_and_the_next_job_builds_clean() {
     with_and_without_sandbox(|sandbox| {
-        let (mut rig, sleep) = (Rig::new(&[]), sleeper(2));
+        let mut rig = Rig::new(&[]);
+        let sleep = sleeper(2);
         let steps = format!("{sandbox}[build]\nrun = 'if [ -e built ]; then setsid {sleep} & wait; fi; touch built'");
         assert_eq!(rig.host(&steps).report.status, Status::Pass);
         std::thread::scope(|scope| {
             let job = scope.spawn(|| rig.attempt(&rig.lease("host", &steps)).is_none());
-            let began = Instant::now();
-            while count_running(&sleep) == 0 && began.elapsed() < Duration::from_secs(120) {
-                std::thread::sleep(Duration::from_millis(50));
-            }
-            let has_begun = count_running(&sleep) > 0;
-            rig.abort.cancel();
-            assert!(job.join().unwrap() && has_begun);
+            let abort = rig.abort.drop_guard_ref();
+            eventually_blocking("the step runs", || (count_running(&sleep) > 0).then_some(()));
+            drop(abort);
+            assert!(job.join().unwrap());
         });
         assert_eq!(count_running(&sleep), 0);
         rig.abort = Default::default();
@@ -144,7 +142,8 @@ fn an_emulator_that_vanishes_during_a_job_is_infra() {
     std::os::unix::fs::symlink("/usr/bin/env", &emulator).unwrap();
     let steps = "[sandbox]\nenabled = false\n[[tests]]\nname = 'unit'\nrun = 'rm $EMULATOR; $EMULATOR true'";
     let mut lease = rig.lease("host", steps);
-    (lease.plan.target.emulator, lease.plan.target.check) = (emulator.display().to_string(), None);
+    lease.plan.target.emulator = emulator.display().to_string();
+    lease.plan.target.check = None;
     let ran = rig.run(&lease);
     assert_eq!((ran.report.status, &*ran.outcomes()), (Status::Infra, ""));
     assert!(ran.report.reason.contains("emulator was not found") && ran.report.steps.len() == 2);

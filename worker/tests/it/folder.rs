@@ -46,7 +46,8 @@ fn a_fresh_volume_is_taken_and_what_a_person_adds_later_stays() {
 
 #[test]
 fn a_workers_folder_without_a_marker_is_adopted_with_its_trees() {
-    let (mut rig, steps) = (Rig::new(&[]), "[build]\nrun = 'true'");
+    let mut rig = Rig::new(&[]);
+    let steps = "[build]\nrun = 'true'";
     rig.host(steps);
     let folder = rig.path("data/worker");
     rig.runner = Runner::open(&Options::new(rig.path("other"))).unwrap();

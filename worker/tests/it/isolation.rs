@@ -14,7 +14,8 @@ fn a_step_cannot_read_the_token_or_a_hidden_folder_and_has_no_network() {
     fs::write(rig.path("data/token"), TOKEN).unwrap();
     fs::write(rig.path("shown"), "").unwrap();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (root, port) = (rig.path("").display().to_string(), listener.local_addr().unwrap().port());
+    let root = rig.path("").display().to_string();
+    let port = listener.local_addr().unwrap().port();
     let outcomes = |enabled: bool| {
         let ran = rig.host(&format!(
             r#"[sandbox]
@@ -51,7 +52,8 @@ fn a_try_job_is_sandboxed_and_leaves_the_history_tree_alone() {
     let with_patch = |from: &str| {
         let mut lease = history.clone();
         let patch = format!("--- a/word\n+++ b/word\n@@ -1 +1 @@\n-{from}\n+new\n");
-        (lease.purpose, lease.patch) = (Purpose::Try, Some(base64::engine::general_purpose::STANDARD.encode(patch)));
+        lease.purpose = Purpose::Try;
+        lease.patch = Some(base64::engine::general_purpose::STANDARD.encode(patch));
         rig.run(&lease)
     };
     rig.run(&history);

@@ -42,7 +42,8 @@ fn listed_names_stay_text_and_each_output_is_one_block() {
         r#"[[tests]]
         name = "unit"
         list = "cat names"
-        run = 'echo "$TEST"; sleep 0.1; echo "$TARGET"'"#,
+        # Each waits for the other, so their lines would interleave.
+        run = 'echo "$TEST"; touch "began $TEST"; until [ "$(ls began* | wc -l)" = 2 ]; do :; done; echo "$TARGET"'"#,
     );
     assert_eq!(ran.outcomes(), "unit/a pass, unit/$(false); b pass");
     assert_eq!(ran.output("unit/$(false); b"), "$(false); b\nhost\n");
@@ -71,7 +72,8 @@ fn lists_disable_tests_except_for_a_probe() {
     let ran = rig.run(&lease);
     assert_eq!(ran.outcomes(), "unit/off skip, unit/bad xfail, unit/mended xpass");
     assert!(ran.report.status == Status::Pass && ran.report.tests.iter().all(|test| test.listed));
-    (lease.purpose, lease.only) = (Purpose::Probe, vec!["unit/off".to_owned(), "unit/bad".to_owned()]);
+    lease.purpose = Purpose::Probe;
+    lease.only = vec!["unit/off".to_owned(), "unit/bad".to_owned()];
     assert_eq!(rig.run(&lease).outcomes(), "unit/off pass, unit/bad fail");
 }
 

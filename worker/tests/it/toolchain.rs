@@ -50,7 +50,8 @@ fn a_cxx_that_a_step_calls_must_work() {
     let rig = Rig::new(&[]);
     let problem = |run: &str, cxx: &str| {
         let mut lease = lease(&rig, &format!("[build]\nrun = '{run}'"));
-        (lease.plan.target.cxx, lease.plan.target.check) = (cxx.to_owned(), None);
+        lease.plan.target.cxx = cxx.to_owned();
+        lease.plan.target.check = None;
         health(&rig, &lease).problem.unwrap_or_default()
     };
     assert!(problem("${CXX} -c a.cc", "vax-linux-gnu-g++").ends_with("install the package g++-vax-linux-gnu"));
@@ -63,13 +64,15 @@ fn a_build_that_fails_on_a_broken_cxx_is_infra() {
     let rig = Rig::new(&[("build.sh", "$CXX -c a.cc")]);
     let mut lease = lease(&rig, "[build]\nrun = 'sh build.sh'");
     let broken = install(&rig, "c++", "echo 'c++: fatal error: cannot execute cc1plus'; exit 1");
-    (lease.plan.target.cxx, lease.plan.target.check) = (broken, None);
+    lease.plan.target.cxx = broken;
+    lease.plan.target.check = None;
     assert_eq!(rig.run(&lease).report.status, Status::Infra);
 }
 
 #[test]
 fn the_check_has_the_network_only_where_the_suite_does() {
-    let (rig, board) = (Rig::new(&[]), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let rig = Rig::new(&[]);
+    let board = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     for network in [true, false] {
         let mut lease =
             rig.lease("host", &format!("[[tests]]\nname = 'unit'\nrun = '$EMULATOR t'\nnetwork = {network}"));

@@ -26,7 +26,8 @@ fn a_tree_is_kept_until_the_plan_changes_or_a_clean_build_is_asked_for() {
 
 #[test]
 fn a_failed_incremental_build_is_tried_clean_before_the_commit_is_blamed() {
-    let (rig, steps) = (Rig::new(&[("a.c", "int a;")]), "[build]\nrun = 'mkdir out && $CC -c a.c'");
+    let rig = Rig::new(&[("a.c", "int a;")]);
+    let steps = "[build]\nrun = 'mkdir out && $CC -c a.c'";
     rig.host(steps);
     let report = rig.host(steps).report;
     assert_eq!((report.status, report.clean), (Status::Pass, true));
@@ -72,7 +73,8 @@ fn a_checkout_keeps_nothing_of_a_submodule_that_moved_or_went() {
 
 #[test]
 fn new_attributes_reach_files_that_did_not_change() {
-    let (rig, steps) = (Rig::new(&[("text", "a\n")]), "[[tests]]\nname = 'unit'\nformat = 'exit'\nrun = 'cat text'");
+    let rig = Rig::new(&[("text", "a\n")]);
+    let steps = "[[tests]]\nname = 'unit'\nformat = 'exit'\nrun = 'cat text'";
     assert_eq!(rig.host(steps).output("unit"), "a\n");
     rig.upstream.commit("Change", &[(".gitattributes", "text eol=crlf\n")]);
     assert_eq!(rig.host(steps).output("unit"), "a\r\n");
@@ -93,7 +95,9 @@ fn a_step_may_run_gits_own_submodule_commands() {
 
 #[test]
 fn a_tree_that_is_long_unused_is_deleted_and_the_last_takes_the_projects_caches_along() {
-    let (rig, steps, day) = (Rig::new(&[]), "[build]\nrun = 'true'", Duration::from_secs(86_400));
+    let rig = Rig::new(&[]);
+    let steps = "[build]\nrun = 'true'";
+    let day = Duration::from_secs(86_400);
     let project = rig.path("data/worker/projects/jit");
     let age = |target: &str| {
         let tree = File::open(project.join("trees").join(target).join("0")).unwrap();

@@ -5,11 +5,11 @@ use portbot_model::api::{PortSummary, ProjectSummary, TargetSummary};
 use portbot_model::text::{count, span};
 
 use crate::cli::output;
-use crate::cli::wording::{label, verdict};
+use crate::cli::wording::{cell_result, name, name_or_dash};
 
 pub fn print_project(project: &ProjectSummary) -> Result<()> {
     output::line(match &project.tip {
-        Some(tip) => format!("{} is at {}: {}", project.name, tip.label(), tip.title),
+        Some(tip) => format!("{} is at {}: {}", project.name, name(tip), tip.title),
         None => format!("{}: its history has not been read yet", project.name),
     })?;
     if !project.ports.is_empty() {
@@ -17,12 +17,12 @@ pub fn print_project(project: &ProjectSummary) -> Result<()> {
             let oldest = port
                 .oldest_debt
                 .as_ref()
-                .map_or("-".to_owned(), |debt| format!("{}, {}", debt.label(), span(port.lag_ms)));
+                .map_or("-".to_owned(), |debt| format!("{}, {}", name(debt), span(port.lag_ms)));
             let lag = count(port.lag_commits, "commit");
             [
                 port.name.clone(),
                 port.owed.to_string(),
-                label(port.caught_up_to.as_ref()),
+                name_or_dash(port.caught_up_to.as_ref()),
                 lag,
                 oldest,
                 port.drafts_ready.to_string(),
@@ -38,10 +38,16 @@ pub fn print_project(project: &ProjectSummary) -> Result<()> {
         let row = |target: &TargetSummary| {
             let queue = format!("{} running, {} queued", target.running, target.queued);
             let stale = target.stale.as_ref().map(|why| format!("stale ({why})")).unwrap_or_default();
-            [target.name.clone(), verdict(target.latest.as_ref()), label(target.latest_commit.as_ref()), queue, stale]
+            [
+                target.name.clone(),
+                cell_result(target.latest.as_ref()),
+                name_or_dash(target.latest_commit.as_ref()),
+                queue,
+                stale,
+            ]
         };
         output::line("")?;
-        output::table(["TARGET", "RESULT", "AT", "JOBS", ""], project.targets.iter().map(row))?;
+        output::table(["TARGET", "RESULT", "COMMIT", "QUEUE", "NOTE"], project.targets.iter().map(row))?;
     }
     project.warnings.iter().for_each(output::warn);
     Ok(())

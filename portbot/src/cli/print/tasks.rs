@@ -2,27 +2,23 @@
 
 use anstream::eprintln;
 use anyhow::Result;
-use portbot_model::api::{CommitInfo, Draft, DraftState, Moment, Task, TaskDetail};
+use portbot_model::api::{Draft, DraftState, Moment, Task, TaskDetail};
 use portbot_model::text::one_line;
 
 use crate::cli::output;
 use crate::cli::session::Session;
-use crate::cli::wording::{commits, label};
+use crate::cli::wording::{commits, name, name_or_dash, numbered};
 
-fn numbers(ids: &[i64]) -> String {
-    ids.iter().map(i64::to_string).collect::<Vec<_>>().join(" ")
-}
-
-/// The one thing about a task that matters most after its state.
+/// The most useful fact about a task, after its state.
 fn remark(task: &Task) -> String {
     match (task.closed_by.first(), &task.assignee) {
-        (Some(commit), _) => format!("by {}", commit.label()),
+        (Some(commit), _) => format!("closed by {}", name(commit)),
         _ if !task.state.is_open() => String::new(),
         _ if !task.breaks.is_empty() => format!("breaks {}", task.breaks.join(" ")),
-        (_, Some(assignee)) => assignee.clone(),
+        (_, Some(assignee)) => format!("claimed by {assignee}"),
         _ if task.draft == Some(DraftState::Ready) => "draft ready".to_owned(),
         _ if !task.blocked_by.is_empty() => {
-            format!("after {}", numbers(&task.blocked_by[..task.blocked_by.len().min(3)]))
+            format!("waits for {}", numbered("task", &task.blocked_by[..task.blocked_by.len().min(3)]))
         }
         _ => String::new(),
     }
@@ -38,28 +34,27 @@ pub fn print_tasks(tasks: &[Task], json: bool) -> Result<()> {
             task.id.to_string(),
             what,
             task.state.to_string(),
-            label(task.commit.as_ref()),
+            name_or_dash(task.commit.as_ref()),
             remark(task),
             task.title.clone(),
         ]
     };
-    Ok(output::table(["TASK", "FOR", "STATE", "COMMIT", "", "TITLE"], tasks.iter().map(row))?)
+    Ok(output::table(["TASK", "KIND", "STATE", "COMMIT", "NOTE", "TITLE"], tasks.iter().map(row))?)
 }
 
 fn moment(moment: &Moment) -> String {
-    let parts =
-        [moment.actor.as_ref().map(|actor| format!("by {actor}")), moment.commit.as_ref().map(CommitInfo::label)];
+    let parts = [moment.actor.as_ref().map(|actor| format!("by {actor}")), moment.commit.as_ref().map(name)];
     let parts: Vec<String> = parts.into_iter().flatten().collect();
     let text = if moment.text.is_empty() { String::new() } else { format!(": {}", moment.text) };
     format!("{}  {} {}{text}", output::time(moment.at), moment.what, parts.join(" "))
 }
 
-/// The patch goes to stdout, for `git am`, and how it stands to stderr.
+/// Prints the patch to stdout, for `git am`, and its state to stderr.
 pub fn print_draft(draft: &Draft, json: bool) -> Result<()> {
     if json {
         return Ok(output::json_lines([draft])?);
     }
-    eprintln!("Task {} onto {}: {}.", draft.task, draft.onto.label(), draft.state.summary());
+    eprintln!("Task {} onto {}: {}.", draft.task, name(&draft.onto), draft.state.summary());
     for place in &draft.content.places {
         let file = place.file.as_ref().map(|file| format!("{file}:{}: ", place.line.unwrap_or(1)));
         eprintln!("  {}", one_line(&format!("{}{}", file.unwrap_or_default(), place.why)));
@@ -87,9 +82,9 @@ pub fn print_detail(detail: &TaskDetail, session: &Session) -> Result<()> {
         ("Confidence", task.confidence.clone().unwrap_or_default()),
         ("Commit", commits(&task.commit)),
         ("Closed by", commits(&task.closed_by)),
-        ("Fixed by", commits(&detail.fixed_by)),
-        ("Suggested", commits(&task.suggested)),
-        ("Chain", commits(&detail.chain)),
+        ("Follow-up fixes", commits(&detail.fixed_by)),
+        ("Maybe ported by", commits(&task.suggested)),
+        ("Earlier landings", commits(&detail.chain)),
         (
             "Draft",
             task.draft
@@ -98,11 +93,14 @@ pub fn print_detail(detail: &TaskDetail, session: &Session) -> Result<()> {
         ),
         ("Push", detail.push_note.clone()),
         ("Breaks", task.breaks.join(" ")),
-        ("Blocked by", numbers(&task.blocked_by)),
+        ("Blocked by", numbered("task", &task.blocked_by)),
         ("Claimed by", task.assignee.clone().unwrap_or_default()),
         ("Review", task.review_url.clone().unwrap_or_default()),
-        ("Files", lines(detail.files.iter().map(|file| format!("{} (from {})", file.path, file.sibling)).collect())),
-        ("Peers", lines(detail.peers.iter().map(peer).collect())),
+        (
+            "Files",
+            lines(detail.files.iter().map(|file| format!("{} (to match {})", file.path, file.sibling)).collect()),
+        ),
+        ("Other ports", lines(detail.peers.iter().map(peer).collect())),
         ("Timeline", lines(detail.timeline.iter().map(moment).collect())),
         ("Page", format!("{}/tasks/{}", session.client.server(), task.id)),
     ])?)

@@ -38,11 +38,11 @@ impl<'a> Checkout<'a> {
                 None => bail!("this folder is not in a checkout that has port `{port}`; go to one, or give --repo"),
             },
         };
-        let onto = repo.resolve(onto.unwrap_or(usual_onto)).context("cannot draft onto that")?;
+        let onto = repo.resolve(onto.unwrap_or(usual_onto)).context("cannot find the commit to draft onto")?;
         Ok(Self { repo, onto, config, port })
     }
 
-    /// The project's branch, by the names that a clone or a fork is likely to have it under.
+    /// The tips of the project's branch, under each remote name that a clone is likely to use.
     fn upstream_tips(&self) -> impl Iterator<Item = Sha> {
         let remotes = ["upstream/", "origin/", ""].into_iter();
         remotes.filter_map(|remote| self.repo.resolve(&format!("{remote}{}", self.config.project.branch)).ok())

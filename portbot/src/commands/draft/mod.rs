@@ -23,7 +23,7 @@ Examples:
 
 Exits 0 if every draft is complete, and 1 if a person must finish one.";
 
-/// Write a port's version of an upstream commit, as a patch for `git am`
+/// Draft a port's version of an upstream commit, as a patch for `git am`
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -33,7 +33,7 @@ pub struct Args {
     /// Draft all that the port owes, in order, and stop at the first that needs a person
     #[arg(long, conflicts_with = "origins")]
     all: bool,
-    /// With --all, take the server's open tasks, which heed people's verdicts, in place of what git shows
+    /// With --all, draft the server's open tasks, so that waived ones are skipped and filed ones included
     #[arg(long, requires = "all")]
     tasks: bool,
     /// Draft for this port [default: the only one that follows another]
@@ -87,7 +87,7 @@ impl Args {
     }
 }
 
-/// The hashes of their origins, in the history's order.
+/// The origins of a port's open tasks, in history order.
 async fn open_tasks(session: &SessionArgs, port: &str) -> Result<Vec<String>> {
     let session = session.open().await?;
     let filter = TaskFilter { kind: Some(TaskKind::Port), port: Some(port.to_owned()), ..TaskFilter::default() };

@@ -27,12 +27,12 @@ pub fn patches(drafts: &[Draft]) -> io::Result<()> {
 pub fn summary(port: &str, drafts: &[Draft], asked_for: usize, branch: Option<&str>) {
     let say = |text: String| eprintln!("{}", one_line(&text));
     for draft in drafts {
-        let verdict = match (draft.complete, draft.is_empty()) {
+        let state = match (draft.complete, draft.is_empty()) {
             (true, true) => "already in the port".to_owned(),
             (true, false) => format!("complete, {}", count(draft.files.len(), "file")),
-            (false, _) => format!("{} left for a person", count(draft.places.len(), "place")),
+            (false, _) => format!("needs a person in {}", count(draft.places.len(), "place")),
         };
-        say(format!("{} {}: {verdict}", draft.origin.short(), draft.message.lines().next().unwrap_or_default()));
+        say(format!("{} {}: {state}", draft.origin.short(), draft.message.lines().next().unwrap_or_default()));
         for Place { file, line, why } in &draft.places {
             let at = file.as_ref().zip(*line).map(|(file, line)| format!("{file}:{line}: "));
             say(format!("  {}{why}", at.unwrap_or_default()));

@@ -20,7 +20,7 @@ pub struct Args {
     /// Only this target's
     #[arg(long)]
     target: Option<String>,
-    /// Take in those that have ended
+    /// Include those that have ended
     #[arg(long)]
     all: bool,
     /// Only those that no other target has
@@ -42,7 +42,10 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<()> {
         let session = self.session.open().await?;
-        let (client, project, target, q) = (&session.client, &session.project, self.target, self.search);
+        let client = &session.client;
+        let project = &session.project;
+        let target = self.target;
+        let q = self.search;
         if let Some(id) = &self.regression {
             let regression = client.regression(project, id).await?;
             Ok(if session.json { output::json_lines([regression]) } else { print::detail(&regression) }?)

@@ -2,23 +2,23 @@
 
 use std::io::Result;
 
-use portbot_model::api::{FailureCause, FlakyTest, Regression};
+use portbot_model::api::{FailureCause, FlakyTest, Regression, RegressionState};
 
 use crate::cli::output;
-use crate::cli::wording::commits;
+use crate::cli::wording::{commits, name};
 
 fn since(regression: &Regression) -> String {
     match (&regression.culprit, &regression.last_good) {
-        (Some(culprit), _) => culprit.label(),
+        (Some(culprit), _) => name(culprit),
         (None, _) if regression.environment.is_some() => "-".to_owned(),
-        (None, Some(good)) => format!("{}..{}", good.label(), regression.first_bad.label()),
-        (None, None) => format!("..{}", regression.first_bad.label()),
+        (None, Some(good)) => format!("after {}, up to {}", name(good), name(&regression.first_bad)),
+        (None, None) => format!("{} or earlier", name(&regression.first_bad)),
     }
 }
 
 fn task(regression: &Regression) -> String {
     match (regression.port_task, regression.task) {
-        (Some(port), _) => format!("{port} (port)"),
+        (Some(port), _) => format!("{port} (port task)"),
         (None, task) => task.map(|task| task.to_string()).unwrap_or_default(),
     }
 }
@@ -30,7 +30,7 @@ pub fn list(regressions: &[Regression]) -> Result<()> {
     let row = |it: &Regression| {
         [it.id.clone(), task(it), it.target.clone(), it.state.to_string(), since(it), it.title.clone()]
     };
-    output::table(["ID", "TASK", "TARGET", "STATE", "SINCE", "WHAT"], regressions.iter().map(row))
+    output::table(["ID", "TASK", "TARGET", "STATE", "SINCE", "TITLE"], regressions.iter().map(row))
 }
 
 fn cause_rows(cause: &FailureCause) -> Vec<[String; 5]> {
@@ -47,20 +47,24 @@ fn cause_rows(cause: &FailureCause) -> Vec<[String; 5]> {
 
 pub fn detail(regression: &Regression) -> Result<()> {
     output::line(format!("{}\n", regression.title))?;
-    let unconfirmed = if regression.confirmed { "" } else { ", unconfirmed" };
+    let remark = match regression.state {
+        RegressionState::Confirming => " (running it again on a clean build)",
+        _ if !regression.confirmed => " (not confirmed by a second run)",
+        _ => "",
+    };
     output::fields([
-        ("State", format!("{}{unconfirmed}", regression.state)),
+        ("State", format!("{}{remark}", regression.state)),
         ("Why", regression.reason.clone()),
         ("Task", task(regression)),
         ("Culprit", commits(&regression.culprit)),
-        ("Merged", commits(&regression.brought)),
+        ("Merged in", commits(&regression.brought)),
         ("Suspects", commits(&regression.suspects)),
-        ("Last good", commits(&regression.last_good)),
-        ("Last seen", commits([&regression.last_bad])),
+        ("Last passed", commits(&regression.last_good)),
+        ("Last failed", commits([&regression.last_bad])),
         ("Ended by", commits(&regression.ended_by)),
-        ("Also on", regression.also_fails_on.join(", ")),
-        ("Not on", regression.passes_on.join(", ")),
-        ("Not under", regression.passing_variants.join(", ")),
+        ("Also fails on", regression.also_fails_on.join(", ")),
+        ("Passes on", regression.passes_on.join(", ")),
+        ("Passes under", regression.passing_variants.join(", ")),
     ])?;
     output::line("")?;
     output::table(["TEST", "VARIANTS", "OUTCOME", "JOB", "ERROR"], regression.causes.iter().flat_map(cause_rows))
@@ -73,8 +77,8 @@ pub fn flaky(tests: &[FlakyTest]) -> Result<()> {
     let row = |it: &FlakyTest| {
         let rate = format!("{:.1}% ({} of {})", it.rate * 100.0, it.failures, it.runs);
         let stale = if it.failed_on_clean_build { "" } else { ", never on a clean build" };
-        let last = format!("{} (job {}){stale}", it.last_commit.label(), it.last_job);
+        let last = format!("{} (job {}){stale}", name(&it.last_commit), it.last_job);
         [it.test.clone(), it.variant.clone(), it.target.clone(), rate, last]
     };
-    output::table(["TEST", "VARIANT", "TARGET", "FAILS", "LAST"], tests.iter().map(row))
+    output::table(["TEST", "VARIANT", "TARGET", "FAILS", "LAST FAILURE"], tests.iter().map(row))
 }

@@ -72,7 +72,7 @@ impl Args {
         if report.format == ReportFormat::Auto && !report.blank {
             bail!("{name}: {}. To try out a suite's `patterns`, use --suite", problem.unwrap_or_default());
         }
-        // A parent is no test, but the outcomes must not all be green when one failed.
+        // A failed group is not a test. List it as one only if no test failed, so that the report does not look green.
         if report.cases.iter().any(|case| case.outcome.is_failure()) {
             report.failed_groups.iter().for_each(|group| output::warn(format!("`{}`: {}", group.name, group.detail)));
         } else {
@@ -140,7 +140,8 @@ fn print(report: &Report) -> io::Result<()> {
         let number = report.cases.iter().filter(|case| case.outcome == outcome).count();
         (number > 0).then(|| format!(", {number} {outcome}"))
     });
-    let unnamed = (report.unnamed_passes > 0).then(|| format!(", {} passed unnamed", report.unnamed_passes));
+    let unnamed = (report.unnamed_passes > 0)
+        .then(|| format!(", {} more passed that the report does not name", report.unnamed_passes));
     let total = count(report.cases.len() + report.unnamed_passes, "test");
     output::line(format!("{}: {total}{}", report.format, tallies.chain(unnamed).collect::<String>()))
 }

@@ -11,12 +11,13 @@ use portbot_model::config::ReportFormat;
 
 use crate::cli::exit::Exit;
 use crate::cli::session::SessionArgs;
+use crate::cli::wording::name;
 use crate::cli::{input, output};
 
 /// Send a commit's test reports from your own CI to the server
 ///
-/// Uploads for one commit, target and attempt add up to one run, and repeating one adds nothing. Exits 1 if that run
-/// has a failure, or is incomplete without --part.
+/// Uploads for the same commit, target and attempt are merged into one run, and repeating an upload changes nothing.
+/// Exits with 1 if that run has a failure, or is incomplete without --part.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   portbot results upload --target x87 unit=unit.tap jit=out/junit.xml
@@ -41,10 +42,10 @@ pub struct Args {
     /// Read them as tap, junit, v8-json, v8-verbose, jtreg-summary or dejagnu [default: detected]
     #[arg(long = "format", value_name = "FORMAT")]
     report_format: Option<ReportFormat>,
-    /// This is upload K of N, and the run is incomplete until all have come
+    /// This is upload K of N; the run is incomplete until all have arrived
     #[arg(long, value_name = "K/N")]
     part: Option<String>,
-    /// Keep this run apart from earlier ones of the same commit; with --part, it inherits the parts that are not sent
+    /// Record a new run instead of adding to the last one; with --part, parts that are not sent again carry over
     #[arg(long, value_name = "NAME")]
     attempt: Option<String>,
     /// The versions of the compiler and the emulator
@@ -67,14 +68,14 @@ impl Args {
         let upload = Upload { place: UploadPlace { commit, target, attempt, part, fingerprint }, reports, build_error };
         let session = session.open().await?;
         let job = session.client.upload(&session.project, &upload).await?;
-        // A later upload may have taken the run over already.
+        // The job has no run if a later upload has already replaced it.
         let status = job.run.as_ref().map_or(Status::Incomplete, |run| run.status);
         if session.json {
             output::json_lines([&job])?;
         } else {
             let details = job.run.iter().flat_map(|run| [run.counts.to_string(), run.reason.clone()]);
             let details: String = details.filter(|text| !text.is_empty()).map(|text| format!("; {text}")).collect();
-            output::line(format!("{} on {} is job {}: {status}{details}", job.commit.label(), job.target, job.id))?;
+            output::line(format!("{} on {} is job {}: {status}{details}", name(&job.commit), job.target, job.id))?;
         }
         Ok((status == Status::Pass || (is_part && status == Status::Incomplete)).into())
     }
@@ -95,7 +96,8 @@ impl Args {
                 bail!("{file}: one upload holds at most {} MiB; send several, with --part", MAX_UPLOAD_BYTES >> 20);
             };
             room = left;
-            let (name, variant) = (Some(file.to_owned()), self.variant.clone());
+            let name = Some(file.to_owned());
+            let variant = self.variant.clone();
             let label = ReportLabel { name, suite, variant, format: self.report_format };
             Ok(UploadedReport { label, content: BASE64_STANDARD.encode(bytes) })
         };
@@ -103,7 +105,7 @@ impl Args {
     }
 }
 
-/// The server knows a commit by its hash or its position, but not by where this checkout stands.
+/// Resolves `HEAD` locally, since the server knows only hashes and positions.
 fn resolve_here(revision: &str) -> Result<String> {
     let found = Repo::open(".").and_then(|repo| repo.resolve(revision));
     Ok(found.context("cannot tell which commit was tested; give its hash with --commit")?.to_string())

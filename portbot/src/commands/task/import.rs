@@ -23,7 +23,7 @@ pub async fn run(session: &Session, file: &Path) -> Result<()> {
         true => output::json_lines([imported]),
         false => output::line(format!(
             "Added {}; the server had {} already.",
-            count(imported.added, "verdict"),
+            count(imported.added, "action"),
             imported.known
         )),
     }?)

@@ -12,7 +12,7 @@ use crate::cli::output;
 use crate::cli::print::tasks::{print_detail, print_draft, print_tasks};
 use crate::cli::session::{Session, SessionArgs};
 
-/// File, list and work tasks
+/// List, show, claim and close tasks
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  portbot task list --port x87")]
 pub struct Args {
@@ -22,9 +22,9 @@ pub struct Args {
     session: SessionArgs,
 }
 
-/// The tasks that a verdict is for.
+/// The tasks to act on.
 #[derive(clap::Args)]
-struct Chosen {
+struct TaskArgs {
     /// Task numbers, or the positions or hashes of their origins
     #[arg(required = true, value_name = "TASK")]
     tasks: Vec<String>,
@@ -59,7 +59,7 @@ struct ListArgs {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Say that a port owes a commit; filing twice gives one task
+    /// Create a task for a commit that a port owes; doing it twice creates one task
     #[command(after_help = "Example:\n  portbot task file r34571 --port x87")]
     File {
         /// The origin's position or hash
@@ -71,12 +71,12 @@ enum Command {
         #[arg(long, default_value = "")]
         note: String,
     },
-    /// List tasks in working order
+    /// List tasks, in the order to work on them
     #[command(after_help = "Example:\n  portbot task list --port x87 --state all")]
     List(ListArgs),
     /// Show a task with its evidence and its timeline
     #[command(after_help = "Example:\n  portbot task show r34571 --port ppc64")]
-    Show(Chosen),
+    Show(TaskArgs),
     /// Print the server's draft of a port task, for `git am`
     #[command(after_help = "Example:\n  portbot task draft r34584 --port x87 | git am")]
     Draft {
@@ -86,17 +86,17 @@ enum Command {
         #[arg(long)]
         port: Option<String>,
     },
-    /// Take tasks on
+    /// Assign tasks to yourself
     #[command(after_help = "Example:\n  portbot task claim 12 13")]
-    Claim(Chosen),
-    /// Give claimed tasks back
+    Claim(TaskArgs),
+    /// Give up your claim on tasks
     #[command(after_help = "Example:\n  portbot task release 12")]
-    Release(Chosen),
+    Release(TaskArgs),
     /// Add a note
     #[command(after_help = "Example:\n  portbot task note 12 --text \"needs the FPU stack change first\"")]
     Note {
         #[command(flatten)]
-        chosen: Chosen,
+        tasks: TaskArgs,
         /// The note
         #[arg(long, short = 'm')]
         text: String,
@@ -105,7 +105,7 @@ enum Command {
     #[command(after_help = "Example:\n  portbot task review 12 --url https://review.example.org/c/4711")]
     Review {
         #[command(flatten)]
-        chosen: Chosen,
+        tasks: TaskArgs,
         /// The review's address
         #[arg(long)]
         url: String,
@@ -116,7 +116,7 @@ enum Command {
     )]
     Close {
         #[command(flatten)]
-        chosen: Chosen,
+        tasks: TaskArgs,
         /// The commit that did the work
         #[arg(long, required_unless_present = "reason")]
         commit: Option<String>,
@@ -128,8 +128,8 @@ enum Command {
     #[command(after_help = "Example:\n  portbot task link 12 --commit 7a51f8c843")]
     Link {
         #[command(flatten)]
-        chosen: Chosen,
-        /// The commit that did the work [default: each task's one suggestion]
+        tasks: TaskArgs,
+        /// The commit that did the work [default: the one suggested for each task]
         #[arg(long)]
         commit: Option<String>,
     },
@@ -137,7 +137,7 @@ enum Command {
     #[command(after_help = "Example:\n  portbot task waive 12 13 --reason \"SSE tuning\"")]
     Waive {
         #[command(flatten)]
-        chosen: Chosen,
+        tasks: TaskArgs,
         /// Why no work is needed
         #[arg(long)]
         reason: String,
@@ -146,15 +146,15 @@ enum Command {
     #[command(after_help = "Example:\n  portbot task reopen 12 --reason \"the port missed the deoptimizer\"")]
     Reopen {
         #[command(flatten)]
-        chosen: Chosen,
+        tasks: TaskArgs,
         /// Why
         #[arg(long, default_value = "")]
         reason: String,
     },
-    /// Print every verdict, one JSON object a line
+    /// Print every claim, note, waiver and other action on a task, one JSON object a line
     #[command(after_help = "Example:\n  portbot task export > verdicts.jsonl")]
     Export,
-    /// Add the verdicts of an export; those that are known are passed over
+    /// Add the actions in an export; those that the server already has are skipped
     #[command(after_help = "Example:\n  portbot task import verdicts.jsonl")]
     Import {
         /// The export, or - for standard input
@@ -165,9 +165,10 @@ enum Command {
 impl Args {
     pub async fn run(self) -> Result<Exit> {
         let session = self.session.open().await?;
-        let (client, project) = (&session.client, &session.project);
+        let client = &session.client;
+        let project = &session.project;
         let yes = |done: Result<()>| done.map(|()| Exit::Yes);
-        let (chosen, action, text, commit) = match self.command {
+        let (tasks, action, text, commit) = match self.command {
             Command::File { commit, port, note } => {
                 return yes(print_tasks(
                     &[client.file_task(project, &FileTask { commit, port, note }).await?],
@@ -175,8 +176,8 @@ impl Args {
                 ));
             }
             Command::List(args) => return yes(args.run(&session).await),
-            Command::Show(chosen) => {
-                for id in chosen.ids(&session).await? {
+            Command::Show(tasks) => {
+                for id in tasks.ids(&session).await? {
                     print_detail(&client.task(id).await?, &session)?;
                 }
                 return Ok(Exit::Yes);
@@ -188,23 +189,22 @@ impl Args {
             }
             Command::Export => return yes(Ok(output::json_lines(client.export_verdicts(project).await?)?)),
             Command::Import { file } => return yes(import::run(&session, &file).await),
-            Command::Claim(chosen) => (chosen, Action::Claim, None, None),
-            Command::Release(chosen) => (chosen, Action::Release, None, None),
-            Command::Note { chosen, text } => (chosen, Action::Note, Some(text), None),
-            Command::Review { chosen, url } => (chosen, Action::Review, Some(url), None),
-            Command::Close { chosen, commit: None, reason } => (chosen, Action::Waive, reason, None),
-            Command::Close { chosen, commit, reason } => (chosen, Action::Link, reason, commit),
-            Command::Link { chosen, commit } => (chosen, Action::Link, None, commit),
-            Command::Waive { chosen, reason } => (chosen, Action::Waive, Some(reason), None),
-            Command::Reopen { chosen, reason } => (chosen, Action::Reopen, Some(reason), None),
+            Command::Claim(tasks) => (tasks, Action::Claim, None, None),
+            Command::Release(tasks) => (tasks, Action::Release, None, None),
+            Command::Note { tasks, text } => (tasks, Action::Note, Some(text), None),
+            Command::Review { tasks, url } => (tasks, Action::Review, Some(url), None),
+            Command::Close { tasks, commit: None, reason } => (tasks, Action::Waive, reason, None),
+            Command::Close { tasks, commit, reason } => (tasks, Action::Link, reason, commit),
+            Command::Link { tasks, commit } => (tasks, Action::Link, None, commit),
+            Command::Waive { tasks, reason } => (tasks, Action::Waive, Some(reason), None),
+            Command::Reopen { tasks, reason } => (tasks, Action::Reopen, Some(reason), None),
         };
-        let verdict =
-            GiveVerdict { tasks: chosen.ids(&session).await?, action, text: text.unwrap_or_default(), commit };
+        let verdict = GiveVerdict { tasks: tasks.ids(&session).await?, action, text: text.unwrap_or_default(), commit };
         yes(print_tasks(&client.give_verdict(project, &verdict).await?, session.json))
     }
 }
 
-impl Chosen {
+impl TaskArgs {
     async fn ids(&self, session: &Session) -> Result<Vec<i64>> {
         let mut ids = Vec::new();
         for text in &self.tasks {

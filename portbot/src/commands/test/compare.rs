@@ -7,11 +7,11 @@ use portbot_model::text::{count, one_line};
 use crate::cli::exit::Exit;
 use crate::cli::output;
 use crate::cli::session::Session;
-use crate::cli::wording::with_variant;
+use crate::cli::wording::{name, with_variant};
 
 /// Compare one test's output across targets or commits, with addresses, times and thread ids masked
 ///
-/// Unless told otherwise, it holds the latest failure against the nearest pass. Exits 1 if the outputs differ.
+/// By default it compares the latest failure with the nearest pass. Exits with 1 if the outputs differ.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   portbot test compare jit/frame-dump
@@ -28,13 +28,13 @@ pub struct Args {
     /// The commit to look at [default: the newest that ran it]
     #[arg(long)]
     commit: Option<String>,
-    /// The target to hold it against
+    /// The target to compare with
     #[arg(long, value_name = "TARGET")]
     other_target: Option<String>,
-    /// The variant to hold it against
+    /// The variant to compare with
     #[arg(long, value_name = "VARIANT")]
     other_variant: Option<String>,
-    /// The commit to hold it against
+    /// The commit to compare with
     #[arg(long, value_name = "COMMIT")]
     other_commit: Option<String>,
     /// Show this many lines around each difference
@@ -61,8 +61,9 @@ impl Args {
 
 fn render(comparison: &Comparison, context: usize, raw: bool) -> Vec<String> {
     let heading = |sign: &str, side: &ComparedOutput| {
-        let (place, cut) = (with_variant(&side.target, &side.variant), if side.truncated { ", cut short" } else { "" });
-        let commit = side.commit.label();
+        let place = with_variant(&side.target, &side.variant);
+        let cut = if side.truncated { ", cut short" } else { "" };
+        let commit = name(&side.commit);
         one_line(&format!(
             "{sign} {} on {place} at {commit}: {} (job {}{cut})",
             comparison.test, side.outcome, side.job
@@ -72,17 +73,17 @@ fn render(comparison: &Comparison, context: usize, raw: bool) -> Vec<String> {
     let show = |sign: char, line: &Option<ComparedLine>| {
         line.as_ref().map(|line| format!("{sign}{}", if raw { &line.text } else { &line.masked }))
     };
-    let stretches: Vec<&[ComparedRow]> = comparison.rows.chunk_by(|a, b| a.differs == b.differs).collect();
-    for (index, rows) in stretches.iter().enumerate().filter(|_| comparison.differing > 0) {
+    let chunks: Vec<&[ComparedRow]> = comparison.rows.chunk_by(|a, b| a.differs == b.differs).collect();
+    for (index, rows) in chunks.iter().enumerate().filter(|_| comparison.differing > 0) {
         if rows[0].differs {
             lines.extend(rows.iter().filter_map(|row| show('-', &row.other)));
             lines.extend(rows.iter().filter_map(|row| show('+', &row.this)));
             continue;
         }
         let head = if index == 0 { 0 } else { context.min(rows.len()) };
-        let tail = if index + 1 == stretches.len() { rows.len() } else { rows.len().saturating_sub(context).max(head) };
+        let tail = if index + 1 == chunks.len() { rows.len() } else { rows.len().saturating_sub(context).max(head) };
         lines.extend(rows[..head].iter().filter_map(|row| show(' ', &row.this)));
-        lines.extend((head < tail).then(|| format!("@@ {} alike", count(tail - head, "line"))));
+        lines.extend((head < tail).then(|| format!("@@ {} the same", count(tail - head, "line"))));
         lines.extend(rows[tail..].iter().filter_map(|row| show(' ', &row.this)));
     }
     lines.push(format!("Differing: {} of {}", comparison.differing, count(comparison.rows.len(), "line")));

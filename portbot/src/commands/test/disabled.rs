@@ -8,11 +8,11 @@ use portbot_model::text::{one_line, truncate};
 use crate::cli::input::query;
 use crate::cli::output;
 use crate::cli::session::Session;
-use crate::cli::wording::{label, with_variant};
+use crate::cli::wording::{name_or_dash, with_variant};
 
 const REASON_CHARS: usize = 60;
 
-/// List what the lists disable at the tip, since when, and whether it passes by now
+/// List the tests that are disabled at the tip, since when, and whether they pass now
 ///
 /// Rules with a misspelt platform, and rules that match no test, get a warning on stderr.
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub struct Args {
     /// Only this target's
     #[arg(long)]
     target: Option<String>,
-    /// Only the rules that some other architecture is free of
+    /// Leave out the rules that apply to every architecture
     #[arg(long)]
     specific: bool,
     /// Show how the number of rules has changed, in place of the rules
@@ -51,7 +51,7 @@ impl Args {
             return Ok(output::json_lines(rules)?);
         }
         if rules.is_empty() {
-            return Ok(output::line("No rule fits.")?);
+            return Ok(output::line("No rule matches.")?);
         }
         let row = |rule: &DisabledRule| {
             let age = rule.age_ms.map(|age| format!(" ({}d)", age / DAY_MS)).unwrap_or_default();
@@ -62,12 +62,12 @@ impl Args {
                 with_variant(&rule.test, &rule.variants.join(", ")),
                 rule.expect.clone(),
                 if rule.specific { "yes" } else { "no" }.to_owned(),
-                label(rule.since.as_ref()) + &age,
+                name_or_dash(rule.since.as_ref()) + &age,
                 last_run(rule),
                 truncate(reason.lines().next().unwrap_or_default(), REASON_CHARS).into_owned(),
             ]
         };
-        let header = ["TARGET", "TEST", "EXPECT", "SPECIFIC", "SINCE", "LAST RUN", "REASON"];
+        let header = ["TARGET", "TEST", "EXPECTED", "ARCH-SPECIFIC", "SINCE", "LAST RUN", "REASON"];
         Ok(output::table(header, rules.iter().map(row))?)
     }
 
@@ -92,7 +92,7 @@ fn last_run(rule: &DisabledRule) -> String {
     let task = rule.task.map(|task| format!(", task {task}")).unwrap_or_default();
     match &rule.trial {
         Some(trial) if trial.passes_in_a_row > 0 => {
-            format!("pass {}/{}{task}", trial.passes_in_a_row, trial.passes_needed)
+            format!("pass ({} of {} needed){task}", trial.passes_in_a_row, trial.passes_needed)
         }
         Some(trial) => format!("{}{task}", trial.outcome),
         None => format!("-{task}"),

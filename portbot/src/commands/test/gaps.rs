@@ -31,7 +31,7 @@ impl Args {
         let row = |gap: TestGap| [gap.target, gap.test, gap.kind.to_string(), gap.runs_on.join(", ")];
         Ok(match (session.json, gaps.is_empty()) {
             (true, _) => output::json_lines(gaps),
-            (false, true) => output::line("No gap was found."),
+            (false, true) => output::line("No test is skipped or missing without a rule."),
             (false, false) => output::table(["TARGET", "TEST", "GAP", "RUNS ON"], gaps.into_iter().map(row)),
         }?)
     }

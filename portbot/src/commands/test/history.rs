@@ -6,7 +6,7 @@ use portbot_model::text::{one_line, truncate};
 
 use crate::cli::output;
 use crate::cli::session::Session;
-use crate::cli::wording::with_variant;
+use crate::cli::wording::{name, with_variant};
 
 const TITLE_CHARS: usize = 50;
 
@@ -37,22 +37,22 @@ impl Args {
         output::line(one_line(&history.test))?;
         let names: Vec<String> =
             history.columns.iter().map(|it| one_line(&with_variant(&it.target, &it.variant))).collect();
-        for (name, column) in names.iter().zip(&history.columns) {
+        for (heading, column) in names.iter().zip(&history.columns) {
             if let Some(since) = &column.failing_since {
                 let only = if column.only_here { "only " } else { "" };
-                output::line(format!("fails {only}on {name} since {}", since.label()))?;
+                output::line(format!("fails {only}on {heading} since {}", name(since)))?;
             }
         }
         let header: Vec<&str> =
             ["COMMIT"].into_iter().chain(names.iter().map(String::as_str)).chain(["TITLE"]).collect();
         let row = |row: &TestHistoryRow| {
             let marks = row.marks.iter().map(|mark| match mark {
-                Some(mark) if mark.assumed => format!("({})", mark.outcome),
+                Some(mark) if mark.assumed => format!("{} (assumed)", mark.outcome),
                 Some(mark) => mark.outcome.to_string(),
                 None => "-".to_owned(),
             });
             let title = truncate(&row.commit.title, TITLE_CHARS).into_owned();
-            [row.commit.label()].into_iter().chain(marks).chain([title]).collect()
+            [name(&row.commit)].into_iter().chain(marks).chain([title]).collect()
         };
         output::line("")?;
         Ok(output::wide_table(&header, history.items.iter().map(row))?)

@@ -35,7 +35,7 @@ impl Args {
             return Ok(output::json_lines(tests)?);
         }
         if tests.is_empty() {
-            return Ok(output::line("No test fits.")?);
+            return Ok(output::line("No test matches.")?);
         }
         let targets: BTreeSet<&str> = tests.iter().flat_map(|test| &test.latest).map(|it| &*it.target).collect();
         let header: Vec<&str> = ["TEST"].into_iter().chain(targets.iter().copied()).chain(["FAILS ONLY ON"]).collect();

@@ -20,7 +20,7 @@ pub struct Change {
 }
 
 pub fn from_file(file: &Path, base: Option<String>) -> Result<Change> {
-    let diff = as_git_wrote_it(input::read(file, MAX_PATCH_BYTES)?);
+    let diff = normalize_patch(input::read(file, MAX_PATCH_BYTES)?);
     let text = String::from_utf8_lossy(&diff);
     let subject = text.lines().take_while(|line| !line.is_empty()).find_map(|line| line.strip_prefix("Subject: "));
     let title = subject.map(|subject| subject.strip_prefix("[PATCH] ").unwrap_or(subject).to_owned());
@@ -28,8 +28,9 @@ pub fn from_file(file: &Path, base: Option<String>) -> Result<Change> {
     Ok(Change { diff, base, title })
 }
 
-/// Undoes what an editor or a Windows shell does to a whole patch. A file's own bytes and line ends stay.
-fn as_git_wrote_it(mut patch: Vec<u8>) -> Vec<u8> {
+/// Undoes a byte-order mark, UTF-16 or CRLF that was applied to the whole patch. The patched files' own line endings
+/// stay.
+fn normalize_patch(mut patch: Vec<u8>) -> Vec<u8> {
     if [&b"\xef\xbb\xbf"[..], b"\xff\xfe", b"\xfe\xff"].iter().any(|mark| patch.starts_with(mark)) {
         patch = decode(&patch).into_owned().into_bytes();
     }
@@ -71,7 +72,7 @@ pub async fn from_checkout(session: &Session, base: Option<String>, dirty: bool)
         },
         None => branch_point(session).await?,
     };
-    // Plumbing, so that none of the user's diff settings applies.
+    // Use git's plumbing commands, which ignore the user's diff settings.
     let diff = match dirty {
         true => git(&["diff-index", "--binary", &base, "--"])?,
         false => git(&["diff-tree", "-r", "--binary", &base, "HEAD", "--"])?,
@@ -103,7 +104,7 @@ async fn branch_point(session: &Session) -> Result<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::as_git_wrote_it;
+    use super::normalize_patch;
 
     const PATCH: &str = "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n+new\n";
 
@@ -112,13 +113,13 @@ mod tests {
         let crlf = PATCH.replace('\n', "\r\n");
         let utf16 = [0xfeff].into_iter().chain(crlf.encode_utf16()).flat_map(u16::to_le_bytes).collect();
         for saved in [crlf.into_bytes(), utf16, PATCH.trim_end().into()] {
-            assert_eq!(as_git_wrote_it(saved), PATCH.as_bytes());
+            assert_eq!(normalize_patch(saved), PATCH.as_bytes());
         }
     }
 
     #[test]
     fn a_files_own_line_ends_stay() {
         let patch = PATCH.replace("old\n", "old\r\n").into_bytes();
-        assert_eq!(as_git_wrote_it(patch.clone()), patch);
+        assert_eq!(normalize_patch(patch.clone()), patch);
     }
 }

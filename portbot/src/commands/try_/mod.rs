@@ -1,4 +1,4 @@
-//! `portbot try`: sends a patch to be built and tested, and follows it to its verdict.
+//! `portbot try`: sends a patch to be built and tested, and waits for the result.
 
 mod change;
 
@@ -16,20 +16,20 @@ use portbot_model::text::{one_line, truncate};
 
 use crate::cli::exit::{Exit, Unavailable};
 use crate::cli::session::SessionArgs;
-use crate::cli::wording::label;
+use crate::cli::wording::name;
 use crate::cli::{output, runtime};
 use change::Change;
 
 const POLL: Duration = Duration::from_millis(400);
 const TESTS_SHOWN: usize = 20;
 
-/// Have a patch, or this checkout's commits, built and tested; exit by the verdict
+/// Build and test a patch, or this checkout's commits; exit with 1 if it adds a failure
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  portbot try --target x87\n  portbot try fix.patch --base r34571")]
 pub struct Args {
     /// A patch, or - for standard input [default: this checkout's commits that upstream lacks]
     patch: Option<PathBuf>,
-    /// The commit to put it on [default: where the local commits branch off, or the tip for a patch]
+    /// The commit to apply it to [default: where the local commits branch off, or the tip for a patch]
     #[arg(long, value_name = "COMMIT")]
     base: Option<String>,
     /// Only these targets
@@ -41,7 +41,7 @@ pub struct Args {
     /// Let the patch fetch dependencies and move submodules; only an admin may
     #[arg(long)]
     allow_network: bool,
-    /// Queue it, and do not wait for the verdict
+    /// Queue it, and do not wait for the result
     #[arg(long)]
     detach: bool,
     /// Follow an earlier try, in place of sending one
@@ -71,15 +71,17 @@ impl Args {
                 session.client.create_try(&session.project, &request).await?
             }
         };
-        eprintln!("Try {} on {}: {}/tries/{}", tried.id, label(Some(&tried.base)), session.client.server(), tried.id);
+        eprintln!("Try {} on {}: {}/tries/{}", tried.id, name(&tried.base), session.client.server(), tried.id);
         if !self.detach {
-            let (stop, id) = (runtime::shutdown_token()?, tried.id);
+            let stop = runtime::shutdown_token()?;
+            let id = tried.id;
             let waiting = tried.targets.iter().filter(|target| target.verdict.is_none());
             session.warn_of_missing_workers(&tried.project, waiting.map(|target| &target.target)).await?;
 
             let followed = stop.run_until_cancelled(follow(&session.client, tried)).await;
-            tried = followed
-                .with_context(|| format!("interrupted; the try goes on, and `portbot try --follow {id}` finds it"))??;
+            tried = followed.with_context(|| {
+                format!("interrupted; the try is still running, and `portbot try --follow {id}` waits for it")
+            })??;
         }
         match session.json {
             true => output::json_lines([&tried])?,
@@ -118,7 +120,7 @@ async fn follow(client: &Client, mut tried: Try) -> Result<Try> {
         tokio::time::sleep(POLL).await;
         match client.get_try(tried.id).await {
             Ok(now) => tried = now,
-            // A restart of the server loses nothing, so it must not fail a commit queue either.
+            // A try survives a server restart, so keep waiting.
             Err(error) if error.is_transient() => {}
             Err(error) => return Err(error.into()),
         }
@@ -143,7 +145,10 @@ fn state(target: &TryTarget) -> &'static str {
 
 fn print_target(target: &TryTarget) -> Result<()> {
     output::line(format!("{:<8} {} (job {})  {}", target.target, state(target), target.job, target.reason).trim_end())?;
-    for (word, tests) in [("new", &target.new_failures), ("fixed", &target.fixed)] {
+    if target.verdict == Some(Status::Pass) && !target.old_failures.is_empty() {
+        output::line(format!("    Job {} shows `fail` only for tests that also fail without the patch.", target.job))?;
+    }
+    for (word, tests) in [("new", &target.new_failures), ("old", &target.old_failures), ("fixed", &target.fixed)] {
         for TriedTest { test, variant, outcome, detail } in tests.iter().take(TESTS_SHOWN) {
             let variant = if variant.is_empty() { String::new() } else { format!(" ({variant})") };
             output::line(

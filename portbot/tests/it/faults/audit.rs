@@ -54,9 +54,12 @@ async fn settled_jobs(fleet: &Fleet, upstream: &Upstream<'_>) -> Option<Vec<Job>
 
 /// Gives how many attempts had each ending.
 async fn check_jobs(fleet: &Fleet, upstream: &Upstream<'_>, jobs: &[Job]) -> BTreeMap<String, usize> {
-    let (mut endings, mut built, mut queued) = (BTreeMap::new(), HashSet::new(), HashSet::new());
+    let mut endings = BTreeMap::new();
+    let mut built = HashSet::new();
+    let mut queued = HashSet::new();
     for job in jobs {
-        let (id, cell) = (job.id, (job.commit.landing, job.target.as_str()));
+        let id = job.id;
+        let cell = (job.commit.landing, job.target.as_str());
         assert!(job.purpose != Purpose::History || queued.insert(cell), "{cell:?} was queued twice");
         let detail = fleet.ask("a server shows a job", async |client| client.job(id).await.ok()).await;
         let ended: Vec<Ending> = detail.attempts.iter().map(|attempt| attempt.ending.expect("an ending")).collect();
@@ -67,14 +70,14 @@ async fn check_jobs(fleet: &Fleet, upstream: &Upstream<'_>, jobs: &[Job]) -> BTr
             continue;
         }
         let run = job.run.as_ref().expect("a job that is done has a run");
-        let deserved = upstream.deserved(cell.0, cell.1);
-        assert!(reports == 1 && run.status == deserved, "one run was to say {deserved}: {detail:#?}");
-        assert_eq!(run.counts.to_string(), if deserved == Status::Pass { "2 pass" } else { "1 pass, 1 fail" });
+        let expected_status = upstream.expected_status(cell.0, cell.1);
+        assert!(reports == 1 && run.status == expected_status, "one run was to say {expected_status}: {detail:#?}");
+        assert_eq!(run.counts.to_string(), if expected_status == Status::Pass { "2 pass" } else { "1 pass, 1 fail" });
         let whole = LogRange::default();
         let log = fleet.ask("a server shows a log", async |client| client.job_log(id, &whole).await.ok()).await;
         let log = String::from_utf8_lossy(&log);
         let is_there_once = |words: &str| log.lines().filter(|line| line.trim_end() == words).count() == 1;
-        let last_test = if deserved == Status::Pass { "ok 2 fold" } else { "not ok 2 fold" };
+        let last_test = if expected_status == Status::Pass { "ok 2 fold" } else { "not ok 2 fold" };
         assert!(is_there_once(&format!("built r{}.", cell.0)) && is_there_once(last_test), "job {id} logged:\n{log}");
         built.insert(cell);
     }
@@ -86,7 +89,8 @@ async fn check_jobs(fleet: &Fleet, upstream: &Upstream<'_>, jobs: &[Job]) -> BTr
 async fn check_regressions(client: &Client, upstream: &Upstream<'_>) -> i64 {
     let regressions = all_regressions(client).await.unwrap();
     let [found] = &regressions[..] else { panic!("one regression was planted: {regressions:#?}") };
-    let (culprit, test) = (found.culprit.as_ref().map(|commit| commit.landing), &*found.causes[0].tests[0].test);
+    let culprit = found.culprit.as_ref().map(|commit| commit.landing);
+    let test = &*found.causes[0].tests[0].test;
     assert_eq!(
         (&*found.target, test, found.test_count, culprit, found.state, found.confirmed),
         ("fragile", "unit/fold", 1, Some(upstream.culprit), RegressionState::Broken, true)
@@ -107,7 +111,8 @@ async fn check_tasks(client: &Client, upstream: &Upstream<'_>, regression: i64) 
 }
 
 async fn check_events(client: &Client, jobs: &[Job], tasks: &[i64]) {
-    let (http, mut events) = (http(), Vec::<Event>::new());
+    let http = http();
+    let mut events = Vec::<Event>::new();
     loop {
         let more = events_after(&http, client, events.last().map_or(0, |event| event.id)).await.unwrap();
         if more.is_empty() {

@@ -12,10 +12,10 @@ use portbot_testkit::eventually;
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use super::dice::Dice;
 use super::node::Node;
 use super::postgres::Postgres;
 use super::proxy::{Backends, Proxy};
+use super::rng::Rng;
 use super::upstream::PROJECT;
 use super::{Engine, Scale};
 use crate::machine::Disk;
@@ -24,7 +24,7 @@ use crate::user::User;
 const WORKERS: usize = 3;
 const LEASE_TTL: &str = "3s";
 /// A server whose database is cut off does not answer, and another may.
-const PATIENCE: Duration = Duration::from_secs(3);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Server {
     pub node: Node,
@@ -32,7 +32,7 @@ pub struct Server {
     data: PathBuf,
     /// To PostgreSQL.
     pub link: Option<Proxy>,
-    /// While it is up. It goes past every proxy.
+    /// Set while the server is up. It bypasses every proxy.
     client: RefCell<Option<Client>>,
 }
 
@@ -45,7 +45,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// Each life has its own, so that the leases of a killed one are not taken for the next one's.
+    /// Changes at each restart, so that a killed worker's leases are not mistaken for its successor's.
     pub fn name(&self) -> String {
         format!("worker-{}.{}", self.number, self.lives.get())
     }
@@ -56,7 +56,7 @@ impl Worker {
     }
 }
 
-/// Its fields end in this order: the processes before what they stand on.
+/// Fields are dropped in this order: the processes first, then their database and disks.
 pub struct Fleet {
     pub workers: Vec<Worker>,
     pub servers: Vec<Server>,
@@ -74,7 +74,7 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    pub async fn start(user: &User, engine: Engine, scale: &Scale, dice: &mut Dice) -> Self {
+    pub async fn start(user: &User, engine: Engine, scale: &Scale, rng: &mut Rng) -> Self {
         let binary = std::env::var_os("PORTBOT_FAULT_BINARY").unwrap_or(env!("CARGO_BIN_EXE_portbot").into());
         let logs = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("faults-{engine:?}").to_lowercase());
         fs::create_dir_all(&logs).unwrap();
@@ -93,8 +93,8 @@ impl Fleet {
             let mut command = user.program(&binary);
             command.args(["serve", "--listen", "127.0.0.1:0", "--lease-ttl", LEASE_TTL, "--rate-limit", "0", "--data"]);
             let (data, link) = if let Some(postgres) = &postgres {
-                let (data, link) =
-                    (user.path(&format!("data-{number}")), Proxy::start(&postgres.backends, dice.split()).await);
+                let data = user.path(&format!("data-{number}"));
+                let link = Proxy::start(&postgres.backends, rng.split()).await;
                 command.arg(&data).env("PORTBOT_DATABASE", postgres.url_through(link.address));
                 (data, Some(link))
             } else {
@@ -109,7 +109,7 @@ impl Fleet {
             workers: Vec::new(),
             servers,
             postgres,
-            client_link: Proxy::start(&backends, dice.split()).await,
+            client_link: Proxy::start(&backends, rng.split()).await,
             triage_token: String::new(),
             worker_disk: Disk::mount(&user.path("worker-0"), 32 + scale.jobs / 50),
             database_disk,
@@ -126,7 +126,8 @@ impl Fleet {
         fleet.triage_token = fleet.new_token("triager", Role::Triage).await;
         let token = fleet.new_token("workers", Role::Worker).await;
         for number in 0..WORKERS {
-            let (mut command, link) = (user.program(&binary), Proxy::start(&fleet.backends, dice.split()).await);
+            let mut command = user.program(&binary);
+            let link = Proxy::start(&fleet.backends, rng.split()).await;
             command.args(["worker", "--slots", "2", "--min-free", "1", "--folder", &format!("worker-{number}")]);
             command.env("PORTBOT_SERVER", format!("http://{}", link.address)).env("PORTBOT_TOKEN", &token);
             let command = if number == 0 { fleet.worker_disk.enter(&command) } else { command };
@@ -175,24 +176,25 @@ impl Fleet {
         eventually(what, async || {
             self.servers.iter().for_each(|server| server.node.assert_alive());
             self.workers.iter().for_each(|worker| worker.node.assert_alive());
-            let (clients, turn) = (self.clients(), self.turn.replace(self.turn.get() + 1));
-            tokio::time::timeout(PATIENCE, question(clients.get(turn % clients.len().max(1))?)).await.ok()?
+            let clients = self.clients();
+            let turn = self.turn.replace(self.turn.get() + 1);
+            tokio::time::timeout(REQUEST_TIMEOUT, question(clients.get(turn % clients.len().max(1))?)).await.ok()?
         })
         .await
     }
 
-    /// What the servers know of a worker's present life.
-    pub async fn standing(&self, worker: &Worker) -> Option<WorkerInfo> {
+    /// What the servers know of a worker since its last restart.
+    pub async fn worker_info(&self, worker: &Worker) -> Option<WorkerInfo> {
         let known = self.ask("a server lists the workers", async |client| client.workers().await.ok()).await;
         known.into_iter().find(|known| known.name == worker.name())
     }
 
     pub async fn jobs_held_by(&self, worker: &Worker) -> Vec<i64> {
-        self.standing(worker).await.map(|known| known.jobs).unwrap_or_default()
+        self.worker_info(worker).await.map(|known| known.jobs).unwrap_or_default()
     }
 
     pub async fn is_set_aside(&self, worker: &Worker) -> bool {
-        let offers = self.standing(worker).await.map(|known| known.offers).unwrap_or_default();
+        let offers = self.worker_info(worker).await.map(|known| known.offers).unwrap_or_default();
         offers.iter().filter_map(|offer| offer.problem.as_ref()).any(|problem| problem.contains("the disk is full"))
     }
 }

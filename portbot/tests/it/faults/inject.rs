@@ -1,4 +1,4 @@
-//! The faults. One series strikes the workers and another what they depend on, so that two often overlap.
+//! The faults. One series hits the workers and another the servers and the database, so two faults often overlap.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -10,13 +10,13 @@ use rustix::process::Signal;
 use tokio::time::sleep;
 
 use super::Scale;
-use super::dice::Dice;
 use super::fleet::{Fleet, Worker};
 use super::progress::Progress;
 use super::proxy::{Line, Proxy};
+use super::rng::Rng;
 use super::upstream::Upstream;
 
-/// A fault that meets nothing is made again, and is not counted.
+/// A fault that has no effect is repeated, and is not counted.
 const TRIES: usize = 10;
 /// How long a full disk may take to be noticed. SQLite first uses up the room in its write-ahead log.
 const LONGEST_FULL_DISK: Duration = Duration::from_secs(20);
@@ -62,12 +62,12 @@ impl<'a> Injector<'a> {
         Self { fleet, upstream, progress, scale, counts: RefCell::default() }
     }
 
-    pub async fn harm_workers(&self, dice: Dice) {
-        self.series(ON_WORKERS.to_vec(), dice).await;
+    pub async fn disrupt_workers(&self, rng: Rng) {
+        self.series(ON_WORKERS.to_vec(), rng).await;
     }
 
-    pub async fn harm_servers(&self, dice: Dice) {
-        self.series([ON_SERVERS, if self.fleet.postgres.is_some() { ON_POSTGRES } else { &[] }].concat(), dice).await;
+    pub async fn disrupt_servers(&self, rng: Rng) {
+        self.series([ON_SERVERS, if self.fleet.postgres.is_some() { ON_POSTGRES } else { &[] }].concat(), rng).await;
     }
 
     pub fn tally(&self) -> String {
@@ -84,27 +84,28 @@ impl<'a> Injector<'a> {
         u64::from(self.upstream.jobs()) * u64::from(faults) >= u64::from(self.total().min(faults)) * u64::from(jobs)
     }
 
-    /// Deals the kinds like cards, so that every round has each once.
-    async fn series(&self, mut kinds: Vec<Kind>, mut dice: Dice) {
+    /// Shuffles the kinds, so that every round has each once.
+    async fn series(&self, mut kinds: Vec<Kind>, mut rng: Rng) {
         for round in 0.. {
-            dice.shuffle(&mut kinds);
+            rng.shuffle(&mut kinds);
             for &kind in &kinds {
                 if round > 0 && self.total() >= self.scale.faults && self.upstream.has_had(self.scale) {
                     return;
                 }
-                let fault = Fault { kind, choice: dice.below(6), length: dice.millis(100..1500) };
+                let fault = Fault { kind, choice: rng.below(6), length: rng.millis(100..1500) };
                 eventually("the work keeps pace with the faults", async || self.is_due().then_some(())).await;
-                sleep(dice.millis(0..500)).await;
-                self.strike_home(fault).await;
+                sleep(rng.millis(0..500)).await;
+                self.inject_until_it_hits(fault).await;
                 *self.counts.borrow_mut().entry(kind).or_default() += 1;
             }
         }
     }
 
-    async fn strike_home(&self, fault: Fault) {
+    async fn inject_until_it_hits(&self, fault: Fault) {
         for _ in 0..TRIES {
-            let (at, began) = (jiff::Timestamp::now(), Instant::now());
-            let took_effect = self.strike(fault).await;
+            let at = jiff::Timestamp::now();
+            let began = Instant::now();
+            let took_effect = self.inject(fault).await;
             println!("{at:.3} {fault:?} took {:.1?}{}", began.elapsed(), if took_effect { "" } else { ", and missed" });
             if took_effect {
                 return;
@@ -113,14 +114,14 @@ impl<'a> Injector<'a> {
         panic!("{fault:?} never took effect");
     }
 
-    /// Says whether the fault took effect. It has been mended by then.
-    async fn strike(&self, Fault { kind, choice, length }: Fault) -> bool {
+    /// Injects a fault and undoes it. Returns whether it had an effect.
+    async fn inject(&self, Fault { kind, choice, length }: Fault) -> bool {
         let fleet = self.fleet;
         if kind == Kind::FillWorkerDisk {
             return self.fill_worker_disk(length).await;
         }
         let (before, after) = fleet.workers.split_at(choice % fleet.workers.len());
-        let worker = self.first_at_work(after.iter().chain(before).collect()).await;
+        let worker = self.first_busy(after.iter().chain(before).collect()).await;
         let server = &fleet.servers[choice % fleet.servers.len()];
         let to_servers = || fleet.workers.iter().map(|worker| &worker.link).chain([&fleet.client_link]).collect();
         match kind {
@@ -133,13 +134,13 @@ impl<'a> Injector<'a> {
             }
             Kind::PauseWorker => {
                 worker.node.signal(Signal::STOP);
-                let has_expired = self.outlast_leases(worker, length).await;
+                let has_expired = self.wait_out_leases(worker, length).await;
                 worker.node.signal(Signal::CONT);
                 has_expired
             }
             Kind::CutWorkerOff => {
                 worker.link.isolate(true);
-                let has_expired = self.outlast_leases(worker, length).await;
+                let has_expired = self.wait_out_leases(worker, length).await;
                 worker.link.isolate(false);
                 has_expired
             }
@@ -150,8 +151,8 @@ impl<'a> Injector<'a> {
                 fleet.take_into_service(server).await;
                 true
             }
-            Kind::CutServersOff => spoil(to_servers(), Line::Cut, length * 3).await,
-            Kind::LoseReplies => spoil(to_servers(), Line::Losing(2), length).await,
+            Kind::CutServersOff => disrupt(to_servers(), Line::Cut, length * 3).await,
+            Kind::LoseReplies => disrupt(to_servers(), Line::Losing(2), length).await,
             Kind::FillDatabaseDisk => self.fill_database_disk(length).await,
             Kind::RestartPostgres => {
                 let postgres = fleet.postgres.as_ref().unwrap();
@@ -162,14 +163,14 @@ impl<'a> Injector<'a> {
                 postgres.recover().await;
                 true
             }
-            Kind::CutPostgresOff => spoil(server.link.iter().collect(), Line::Cut, length * 3).await,
-            Kind::LosePostgresReplies => spoil(server.link.iter().collect(), Line::Losing(12), length).await,
+            Kind::CutPostgresOff => disrupt(server.link.iter().collect(), Line::Cut, length * 3).await,
+            Kind::LosePostgresReplies => disrupt(server.link.iter().collect(), Line::Losing(12), length).await,
             Kind::FillWorkerDisk => unreachable!("it has a victim of its own"),
         }
     }
 
-    /// Waits for a moment at which a fault meets work under way.
-    async fn first_at_work(&self, candidates: Vec<&'a Worker>) -> &'a Worker {
+    /// Waits until a worker is running a job, so that a fault has something to hit.
+    async fn first_busy(&self, candidates: Vec<&'a Worker>) -> &'a Worker {
         eventually("a worker holds a job, and none is on its last attempt", async || {
             let known = self.fleet.ask("a server lists the workers", async |client| client.workers().await.ok()).await;
             let is_busy = |worker: &&Worker| known.iter().any(|it| it.name == worker.name() && !it.jobs.is_empty());
@@ -179,8 +180,9 @@ impl<'a> Injector<'a> {
     }
 
     /// Says whether a silent worker lost a job that it will still want to report on.
-    async fn outlast_leases(&self, worker: &Worker, length: Duration) -> bool {
-        let (fleet, mut has_expired) = (self.fleet, false);
+    async fn wait_out_leases(&self, worker: &Worker, length: Duration) -> bool {
+        let fleet = self.fleet;
+        let mut has_expired = false;
         let held = fleet.jobs_held_by(worker).await;
         let have_ended = async || fleet.jobs_held_by(worker).await.iter().all(|job| !held.contains(job)).then_some(());
         eventually("a silent worker's leases end", have_ended).await;
@@ -195,13 +197,14 @@ impl<'a> Injector<'a> {
     }
 
     async fn fill_worker_disk(&self, length: Duration) -> bool {
-        let (fleet, worker) = (self.fleet, &self.fleet.workers[0]);
-        // It would stay aside for half a minute after the last time.
+        let fleet = self.fleet;
+        let worker = &self.fleet.workers[0];
+        // Restart it, or it would refuse jobs for half a minute after the last full disk.
         if fleet.is_set_aside(worker).await {
             worker.node.end(Signal::KILL);
             worker.start();
         }
-        self.first_at_work(vec![worker]).await;
+        self.first_busy(vec![worker]).await;
         let is_noticed = within(LONGEST_FULL_DISK, async || {
             fleet.worker_disk.fill();
             fleet.is_set_aside(worker).await.then_some(())
@@ -234,12 +237,12 @@ impl<'a> Injector<'a> {
 }
 
 /// Says whether any message was held up or lost.
-async fn spoil(links: Vec<&Proxy>, line: Line, length: Duration) -> bool {
-    let harmed = || links.iter().map(|link| link.harmed()).sum::<u32>();
-    let before = harmed();
+async fn disrupt(links: Vec<&Proxy>, line: Line, length: Duration) -> bool {
+    let disrupted = || links.iter().map(|link| link.disrupted()).sum::<u32>();
+    let before = disrupted();
     links.iter().for_each(|link| link.set(line));
-    let has_harmed = within(Duration::from_secs(5), async || (harmed() > before).then_some(())).await.is_some();
+    let has_disrupted = within(Duration::from_secs(5), async || (disrupted() > before).then_some(())).await.is_some();
     sleep(length).await;
-    links.iter().for_each(|link| link.set(Line::Sound));
-    has_harmed
+    links.iter().for_each(|link| link.set(Line::Healthy));
+    has_disrupted
 }

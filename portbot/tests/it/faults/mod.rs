@@ -3,22 +3,22 @@
 //! `docs/testing.md` describes it, and `scripts/test-faults` runs its long form.
 
 mod audit;
-mod dice;
 mod fleet;
 mod inject;
 mod node;
 mod postgres;
 mod progress;
 mod proxy;
+mod rng;
 mod upstream;
 mod verdicts;
 
 use std::time::Instant;
 
-use dice::Dice;
 use fleet::Fleet;
 use inject::Injector;
 use progress::Progress;
+use rng::Rng;
 use upstream::Upstream;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,18 +52,21 @@ async fn run(engine: Engine) {
     let seed = setting("PORTBOT_FAULT_SEED", 1);
     let scale = Scale { jobs: setting("PORTBOT_FAULT_JOBS", 24), faults: setting("PORTBOT_FAULT_COUNT", 0) };
     println!("{engine:?}: PORTBOT_FAULT_SEED={seed} draws these faults again");
-    let (began, mut dice, user) = (Instant::now(), Dice::new(seed), crate::user::User::new());
-    let upstream = Upstream::new(&user, &scale, &mut dice);
-    let fleet = Fleet::start(&user, engine, &scale, &mut dice).await;
+    let began = Instant::now();
+    let mut rng = Rng::new(seed);
+    let user = crate::user::User::new();
+    let upstream = Upstream::new(&user, &scale, &mut rng);
+    let fleet = Fleet::start(&user, engine, &scale, &mut rng).await;
     let progress = Progress::default();
     let injector = Injector::new(&fleet, &upstream, &progress, &scale);
-    let (on_workers, on_servers) = (dice.split(), dice.split());
+    let on_workers = rng.split();
+    let on_servers = rng.split();
     let faults = async {
-        tokio::join!(injector.harm_workers(on_workers), injector.harm_servers(on_servers));
+        tokio::join!(injector.disrupt_workers(on_workers), injector.disrupt_servers(on_servers));
         progress.end_faults();
     };
     let ((), (), verdicts) =
-        tokio::join!(faults, progress.feed(&fleet, &upstream), verdicts::give(&fleet, &progress, dice.split()));
+        tokio::join!(faults, progress.feed(&fleet, &upstream), verdicts::give(&fleet, &progress, rng.split()));
     let findings = audit::check(&fleet, &upstream, &verdicts).await;
     println!("{engine:?}, seed {seed}, {} s\n{}{findings}", began.elapsed().as_secs(), injector.tally());
 }

@@ -56,7 +56,8 @@ impl Node {
     }
 
     pub fn log_from(&self, start: u64) -> String {
-        let (mut file, mut bytes) = (File::open(&self.log).unwrap(), Vec::new());
+        let mut file = File::open(&self.log).unwrap();
+        let mut bytes = Vec::new();
         file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut bytes)).unwrap();
         String::from_utf8_lossy(&bytes).into_owned()
     }

@@ -47,7 +47,8 @@ impl Progress {
 
     /// Runs until the faults end.
     pub async fn feed(&self, fleet: &Fleet, upstream: &Upstream<'_>) {
-        let (http, mut last) = (http(), 0);
+        let http = http();
+        let mut last = 0;
         while !self.have_faults_ended() {
             for event in
                 fleet.ask("a server lists events", async |client| events_after(&http, client, last).await).await

@@ -9,7 +9,7 @@ use portbot_model::Status;
 use portbot_testkit::Repository;
 
 use super::Scale;
-use super::dice::Dice;
+use super::rng::Rng;
 use crate::user::User;
 
 pub const PROJECT: &str = "jit";
@@ -63,12 +63,12 @@ pub struct Upstream<'a> {
 }
 
 impl<'a> Upstream<'a> {
-    pub fn new(user: &'a User, scale: &Scale, dice: &mut Dice) -> Self {
+    pub fn new(user: &'a User, scale: &Scale, rng: &mut Rng) -> Self {
         user.write("portbot.toml", CONFIG);
         Repository::init(&user.path("upstream"));
         let commits = scale.jobs.div_ceil(2).max(16);
         let upstream =
-            Self { user, landed: Cell::new(0), culprit: commits / 2 + dice.below(commits as usize / 4) as u32 };
+            Self { user, landed: Cell::new(0), culprit: commits / 2 + rng.below(commits as usize / 4) as u32 };
         upstream.land(FIRST_TASKS + 3);
         upstream
     }
@@ -85,12 +85,13 @@ impl<'a> Upstream<'a> {
         self.jobs() >= scale.jobs && self.landed() > self.culprit
     }
 
-    pub fn deserved(&self, landing: u32, target: &str) -> Status {
+    pub fn expected_status(&self, landing: u32, target: &str) -> Status {
         if target == "fragile" && landing >= self.culprit { Status::Fail } else { Status::Pass }
     }
 
     pub fn land(&self, count: u32) {
-        let (before, mut stream) = (self.landed.replace(self.landed() + count), String::new());
+        let before = self.landed.replace(self.landed() + count);
+        let mut stream = String::new();
         for landing in before + 1..=before + count {
             let time = 1_700_000_000 + landing;
             writeln!(stream, "commit refs/heads/main\ncommitter developer <developer@example.org> {time} +0000")

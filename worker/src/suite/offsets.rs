@@ -1,15 +1,15 @@
-//! Finds a stretch of a report in output that has standard error mixed in.
+//! Maps offsets in a report to offsets in the log, where standard error is mixed in.
 
 use std::ops::Range;
 
 use crate::process::Burst;
 
-/// Bounds the memory. Past it, later places are only roughly right.
+/// Limits memory use. Beyond this, offsets are only approximate.
 const MAX_INSERTS: usize = 1 << 20;
 
-/// Where standard error was put between the bytes of a report.
+/// Where standard error was inserted between the bytes of a report.
 #[derive(Default)]
-pub struct Places {
+pub struct LogOffsets {
     inserts: Vec<Insert>,
     /// The report's latest burst.
     latest: Range<u64>,
@@ -22,7 +22,7 @@ struct Insert {
     total: u64,
 }
 
-impl Places {
+impl LogOffsets {
     pub fn add(&mut self, Burst { stdout, stderr }: &Burst) {
         if !stdout.is_empty() {
             self.latest = self.latest.end..self.latest.end + stdout.len() as u64;
@@ -39,14 +39,14 @@ impl Places {
         !self.inserts.is_empty()
     }
 
-    /// A stretch owns the standard error just before it. A failure also gets what came with its last line or
-    /// right after, since that may be its cause.
-    pub fn locate(&self, stretch: Range<u64>, is_failure: bool) -> Range<u64> {
+    /// A test's range includes the standard error just before it. A failure's also includes what came with or right
+    /// after its last line, since that may be the cause.
+    pub fn locate(&self, range: Range<u64>, is_failure: bool) -> Range<u64> {
         let inserts_before = |offset: u64| self.inserts.partition_point(|insert| insert.after.end < offset);
         let place = |offset: u64| offset + self.inserts[..inserts_before(offset)].last().map_or(0, |last| last.total);
-        let next = self.inserts.get(inserts_before(stretch.end));
-        let own = next.filter(|next| is_failure && next.after.start < stretch.end);
-        place(stretch.start)..own.map_or_else(|| place(stretch.end), |own| own.after.end + own.total)
+        let next = self.inserts.get(inserts_before(range.end));
+        let own = next.filter(|next| is_failure && next.after.start < range.end);
+        place(range.start)..own.map_or_else(|| place(range.end), |own| own.after.end + own.total)
     }
 }
 
@@ -56,13 +56,14 @@ mod tests {
 
     #[test]
     fn a_test_keeps_its_place_and_a_failure_gets_the_errors_beside_it() {
-        let (mut places, mut log) = (Places::default(), String::new());
+        let mut offsets = LogOffsets::default();
+        let mut log = String::new();
         for (stdout, stderr) in [("", "1"), ("aa", ""), ("bbcc", "2"), ("", "3"), ("dd", "")] {
-            places.add(&Burst { stdout: stdout.into(), stderr: stderr.into() });
+            offsets.add(&Burst { stdout: stdout.into(), stderr: stderr.into() });
             log.extend([stdout, stderr]);
         }
         let text = |start, is_failure| {
-            let Range { start, end } = places.locate(start..start + 2, is_failure);
+            let Range { start, end } = offsets.locate(start..start + 2, is_failure);
             &log[start as usize..end as usize]
         };
         assert_eq!([0, 2, 4, 6].map(|start| text(start, false)), ["1aa", "bb", "cc", "23dd"]);

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::time::Duration;
 
-pub struct Dice(u64);
+pub struct Rng(u64);
 
-impl Dice {
+impl Rng {
     pub fn new(seed: u64) -> Self {
         Self(seed)
     }
@@ -17,7 +17,7 @@ impl Dice {
         mixed ^ (mixed >> 31)
     }
 
-    /// Dice for a concurrent part, whose timing must not change what the others draw.
+    /// A generator for a concurrent part, whose timing must not change what the others draw.
     pub fn split(&mut self) -> Self {
         Self(self.next())
     }

@@ -10,7 +10,7 @@ pub struct Process {
 }
 
 /// `root` and all that descend from it, parents first.
-pub fn family(root: Pid) -> impl Iterator<Item = Process> {
+pub fn descendants(root: Pid) -> impl Iterator<Item = Process> {
     let mut pending = vec![root];
     std::iter::from_fn(move || {
         let mut process = Process { pid: pending.pop()?, threads: 0 };
@@ -28,7 +28,7 @@ impl Process {
         format!("/proc/{}/{name}", self.pid.as_raw_nonzero())
     }
 
-    /// The memory that no file backs. Pages that it shares count in full, which is quick to find out.
+    /// Anonymous, shared and swapped memory. It is quick to read, but counts shared pages in full.
     pub fn memory_at_most(&self) -> u64 {
         self.bytes("status", &["RssAnon:", "RssShmem:", "VmSwap:"]).unwrap_or(0)
     }
@@ -45,7 +45,7 @@ impl Process {
     }
 }
 
-/// Reads a line such as `RssAnon:  120 kB` or `oom_kill 1`.
+/// ReadWatcher a line such as `RssAnon:  120 kB` or `oom_kill 1`.
 pub fn number_after(text: &str, name: &str) -> Option<u64> {
     let number = |line: &str| {
         let mut words = line.split_whitespace();

@@ -13,9 +13,9 @@ use crate::process::{Ending, Finished};
 /// The exit status with which a test says that it does not apply, as in Automake and Meson.
 const SKIPPED: i32 = 77;
 
-/// What a command, a suite or a whole job has found.
+/// The results of a command, a suite or a whole job.
 #[derive(Debug, Default)]
-pub struct Findings {
+pub struct Results {
     pub tests: Vec<TestResult>,
     /// The first reason why tests may be missing.
     pub incomplete: Option<String>,
@@ -23,20 +23,20 @@ pub struct Findings {
     /// How many tests ran, by the count of reports that name failures only.
     pub tests_counted: Option<u32>,
     /// The runner has applied the lists itself.
-    pub is_judged: bool,
+    pub runner_applied_lists: bool,
 }
 
-/// What one command's results are filed under.
+/// The suite, variant and test that one command's results belong to.
 #[derive(Debug, Clone, Copy)]
-pub struct Subject<'a> {
+pub struct Scope<'a> {
     pub suite: &'a str,
     pub variant: &'a str,
     /// Empty for a command that runs the whole suite.
     pub test: &'a str,
 }
 
-impl Subject<'_> {
-    /// A result for `part` of the subject, or for the subject itself if `part` is empty.
+impl Scope<'_> {
+    /// A result for the subtest `part`, or for the whole command if `part` is empty.
     pub fn result(&self, part: &str, outcome: Outcome, detail: &str, log: LogSpan) -> TestResult {
         TestResult {
             suite: self.suite.to_owned(),
@@ -51,52 +51,53 @@ impl Subject<'_> {
     }
 
     /// The one result of a command that is judged by its exit status.
-    pub fn judge_exit(&self, finished: &Finished, log: LogSpan) -> Findings {
+    pub fn results_of_exit(&self, finished: &Finished, log: LogSpan) -> Results {
         let outcome = if finished.ending == Ending::Exit(SKIPPED) { Outcome::Skip } else { finished.ending.outcome() };
-        let detail = if finished.ok() { String::new() } else { finished.why() };
+        let detail = if finished.ok() { String::new() } else { finished.failure_reason() };
         let duration_ms = finished.duration.as_millis().try_into().ok();
         let tests = vec![TestResult { duration_ms, ..self.result("", outcome, &detail, log) }];
-        Findings { tests, ..Findings::default() }
+        Results { tests, ..Results::default() }
     }
 
     /// What a report says. `locate` finds a case in the log.
-    pub fn judge_report(&self, report: &Report, locate: impl Fn(&Case) -> LogSpan) -> Findings {
+    pub fn results_of_report(&self, report: &Report, locate: impl Fn(&Case) -> LogSpan) -> Results {
         let tests = report.results().map(|case| TestResult {
             variant: one_line(&truncate(&join(self.variant, "+", &case.variant), MAX_NAME_CHARS)),
             duration_ms: case.duration_ms,
             ..self.result(&case.name, case.outcome, &case.detail, locate(&case))
         });
-        Findings {
+        Results {
             tests: tests.collect(),
             incomplete: report.incomplete.clone(),
             failures_only: Vec::from_iter(report.failures_only.then(|| self.suite.to_owned())),
             tests_counted: report.tests_counted(),
-            is_judged: false,
+            runner_applied_lists: false,
         }
     }
 
-    /// Adds what the report could not know: how its command ended. `running` is the test that had begun.
-    pub fn judge_ending(
+    /// Adds a failure for a bad exit status, a crash or a timeout, which the report cannot show. `running` is the test
+    /// that was in progress.
+    pub fn add_ending(
         &self,
-        found: &mut Findings,
+        results: &mut Results,
         finished: &Finished,
         running: Option<(&str, LogSpan)>,
         log: LogSpan,
     ) {
-        let hidden_crash = finished.hidden_crash().filter(|_| found.incomplete.is_some());
+        let hidden_crash = finished.hidden_crash().filter(|_| results.incomplete.is_some());
         match (finished.ending, hidden_crash) {
             (Ending::Exit(0), None) => {}
             (ending @ Ending::Exit(_), None) => {
-                if found.status() != Status::Fail {
-                    let said = Some(finished.why()).filter(|_| !finished.last_words.trim().is_empty());
+                if results.status() != Status::Fail {
+                    let said = Some(finished.failure_reason()).filter(|_| !finished.output_tail.trim().is_empty());
                     let detail = join(&ending.to_string(), ": ", &said.unwrap_or_default());
-                    found.tests.push(self.result("", Outcome::Fail, &detail, log));
+                    results.tests.push(self.result("", Outcome::Fail, &detail, log));
                 }
             }
             (Ending::Exit(_), Some(ending)) | (ending, _) => {
                 let (name, log) = running.unwrap_or(("", log));
-                found.tests.push(self.result(name, ending.outcome(), &ending.to_string(), log));
-                found.incomplete = Some(format!("it ended early: {ending}"));
+                results.tests.push(self.result(name, ending.outcome(), &ending.to_string(), log));
+                results.incomplete = Some(format!("the command ended early: {ending}"));
             }
         }
     }
@@ -106,7 +107,7 @@ fn join(first: &str, separator: &str, second: &str) -> String {
     [first, second].join(if first.is_empty() || second.is_empty() { "" } else { separator })
 }
 
-impl Findings {
+impl Results {
     pub fn status(&self) -> Status {
         match (self.tests.iter().any(|test| test.outcome.is_failure()), &self.incomplete) {
             (true, _) => Status::Fail,
@@ -115,27 +116,28 @@ impl Findings {
         }
     }
 
-    /// Takes in the findings of a part, which `name` stands for in a reason.
-    pub fn absorb(&mut self, name: &str, part: Self) {
+    /// Adds the results of a part. `name` identifies the part in the reason why tests are missing.
+    pub fn merge(&mut self, name: &str, part: Self) {
         self.tests.extend(part.tests);
         self.incomplete = self.incomplete.take().or(part.incomplete.map(|why| join(name, ": ", &why)));
         self.failures_only.extend(part.failures_only);
         self.failures_only.dedup();
         self.tests_counted = self.tests_counted.into_iter().chain(part.tests_counted).reduce(u32::saturating_add);
-        self.is_judged |= part.is_judged;
+        self.runner_applied_lists |= part.runner_applied_lists;
     }
 
     /// Leaves one result for each test and variant: the worst.
     pub fn merge_duplicates(&mut self) {
-        let (mut merged, mut places) = (Vec::<TestResult>::new(), HashMap::new());
+        let mut merged = Vec::<TestResult>::new();
+        let mut indexes = HashMap::new();
         for test in self.tests.drain(..) {
-            match places.entry((test.suite.clone(), test.name.clone(), test.variant.clone())) {
-                Entry::Vacant(place) => {
-                    place.insert(merged.len());
+            match indexes.entry((test.suite.clone(), test.name.clone(), test.variant.clone())) {
+                Entry::Vacant(index) => {
+                    index.insert(merged.len());
                     merged.push(test);
                 }
-                Entry::Occupied(place) if test.outcome.severity() > merged[*place.get()].outcome.severity() => {
-                    merged[*place.get()] = test;
+                Entry::Occupied(index) if test.outcome.severity() > merged[*index.get()].outcome.severity() => {
+                    merged[*index.get()] = test;
                 }
                 Entry::Occupied(_) => {}
             }
@@ -144,7 +146,7 @@ impl Findings {
     }
 
     /// Drops results past the server's limit, failures last.
-    pub fn fit_in_a_run(&mut self) {
+    pub fn truncate_to_limit(&mut self) {
         if self.tests.len() > MAX_TESTS_PER_RUN {
             self.tests.sort_by_key(|test| !test.outcome.is_failure());
             self.tests.truncate(MAX_TESTS_PER_RUN);

@@ -1,0 +1,6 @@
+//! The demo from end to end: real cross compilers, QEMU and the sandbox.
+
+mod built;
+mod dashboard;
+mod porting;
+mod results;
