@@ -171,7 +171,7 @@ fn latest(condition: &'static str, (project, target): (&str, &str), landing: u32
         .then(condition)
         .then_bind(" AND target = ", target)
         .then_bind(" AND landing <= ", landing)
-        .then_bind(" ORDER BY landing DESC LIMIT ", limit)
+        .then_bind(" ORDER BY landing DESC, jobs.id DESC LIMIT ", limit)
 }
 
 impl Db {

@@ -1,4 +1,4 @@
-//! Holds the lists against the results: tests that go unrun with no rule, and rules with no test.
+//! Compares the lists with the results, to find tests that no rule explains skipping, and rules that match no test.
 
 use std::collections::HashSet;
 
@@ -6,12 +6,12 @@ use portbot_model::Outcome;
 use portbot_model::api::{GapKind, ListWarning, TestGap};
 use portbot_results::lists::{Expect, Rule, unmatched};
 
-use super::Survey;
+use super::builder::ReportBuilder;
 use super::lists::to_warning;
-use crate::Result;
-use crate::latest::{LatestResult, LatestTest};
+use crate::base::Result;
+use crate::runs::{LatestResult, LatestTest};
 
-impl Survey<'_> {
+impl ReportBuilder<'_> {
     /// By test.
     pub(super) async fn gaps(&self) -> Result<Vec<TestGap>> {
         let lacking = self.lacking().await?;
@@ -38,18 +38,19 @@ impl Survey<'_> {
         Ok(self.latest.tests.iter().filter_map(gap).collect())
     }
 
-    /// The tests that another target ran, and this one did not, on the newest commit that both have tested in full.
-    /// Their latest runs will not do: the one that is behind would seem to lack every new test.
+    /// The tests that another target ran and this one did not, on the newest commit that both have tested in full.
+    /// Comparing their latest runs would make the slower target seem to lack every new test.
     async fn lacking(&self) -> Result<HashSet<i64>> {
         let mut lacking = HashSet::new();
         for other in self.latest.targets.iter().filter(|other| other.name != self.name) {
             let own_runs = self.latest.targets[self.index].runs.iter().filter(|run| run.is_complete);
             let mut pairs = own_runs.filter_map(|own| Some((own, other.runs.iter().find(|run| run.sha == own.sha)?)));
             let Some((own, theirs)) = pairs.next() else { continue };
-            let (had, ran) = (self.app.store.roster(own.roster).await?, self.app.store.roster(theirs.roster).await?);
+            let had = self.store.roster(own.roster).await?;
+            let ran = self.store.roster(theirs.roster).await?;
             let is_lacking = |number: i64| {
                 let key = self.latest.names.key(number);
-                // A result for a whole suite, as of a crash, is no test that could be run.
+                // A result for a whole suite, such as a crash, is not a test.
                 had.outcome(number).is_none()
                     && key.is_some_and(|key| !key.name.is_empty() && !own.names_failures_only(&key.suite))
             };

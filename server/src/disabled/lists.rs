@@ -1,4 +1,4 @@
-//! Reads one target's rules at its tip, under each of its variants, with where each came from and when it went.
+//! Reads one target's rules at its tip, under each variant, with the commits that added and removed them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -8,10 +8,10 @@ use portbot_model::api::ListWarning;
 use portbot_model::config::Plan;
 use portbot_results::lists::{BuildFlags, Expect, Expectations, Judge, List, Platform, Rule, Warning};
 
-/// How far back to look for lists that can be read, while those at the tip cannot.
+/// How many commits to go back for lists that parse, while those at the tip do not.
 const BROKEN_LANDINGS: usize = 200;
 
-/// What the lists say of one test or wildcard. Of several rules for it, the strongest speaks.
+/// What the lists say of one test or wildcard. Of several rules for it, the strongest wins.
 pub struct TipRule {
     pub dated: DatedRule,
     /// Empty if it holds under all of the target's variants.
@@ -51,14 +51,14 @@ pub fn variants(plan: &Plan) -> Vec<&str> {
     if names.is_empty() { vec![""] } else { names.into_iter().collect() }
 }
 
-/// Keeps one target's histories, so that a new tip costs only its own commits.
+/// Caches the history of one target's lists, so that only new commits are read when the tip moves.
 #[derive(Default)]
 pub struct ListReader {
     by_variant: HashMap<String, ListHistory>,
 }
 
 impl ListReader {
-    /// `tasked` are the tests that have a task, whose rules may have gone.
+    /// `tasked` are the tests that have a task. Their rules may have been removed.
     pub fn read(&mut self, repo: &Repo, plan: &Plan, tip: Sha, tasked: &[String]) -> Result<TargetLists, ListsError> {
         let mut read = TargetLists::default();
         let Some((commit, lists)) = readable_lists(repo, plan, tip, &mut read.warnings)? else { return Ok(read) };
@@ -123,7 +123,7 @@ fn is_stronger(rule: &Rule, known: &BTreeMap<String, TipRule>) -> bool {
     known.get(&rule.test).is_none_or(|known| known.dated.rule.expect < rule.expect)
 }
 
-/// The newest lists that all read. A slip in one file must not look as if every test had been enabled.
+/// The newest lists that all parse. A typo in one file must not look as if every test had been enabled.
 fn readable_lists(
     repo: &Repo,
     plan: &Plan,
@@ -146,4 +146,13 @@ fn readable_lists(
         next = repo.commit(commit)?.parents.first().copied();
     }
     Ok(None)
+}
+
+/// A target's lists, with the reader that updates them.
+#[derive(Default)]
+pub struct CachedLists {
+    pub reader: ListReader,
+    /// The tip, and the tests with tasks, that `lists` was read for.
+    pub inputs: Option<(Sha, Vec<String>)>,
+    pub lists: TargetLists,
 }

@@ -1,20 +1,20 @@
 //! Queues probes: clean runs of a target's disabled tests, for workers with nothing else to do.
 //!
-//! A commit is probed once. Only the tests that pass are probed again on it, until they have passed often enough or
-//! have failed. So a branch that stands still gets no more jobs.
+//! A commit is probed once. The tests that pass are probed again on it, until they fail or have passed often enough. So
+//! an idle branch gets no more jobs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use portbot_model::api::JobState;
 use portbot_model::{Millis, Purpose, Status};
 use portbot_results::lists::Expect;
+use portbot_store::{JobOptions, JobSelection, NewJob, Priority};
 
-use super::Survey;
+use super::builder::ReportBuilder;
 use super::trials::{RuleRuns, is_proven};
-use crate::store::{JobOptions, JobSelection, NewJob, Priority};
-use crate::{Result, now};
+use crate::base::Result;
 
-/// A wildcard for more results than this switches off a suite, which is a choice and no defect.
+/// A wildcard that matches more results than this disables a suite on purpose, and is not probed.
 const MAX_TESTS_PER_RULE: usize = 1000;
 
 /// `earlier` is the last probe, if that was of the same commit under the same configuration.
@@ -23,16 +23,17 @@ fn is_due(rule: &RuleRuns<'_>, earlier: Option<i64>) -> bool {
     match (rule.expect, earlier) {
         (Expect::Flaky | Expect::Slow, _) => false,
         (Expect::Skip, None) => true,
-        // Ordinary runs try it on every commit, so it needs a probe only to go on from a pass.
+        // Ordinary runs already run such a test on every commit, so it is probed only once it has passed.
         (Expect::Fail, None) => streak.is_some(),
         (Expect::Skip | Expect::Fail, Some(job)) => streak.is_some_and(|trial| trial.job >= job),
     }
 }
 
-impl Survey<'_> {
-    /// Gives the time at which to look again, if a probe is waiting for its turn.
+impl ReportBuilder<'_> {
+    /// Returns when the next probe is due, if one is waiting.
     pub(super) async fn queue_probe(&self, rules: &BTreeMap<&str, RuleRuns<'_>>) -> Result<Option<Millis>> {
-        let (project, probes) = (self.project.name(), &self.project.config.probes);
+        let project = self.project.name();
+        let probes = &self.project.config.probes;
         // The newest commit that built, since a probe of a broken one could tell nothing.
         let Some(built) = self.latest.targets[self.index].runs.first() else { return Ok(None) };
         if !probes.enabled || self.target.plan.suites.is_empty() || rules.is_empty() {
@@ -44,7 +45,7 @@ impl Survey<'_> {
             limit: Some(1),
             ..JobSelection::default()
         };
-        let last = self.app.store.read().await?.jobs(project, selection).await?.pop();
+        let last = self.store.read().await?.jobs(project, selection).await?.pop();
         if last.as_ref().is_some_and(|job| matches!(job.state, JobState::Queued | JobState::Running)) {
             return Ok(None);
         }
@@ -63,12 +64,12 @@ impl Survey<'_> {
             return Ok(None);
         }
         let turn = last_run.map_or(0, |run| run.finished_at + probes.every.millis());
-        if turn > now() {
+        if turn > self.clock.now() {
             return Ok(Some(turn));
         }
         let probe = NewJob {
             target: self.name.to_owned(),
-            // Servers that come to this at once queue one job between them.
+            // The key makes it one job, even if several servers queue it at once.
             key: format!("probe after {}", last.as_ref().map_or(0, |job| job.id)),
             sha: built.sha,
             landing: built.landing,
@@ -80,8 +81,8 @@ impl Survey<'_> {
                 ..JobOptions::default()
             },
         };
-        let mut db = self.app.store.write().await?;
-        db.queue_jobs(project, vec![probe], now()).await?;
+        let mut db = self.store.write().await?;
+        db.queue_jobs(project, vec![probe], self.clock.now()).await?;
         db.commit().await?;
         Ok(None)
     }

@@ -1,24 +1,26 @@
-//! Describes a target's rules: each with its trial, their sum, and the tasks that follow from them.
+//! Describes a target's rules, sums them up, and derives their `re-enable` tasks.
 
 use std::collections::{BTreeMap, HashMap};
 
 use portbot_model::DAY_MS;
 use portbot_model::api::*;
+use portbot_store::TaskKey;
 
+use super::builder::ReportBuilder;
+use super::lists::CachedLists;
 use super::trials::{RuleRuns, is_proven};
-use super::{Reading, Survey};
-use crate::store::TaskKey;
-use crate::tasks::{Derived, Subject};
+use crate::tasks::{Derived, Fact};
 
-impl Survey<'_> {
+impl ReportBuilder<'_> {
     /// The rules of this architecture alone come first, and the newest first.
     pub(super) fn describe_rules(
         &self,
         trials: &BTreeMap<&str, RuleRuns<'_>>,
-        all_targets: &HashMap<String, Reading>,
+        all_targets: &HashMap<String, CachedLists>,
     ) -> Vec<DisabledRule> {
         let rules = self.lists.rules.iter().map(|(test, held)| {
-            let (rule, others) = (&held.dated.rule, self.project.targets.keys().filter(|other| *other != self.name));
+            let rule = &held.dated.rule;
+            let others = self.project.targets.keys().filter(|other| *other != self.name);
             DisabledRule {
                 target: self.name.to_owned(),
                 test: test.clone(),
@@ -59,11 +61,11 @@ impl Survey<'_> {
     }
 
     /// `tasked` are the tests that have a task already. Any other gets one only once it has passed often enough.
-    pub(super) fn subjects(&self, rules: &[DisabledRule], tasked: &[String]) -> Vec<(TaskKey, Subject)> {
-        let subject = |test: &str, derived, reason| {
+    pub(super) fn facts(&self, rules: &[DisabledRule], tasked: &[String]) -> Vec<(TaskKey, Fact)> {
+        let fact = |test: &str, derived, reason| {
             let key = TaskKey { kind: TaskKind::ReEnable, scope: self.name.to_owned(), key: test.to_owned() };
             let title = format!("Enable {test} on {}", self.name);
-            (key, Subject { derived, title, reason, commit: None, closed_by: Vec::new() })
+            (key, Fact { derived, title, reason, commit: None, closed_by: Vec::new() })
         };
         let in_force = rules.iter().filter_map(|rule| {
             let (derived, reason) = match &rule.trial {
@@ -82,16 +84,16 @@ impl Survey<'_> {
                     (Derived::Moot, "It has yet to pass often enough since it last failed or was disabled.".to_owned())
                 }
             };
-            let (key, subject) = subject(&rule.test, derived, reason);
-            Some((key, Subject { commit: rule.since.as_ref().map(|since| since.hash), ..subject }))
+            let (key, fact) = fact(&rule.test, derived, reason);
+            Some((key, Fact { commit: rule.since.as_ref().map(|since| since.hash), ..fact }))
         });
         let gone = tasked.iter().filter(|test| !self.lists.rules.contains_key(*test)).map(|test| {
             match self.lists.removed_by.get(test).and_then(|sha| self.history.info(*sha)) {
                 Some(commit) => {
-                    let (key, subject) = subject(test, Derived::Done, format!("{} enabled it.", commit.label()));
-                    (key, Subject { closed_by: vec![commit.hash], ..subject })
+                    let (key, fact) = fact(test, Derived::Done, format!("{} enabled it.", commit.label()));
+                    (key, Fact { closed_by: vec![commit.hash], ..fact })
                 }
-                None => subject(test, Derived::Moot, "No list on the branch has its rule.".to_owned()),
+                None => fact(test, Derived::Moot, "No list on the branch has its rule.".to_owned()),
             }
         });
         in_force.chain(gone).collect()

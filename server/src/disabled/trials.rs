@@ -1,4 +1,4 @@
-//! Counts each rule's passes in a row, from probes and from ordinary runs.
+//! For each rule, counts how often in a row its tests have passed, in probes and in ordinary runs.
 //!
 //! The count is derived from the runs each time, in the order of their commits, so every server finds the same.
 
@@ -8,21 +8,21 @@ use std::collections::{BTreeMap, HashMap};
 use portbot_model::Outcome;
 use portbot_model::api::Trial;
 use portbot_results::lists::Expect;
+use portbot_store::{RunKind, RunStub};
 
-use super::Survey;
-use crate::Result;
-use crate::latest::is_pass;
-use crate::store::{RunKind, RunStub};
+use super::builder::ReportBuilder;
+use crate::base::Result;
+use crate::runs::is_pass;
 
 /// A test that is listed as flaky is expected to pass often, so a few passes say little.
 const FLAKY_FACTOR: u32 = 10;
 
-/// A rule, with the tests that it disables and what came of running them.
+/// A rule, with the tests that it disables and their results.
 pub struct RuleRuns<'a> {
     pub expect: Expect,
-    /// Runs from before the rule say nothing for its removal.
+    /// Runs from before the rule was added do not count towards removing it.
     pub since_landing: u32,
-    /// The id and the number of each, under each variant.
+    /// Each test's id and number, under each variant.
     pub tests: Vec<(&'a str, i64)>,
     pub trial: Option<Trial>,
     is_settled: bool,
@@ -33,7 +33,7 @@ pub fn is_proven(trial: &Trial) -> bool {
 }
 
 impl RuleRuns<'_> {
-    /// Takes in the next older run. `outcomes` has one for each test, or `None` where the run lacks it.
+    /// Adds the next older run. `outcomes` has one for each test, or `None` where the run lacks it.
     fn count(&mut self, run: &RunStub, outcomes: &[Option<Outcome>], passes: u32) {
         let ran = outcomes.iter().flatten().copied().filter(|outcome| *outcome != Outcome::Skip);
         let Some(outcome) = ran.max_by_key(|outcome| (!is_pass(*outcome), outcome.severity())) else { return };
@@ -48,22 +48,23 @@ impl RuleRuns<'_> {
     }
 }
 
-impl<'a> Survey<'a> {
+impl<'a> ReportBuilder<'a> {
     /// By rule. One that matches no test that the target has is left out.
     pub(super) async fn trials(&self) -> Result<BTreeMap<&'a str, RuleRuns<'a>>> {
-        let (mut rules, passes) = (self.rules_with_tests(), self.project.config.probes.passes);
+        let mut rules = self.rules_with_tests();
+        let passes = self.project.config.probes.passes;
         if rules.is_empty() {
             return Ok(rules);
         }
         for run in self.recent_runs(passes).await? {
-            let roster = self.app.store.roster(run.roster).await?;
+            let roster = self.store.roster(run.roster).await?;
             let has_run = |(_, number): &(&str, i64)| roster.outcome(*number).is_some_and(|it| it != Outcome::Skip);
             let open = rules.values_mut().filter(|rule| !rule.is_settled && rule.since_landing <= run.landing);
             let open: Vec<&mut RuleRuns<'_>> = open.filter(|rule| rule.tests.iter().any(has_run)).collect();
             if open.is_empty() {
                 continue;
             }
-            let findings = self.app.store.read().await?.findings(&[run.job]).await?;
+            let findings = self.store.read().await?.findings(&[run.job]).await?;
             let findings: HashMap<i64, Outcome> = findings.iter().map(|found| (found.test, found.outcome)).collect();
             for rule in open {
                 let outcome = |(_, number): &(&str, i64)| findings.get(number).copied().or(roster.outcome(*number));
@@ -74,7 +75,8 @@ impl<'a> Survey<'a> {
     }
 
     fn rules_with_tests(&self) -> BTreeMap<&'a str, RuleRuns<'a>> {
-        let (mut rules, mut skipped) = (BTreeMap::new(), HashMap::new());
+        let mut rules = BTreeMap::new();
+        let mut skipped = HashMap::new();
         for test in self.latest.tests.iter().filter(|_| !self.lists.rules.is_empty()) {
             for result in test.on(self.index) {
                 let key = self.latest.key(result);
@@ -95,7 +97,7 @@ impl<'a> Survey<'a> {
                 }
             }
         }
-        // A test that is skipped as a whole may report parts of its own once a probe runs it.
+        // A test that is skipped as a whole may report subtests once a probe runs it.
         for (number, key) in self.latest.names.iter().filter(|_| !skipped.is_empty()) {
             let mut wholes = key.name.match_indices('/').map(|(end, _)| [&*key.suite, &key.name[..end], &*key.variant]);
             if let Some(&(name, id)) = wholes.find_map(|whole| skipped.get(&whole)) {
@@ -105,11 +107,12 @@ impl<'a> Survey<'a> {
         rules
     }
 
-    /// Newest first, and enough to see any streak.
+    /// The recent runs, newest first: enough to hold the longest streak that a rule needs.
     async fn recent_runs(&self, passes: u32) -> Result<Vec<RunStub>> {
-        let (scope, mut db) = ((self.project.name(), self.name), self.app.store.read().await?);
+        let scope = (self.project.name(), self.name);
+        let mut db = self.store.read().await?;
         let mut runs = db.run_stubs(scope, RunKind::Whole, (2 * passes * FLAKY_FACTOR) as usize).await?;
-        // Between two probes of a rule, others may have had as many as they need.
+        // Probes of other rules can lie between two probes of this one.
         runs.extend(db.run_stubs(scope, RunKind::Probe, (2 * passes * passes) as usize).await?);
         runs.retain(|run| self.history.is_landed(self.target.fork.as_deref(), run.landing, run.sha));
         runs.sort_by_key(|run| Reverse((run.landing, run.job)));

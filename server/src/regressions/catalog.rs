@@ -1,4 +1,4 @@
-//! Turns stored runs into the compact ones that the analysis reads, and its checks back into names.
+//! Converts stored runs to the compact form that the analysis reads. There, a check is a build, a suite or a test.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -6,8 +6,7 @@ use std::sync::Arc;
 use portbot_model::config::Plan;
 use portbot_model::{Outcome, Purpose, Status};
 use portbot_results::regress::{Absence, Cause, Check, Failure, Roster, Run, Test, headline};
-
-use crate::store::{self, Finding, JobRow, Received, RunRow, TestKey, TestNames};
+use portbot_store::{self as store, Finding, JobRow, Received, RunRow, TestKey, TestNames};
 
 /// One target's tests. A group is a suite under one variant.
 #[derive(Default)]
@@ -27,6 +26,11 @@ pub fn name_of(names: &TestNames, check: Check) -> (String, &str) {
         Check::Report => ("report".to_owned(), ""),
         Check::Test(test) => names.key(test.number).map(|key| (key.id(), key.variant.as_str())).unwrap_or_default(),
     }
+}
+
+/// The number that stands for a check in a regression's id.
+pub fn check_number(check: Check) -> i64 {
+    check.test().map_or(0, |test| test.number)
 }
 
 /// The configured variant that a test runs under. A report may add its own after a `+`.
@@ -63,7 +67,7 @@ impl Catalog {
         self.rosters.insert(id, (Arc::new(roster), groups));
     }
 
-    /// A test under each variant that its suite has had.
+    /// The checks of one test, under each variant that its suite has had.
     fn variants_of(&self, suite: &str, name: &str) -> impl Iterator<Item = (&str, u32, i64)> {
         self.groups.get(suite).into_iter().flatten().filter_map(move |(variant, group)| {
             let key = TestKey { suite: suite.to_owned(), name: name.to_owned(), variant: variant.clone() };
@@ -80,7 +84,8 @@ impl Catalog {
 
     /// The run's roster must have been added.
     pub fn run(&mut self, plan: &Plan, job: &JobRow, row: &RunRow, findings: Vec<Finding>) -> Run {
-        let (summary, names) = (&row.summary, self.names.clone());
+        let summary = &row.summary;
+        let names = self.names.clone();
         let mut run = Run {
             job: job.id,
             landing: job.landing,
@@ -109,7 +114,8 @@ impl Catalog {
             let Some(key) = names.key(finding.test) else { continue };
             // A suite or a variant that has left the configuration can never pass again.
             let Some(base) = configured_variant(plan, key).or(job.is_upload().then_some("")) else { continue };
-            let (group, step) = (self.group(&key.suite, &key.variant), self.group(&key.suite, base));
+            let group = self.group(&key.suite, &key.variant);
+            let step = self.group(&key.suite, base);
             let is_suite = key.name.is_empty();
             let is_exit_status = is_suite && finding.outcome == Outcome::Fail;
             let check = Check::Test(Test { number: finding.test, group, step, is_suite, is_exit_status });
@@ -129,7 +135,7 @@ impl Catalog {
     pub fn unnumbered_uploads(&mut self, received: &Received) -> BTreeMap<u32, u32> {
         let mut by_group = BTreeMap::new();
         for (suite, uploads) in received.uploads_by_suite().into_iter().filter(|_| received.parts_expected == 0) {
-            // The step of a test whose variant is not configured.
+            // A variant that only a report names runs in the step of its suite.
             self.group(suite, "");
             by_group.extend(self.groups[suite].values().map(|group| (*group, uploads)));
         }
@@ -153,7 +159,7 @@ impl Catalog {
         let is_cut_short = row.summary.status == Status::Incomplete || !row.summary.reason.is_empty();
         let absence = if is_cut_short { Absence::Hidden } else { Absence::NoSuchTest };
         let mut groups: BTreeMap<_, _> = self.rosters[&row.roster].1.iter().map(|group| (*group, absence)).collect();
-        // An empty report names no test, which in a limited run would read as all of them being gone.
+        // In a job that is limited to some tests, an empty report must not read as if they had all been removed.
         if is_cut_short && !job.whole && row.summary.steps.iter().any(|step| !step.ok) {
             for suite in &plan.suites {
                 groups.extend(

@@ -1,22 +1,17 @@
-//! A regression as the API's message.
+//! Builds the API's `Regression` from an analysis.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use portbot_model::api::*;
-use portbot_results::regress::{Check, Ending, Episode, Finding, fails_within};
+use portbot_results::regress::{Ending, Episode, Finding, fails_within};
 
-use super::case::{Case, SAMPLE};
-use super::catalog::name_of;
+use super::catalog::{check_number, name_of};
+use super::culprit::{Analysis, SAMPLE};
 use super::wording;
 use crate::history::to_info;
 
-/// The number that stands for a check in a regression's id.
-pub fn check_number(check: Check) -> i64 {
-    check.test().map_or(0, |test| test.number)
-}
-
-impl Case<'_> {
+impl Analysis<'_> {
     fn kind(&self) -> RegressionKind {
         let tests = || self.group.episodes.iter().filter(|episode| episode.check.test().is_some());
         if self.is_environmental() {
@@ -86,7 +81,8 @@ impl Case<'_> {
 
     /// `task` is left for the caller, who numbers the new ones.
     pub fn describe(&self) -> Option<Regression> {
-        let (group, info) = (self.group, |landing| self.landing(landing).map(to_info));
+        let group = self.group;
+        let info = |landing| self.landing(landing).map(to_info);
         let tests = group.standing().filter(|episode| episode.check.test().is_some());
         let (tests, mut variants): (BTreeSet<String>, BTreeSet<&str>) =
             tests.map(|episode| name_of(&self.track.catalog.names, episode.check)).unzip();

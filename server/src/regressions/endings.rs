@@ -1,6 +1,6 @@
 //! Tells why a failing test is no longer in the reports: it was fixed, a list disables it, or it is gone.
 //!
-//! Results alone cannot. A runner leaves out what it skips, and some reports leave out what passes too.
+//! The results alone cannot tell: a runner leaves out what it skips, and some reports also leave out what passes.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -9,32 +9,33 @@ use portbot_model::config::Plan;
 use portbot_model::{Outcome, Sha};
 use portbot_results::lists::{BuildFlags, Judge};
 use portbot_results::regress::{Analysis, Ending, Episode, Seen, Timeline};
+use portbot_store::{JobRow, TestKey, TestNames};
 
-use crate::project::Project;
-use crate::store::{JobRow, TestKey, TestNames};
-use crate::{App, Result};
+use super::Regressions;
+use crate::base::Result;
 
 /// The job in which a test last failed, the first that does not mention it, and the test's number.
 type Question = (i64, i64, i64);
 
-/// Remembers its answers, since runs and commits never change.
+/// Caches its answers, since runs and commits never change.
 #[derive(Default)]
 pub struct Endings(HashMap<Question, Ending>);
 
-/// A test that failed, and then went unmentioned.
+/// A test that failed, and is missing from a later report.
 #[derive(Clone)]
 struct Vanished {
     question: Question,
     key: TestKey,
     outcome: Outcome,
-    /// What the results alone come to.
+    /// How it ended, judged by the results alone.
     seems: Ending,
     /// Its suite counts fewer tests than it did.
     has_fewer: bool,
 }
 
 fn question(timeline: &Timeline, episode: &Episode) -> Option<Question> {
-    let (end, test) = (episode.end?, episode.check.test().filter(|test| !test.is_suite)?);
+    let end = episode.end?;
+    let test = episode.check.test().filter(|test| !test.is_suite)?;
     let mut runs = timeline.at(end.edge.by).iter();
     let is_named = runs.clone().any(|run| episode.checks.iter().any(|check| run.names(*check)));
     let silent = runs.rfind(|run| matches!(run.seen(episode.check), Some(Seen::Passed | Seen::Absent)))?;
@@ -44,8 +45,7 @@ fn question(timeline: &Timeline, episode: &Episode) -> Option<Question> {
 impl Endings {
     pub async fn correct(
         &mut self,
-        app: &App,
-        project: &Project,
+        regressions: &Regressions,
         (timeline, names): (&Timeline, &TestNames),
         analysis: &mut Analysis,
     ) -> Result<()> {
@@ -66,7 +66,7 @@ impl Endings {
             }
         }
         for (jobs, tests) in open {
-            self.0.extend(answer(app, project, jobs, tests).await?);
+            self.0.extend(regressions.explain(jobs, tests).await?);
         }
         for episode in analysis.groups.iter_mut().flat_map(|group| &mut group.episodes) {
             if let Some(how) = question(timeline, episode).and_then(|question| self.0.get(&question)) {
@@ -77,28 +77,30 @@ impl Endings {
     }
 }
 
-async fn answer(
-    app: &App,
-    project: &Project,
-    (failed, silent): (i64, i64),
-    mut tests: Vec<Vanished>,
-) -> Result<Vec<(Question, Ending)>> {
-    let mut db = app.store.read().await?;
-    let (Some(failed), Some(silent)) = (db.job(failed).await?, db.job(silent).await?) else { return Ok(Vec::new()) };
-    let (received_then, received_now) = (db.received(&failed).await?, db.received(&silent).await?);
-    drop(db);
-    for Vanished { key, has_fewer, .. } in &mut tests {
-        let then = counted_by_step(&failed, key).or_else(|| received_then.tests_counted(&key.suite));
-        let now = counted_by_step(&silent, key).or_else(|| received_now.tests_counted(&key.suite));
-        *has_fewer = now.is_some() && now < then;
+impl Regressions {
+    async fn explain(&self, (failed, silent): (i64, i64), mut tests: Vec<Vanished>) -> Result<Vec<(Question, Ending)>> {
+        let mut db = self.store.read().await?;
+        let (Some(failed), Some(silent)) = (db.job(failed).await?, db.job(silent).await?) else {
+            return Ok(Vec::new());
+        };
+        let received_then = db.received(&failed).await?;
+        let received_now = db.received(&silent).await?;
+        drop(db);
+        for Vanished { key, has_fewer, .. } in &mut tests {
+            let then = counted_by_step(&failed, key).or_else(|| received_then.tests_counted(&key.suite));
+            let now = counted_by_step(&silent, key).or_else(|| received_now.tests_counted(&key.suite));
+            *has_fewer = now.is_some() && now < then;
+        }
+        let plan = self.project.target(&failed.target)?.plan.clone();
+        let asked = tests.clone();
+        let read =
+            self.repository.mirror.read(move |repo| Ok(endings(repo, &plan, [failed.sha, silent.sha], &asked))).await;
+        let endings = read.and_then(|endings| endings).unwrap_or_else(|error| {
+            tracing::warn!("cannot tell from git why a failing test left the reports: {error:#}");
+            tests.iter().map(|test| if test.has_fewer { Ending::Removed } else { test.seems }).collect()
+        });
+        Ok(tests.iter().map(|test| test.question).zip(endings).collect())
     }
-    let (plan, asked) = (project.target(&failed.target)?.plan.clone(), tests.clone());
-    let read = project.mirror.read(move |repo| Ok(endings(repo, &plan, [failed.sha, silent.sha], &asked))).await;
-    let endings = read.and_then(|endings| endings).unwrap_or_else(|error| {
-        tracing::warn!("cannot tell from git why a failing test left the reports: {error:#}");
-        tests.iter().map(|test| if test.has_fewer { Ending::Removed } else { test.seems }).collect()
-    });
-    Ok(tests.iter().map(|test| test.question).zip(endings).collect())
 }
 
 /// A step is named after its suite and its configured variant.
@@ -114,7 +116,8 @@ fn endings(repo: &Repo, plan: &Plan, [before, after]: [Sha; 2], tests: &[Vanishe
         let lists = changes.changes_lists.then(|| read_lists(repo, &plan.lists, commit).ok()).flatten();
         Judge::new(lists.unwrap_or_default(), plan, BuildFlags::default())
     };
-    let (then, now) = (judge_at(before), judge_at(after));
+    let then = judge_at(before);
+    let now = judge_at(after);
     let files = if tests.iter().any(|test| test.has_fewer) { repo.files(after)? } else { Vec::new() };
     let ending = |Vanished { key, outcome, seems, has_fewer, .. }: &Vanished| {
         let hides = |judge: &Judge| judge.hides(&key.id(), &key.variant, *outcome);

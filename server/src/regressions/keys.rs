@@ -9,22 +9,27 @@ use portbot_model::Sha;
 use portbot_model::api::TaskKind;
 use portbot_model::text::truncate;
 use portbot_results::regress::{Check, Episode, Group};
+use portbot_store::TaskKey;
 
 use super::catalog::name_of;
-use super::load::Track;
-use crate::store::TaskKey;
+use super::load::TargetRuns;
 use crate::tasks::Snapshot;
 
 /// Keeps a key within what PostgreSQL can index.
 const MAX_LABEL_CHARS: usize = 500;
 
-fn label(track: &Track, check: Check) -> String {
+fn label(track: &TargetRuns, check: Check) -> String {
     let (test, variant) = name_of(&track.catalog.names, check);
     truncate(format!("{test} {variant}").trim_end(), MAX_LABEL_CHARS).into_owned()
 }
 
 /// The key for a regression's first task.
-pub fn new_key(track: &Track, target: &str, group: &Group, sha_of: impl Fn(u32) -> Option<Sha>) -> Option<TaskKey> {
+pub fn new_key(
+    track: &TargetRuns,
+    target: &str,
+    group: &Group,
+    sha_of: impl Fn(u32) -> Option<Sha>,
+) -> Option<TaskKey> {
     let episode = group.first();
     let sha = sha_of(episode.confirmed_at.unwrap_or(episode.last_bad))?;
     let key = format!("{} at {sha}", label(track, episode.check));
@@ -32,7 +37,7 @@ pub fn new_key(track: &Track, target: &str, group: &Group, sha_of: impl Fn(u32) 
 }
 
 /// The tasks of each of a target's regressions, oldest first.
-pub fn tasks_by_group(snapshot: &Snapshot<'_>, target: &str, track: &Track) -> Vec<Vec<(i64, TaskKey)>> {
+pub fn tasks_by_group(snapshot: &Snapshot<'_>, target: &str, track: &TargetRuns) -> Vec<Vec<(i64, TaskKey)>> {
     let groups = &track.analysis.groups;
     let mut by_label: HashMap<String, Vec<(usize, &Episode)>> = HashMap::new();
     for (index, group) in groups.iter().enumerate() {
@@ -44,7 +49,7 @@ pub fn tasks_by_group(snapshot: &Snapshot<'_>, target: &str, track: &Track) -> V
         }
     }
     let fork = snapshot.project.targets.get(target).and_then(|target| target.fork.as_deref());
-    let rows = snapshot.board.tasks().map(|task| &task.row);
+    let rows = snapshot.table.tasks().map(|task| &task.row);
     let (mut tasks, mut orphans) = (vec![Vec::new(); groups.len()], Vec::new());
     for row in rows.filter(|row| row.key.kind == TaskKind::Regression && row.key.scope == target) {
         let Some((label, sha)) = row.key.key.rsplit_once(" at ") else { continue };

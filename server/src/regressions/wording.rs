@@ -5,12 +5,13 @@ use portbot_model::api::{Regression, RegressionKind};
 use portbot_model::text::{count, truncate};
 use portbot_results::regress::{End, Ending, Finding};
 
-use super::case::Case;
+use super::culprit::Analysis;
 
 const MAX_TITLE_CHARS: usize = 200;
 
 pub fn title(regression: &Regression) -> String {
-    let (target, cause) = (&regression.target, &regression.causes[0]);
+    let target = &regression.target;
+    let cause = &regression.causes[0];
     let only = if regression.only_here == Some(true) { " only" } else { "" };
     let new = if regression.kind == RegressionKind::NewTest { "new " } else { "" };
     let (one, many) = match cause.outcome {
@@ -35,7 +36,7 @@ pub fn title(regression: &Regression) -> String {
     truncate(&title, MAX_TITLE_CHARS).into_owned()
 }
 
-pub fn reason(case: &Case<'_>, regression: &Regression) -> String {
+pub fn reason(case: &Analysis<'_>, regression: &Regression) -> String {
     let end = match case.group.end() {
         Some(end) => Some(ending(case, end)),
         None => {
@@ -45,10 +46,11 @@ pub fn reason(case: &Case<'_>, regression: &Regression) -> String {
     [Some(beginning(case, regression)), debt(case), end].into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
-fn beginning(case: &Case<'_>, regression: &Regression) -> String {
+fn beginning(case: &Analysis<'_>, regression: &Regression) -> String {
     let first_bad = regression.first_bad.label();
     if let Some(change) = &regression.environment {
-        let (passed, fails) = (&change.passed_with, &change.fails_with);
+        let passed = &change.passed_with;
+        let fails = &change.fails_with;
         return match passed == fails {
             true => format!(
                 "No commit is to blame: one that passed now fails. The toolchain still reads {fails}, \
@@ -93,14 +95,14 @@ fn beginning(case: &Case<'_>, regression: &Regression) -> String {
     }
 }
 
-fn debt(case: &Case<'_>) -> Option<String> {
+fn debt(case: &Analysis<'_>) -> Option<String> {
     let task = case.debt.as_ref()?;
     let origin = case.snapshot.history.info(task.commit?)?.label();
     let state = if task.state().is_open() { "is still owed" } else { "was owed then" };
     Some(format!("The {} port of {origin} {state} (task {}).", task.key.scope, task.id))
 }
 
-fn ending(case: &Case<'_>, end: End) -> String {
+fn ending(case: &Analysis<'_>, end: End) -> String {
     let label = |landing| case.landing(landing).map(|commit| commit.label()).unwrap_or_default();
     let by = match (end.edge.exact(), end.edge.after) {
         (None, Some(after)) if after + 1 < end.edge.by => {

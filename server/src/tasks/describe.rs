@@ -6,30 +6,30 @@ use std::sync::Arc;
 use portbot_model::api::*;
 use portbot_model::{LedgerState, Sha};
 
-use super::{Judged, Snapshot};
+use super::{ResolvedTask, Snapshot};
 
 impl Snapshot<'_> {
-    pub fn title<'t>(&'t self, task: &Judged<'t>) -> &'t str {
+    pub fn title<'t>(&'t self, task: &ResolvedTask<'t>) -> &'t str {
         let of_commit = || self.history.title(task.commit?);
-        task.subject.map(|subject| subject.title.as_str()).or_else(of_commit).unwrap_or(&task.key.key)
+        task.fact.map(|fact| fact.title.as_str()).or_else(of_commit).unwrap_or(&task.key.key)
     }
 
-    /// Names a task in a line of news.
-    pub fn headline(&self, task: &Judged<'_>) -> String {
+    /// Names a task in an event's text.
+    pub fn headline(&self, task: &ResolvedTask<'_>) -> String {
         let label = task.commit.and_then(|sha| self.history.info(sha)).map(|commit| commit.label()).unwrap_or_default();
         format!("{} {} task {} ({label} {})", task.key.scope, task.key.kind, task.id, self.title(task))
     }
 
-    fn reason(&self, task: &Judged<'_>) -> String {
+    fn reason(&self, task: &ResolvedTask<'_>) -> String {
         let closer =
-            || task.standing.closed_by.and_then(|sha| self.history.info(sha)).map(|c| c.label()).unwrap_or_default();
-        if task.commit.is_some_and(|sha| self.history.ledger.commit(sha).is_none()) && task.standing.because.is_none() {
+            || task.status.closed_by.and_then(|sha| self.history.info(sha)).map(|c| c.label()).unwrap_or_default();
+        if task.commit.is_some_and(|sha| self.history.ledger.commit(sha).is_none()) && task.status.because.is_none() {
             return "Its commit is no longer on the branch.".to_owned();
         }
-        match (task.standing.because, task.entry) {
+        match (task.status.because, task.entry) {
             (Some(verdict), _) => {
-                let (actor, why) =
-                    (&verdict.actor, if verdict.text.is_empty() { ".".into() } else { format!(": {}", verdict.text) });
+                let actor = &verdict.actor;
+                let why = if verdict.text.is_empty() { ".".into() } else { format!(": {}", verdict.text) };
                 match verdict.action {
                     Action::Link => format!("{actor} linked it to {}{why}", closer()),
                     Action::Review => format!("Its review landed as {}.", closer()),
@@ -40,8 +40,8 @@ impl Snapshot<'_> {
             }
             (None, Some(_)) if task.is_before_baseline => "It is from before the baseline.".to_owned(),
             (None, Some(entry)) => entry.reason.clone(),
-            (None, None) => match (task.subject, task.key.kind) {
-                (Some(subject), _) => subject.reason.clone(),
+            (None, None) => match (task.fact, task.key.kind) {
+                (Some(fact), _) => fact.reason.clone(),
                 (None, TaskKind::Port) => "The history shows no debt for it.".to_owned(),
                 (None, _) => "The results no longer show it.".to_owned(),
             },
@@ -49,9 +49,10 @@ impl Snapshot<'_> {
     }
 
     /// The earlier open tasks that touch the same code, oldest first.
-    fn blockers(&self, task: &Judged<'_>) -> Arc<[i64]> {
+    fn blockers(&self, task: &ResolvedTask<'_>) -> Arc<[i64]> {
         let Some(origin) = task.key.origin().filter(|_| task.state().is_open()) else { return Arc::default() };
-        let (index, port) = (self.index(), &task.key.scope);
+        let index = self.index();
+        let port = &task.key.scope;
         index.blockers(task.id, || {
             let queue = index.port(port).into_iter().flat_map(|port| &port.open);
             let open: foldhash::HashMap<Sha, i64> =
@@ -61,8 +62,9 @@ impl Snapshot<'_> {
         })
     }
 
-    pub fn describe(&self, task: &Judged<'_>) -> Task {
-        let (history, is_open) = (&self.history, task.state().is_open());
+    pub fn describe(&self, task: &ResolvedTask<'_>) -> Task {
+        let history = &self.history;
+        let is_open = task.state().is_open();
         let scope = Some(task.key.scope.clone());
         let (port, target) = match task.key.kind {
             TaskKind::Port => (scope, None),
@@ -77,22 +79,19 @@ impl Snapshot<'_> {
             title: self.title(task).to_owned(),
             state: task.state(),
             reason: self.reason(task),
-            confidence: task
-                .entry
-                .filter(|_| task.standing.because.is_none())
-                .map(|entry| entry.confidence.to_string()),
+            confidence: task.entry.filter(|_| task.status.because.is_none()).map(|entry| entry.confidence.to_string()),
             commit: task.commit.and_then(|sha| history.info(sha)),
             closed_by: history.infos(task.closed_by()),
             suggested: task.entry.filter(|_| is_open).map_or_else(Vec::new, |entry| history.infos(&entry.suggested)),
-            assignee: task.standing.assignee.map(str::to_owned),
-            review_url: task.standing.review_url.map(str::to_owned),
+            assignee: task.status.assignee.map(str::to_owned),
+            review_url: task.status.review_url.map(str::to_owned),
             blocked_by: self.blockers(task).to_vec(),
             breaks: self.breaks(task).to_vec(),
-            draft: self.project.draft(task.id).filter(|_| is_open),
+            draft: self.cache.draft(task.id).filter(|_| is_open),
         }
     }
 
-    pub fn timeline(&self, task: &Judged<'_>) -> Vec<Moment> {
+    pub fn timeline(&self, task: &ResolvedTask<'_>) -> Vec<Moment> {
         let steps = task.entry.into_iter().flat_map(|entry| &entry.history).filter_map(|step| {
             let commit = self.history.info(step.commit)?;
             let what = if step.state == LedgerState::Open { "owed" } else { step.state.as_str() };
@@ -104,7 +103,7 @@ impl Snapshot<'_> {
                 commit: Some(commit),
             })
         });
-        let verdicts = self.board.verdicts(task.id).iter().map(|verdict| Moment {
+        let verdicts = self.table.verdicts(task.id).iter().map(|verdict| Moment {
             at: verdict.at,
             what: verdict.action.to_string(),
             actor: Some(verdict.actor.clone()),
@@ -121,19 +120,19 @@ impl Snapshot<'_> {
     }
 
     /// Every port's task for one origin.
-    pub fn tasks_of(&self, origin: Sha) -> impl Iterator<Item = Judged<'_>> {
+    pub fn tasks_of(&self, origin: Sha) -> impl Iterator<Item = ResolvedTask<'_>> {
         self.project.config.ports.keys().filter_map(move |port| self.port_task(port, origin))
     }
 
     /// A port's open port tasks, in working order.
-    pub fn queue(&self, port: &str) -> Vec<Judged<'_>> {
+    pub fn queue(&self, port: &str) -> Vec<ResolvedTask<'_>> {
         self.index().port(port).into_iter().flat_map(|port| &port.open).filter_map(|it| self.listed(it)).collect()
     }
 
     /// The first task in the queue that nobody has taken and nothing blocks. A blocker goes before what it blocks.
-    pub fn next(&self, port: &str) -> Option<Judged<'_>> {
-        let (mut stack, mut seen) =
-            (Vec::from_iter(self.index().port(port)?.open.iter().rev().map(|it| it.task.row.id)), HashSet::new());
+    pub fn next(&self, port: &str) -> Option<ResolvedTask<'_>> {
+        let mut stack = Vec::from_iter(self.index().port(port)?.open.iter().rev().map(|it| it.task.row.id));
+        let mut seen = HashSet::new();
         while let Some(id) = stack.pop() {
             if seen.insert(id) {
                 let task = self.task(id).ok()?;

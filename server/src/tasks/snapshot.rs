@@ -4,54 +4,58 @@ use std::sync::Arc;
 
 use portbot_ledger::Entry;
 use portbot_model::api::{TaskKind, TaskState};
-use portbot_model::{LedgerState, Sha};
+use portbot_model::{LedgerState, Millis, Sha};
+use portbot_store::{Db, NewVerdict, TaskKey};
 
-use super::board::{Board, Numbered};
-use super::standing::{Derived, Evidence, Standing, standing};
-use super::{Subject, SubjectsByKind};
+use super::Tasks;
+use super::cache::TaskCache;
+use super::facts::{Fact, FactsByKind};
+use super::status::{Derived, Evidence, TaskStatus, status};
+use super::table::{StoredTask, TaskTable};
+use crate::base::{Error, Result};
 use crate::history::History;
-use crate::project::Project;
-use crate::store::{Db, NewVerdict, TaskKey};
-use crate::{App, Error, Result};
+use crate::projects::Project;
 
 pub struct Snapshot<'a> {
     pub project: &'a Project,
+    pub(super) cache: &'a TaskCache,
+    pub now: Millis,
     pub history: Arc<History>,
-    pub board: Board,
-    pub subjects: SubjectsByKind,
+    pub table: TaskTable,
+    pub facts: FactsByKind,
 }
 
 /// One task, with the facts about it and its state.
-pub struct Judged<'a> {
+pub struct ResolvedTask<'a> {
     pub id: i64,
     pub key: &'a TaskKey,
     /// The commit that it is about.
     pub commit: Option<Sha>,
     pub entry: Option<&'a Entry>,
-    /// In place of `entry`, for a task that is no port task.
-    pub subject: Option<&'a Subject>,
+    /// What `entry` is to a port task, for the other kinds.
+    pub fact: Option<&'a Fact>,
     /// The ledger has it open, but it is from before the baseline.
     pub is_before_baseline: bool,
-    pub standing: Standing<'a>,
+    pub status: TaskStatus<'a>,
 }
 
-impl Judged<'_> {
+impl ResolvedTask<'_> {
     pub fn state(&self) -> TaskState {
-        self.standing.state
+        self.status.state
     }
 
     /// The commits that did the work.
     pub fn closed_by(&self) -> &[Sha] {
-        match (self.state(), &self.standing.closed_by, self.entry) {
+        match (self.state(), &self.status.closed_by, self.entry) {
             (TaskState::Done, Some(linked), _) => std::slice::from_ref(linked),
             (TaskState::Done, None, Some(entry)) => &entry.ported_by,
-            (TaskState::Done, None, None) => self.subject.map_or(&[], |subject| &subject.closed_by),
+            (TaskState::Done, None, None) => self.fact.map_or(&[], |fact| &fact.closed_by),
             _ => &[],
         }
     }
 }
 
-/// The ledger also has entries that it looked at and dismissed.
+/// The ledger also has entries for commits that turned out to need no port.
 pub(super) fn was_ever_owed(entry: &Entry) -> bool {
     entry.history.iter().any(|step| step.state != LedgerState::Moot)
 }
@@ -59,7 +63,7 @@ pub(super) fn was_ever_owed(entry: &Entry) -> bool {
 struct TaskEvidence<'a> {
     history: &'a History,
     entry: Option<&'a Entry>,
-    subject: Option<&'a Subject>,
+    fact: Option<&'a Fact>,
     commit: Option<Sha>,
 }
 
@@ -68,7 +72,7 @@ impl Evidence for TaskEvidence<'_> {
         let closed = self.entry.into_iter().filter(|entry| entry.state != LedgerState::Open);
         let commits = closed
             .flat_map(|entry| entry.ported_by.iter().copied().chain(entry.history.last().map(|step| step.commit)));
-        let commits = commits.chain(self.subject.into_iter().flat_map(|subject| subject.closed_by.iter().copied()));
+        let commits = commits.chain(self.fact.into_iter().flat_map(|fact| fact.closed_by.iter().copied()));
         commits.filter_map(|sha| self.history.identity(sha)).collect()
     }
 
@@ -78,64 +82,68 @@ impl Evidence for TaskEvidence<'_> {
     }
 
     fn reviewed(&self, url: &str) -> Option<Sha> {
-        // The origin's or the culprit's own review is a natural thing to paste, and closes nothing.
+        // People often paste the review of the origin or the culprit. That must not close the task.
         let mut landed = self.history.ledger.reviewed_at(url).into_iter().map(|commit| commit.sha);
         landed.rfind(|sha| Some(*sha) != self.commit && !self.history.ledger.is_reverted(*sha))
     }
 }
 
-impl<'a> Snapshot<'a> {
-    pub async fn read(app: &App, project: &'a Project) -> Result<Self> {
-        let history = project.require_history()?;
-        Self::committed(&mut app.store.read().await?, project, history).await
+impl Tasks {
+    pub async fn snapshot(&self) -> Result<Snapshot<'_>> {
+        let history = self.repository.require_history()?;
+        self.committed(&mut self.store.read().await?, history).await
     }
 
     /// Starts a transaction in which nobody else changes the project's tasks or verdicts.
-    pub async fn lock(app: &App, project: &'a Project) -> Result<(Self, Db)> {
-        Self::lock_with(app, project, None).await
+    pub(super) async fn lock(&self) -> Result<(Snapshot<'_>, Db)> {
+        self.lock_with(None).await
     }
 
-    /// Like [`Snapshot::lock`], on a history that is about to replace the project's.
-    pub(super) async fn lock_with(app: &App, project: &'a Project, history: Option<History>) -> Result<(Self, Db)> {
-        let mut db = app.store.write().await?;
-        db.lock_tasks(project.name()).await?;
-        // Only now, because whoever held the lock may have replaced it.
-        let history = history.map_or_else(|| project.require_history(), |history| Ok(Arc::new(history)))?;
-        Ok((Self::committed(&mut db, project, history).await?, db))
+    /// Like [`Tasks::lock`], on a history that is about to replace the project's.
+    pub(super) async fn lock_with(&self, history: Option<History>) -> Result<(Snapshot<'_>, Db)> {
+        let mut db = self.store.write().await?;
+        db.lock_tasks(self.project.name()).await?;
+        // Read after taking the lock, because its last holder may have replaced the history.
+        let history = history.map_or_else(|| self.repository.require_history(), |history| Ok(Arc::new(history)))?;
+        Ok((self.committed(&mut db, history).await?, db))
     }
 
-    async fn committed(db: &mut Db, project: &'a Project, history: Arc<History>) -> Result<Self> {
-        let mut snapshot = Self { project, history, board: project.cached_board(), subjects: project.subjects() };
+    async fn committed(&self, db: &mut Db, history: Arc<History>) -> Result<Snapshot<'_>> {
+        let Self { project, cache, clock, .. } = self;
+        let mut snapshot =
+            Snapshot { project, cache, now: clock.now(), history, table: cache.table(), facts: cache.facts() };
         snapshot.refresh(db).await?;
-        project.cache_board(&snapshot.board);
+        cache.update_table(&snapshot.table);
         Ok(snapshot)
     }
+}
 
-    /// Takes in what a transaction has written so far.
+impl Snapshot<'_> {
+    /// Reloads the tasks and verdicts, including those that this transaction has written.
     pub async fn refresh(&mut self, db: &mut Db) -> Result<()> {
-        Ok(self.board.refresh(db, self.project.name()).await?)
+        Ok(self.table.refresh(db, self.project.name()).await?)
     }
 
-    fn evidence(&self, task: &Numbered) -> TaskEvidence<'_> {
+    fn evidence(&self, task: &StoredTask) -> TaskEvidence<'_> {
         let entry = task.origin.and_then(|origin| self.history.ledger.entry(&task.row.key.scope, origin));
-        let subject = self.subjects.get(&task.row.key.kind).and_then(|subjects| subjects.by_task.get(&task.row.key));
-        TaskEvidence { history: &self.history, entry, subject, commit: task.origin.or_else(|| subject?.commit) }
+        let fact = self.facts.get(&task.row.key.kind).and_then(|facts| facts.by_task.get(&task.row.key));
+        TaskEvidence { history: &self.history, entry, fact, commit: task.origin.or_else(|| fact?.commit) }
     }
 
     /// Whether the facts behind this kind of task have been worked out yet.
     pub fn knows(&self, kind: TaskKind) -> bool {
-        kind == TaskKind::Port || self.subjects.contains_key(&kind)
+        kind == TaskKind::Port || self.facts.contains_key(&kind)
     }
 
-    /// The targets that are broken for want of a port task.
-    pub fn breaks(&self, task: &Judged<'_>) -> &[String] {
-        let breaks = self.subjects.values().find_map(|subjects| subjects.breaks.get(task.key));
+    /// The targets that are broken until this port task is done.
+    pub fn breaks(&self, task: &ResolvedTask<'_>) -> &[String] {
+        let breaks = self.facts.values().find_map(|facts| facts.breaks.get(task.key));
         breaks.filter(|_| task.state().is_open()).map_or(&[], Vec::as_slice)
     }
 
-    /// What a verdict that opens this task now would overrule.
+    /// The evidence that closes this task now. A verdict that reopens the task records it, to overrule it.
     pub(super) fn closers(&self, id: i64) -> Vec<String> {
-        self.board.task(id).map_or_else(Vec::new, |task| self.evidence(task).closers())
+        self.table.task(id).map_or_else(Vec::new, |task| self.evidence(task).closers())
     }
 
     pub fn is_before_baseline(&self, entry: &Entry) -> bool {
@@ -143,7 +151,7 @@ impl<'a> Snapshot<'a> {
         self.history.baseline > 0 && entry.state == LedgerState::Open && is_early()
     }
 
-    pub fn judge<'s>(&'s self, task: &'s Numbered) -> Judged<'s> {
+    pub fn judge<'s>(&'s self, task: &'s StoredTask) -> ResolvedTask<'s> {
         let evidence = self.evidence(task);
         let is_before_baseline = evidence.entry.is_some_and(|entry| self.is_before_baseline(entry));
         let derived =
@@ -151,21 +159,22 @@ impl<'a> Snapshot<'a> {
                 Some(LedgerState::Open) => Derived::Open,
                 Some(LedgerState::Ported) => Derived::Done,
                 Some(LedgerState::Moot) => Derived::Moot,
-                None => evidence.subject.map_or(Derived::Absent, |subject| subject.derived),
+                None => evidence.fact.map_or(Derived::Absent, |fact| fact.derived),
             };
-        let (id, key) = (task.row.id, &task.row.key);
-        let standing = standing(derived, self.board.verdicts(id), &evidence);
-        let TaskEvidence { entry, subject, commit, .. } = evidence;
-        Judged { id, key, commit, entry, subject, is_before_baseline, standing }
+        let id = task.row.id;
+        let key = &task.row.key;
+        let status = status(derived, self.table.verdicts(id), &evidence);
+        let TaskEvidence { entry, fact, commit, .. } = evidence;
+        ResolvedTask { id, key, commit, entry, fact, is_before_baseline, status }
     }
 
-    pub fn task(&self, id: i64) -> Result<Judged<'_>> {
+    pub fn task(&self, id: i64) -> Result<ResolvedTask<'_>> {
         let unknown =
             || Error::not_found(format!("{} has no task {id}; `portbot task list` shows them", self.project.name()));
-        Ok(self.judge(self.board.task(id).ok_or_else(unknown)?))
+        Ok(self.judge(self.table.task(id).ok_or_else(unknown)?))
     }
 
-    pub fn port_task(&self, port: &str, origin: Sha) -> Option<Judged<'_>> {
-        Some(self.judge(self.board.find(&TaskKey::port(port, origin))?))
+    pub fn port_task(&self, port: &str, origin: Sha) -> Option<ResolvedTask<'_>> {
+        Some(self.judge(self.table.find(&TaskKey::port(port, origin))?))
     }
 }

@@ -1,75 +1,72 @@
-//! Checks what people say about tasks, and appends it to the log.
+//! Checks people's verdicts on tasks, and stores them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use portbot_model::Sha;
 use portbot_model::api::*;
 use portbot_model::text::printable;
+use portbot_store::{Db, NewEvent, NewVerdict, TaskKey};
 
-use super::catch_up::event_kind;
-use super::{Judged, Snapshot};
-use crate::access::Caller;
+use super::reconcile::event_kind;
+use super::{ResolvedTask, Snapshot, Tasks};
+use crate::auth::Caller;
+use crate::base::{Error, Result, random_hex};
 use crate::history::to_stored;
-use crate::project::Project;
-use crate::store::{Db, NewEvent, NewVerdict, TaskKey};
-use crate::{App, Error, Result, now, random_hex};
 
-/// Files a port task. The flag says whether this call opened it; a task that exists is given as it is.
-pub async fn file(app: &App, project: &Project, caller: &Caller, request: &FileTask) -> Result<(Task, bool)> {
-    let (port, note) = (&request.port, checked_text(Action::File, &request.note)?);
-    project.port(port)?;
-    let (mut snapshot, mut db) = Snapshot::lock(app, project).await?;
-    let origin = to_stored(snapshot.history.lookup(&request.commit)?);
-    let key = TaskKey::port(port, origin.sha);
-    let is_new = snapshot.board.find(&key).is_none();
-    if is_new {
-        db.remember_commits(project.name(), vec![origin]).await?;
-        db.add_tasks(project.name(), vec![key.clone()], now()).await?;
-        snapshot.refresh(&mut db).await?;
-    }
-    let task = snapshot.judge(snapshot.board.find(&key).expect("just numbered"));
-    let (id, opens) = (task.id, task.state() == TaskState::Moot);
-    let earlier = snapshot.board.verdicts(id);
-    // Even where the ledger agrees today, so that the task stays open if it stops agreeing.
-    let files = opens || (task.state().is_open() && earlier.iter().all(|earlier| earlier.action != Action::File));
-    if files || !(note.is_empty() || earlier.iter().any(|earlier| earlier.text == note)) {
-        let action = if files { Action::File } else { Action::Note };
-        let verdict = new_verdict(&snapshot, id, caller, &random_hex::<12>(), action, &note, None);
-        append(&mut snapshot, &mut db, vec![verdict]).await?;
-    }
-    db.commit().await?;
-    Ok((snapshot.describe(&snapshot.task(id)?), opens || is_new))
-}
-
-/// Gives one verdict to all of its tasks, or to none. A request that is repeated with the same `key` adds nothing.
-pub async fn give(
-    app: &App,
-    project: &Project,
-    caller: &Caller,
-    request: &GiveVerdict,
-    key: Option<&str>,
-) -> Result<Vec<Task>> {
-    let ids: BTreeSet<i64> = request.tasks.iter().copied().collect();
-    if ids.is_empty() || ids.len() > MAX_TASKS_PER_VERDICT {
-        return Err(Error::invalid(format!("`tasks` must name from 1 to {MAX_TASKS_PER_VERDICT} tasks")));
-    }
-    let text = checked_text(request.action, &request.text)?;
-    let uid = key.map_or_else(random_hex::<12>, |key| format!("{} {} {key}", caller.name, request.action));
-    let (mut snapshot, mut db) = Snapshot::lock(app, project).await?;
-    let named = request.commit.as_deref().filter(|text| !text.trim().is_empty());
-    let named = named.map(|text| snapshot.history.lookup(text).map(|commit| commit.sha)).transpose()?;
-    let mut verdicts = Vec::new();
-    for &id in &ids {
-        let task = snapshot.task(id)?;
-        let is_repeat = snapshot.board.verdicts(id).iter().any(|earlier| earlier.uid == uid);
-        if !is_repeat && changes_anything(&task, request.action, caller)? {
-            let commit = commit_for(&task, request.action, named)?;
-            verdicts.push(new_verdict(&snapshot, id, caller, &uid, request.action, &text, commit));
+impl Tasks {
+    /// Files a port task, or returns the one that exists. The flag is true if this call opened it.
+    pub async fn file(&self, caller: &Caller, request: &FileTask) -> Result<(Task, bool)> {
+        let port = &request.port;
+        let note = checked_text(Action::File, &request.note)?;
+        self.project.port(port)?;
+        let (mut snapshot, mut db) = self.lock().await?;
+        let origin = to_stored(snapshot.history.lookup(&request.commit)?);
+        let key = TaskKey::port(port, origin.sha);
+        let is_new = snapshot.table.find(&key).is_none();
+        if is_new {
+            db.remember_commits(self.project.name(), vec![origin]).await?;
+            db.add_tasks(self.project.name(), vec![key.clone()], self.clock.now()).await?;
+            snapshot.refresh(&mut db).await?;
         }
+        let task = snapshot.judge(snapshot.table.find(&key).expect("just numbered"));
+        let id = task.id;
+        let opens = task.state() == TaskState::Moot;
+        let earlier = snapshot.table.verdicts(id);
+        // Recorded even if the ledger already has the debt, so that the task stays open if the ledger drops it.
+        let files = opens || (task.state().is_open() && earlier.iter().all(|earlier| earlier.action != Action::File));
+        if files || !(note.is_empty() || earlier.iter().any(|earlier| earlier.text == note)) {
+            let action = if files { Action::File } else { Action::Note };
+            let verdict = new_verdict(&snapshot, id, caller, &random_hex::<12>(), action, &note, None);
+            append(&mut snapshot, &mut db, vec![verdict]).await?;
+        }
+        db.commit().await?;
+        Ok((snapshot.describe(&snapshot.task(id)?), opens || is_new))
     }
-    append(&mut snapshot, &mut db, verdicts).await?;
-    db.commit().await?;
-    ids.into_iter().map(|id| Ok(snapshot.describe(&snapshot.task(id)?))).collect()
+
+    /// Gives one verdict to all of its tasks, or to none. A request that is repeated with the same `key` adds nothing.
+    pub async fn give_verdict(&self, caller: &Caller, request: &GiveVerdict, key: Option<&str>) -> Result<Vec<Task>> {
+        let ids: BTreeSet<i64> = request.tasks.iter().copied().collect();
+        if ids.is_empty() || ids.len() > MAX_TASKS_PER_VERDICT {
+            return Err(Error::invalid(format!("`tasks` must name from 1 to {MAX_TASKS_PER_VERDICT} tasks")));
+        }
+        let text = checked_text(request.action, &request.text)?;
+        let uid = key.map_or_else(random_hex::<12>, |key| format!("{} {} {key}", caller.name, request.action));
+        let (mut snapshot, mut db) = self.lock().await?;
+        let named = request.commit.as_deref().filter(|text| !text.trim().is_empty());
+        let named = named.map(|text| snapshot.history.lookup(text).map(|commit| commit.sha)).transpose()?;
+        let mut verdicts = Vec::new();
+        for &id in &ids {
+            let task = snapshot.task(id)?;
+            let is_repeat = snapshot.table.verdicts(id).iter().any(|earlier| earlier.uid == uid);
+            if !is_repeat && changes_anything(&task, request.action, caller)? {
+                let commit = commit_for(&task, request.action, named)?;
+                verdicts.push(new_verdict(&snapshot, id, caller, &uid, request.action, &text, commit));
+            }
+        }
+        append(&mut snapshot, &mut db, verdicts).await?;
+        db.commit().await?;
+        ids.into_iter().map(|id| Ok(snapshot.describe(&snapshot.task(id)?))).collect()
+    }
 }
 
 pub(super) fn checked_text(action: Action, text: &str) -> Result<String> {
@@ -89,9 +86,11 @@ pub(super) fn checked_text(action: Action, text: &str) -> Result<String> {
     }
 }
 
-/// An error if the verdict makes no sense for the task, and false if things already are as it says.
-fn changes_anything(task: &Judged<'_>, action: Action, caller: &Caller) -> Result<bool> {
-    let (id, state, assignee) = (task.id, task.state(), task.standing.assignee);
+/// An error if the verdict does not apply to the task, and false if it would change nothing.
+fn changes_anything(task: &ResolvedTask<'_>, action: Action, caller: &Caller) -> Result<bool> {
+    let id = task.id;
+    let state = task.state();
+    let assignee = task.status.assignee;
     match action {
         Action::Claim | Action::Review if !state.is_open() => {
             Err(Error::conflict(format!("task {id} is {state}; reopen it first")))
@@ -115,7 +114,7 @@ fn changes_anything(task: &Judged<'_>, action: Action, caller: &Caller) -> Resul
     }
 }
 
-fn commit_for(task: &Judged<'_>, action: Action, named: Option<Sha>) -> Result<Option<Sha>> {
+fn commit_for(task: &ResolvedTask<'_>, action: Action, named: Option<Sha>) -> Result<Option<Sha>> {
     let suggested = task.entry.map_or(&[][..], |entry| &entry.suggested);
     match (action, named, suggested) {
         (Action::Link | Action::Blame, Some(commit), _) | (Action::Link, None, &[commit]) => Ok(Some(commit)),
@@ -139,8 +138,8 @@ fn new_verdict(
         Action::File | Action::Reopen => snapshot.closers(task),
         _ => commit.and_then(|sha| snapshot.history.identity(sha)).into_iter().collect(),
     };
-    // It must come last even if this server's clock is behind another's.
-    let at = snapshot.board.verdicts(task).last().map_or(now(), |last| now().max(last.at));
+    // The new verdict must sort last, even if this server's clock is behind another's.
+    let at = snapshot.table.verdicts(task).last().map_or(snapshot.now, |last| snapshot.now.max(last.at));
     NewVerdict {
         task,
         uid: uid.to_owned(),
@@ -160,7 +159,7 @@ async fn append(snapshot: &mut Snapshot<'_>, db: &mut Db, verdicts: Vec<NewVerdi
     let mut states: BTreeMap<TaskState, Vec<i64>> = BTreeMap::new();
     for verdict in verdicts {
         let task = snapshot.task(verdict.task)?;
-        let before = snapshot.board.task(task.id).and_then(|numbered| numbered.row.announced());
+        let before = snapshot.table.task(task.id).and_then(|numbered| numbered.row.announced());
         let text =
             format!("{} is {} ({} by {})", snapshot.headline(&task), task.state(), verdict.action, verdict.actor);
         db.announce(NewEvent::new(project, event_kind(before, task.state()), verdict.at, text).task(task.id));

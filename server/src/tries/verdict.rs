@@ -17,7 +17,7 @@ pub struct Changes {
     pub old_failures: usize,
     /// The base's tests that did not run.
     pub gone: usize,
-    /// A suite crashed, hung, broke off or ran nothing, so those were not simply deleted.
+    /// A suite crashed, hung, was cut short or ran nothing, so the missing tests were not simply deleted.
     pub is_cut_off: bool,
 }
 
@@ -45,7 +45,7 @@ pub fn verdict(patched: Side<'_>, base: Option<Side<'_>>, changes: Changes) -> (
             let separator = if patched.reason.is_empty() { "" } else { "; " };
             (Status::Fail, format!("{}{separator}{}.", count(new, "new failure"), patched.reason))
         }
-        // Old failures must not excuse a report that the patch has cut short.
+        // A report that the patch cut short is no pass, even if its only failures are old ones.
         (Status::Fail, Some(_)) if !patched.reason.is_empty() && base.is_some_and(|base| base.reason.is_empty()) => {
             (Status::Incomplete, patched.reason.to_owned())
         }
@@ -55,7 +55,7 @@ pub fn verdict(patched: Side<'_>, base: Option<Side<'_>>, changes: Changes) -> (
     }
 }
 
-/// The verdict of several targets.
+/// The worst of several targets' results.
 pub fn worst(verdicts: impl IntoIterator<Item = Status>) -> Status {
     let weight = |status: &Status| match status {
         Status::Pass => 0,

@@ -1,4 +1,4 @@
-//! Reads a try back, with its verdict.
+//! Reads a try, and works out its result.
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -6,30 +6,145 @@ use std::sync::Arc;
 
 use portbot_model::api::{JobState, Page, Paging, TriedTest, Try, TryTarget};
 use portbot_model::{Outcome, Status};
+use portbot_store::{Finding, JobRow, Store, TestNames, TryRow};
 
+use super::Tries;
 use super::verdict::{Changes, Side, verdict, worst};
-use crate::project::Project;
-use crate::store::{Finding, JobRow, TestNames, TryRow};
-use crate::views::{cursor, page};
-use crate::{App, Error, Result};
+use crate::base::{Error, Result, cursor, page};
 
 /// How far back to look for a commit that built, where the base does not.
 const EARLIER_RUNS: usize = 500;
 
-pub async fn row(app: &App, id: i64) -> Result<TryRow> {
-    app.store.read().await?.try_row(id).await?.ok_or_else(|| Error::not_found(format!("there is no try {id}")))
+pub async fn find_try(store: &Store, id: i64) -> Result<TryRow> {
+    store.read().await?.try_row(id).await?.ok_or_else(|| Error::not_found(format!("there is no try {id}")))
 }
 
-pub async fn detail(app: &App, id: i64) -> Result<Try> {
-    let row = row(app, id).await?;
-    Ok(describe(app, app.project(&row.project)?, vec![row]).await?.remove(0))
-}
+impl Tries {
+    pub async fn detail(&self, id: i64) -> Result<Try> {
+        let row = find_try(&self.store, id).await?;
+        Ok(self.describe(vec![row]).await?.remove(0))
+    }
 
-/// Newest first.
-pub async fn list(app: &App, project: &Project, paging: &Paging) -> Result<Page<Try>> {
-    let rows = app.store.read().await?.tries(project.name(), cursor(paging)?, paging.size() + 1).await?;
-    let Page { items, next } = page(rows, paging, |row| row.id);
-    Ok(Page { items: describe(app, project, items).await?, next })
+    /// Newest first.
+    pub async fn list(&self, paging: &Paging) -> Result<Page<Try>> {
+        let rows = self.store.read().await?.tries(self.project.name(), cursor(paging)?, paging.size() + 1).await?;
+        let Page { items, next } = page(rows, paging, |row| row.id);
+        Ok(Page { items: self.describe(items).await?, next })
+    }
+
+    async fn describe(&self, rows: Vec<TryRow>) -> Result<Vec<Try>> {
+        let pairs = self.store.read().await?.try_jobs(&Vec::from_iter(rows.iter().map(|row| row.id))).await?;
+        let known = Tried::read(
+            &self.store,
+            self.project.name(),
+            pairs.iter().flat_map(|&(_, job, base)| [job, base]).collect(),
+        )
+        .await?;
+        let mut tries = Vec::new();
+        for TryRow { id, project: name, title, actor, created_at, base, .. } in rows {
+            let mut targets = Vec::new();
+            for &(_, job, base_job) in pairs.iter().filter(|pair| pair.0 == id) {
+                targets.push(self.compare(&known, known.job(job)?, known.job(base_job)?).await?);
+            }
+            let base = self.repository.find_commit(&base.to_string()).await?;
+            let verdicts: Option<Vec<Status>> = targets.iter().map(|target| target.verdict).collect();
+            tries.push(Try {
+                id,
+                project: name,
+                title,
+                actor,
+                base,
+                created_at,
+                verdict: verdicts.map(worst),
+                targets,
+            });
+        }
+        Ok(tries)
+    }
+
+    /// If the base does not build, the patch is compared with the last commit that did.
+    async fn last_built(&self, base: &JobRow) -> Result<Option<JobRow>> {
+        let history = self.repository.require_history()?;
+        let fork = self.project.target(&base.target).ok().and_then(|target| target.fork.as_deref());
+        let earlier =
+            self.store.read().await?.latest_results(&base.project, &base.target, base.landing, EARLIER_RUNS).await?;
+        let has_built = |job: &JobRow| side(job).is_some_and(|run| run.status != Status::BuildError);
+        Ok(earlier.into_iter().find(|job| has_built(job) && history.is_landed(fork, job.landing, job.sha)))
+    }
+
+    async fn compare(&self, known: &Tried, job: &JobRow, base: &JobRow) -> Result<TryTarget> {
+        let is_broken = |job: &JobRow| side(job).is_some_and(|run| run.status == Status::BuildError);
+        let mends_build = is_broken(base) && job.run.is_some() && !is_broken(job);
+        let built = if mends_build { self.last_built(base).await? } else { None };
+        let before = match &built {
+            Some(built) => Cow::Owned(self.store.read().await?.findings(&[built.id]).await?),
+            None => Cow::Borrowed(known.findings(base.id)),
+        };
+        let base = built.as_ref().unwrap_or(base);
+        let mut target = TryTarget {
+            target: job.target.clone(),
+            job: job.id,
+            state: job.state,
+            base_job: base.id,
+            verdict: (job.state == JobState::Cancelled).then_some(Status::Incomplete),
+            reason: if job.state == JobState::Cancelled { "It was cancelled.".to_owned() } else { String::new() },
+            new_failures: Vec::new(),
+            old_failures: Vec::new(),
+            fixed: Vec::new(),
+            mends_build,
+        };
+        let (Some(patched), Some(run)) = (side(job), &job.run) else { return Ok(target) };
+        if matches!(base.state, JobState::Queued | JobState::Running)
+            && matches!(patched.status, Status::Fail | Status::BuildError)
+        {
+            target.reason = "Waiting for its base, to tell old failures from new.".to_owned();
+            return Ok(target);
+        }
+        let own = known.findings(job.id);
+        let names = &known.names;
+        let roster = self.store.roster(run.roster).await?;
+        let failed_before: HashSet<i64> =
+            before.iter().filter(|old| old.outcome.is_failure()).map(|old| old.test).collect();
+        let tried = |finding: &Finding| {
+            let key = names.key(finding.test)?;
+            Some(TriedTest {
+                test: key.id(),
+                variant: key.variant.clone(),
+                outcome: finding.outcome,
+                detail: finding.detail.clone(),
+            })
+        };
+        for finding in own.iter().filter(|finding| finding.outcome.is_failure()) {
+            let list =
+                if failed_before.contains(&finding.test) { &mut target.old_failures } else { &mut target.new_failures };
+            list.extend(tried(finding));
+        }
+        let surprises: HashSet<i64> = own.iter().map(|finding| finding.test).collect();
+        let passes_now = |test: i64| roster.outcome(test) == Some(Outcome::Pass) && !surprises.contains(&test);
+        target.fixed =
+            before.iter().filter(|old| old.outcome.is_failure() && passes_now(old.test)).filter_map(tried).collect();
+        let new_failures = target.new_failures.len();
+        let old_failures = target.old_failures.len();
+        let mut changes = Changes { new_failures, old_failures, ..Changes::default() };
+        if let Some(before) = base.run.as_ref().filter(|_| base.sha == job.sha) {
+            // A result for the suite itself exists only when the whole suite breaks.
+            let named = |test: i64| names.key(test).filter(|key| !key.name.is_empty());
+            let before =
+                if before.roster == run.roster { Arc::default() } else { self.store.roster(before.roster).await? };
+            let gone =
+                before.iter().filter(|(test, ..)| roster.outcome(*test).is_none()).filter_map(|(test, ..)| named(test));
+            let gone: Vec<_> = gone.filter(|key| !run.failures_only.contains(&key.suite)).collect();
+            let has_died = own.iter().any(|own| matches!(own.outcome, Outcome::Crash | Outcome::Timeout));
+            let is_empty =
+                |suite: &str| !roster.iter().any(|(test, ..)| named(test).is_some_and(|key| key.suite == suite));
+            let has_emptied_a_suite =
+                HashSet::<&str>::from_iter(gone.iter().map(|key| key.suite.as_str())).into_iter().any(is_empty);
+            (changes.gone, changes.is_cut_off) =
+                (gone.len(), has_died || has_emptied_a_suite || !patched.reason.is_empty());
+        }
+        let (status, reason) = verdict(patched, side(base), changes);
+        Ok(TryTarget { verdict: Some(status), reason, ..target })
+    }
 }
 
 /// The jobs of some tries, with their findings, read in one go.
@@ -41,14 +156,16 @@ struct Tried {
 }
 
 impl Tried {
-    async fn read(app: &App, project: &Project, ids: BTreeSet<i64>) -> Result<Self> {
-        let (ids, mut db) = (Vec::from_iter(ids), app.store.read().await?);
-        let (jobs, mut findings) = (db.jobs_by_id(&ids).await?, HashMap::<_, Vec<_>>::new());
+    async fn read(store: &Store, project: &str, ids: BTreeSet<i64>) -> Result<Self> {
+        let ids = Vec::from_iter(ids);
+        let mut db = store.read().await?;
+        let jobs = db.jobs_by_id(&ids).await?;
+        let mut findings = HashMap::<_, Vec<_>>::new();
         for finding in db.findings(&ids).await? {
             findings.entry(finding.job).or_default().push(finding);
         }
         drop(db);
-        Ok(Self { jobs, findings, names: app.store.test_names(project.name()).await? })
+        Ok(Self { jobs, findings, names: store.test_names(project).await? })
     }
 
     fn job(&self, id: i64) -> Result<&JobRow> {
@@ -60,102 +177,6 @@ impl Tried {
     }
 }
 
-async fn describe(app: &App, project: &Project, rows: Vec<TryRow>) -> Result<Vec<Try>> {
-    let pairs = app.store.read().await?.try_jobs(&Vec::from_iter(rows.iter().map(|row| row.id))).await?;
-    let known = Tried::read(app, project, pairs.iter().flat_map(|&(_, job, base)| [job, base]).collect()).await?;
-    let mut tries = Vec::new();
-    for TryRow { id, project: name, title, actor, created_at, base, .. } in rows {
-        let mut targets = Vec::new();
-        for &(_, job, base_job) in pairs.iter().filter(|pair| pair.0 == id) {
-            targets.push(compare(app, &known, known.job(job)?, known.job(base_job)?).await?);
-        }
-        let base = project.require_history()?.find(&app.store, &name, &base.to_string()).await?;
-        let verdicts: Option<Vec<Status>> = targets.iter().map(|target| target.verdict).collect();
-        tries.push(Try { id, project: name, title, actor, base, created_at, verdict: verdicts.map(worst), targets });
-    }
-    Ok(tries)
-}
-
 fn side(job: &JobRow) -> Option<Side<'_>> {
     job.run.as_ref().map(|run| Side { status: run.summary.status, reason: &run.summary.reason })
-}
-
-/// A patch that mends the build is compared with the last commit that had tests to fail.
-async fn last_built(app: &App, base: &JobRow) -> Result<Option<JobRow>> {
-    let project = app.project(&base.project)?;
-    let (history, fork) =
-        (project.require_history()?, project.target(&base.target).ok().and_then(|target| target.fork.as_deref()));
-    let earlier =
-        app.store.read().await?.latest_results(&base.project, &base.target, base.landing, EARLIER_RUNS).await?;
-    let has_built = |job: &JobRow| side(job).is_some_and(|run| run.status != Status::BuildError);
-    Ok(earlier.into_iter().find(|job| has_built(job) && history.is_landed(fork, job.landing, job.sha)))
-}
-
-async fn compare(app: &App, known: &Tried, job: &JobRow, base: &JobRow) -> Result<TryTarget> {
-    let is_broken = |job: &JobRow| side(job).is_some_and(|run| run.status == Status::BuildError);
-    let mends_build = is_broken(base) && job.run.is_some() && !is_broken(job);
-    let built = if mends_build { last_built(app, base).await? } else { None };
-    let before = match &built {
-        Some(built) => Cow::Owned(app.store.read().await?.findings(&[built.id]).await?),
-        None => Cow::Borrowed(known.findings(base.id)),
-    };
-    let base = built.as_ref().unwrap_or(base);
-    let mut target = TryTarget {
-        target: job.target.clone(),
-        job: job.id,
-        state: job.state,
-        base_job: base.id,
-        verdict: (job.state == JobState::Cancelled).then_some(Status::Incomplete),
-        reason: if job.state == JobState::Cancelled { "It was cancelled.".to_owned() } else { String::new() },
-        new_failures: Vec::new(),
-        old_failures: Vec::new(),
-        fixed: Vec::new(),
-        mends_build,
-    };
-    let (Some(patched), Some(run)) = (side(job), &job.run) else { return Ok(target) };
-    if matches!(base.state, JobState::Queued | JobState::Running)
-        && matches!(patched.status, Status::Fail | Status::BuildError)
-    {
-        target.reason = "Waiting for its base, to tell old failures from new.".to_owned();
-        return Ok(target);
-    }
-    let (own, names, roster) = (known.findings(job.id), &known.names, app.store.roster(run.roster).await?);
-    let failed_before: HashSet<i64> =
-        before.iter().filter(|old| old.outcome.is_failure()).map(|old| old.test).collect();
-    let tried = |finding: &Finding| {
-        let key = names.key(finding.test)?;
-        Some(TriedTest {
-            test: key.id(),
-            variant: key.variant.clone(),
-            outcome: finding.outcome,
-            detail: finding.detail.clone(),
-        })
-    };
-    for finding in own.iter().filter(|finding| finding.outcome.is_failure()) {
-        let list =
-            if failed_before.contains(&finding.test) { &mut target.old_failures } else { &mut target.new_failures };
-        list.extend(tried(finding));
-    }
-    let surprises: HashSet<i64> = own.iter().map(|finding| finding.test).collect();
-    let passes_now = |test: i64| roster.outcome(test) == Some(Outcome::Pass) && !surprises.contains(&test);
-    target.fixed =
-        before.iter().filter(|old| old.outcome.is_failure() && passes_now(old.test)).filter_map(tried).collect();
-    let (new_failures, old_failures) = (target.new_failures.len(), target.old_failures.len());
-    let mut changes = Changes { new_failures, old_failures, ..Changes::default() };
-    if let Some(before) = base.run.as_ref().filter(|_| base.sha == job.sha) {
-        // A suite's own result is there only when the suite breaks.
-        let named = |test: i64| names.key(test).filter(|key| !key.name.is_empty());
-        let before = if before.roster == run.roster { Arc::default() } else { app.store.roster(before.roster).await? };
-        let gone =
-            before.iter().filter(|(test, ..)| roster.outcome(*test).is_none()).filter_map(|(test, ..)| named(test));
-        let gone: Vec<_> = gone.filter(|key| !run.failures_only.contains(&key.suite)).collect();
-        let has_died = own.iter().any(|own| matches!(own.outcome, Outcome::Crash | Outcome::Timeout));
-        let is_empty = |suite: &str| !roster.iter().any(|(test, ..)| named(test).is_some_and(|key| key.suite == suite));
-        let has_emptied_a_suite =
-            HashSet::<&str>::from_iter(gone.iter().map(|key| key.suite.as_str())).into_iter().any(is_empty);
-        (changes.gone, changes.is_cut_off) =
-            (gone.len(), has_died || has_emptied_a_suite || !patched.reason.is_empty());
-    }
-    let (status, reason) = verdict(patched, side(base), changes);
-    Ok(TryTarget { verdict: Some(status), reason, ..target })
 }

@@ -1,4 +1,4 @@
-//! Checks what an upload says of itself, and reads its reports.
+//! Checks an upload's labels, and parses its reports.
 
 use std::sync::Arc;
 
@@ -9,11 +9,11 @@ use portbot_model::config::{Config, ReportFormat};
 use portbot_model::text::{one_line, truncate};
 use portbot_results::lists::{BuildFlags, Judge};
 use portbot_results::report::{self, Report};
+use portbot_store::{KeptReport, UploadKey};
 use sha2::{Digest, Sha256};
 
-use crate::project::Project;
-use crate::store::{KeptReport, UploadKey};
-use crate::{Error, Result, in_background};
+use super::Uploads;
+use crate::base::{Error, Result, in_background};
 
 const DEFAULT_SUITE: &str = "tests";
 const MAX_LABEL_CHARS: usize = 200;
@@ -27,9 +27,9 @@ pub struct ReadReport {
     pub report: Report,
     /// Where it begins in the run's log, if it is there already.
     pub logged_at: Option<u64>,
-    /// As it was asked to be read.
+    /// The label that it was uploaded with.
     format: ReportFormat,
-    /// For a report whose words mean what the commit's lists make them mean.
+    /// For a report format whose outcomes depend on the commit's test lists.
     judge: Option<Arc<Judge>>,
 }
 
@@ -76,7 +76,7 @@ pub fn too_many_results() -> Error {
     ))
 }
 
-/// Stops as soon as they hold more than a run can.
+/// Parses the reports, and stops as soon as they hold more results than a run may have.
 fn read_all(config: &Config, reports: Vec<(ReportLabel, Bytes)>) -> Result<Vec<ReadReport>> {
     let mut room = MAX_TESTS_PER_RUN;
     let read = |(label, bytes)| {
@@ -87,25 +87,33 @@ fn read_all(config: &Config, reports: Vec<(ReportLabel, Bytes)>) -> Result<Vec<R
     reports.into_iter().map(read).collect()
 }
 
-pub async fn read_reports(
-    project: &Arc<Project>,
-    key: UploadKey<'_>,
-    reports: Vec<(ReportLabel, Bytes)>,
-) -> Result<Vec<ReadReport>> {
-    let owner = project.clone();
-    let reports = in_background(move || read_all(&owner.config, reports)).await?;
-    let (mut reports, plan) = (reports?, &project.target(key.target)?.plan);
-    let needs_lists = |read: &ReadReport| read.report.format == ReportFormat::V8Verbose;
-    if !plan.lists.is_empty() && reports.iter().any(needs_lists) {
-        let (configs, commit) = (plan.lists.clone(), key.sha);
-        // The runner cannot have obeyed a list that does not parse.
-        let lists = project.mirror.read(move |repo| Ok(read_lists(repo, &configs, commit).unwrap_or_default())).await;
-        let lists =
-            lists.map_err(|cause| Error::unavailable(format!("cannot read the lists of {commit}: {cause:#}")))?;
-        let judge = Arc::new(Judge::new(lists, plan, BuildFlags::default()));
-        reports.iter_mut().filter(|read| needs_lists(read)).for_each(|read| read.judge = Some(judge.clone()));
+impl Uploads {
+    pub async fn read_reports(
+        &self,
+        key: UploadKey<'_>,
+        reports: Vec<(ReportLabel, Bytes)>,
+    ) -> Result<Vec<ReadReport>> {
+        let owner = self.project.clone();
+        let reports = in_background(move || read_all(&owner.config, reports)).await?;
+        let mut reports = reports?;
+        let plan = &self.project.target(key.target)?.plan;
+        let needs_lists = |read: &ReadReport| read.report.format == ReportFormat::V8Verbose;
+        if !plan.lists.is_empty() && reports.iter().any(needs_lists) {
+            let configs = plan.lists.clone();
+            let commit = key.sha;
+            // The runner cannot have obeyed a list that does not parse.
+            let lists = self
+                .repository
+                .mirror
+                .read(move |repo| Ok(read_lists(repo, &configs, commit).unwrap_or_default()))
+                .await;
+            let lists =
+                lists.map_err(|cause| Error::unavailable(format!("cannot read the lists of {commit}: {cause:#}")))?;
+            let judge = Arc::new(Judge::new(lists, plan, BuildFlags::default()));
+            reports.iter_mut().filter(|read| needs_lists(read)).for_each(|read| read.judge = Some(judge.clone()));
+        }
+        Ok(reports)
     }
-    Ok(reports)
 }
 
 fn read_report(config: &Config, given: ReportLabel, bytes: Bytes) -> Result<ReadReport> {

@@ -121,6 +121,13 @@ async fn a_reload_that_names_what_the_repository_lacks_is_refused() {
     }
     let with_a_former_folder = setup.config(&PORTS.replace("\"src/x87/**\"", "\"src/x87/**\", \"old/x87\""));
     assert_eq!(reload(with_a_former_folder).await.unwrap().to_string(), "changed jit");
+
+    setup.upstream.git(["switch", "--quiet", "--create", "x87"]);
+    setup.upstream.commit("List the port's failures", &[("x87.status", "[]\n")]);
+    setup.upstream.git(["switch", "--quiet", "-"]);
+    let list_on_a_fork =
+        format!("{PORTS}branch = \"x87\"\n[[lists]]\nfiles = [\"x87.status\"]\nformat = \"v8-status\"");
+    assert_eq!(reload(setup.config(&list_on_a_fork)).await.unwrap().to_string(), "changed jit");
 }
 
 async fn a_reload_takes_effect_and_costs_no_lease(engine: Engine) {

@@ -335,14 +335,14 @@ async fn one_crash_in_many_new_tests_under_a_rotating_tier_is_one_task() {
 #[tokio::test]
 async fn a_failure_that_does_not_repeat_is_flaky_and_no_task() {
     let mut farm = farm(Engine::Sqlite, 3, &[ONE_TARGET, SUITE]).await;
-    let truth = |at, lease: &Lease| sum(at == 3 && lease.purpose == Purpose::History);
-    farm.work(true, truth, <[_]>::is_empty).await;
-    let flaky = async || {
-        let found = farm.harness.client.flaky_tests(PROJECT, &FlakyFilter::default(), None).await.unwrap().pop();
-        found.filter(|test| test.runs == 4)
-    };
-    let test = eventually("every run is counted", flaky).await;
-    assert_eq!((&*test.test, test.rate), ("unit/sum", 0.25));
+    let truth = |at, lease: &Lease| sum(at == 3 && !lease.clean);
+    // The second round runs the tip's regular clean build, if the first did not.
+    for _ in 0..2 {
+        farm.work(true, truth, <[_]>::is_empty).await;
+        farm.harness.server.step_until_idle().await.unwrap();
+    }
+    let test = farm.harness.client.flaky_tests(PROJECT, &FlakyFilter::default(), None).await.unwrap().remove(0);
+    assert_eq!((&*test.test, test.runs, test.rate), ("unit/sum", 5, 0.2));
     assert!(farm.tasks().await.is_empty());
 }
 

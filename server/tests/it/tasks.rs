@@ -208,7 +208,7 @@ async fn a_baseline_outlasts_its_commit(engine: Engine) {
     setup.upstream.git(["commit", "--amend", "--message", "Release 1.0"]);
     let harness = setup.start(&config).await;
     assert_eq!(harness.tasks().await, []);
-    assert!(harness.client.project(PROJECT).await.unwrap().warnings[0].starts_with("`baseline` keeps"));
+    assert!(harness.client.project(PROJECT).await.unwrap().warnings[0].starts_with("cannot resolve `baseline`"));
 }
 
 #[tokio::test]

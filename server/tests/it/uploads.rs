@@ -88,6 +88,20 @@ async fn suites_stay_apart_and_a_pass_never_hides_a_failure() {
 }
 
 #[tokio::test]
+async fn a_target_is_not_green_while_the_report_of_its_failing_suite_is_missing() {
+    let harness = Harness::start(OWN_CI).await;
+    grow(&harness, 2);
+    let passing = tap(&["ok - a"]);
+    harness.upload("r1", "x87", &[("unit", &passing), ("jit", &passing)]).await;
+    harness.upload("r2", "x87", &[("unit", &passing), ("jit", &tap(&["not ok - a"]))]).await;
+    harness.server.step_until_idle().await.unwrap();
+    harness.upload("r3", "x87", &[("unit", &passing)]).await;
+    assert!(!target(&harness, "x87").await.green);
+    harness.upload("r3", "x87", &[("jit", &passing)]).await;
+    assert!(target(&harness, "x87").await.green);
+}
+
+#[tokio::test]
 async fn a_spoilt_report_is_never_green_and_fixes_nothing() {
     let harness = Harness::start(OWN_CI).await;
     grow(&harness, 4);

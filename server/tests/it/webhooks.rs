@@ -44,6 +44,25 @@ async fn a_refused_event_does_not_hold_up_the_later_ones() {
 }
 
 #[tokio::test]
+async fn no_event_is_passed_over_unsent_however_long_the_first_was_refused() {
+    let answer = |task| if task == 3 { StatusCode::FORBIDDEN } else { StatusCode::OK }.into_response();
+    let (harness, taken) = with_receiver(answer).await;
+    let retry = async || {
+        harness.setup.settings.clock.advance(std::time::Duration::from_secs(600));
+        harness.server.step_until_idle().await.unwrap();
+    };
+    for _ in 0..6 {
+        retry().await;
+    }
+    for name in ["a", "b", "c"] {
+        harness.setup.upstream.append(&format!("Add {name}"), CODEGEN, &format!("int {name} = 1;"));
+    }
+    harness.server.sync(PROJECT).await.unwrap();
+    retry().await;
+    assert_eq!(*taken.lock().unwrap(), [1, 2, 4, 5, 6]);
+}
+
+#[tokio::test]
 async fn a_receiver_that_refuses_everything_shows_as_a_warning_and_misses_nothing() {
     let refusals_left = Arc::new(Mutex::new(0..4));
     let answer =

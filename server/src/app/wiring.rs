@@ -1,0 +1,187 @@
+//! Gives each feature the parts that it needs, and starts its loops.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use portbot_store::Store;
+use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::loops::Loops;
+use super::settings::Settings;
+use crate::auth::Tokens;
+use crate::base::Metrics;
+use crate::disabled::DisabledTests;
+use crate::drafts::{DraftLoop, Drafts};
+use crate::history::Repository;
+use crate::http::{ProjectServices, RateLimit, Reloader, Services};
+use crate::leader::Leader;
+use crate::leases::{LeaseExpiry, Leases};
+use crate::logs::{Logs, Retention};
+use crate::overview::Overview;
+use crate::projects::Project;
+use crate::queue::{Queue, TipRebuilder};
+use crate::regressions::{RegressionWatcher, Regressions};
+use crate::runs::Runs;
+use crate::sync::{Campaign, PeerWatcher, Syncer};
+use crate::tasks::{CommitSaver, Tasks};
+use crate::test_history::TestHistories;
+use crate::tries::Tries;
+use crate::uploads::Uploads;
+
+/// The services of a server that has no projects yet.
+pub fn services(store: Store, settings: &Settings, reloader: Reloader) -> Services {
+    let clock = settings.clock.clone();
+    let metrics = Arc::<Metrics>::default();
+    Services {
+        tokens: Tokens { store: store.clone(), clock: clock.clone() },
+        leader: Arc::new(Leader::new(store.clone(), clock.clone(), settings.lease_ttl.0)),
+        leases: Arc::new(Leases::new(store.clone(), clock.clone(), metrics.clone(), settings.lease_ttl)),
+        logs: Logs { store: store.clone() },
+        access: Arc::new(settings.access.clone()),
+        listen: settings.listen,
+        rate_limit: Arc::new(RateLimit::new(settings.access.rate_limit)),
+        readiness: Arc::default(),
+        projects: Arc::default(),
+        by_project: Arc::default(),
+        store,
+        clock,
+        metrics,
+        reloader,
+    }
+}
+
+pub fn start_server_loops(loops: &Loops, services: &Services, settings: &Settings, stop: &CancellationToken) {
+    let Services { store, clock, metrics, leader, leases, .. } = services.clone();
+    loops.spawn("expire leases", LeaseExpiry::new(leases), stop);
+    if settings.log_store.is_some() || settings.keep_logs.is_some() {
+        loops.spawn("move or delete logs", Retention::new(store, clock, leader, metrics, settings.keep_logs), stop);
+    }
+}
+
+pub fn project_services(
+    services: &Services,
+    project: Project,
+    mirrors: &Path,
+    upload_lock: Arc<Mutex<()>>,
+) -> ProjectServices {
+    let Services { store, clock, metrics, leader, logs, .. } = services;
+    let project = Arc::new(project);
+    let mirror = mirrors.join(format!("{}.git", project.name()));
+    let repository = Arc::new(Repository::new(store.clone(), project.clone(), mirror));
+    let runs = Arc::new(Runs::new(store.clone(), project.clone()));
+    let tasks = Arc::new(Tasks::new(store.clone(), clock.clone(), leader.clone(), project.clone(), repository.clone()));
+    let queue = Arc::new(Queue {
+        store: store.clone(),
+        clock: clock.clone(),
+        project: project.clone(),
+        repository: repository.clone(),
+    });
+    let tries = Arc::new(Tries {
+        store: store.clone(),
+        clock: clock.clone(),
+        project: project.clone(),
+        repository: repository.clone(),
+    });
+    let uploads = Arc::new(Uploads {
+        store: store.clone(),
+        clock: clock.clone(),
+        metrics: metrics.clone(),
+        project: project.clone(),
+        repository: repository.clone(),
+        queue: queue.clone(),
+        one_at_a_time: upload_lock,
+    });
+    let disabled = Arc::new(DisabledTests {
+        store: store.clone(),
+        clock: clock.clone(),
+        leader: leader.clone(),
+        project: project.clone(),
+        repository: repository.clone(),
+        runs: runs.clone(),
+        tasks: tasks.clone(),
+        cache: Default::default(),
+    });
+    let drafts = Arc::new(Drafts {
+        store: store.clone(),
+        clock: clock.clone(),
+        leader: leader.clone(),
+        project: project.clone(),
+        repository: repository.clone(),
+        tasks: tasks.clone(),
+        tries: tries.clone(),
+        on_demand: Default::default(),
+    });
+    let regressions = Arc::new(Regressions {
+        store: store.clone(),
+        clock: clock.clone(),
+        leader: leader.clone(),
+        project: project.clone(),
+        repository: repository.clone(),
+        queue: queue.clone(),
+        tasks: tasks.clone(),
+        report: Default::default(),
+    });
+    let syncer = Arc::new(Syncer {
+        store: store.clone(),
+        clock: clock.clone(),
+        leader: leader.clone(),
+        project: project.clone(),
+        repository: repository.clone(),
+        queue: queue.clone(),
+        tasks: tasks.clone(),
+        state: Default::default(),
+    });
+    let overview = Overview {
+        regressions: regressions.clone(),
+        store: store.clone(),
+        clock: clock.clone(),
+        project: project.clone(),
+        repository: repository.clone(),
+        queue: queue.clone(),
+        tasks: tasks.clone(),
+    };
+    let tests = TestHistories {
+        store: store.clone(),
+        logs: logs.clone(),
+        project: project.clone(),
+        repository: repository.clone(),
+        regressions: regressions.clone(),
+        runs,
+    };
+    ProjectServices {
+        project,
+        repository,
+        queue,
+        tasks,
+        tries,
+        uploads,
+        disabled,
+        drafts,
+        regressions,
+        syncer,
+        overview,
+        tests,
+    }
+}
+
+pub fn start_project_loops(loops: &Loops, services: &Services, project: &ProjectServices) {
+    let stop = &project.retired;
+    let of_project = |purpose: &str| format!("{purpose} of {}", project.name());
+    if project.config.drafts.enabled {
+        loops.spawn(of_project("draft the ports"), DraftLoop::new(project.drafts.clone()), stop);
+    }
+    if project.config.has_steps() {
+        let rebuilder = TipRebuilder { queue: project.queue.clone(), leader: services.leader.clone() };
+        loops.spawn(of_project("rebuild the tips"), rebuilder, stop);
+    }
+    loops.spawn(of_project("save the commits"), CommitSaver::new(project.tasks.clone()), stop);
+    loops.spawn(of_project("read the test lists"), project.disabled.clone(), stop);
+    loops.spawn(of_project("analyse the regressions"), RegressionWatcher::new(project.regressions.clone()), stop);
+    if services.store.is_shared() {
+        loops.spawn(of_project("elect the leader"), Campaign(project.syncer.clone()), stop);
+        loops.spawn(of_project("watch the other servers"), PeerWatcher::new(project.syncer.clone()), stop);
+    }
+    let syncer = project.syncer.clone();
+    loops.tasks.spawn(stop.clone().run_until_cancelled_owned(async move { syncer.follow().await }));
+}

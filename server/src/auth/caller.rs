@@ -1,0 +1,47 @@
+//! Who is calling, and what they may do.
+
+use portbot_model::api::Role;
+
+use crate::base::{Error, Result};
+
+/// Whoever made the request, known or not.
+#[derive(Debug, Clone, Default)]
+pub struct Caller {
+    /// Empty if they have not said who they are.
+    pub name: String,
+    pub roles: Vec<Role>,
+    pub token: Option<i64>,
+}
+
+impl Caller {
+    pub fn is_known(&self) -> bool {
+        !self.name.is_empty()
+    }
+
+    pub fn may(&self, needed: Role) -> bool {
+        self.roles.iter().any(|role| role.allows(needed))
+    }
+
+    /// Workers and uploads are tied to a token, so a name from a proxy will not do.
+    pub fn require_token(&self) -> Result<i64> {
+        self.token.ok_or_else(|| Error::forbidden("this needs a token with the worker role"))
+    }
+
+    /// For the little that an uploading CI or an autoscaler reads with a worker's token.
+    pub fn require_reader_or_worker(&self) -> Result<()> {
+        if self.may(Role::Worker) { Ok(()) } else { self.require(Role::Read) }
+    }
+
+    pub fn require(&self, needed: Role) -> Result<()> {
+        match (self.may(needed), self.is_known()) {
+            (true, _) => Ok(()),
+            (false, true) => Err(Error::forbidden(format!(
+                "`{}` lacks the {needed} role; an admin can give it with `portbot token create NAME --role {needed}`",
+                self.name
+            ))),
+            (false, false) => Err(Error::unauthorized(format!(
+                "this needs a token with the {needed} role; sign in, or run `portbot login`"
+            ))),
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! The time that every expiry and retry is measured against.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
+
+use portbot_model::Millis;
+
+/// The system's clock, which a test can move forward. Clones move together.
+#[derive(Debug, Clone, Default)]
+pub struct Clock {
+    offset: Arc<AtomicI64>,
+}
+
+impl Clock {
+    pub fn now(&self) -> Millis {
+        jiff::Timestamp::now().as_millisecond() + self.offset.load(Ordering::Relaxed)
+    }
+
+    pub fn advance(&self, by: Duration) {
+        self.offset.fetch_add(by.as_millis() as Millis, Ordering::Relaxed);
+    }
+
+    /// The moment that is `duration` from now.
+    pub(crate) fn after(&self, duration: Duration) -> Millis {
+        self.now() + duration.as_millis() as Millis
+    }
+}

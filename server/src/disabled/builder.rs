@@ -1,0 +1,30 @@
+//! The inputs of one target's report: its lists and its results.
+
+use portbot_model::Sha;
+use portbot_store::Store;
+
+use super::lists::TargetLists;
+use crate::base::Clock;
+use crate::history::History;
+use crate::projects::{Project, ProjectTarget};
+use crate::runs::Latest;
+
+/// One target, with everything that is needed to judge its rules.
+pub struct ReportBuilder<'a> {
+    pub store: &'a Store,
+    pub clock: &'a Clock,
+    pub project: &'a Project,
+    pub history: &'a History,
+    pub latest: &'a Latest,
+    pub name: &'a str,
+    /// The target's index in `latest`.
+    pub index: usize,
+    pub target: &'a ProjectTarget,
+    pub lists: &'a TargetLists,
+}
+
+impl ReportBuilder<'_> {
+    pub fn landing_of(&self, sha: Sha) -> u32 {
+        self.history.ledger.commit(sha).map_or(0, |commit| commit.landing)
+    }
+}

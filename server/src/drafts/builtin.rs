@@ -1,0 +1,57 @@
+//! Runs the built-in drafter on one task.
+
+use portbot_ledger::draft;
+use portbot_model::Sha;
+use portbot_model::api::{DraftContent, DraftPlace, DraftState};
+use portbot_store::DraftRow;
+
+use super::Drafts;
+use crate::base::{Error, Result};
+use crate::tasks::{ResolvedTask, Snapshot};
+
+pub fn origin_of(task: &ResolvedTask<'_>) -> Result<Sha> {
+    task.key.origin().ok_or_else(|| Error::not_found(format!("task {} is no port task, so it has no draft", task.id)))
+}
+
+impl Drafts {
+    /// Drafts onto the tip. The future borrows nothing, so it can outlive a request.
+    pub(super) fn draft(
+        &self,
+        snapshot: &Snapshot<'_>,
+        task: &ResolvedTask<'_>,
+        origin: Sha,
+    ) -> impl Future<Output = Result<draft::Draft>> + use<> {
+        let mirror = self.repository.mirror.clone();
+        let config = self.project.config.clone();
+        let id = task.id;
+        let port = task.key.scope.clone();
+        let onto = snapshot.history.tip(Some(&port)).sha;
+        async move {
+            let made = mirror.read(move |repo| Ok(draft::draft(repo, &config, origin, &port, onto))).await;
+            made.and_then(|made| Ok(made?))
+                .map_err(|error| Error::conflict(format!("task {id} cannot be drafted: {error:#}")))
+        }
+    }
+}
+
+/// Whether drafting onto the tip would give the same change as `row`. Most commits touch no backend, so it usually
+/// would.
+pub fn still_holds(snapshot: &Snapshot<'_>, task: &ResolvedTask<'_>, row: &DraftRow) -> bool {
+    let history = &snapshot.history;
+    let port = task.key.scope.as_str();
+    let mut since_basis = history.ledger.draft_basis(port, row.origin)..=history.tip(Some(port)).landing;
+    task.commit == Some(row.origin) && since_basis.any(|landing| history.is_landed(Some(port), landing, row.onto))
+}
+
+pub fn untried_state(draft: &draft::Draft) -> DraftState {
+    match (draft.complete, draft.is_empty()) {
+        (false, _) => DraftState::Unfinished,
+        (true, true) => DraftState::Empty,
+        (true, false) => DraftState::Untested,
+    }
+}
+
+pub fn content(draft: draft::Draft) -> DraftContent {
+    let place = |draft::Place { file, line, why }| DraftPlace { file, line, why };
+    DraftContent { message: draft.message, places: draft.places.into_iter().map(place).collect(), patch: draft.patch }
+}

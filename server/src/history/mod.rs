@@ -1,0 +1,18 @@
+//! A project's git side: its mirror, and its commits and ledger as of the last sync.
+
+mod blame;
+mod commits;
+mod contents;
+mod diffs;
+pub mod git;
+mod mirror;
+mod origins;
+mod repository;
+mod revisions;
+
+pub use blame::{Blame, Blames};
+pub use commits::{History, to_info, to_stored};
+pub use diffs::{Diffs, split_diff};
+pub use mirror::{Mirror, Revision};
+pub use origins::Origins;
+pub use repository::{Repository, SyncStatus};

@@ -1,0 +1,85 @@
+//! What one server knows of a project's repository.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use portbot_model::Millis;
+use portbot_model::api::CommitInfo;
+use portbot_store::Store;
+
+use super::{Blames, Diffs, History, Mirror};
+use crate::base::{Error, Result};
+use crate::projects::Project;
+
+pub struct Repository {
+    pub(super) store: Store,
+    pub(super) project: Arc<Project>,
+    pub mirror: Mirror,
+    pub diffs: Diffs,
+    pub blames: Blames,
+    /// Held during a sync.
+    pub sync_lock: tokio::sync::Mutex<()>,
+    history: Mutex<Option<Arc<History>>>,
+    sync_status: Mutex<SyncStatus>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct SyncStatus {
+    /// When a sync last succeeded.
+    pub at: Option<Millis>,
+    /// Why the latest one failed.
+    pub failure: Option<String>,
+}
+
+impl Repository {
+    pub fn new(store: Store, project: Arc<Project>, mirror: PathBuf) -> Self {
+        let mirror = Mirror::new(mirror);
+        Self {
+            diffs: Diffs::new(store.clone(), project.name(), mirror.clone()),
+            blames: Blames::new(mirror.clone()),
+            store,
+            project,
+            mirror,
+            sync_lock: Default::default(),
+            history: Mutex::default(),
+            sync_status: Mutex::default(),
+        }
+    }
+
+    /// Takes over the history that the project had before a reload.
+    pub fn inherit(&self, old: &Self) {
+        *self.history.lock() = old.history();
+        self.set_sync_status(old.sync_status());
+    }
+
+    /// `None` until the history has been read once.
+    pub fn history(&self) -> Option<Arc<History>> {
+        self.history.lock().clone()
+    }
+
+    pub fn require_history(&self) -> Result<Arc<History>> {
+        self.history().ok_or_else(|| {
+            let name = self.project.name();
+            let still_reading = || format!("the history of {name} is still being read; try again in a moment");
+            Error::unavailable(self.sync_status().failure.unwrap_or_else(still_reading))
+        })
+    }
+
+    pub fn set_history(&self, history: Arc<History>) {
+        *self.history.lock() = Some(history);
+    }
+
+    pub fn sync_status(&self) -> SyncStatus {
+        self.sync_status.lock().clone()
+    }
+
+    pub fn set_sync_status(&self, status: SyncStatus) {
+        *self.sync_status.lock() = status;
+    }
+
+    /// Finds a commit on the branch or, by its hash, one that a force push dropped.
+    pub async fn find_commit(&self, text: &str) -> Result<CommitInfo> {
+        self.require_history()?.find(&self.store, self.project.name(), text).await
+    }
+}

@@ -1,0 +1,106 @@
+//! Identifies the caller. A handler names the role that it needs by its first argument.
+
+use std::net::{IpAddr, SocketAddr};
+
+use axum::extract::{ConnectInfo, FromRequestParts};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, header};
+use portbot_model::api::Role;
+use portbot_model::text::{one_line, truncate};
+
+use super::policy::{Access, TrustedProxy};
+use super::services::Services;
+use crate::auth::Caller;
+use crate::base::{Error, Result};
+
+/// Holds the token of a browser that has signed in.
+pub const COOKIE: &str = "portbot_token";
+/// A request with one of these reached loopback through a proxy, and so may be anybody's.
+const PROXY_HEADERS: [&str; 6] =
+    ["forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip"];
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, secret) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim())
+}
+
+fn cookie(headers: &HeaderMap) -> Option<&str> {
+    let mut pairs =
+        headers.get_all(header::COOKIE).iter().flat_map(|line| line.to_str().unwrap_or_default().split(';'));
+    pairs.find_map(|pair| pair.trim().strip_prefix(COOKIE)?.strip_prefix('='))
+}
+
+fn peer(parts: &Parts) -> Option<IpAddr> {
+    parts.extensions.get().map(|ConnectInfo::<SocketAddr>(peer)| peer.ip().to_canonical())
+}
+
+/// A proxy adds the address that it saw to the end. The client can forge whatever comes before that.
+fn client_address(parts: &Parts, access: &Access) -> Option<IpAddr> {
+    let peer = peer(parts)?;
+    let line = parts.headers.get_all("x-forwarded-for").iter().next_back();
+    let forwarded = line.and_then(|line| line.to_str().ok()?.rsplit(',').next()?.trim().parse().ok());
+    Some(forwarded.filter(|_| access.forwarders.contains(&peer)).unwrap_or(peer))
+}
+
+fn named_by_proxy(parts: &Parts, proxy: &TrustedProxy) -> Option<Caller> {
+    let name = String::from_utf8_lossy(parts.headers.get(&proxy.header)?.as_bytes());
+    let is_trusted = proxy.addresses.contains(&peer(parts)?) && !name.trim().is_empty();
+    is_trusted.then(|| Caller { name: one_line(&truncate(name.trim(), 100)), roles: proxy.roles.clone(), token: None })
+}
+
+async fn identify(parts: &Parts, services: &Services) -> Result<Caller> {
+    let access = &services.access;
+    let known = match (bearer(&parts.headers), cookie(&parts.headers)) {
+        (Some(secret), _) => {
+            let unknown =
+                || Error::unauthorized("the token is unknown or revoked; get another, and run `portbot login`");
+            Some(services.tokens.owner(secret).await?.ok_or_else(unknown)?)
+        }
+        // A stale cookie only signs the browser out.
+        (None, Some(secret)) => services.tokens.owner(secret).await?,
+        (None, None) => None,
+    };
+    let mut caller = known.or_else(|| named_by_proxy(parts, access.proxy.as_ref()?)).unwrap_or_default();
+    let is_proxied = PROXY_HEADERS.iter().any(|name| parts.headers.contains_key(*name));
+    let is_open = access.lets_anyone_read(services.listen) && (access.public || !is_proxied);
+    if is_open && !caller.may(Role::Read) {
+        caller.roles.push(Role::Read);
+    }
+    Ok(caller)
+}
+
+/// Counts the request against the caller's rate, unless it is a worker's: a whole fleet may share one token.
+async fn admit(parts: &Parts, services: &Services, needed: Option<Role>) -> Result<Caller> {
+    let caller = identify(parts, services).await;
+    let known = caller.as_ref().ok().filter(|caller| caller.is_known());
+    if needed != Some(Role::Worker) || !known.is_some_and(|caller| caller.may(Role::Worker)) {
+        services.rate_limit.count(known.map(|caller| caller.name.as_str()), client_address(parts, &services.access))?;
+    }
+    caller
+}
+
+impl FromRequestParts<Services> for Caller {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, services: &Services) -> Result<Self> {
+        admit(parts, services, None).await
+    }
+}
+
+macro_rules! callers_with_a_role {
+    ($($name:ident needs $role:ident),+) => {$(
+        pub struct $name(pub Caller);
+
+        impl FromRequestParts<Services> for $name {
+            type Rejection = Error;
+
+            async fn from_request_parts(parts: &mut Parts, services: &Services) -> Result<Self> {
+                let caller = admit(parts, services, Some(Role::$role)).await?;
+                caller.require(Role::$role)?;
+                Ok(Self(caller))
+            }
+        }
+    )+};
+}
+
+callers_with_a_role!(Reader needs Read, Triager needs Triage, Trier needs Try, Worker needs Worker, Admin needs Admin);

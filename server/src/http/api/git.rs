@@ -1,0 +1,90 @@
+//! Serves a project's mirror to workers, as the fetching half of git's smart HTTP protocol.
+
+use std::io::Read;
+use std::process::Stdio;
+
+use axum::Router;
+use axum::http::{HeaderMap, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use futures_util::StreamExt;
+use portbot_model::Sha;
+use tokio::io::AsyncWriteExt;
+use tokio_util::io::ReaderStream;
+
+use crate::base::{Error, Result};
+use crate::history::{Mirror, git};
+use crate::http::access::Worker;
+use crate::http::body::Body;
+use crate::http::extract::PathProject;
+use crate::http::services::Services;
+
+const MAX_REQUEST_BYTES: u64 = 8 << 20;
+
+pub fn routes() -> Router<Services> {
+    Router::new()
+        .route("/projects/{project}/git/info/refs", get(advertise))
+        .route("/projects/{project}/git/git-upload-pack", post(send_pack))
+}
+
+async fn advertise(_: Worker, PathProject(project): PathProject) -> Result<Response> {
+    if !project.repository.mirror.path().join("HEAD").exists() {
+        project.syncer.sync_now().await?;
+    }
+    upload_pack(&project.repository.mirror, "advertisement", &["--advertise-refs"], Vec::new())
+}
+
+async fn send_pack(
+    _: Worker,
+    PathProject(project): PathProject,
+    headers: HeaderMap,
+    Body(body): Body,
+) -> Result<Response> {
+    let mut request = Vec::new();
+    if headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip") {
+        flate2::read::GzDecoder::new(&body[..])
+            .take(MAX_REQUEST_BYTES)
+            .read_to_end(&mut request)
+            .map_err(Error::invalid)?;
+    } else {
+        request = body.into();
+    }
+    if let Some(wanted) = first_wanted(&request) {
+        // The mirror may have been deleted, or another server may have seen the commit first.
+        if project.repository.mirror.read(move |repo| repo.resolve(&wanted.to_string())).await.is_err() {
+            project.syncer.sync_now().await?;
+        }
+        if project.repository.mirror.lacks_files_of(wanted).await {
+            let cause = "ERR the project's `repo` lacks some files of this commit, as a partial clone does; \
+                         give a full clone or its URL";
+            // A packet of git's protocol: its length in hex, these four digits included, and then the text.
+            return Ok((answer_headers("result"), format!("{:04x}{cause}", cause.len() + 4)).into_response());
+        }
+    }
+    upload_pack(&project.repository.mirror, "result", &[], request)
+}
+
+fn first_wanted(request: &[u8]) -> Option<Sha> {
+    String::from_utf8_lossy(request).split_once("want ")?.1.get(..40)?.parse().ok()
+}
+
+fn upload_pack(mirror: &Mirror, answer: &str, options: &[&str], request: Vec<u8>) -> Result<Response> {
+    let mut command = git::command(mirror.path());
+    // Version 2 lets a worker ask for any commit by its hash.
+    command.env("GIT_PROTOCOL", "version=2").args(["upload-pack", "--stateless-rpc"]).args(options).arg(".");
+    let mut git =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(Error::internal)?;
+    let mut input = git.stdin.take().expect("piped");
+    let output = git.stdout.take().expect("piped");
+    tokio::spawn(async move { input.write_all(&request).await });
+    // The stream owns the process, so a worker that hangs up ends it.
+    let pack = ReaderStream::with_capacity(output, 64 << 10).inspect(move |_| _ = &git);
+    Ok((answer_headers(answer), axum::body::Body::from_stream(pack)).into_response())
+}
+
+fn answer_headers(answer: &str) -> [(header::HeaderName, String); 2] {
+    [
+        (header::CONTENT_TYPE, format!("application/x-git-upload-pack-{answer}")),
+        (header::CACHE_CONTROL, "no-cache".into()),
+    ]
+}

@@ -1,0 +1,51 @@
+//! What a port owes.
+
+use portbot_model::api::*;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::base::Result;
+use crate::http::access::Reader;
+use crate::http::extract::{Json, Path, PathProject};
+use crate::http::services::Services;
+
+pub fn routes() -> OpenApiRouter<Services> {
+    OpenApiRouter::new().routes(routes!(get_port)).routes(routes!(get_backlog)).routes(routes!(next_task))
+}
+
+/// Show what a port owes, and its lag
+#[utoipa::path(get, path = "/projects/{project}/ports/{port}", tag = "ports",
+    params(("project" = String, Path), ("port" = String, Path)), responses((status = OK, body = PortSummary)))]
+async fn get_port(
+    _: Reader,
+    PathProject(project): PathProject,
+    Path((_, port)): Path<(String, String)>,
+) -> Result<Json<PortSummary>> {
+    project.tasks.snapshot().await?.port_summary(&port).map(Json)
+}
+
+/// Show a port's debts over time
+#[utoipa::path(get, path = "/projects/{project}/ports/{port}/backlog", tag = "ports",
+    params(("project" = String, Path), ("port" = String, Path)), responses((status = OK, body = Vec<BacklogPoint>)))]
+async fn get_backlog(
+    _: Reader,
+    PathProject(project): PathProject,
+    Path((_, port)): Path<(String, String)>,
+) -> Result<Json<Vec<BacklogPoint>>> {
+    project.tasks.snapshot().await?.backlog(&port).map(Json)
+}
+
+/// Show the port task to do next
+///
+/// The answer is `null` if every open task is claimed or waits for one that is.
+#[utoipa::path(get, path = "/projects/{project}/ports/{port}/next", tag = "ports",
+    params(("project" = String, Path), ("port" = String, Path)), responses((status = OK, body = Option<Task>)))]
+async fn next_task(
+    _: Reader,
+    PathProject(project): PathProject,
+    Path((_, port)): Path<(String, String)>,
+) -> Result<Json<Option<Task>>> {
+    project.port(&port)?;
+    let snapshot = project.tasks.snapshot().await?;
+    Ok(Json(snapshot.next(&port).map(|task| snapshot.describe(&task))))
+}

@@ -1,0 +1,50 @@
+//! Whether this server should be sent requests.
+
+use std::time::{Duration, Instant};
+
+use portbot_store::Store;
+use tokio::sync::Mutex;
+
+use crate::base::{Error, Result};
+
+/// Shorter than the timeout of a usual probe.
+pub const DATABASE_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct Readiness(Mutex<LastCheck>);
+
+#[derive(Default)]
+struct LastCheck {
+    /// When it began, and what it found.
+    result: Option<(Instant, Result<()>)>,
+    has_been_ready: bool,
+}
+
+impl Readiness {
+    pub async fn check(&self, store: &Store, is_reading_history: bool) -> Result<()> {
+        let asked = Instant::now();
+        let mut last = self.0.lock().await;
+        // Anyone may ask, so requests that arrive together share one write.
+        match &last.result {
+            Some((began, result)) if *began > asked => result.clone()?,
+            _ => last.result.insert((Instant::now(), check_database(store).await)).1.clone()?,
+        }
+        // Only at the start: a reload reaches every server, and must not take them all out of service at once.
+        if is_reading_history && !last.has_been_ready {
+            return Err(Error::unavailable("a project's history is still being read"));
+        }
+        last.has_been_ready = true;
+        Ok(())
+    }
+}
+
+/// It writes, because a database on a full disk or a read-only replica still answers reads.
+async fn check_database(store: &Store) -> Result<()> {
+    match tokio::time::timeout(DATABASE_TIMEOUT, store.try_a_write()).await {
+        Ok(Ok(())) => Ok(()),
+        Ok(Err(error)) if store.read().await.is_ok() => {
+            Err(Error::unavailable(error.outage().unwrap_or("the database cannot be written")))
+        }
+        Ok(Err(_)) | Err(_) => Err(Error::unavailable("the database does not answer")),
+    }
+}

@@ -1,0 +1,143 @@
+//! How each state looks. It always has a shape and a word, so nobody needs to tell the colours apart.
+
+use askama::Template;
+use portbot_model::api::{Cell, DraftState, Job, JobState, RegressionState, TaskState, Try, TryTarget};
+use portbot_model::{Outcome, Status};
+
+#[derive(Template)]
+#[template(path = "parts/badge.html")]
+pub struct Badge {
+    /// A class in the stylesheet.
+    pub tone: &'static str,
+    /// A symbol in `parts/icons.html`.
+    pub icon: &'static str,
+    pub label: String,
+}
+
+impl askama::filters::HtmlSafe for Badge {}
+
+impl Badge {
+    pub fn new(tone: &'static str, icon: &'static str, label: impl ToString) -> Self {
+        Self { tone, icon, label: label.to_string() }
+    }
+
+    pub fn saying(self, label: impl ToString) -> Self {
+        Self { label: label.to_string(), ..self }
+    }
+}
+
+pub trait HasBadge {
+    fn badge(&self) -> Badge;
+}
+
+impl HasBadge for Status {
+    fn badge(&self) -> Badge {
+        match self {
+            Self::Pass => Badge::new("good", "check", "pass"),
+            Self::Fail => Badge::new("bad", "cross", "fail"),
+            Self::Incomplete => Badge::new("warn", "alert", "incomplete"),
+            Self::BuildError => Badge::new("bad", "stop", "build error"),
+            Self::Infra => Badge::new("odd", "bolt", "infra"),
+        }
+    }
+}
+
+impl HasBadge for Outcome {
+    fn badge(&self) -> Badge {
+        let (tone, icon) = match self {
+            Self::Pass => ("good", "check"),
+            Self::Fail => ("bad", "cross"),
+            Self::Crash => ("bad", "bolt"),
+            Self::Timeout => ("bad", "clock"),
+            Self::Skip => ("quiet", "dash"),
+            Self::XFail => ("quiet", "stop"),
+            Self::XPass => ("warn", "alert"),
+            Self::Flaky => ("warn", "wave"),
+        };
+        Badge::new(tone, icon, self)
+    }
+}
+
+impl HasBadge for TaskState {
+    fn badge(&self) -> Badge {
+        match self {
+            Self::Open => Badge::new("warn", "ring", "open"),
+            Self::Claimed => Badge::new("busy", "half", "claimed"),
+            Self::InReview => Badge::new("odd", "eye", "in review"),
+            Self::Done => Badge::new("good", "check", "done"),
+            Self::Waived => Badge::new("quiet", "stop", "waived"),
+            Self::Moot => Badge::new("quiet", "dash", "moot"),
+        }
+    }
+}
+
+impl HasBadge for JobState {
+    fn badge(&self) -> Badge {
+        let (tone, icon) = match self {
+            Self::Queued => ("quiet", "clock"),
+            Self::Running => ("busy", "spin"),
+            Self::Done => ("quiet", "check"),
+            Self::Cancelled => ("quiet", "dash"),
+        };
+        Badge::new(tone, icon, self)
+    }
+}
+
+impl HasBadge for Job {
+    fn badge(&self) -> Badge {
+        self.run.as_ref().map_or_else(|| self.state.badge(), |run| run.status.badge())
+    }
+}
+
+impl HasBadge for Cell {
+    fn badge(&self) -> Badge {
+        let badge = match (self.status, self.counts.failures()) {
+            (Some(Status::Fail), failures @ 1..) => Status::Fail.badge().saying(format!("{failures} failed")),
+            (Some(status), _) => status.badge(),
+            (None, _) => self.state.badge(),
+        };
+        if self.unsteady { Badge::new("warn", "wave", format!("{}?", badge.label)) } else { badge }
+    }
+}
+
+impl HasBadge for RegressionState {
+    fn badge(&self) -> Badge {
+        let (tone, icon) = match self {
+            Self::Confirming | Self::Bisecting => ("busy", "spin"),
+            Self::Broken => ("bad", "cross"),
+            Self::Fixed => ("good", "check"),
+            Self::Skipped => ("warn", "dash"),
+            Self::Removed => ("quiet", "dash"),
+        };
+        Badge::new(tone, icon, self)
+    }
+}
+
+impl HasBadge for DraftState {
+    fn badge(&self) -> Badge {
+        match self {
+            Self::Ready => Badge::new("good", "check", "draft ready"),
+            Self::Trying => Badge::new("busy", "spin", "trying draft"),
+            Self::Untested => Badge::new("busy", "ring", "draft untested"),
+            Self::Failing => Badge::new("bad", "cross", "draft fails"),
+            Self::Unfinished => Badge::new("quiet", "half", "partial draft"),
+            Self::Empty => Badge::new("quiet", "dash", "nothing to draft"),
+        }
+    }
+}
+
+impl HasBadge for Try {
+    fn badge(&self) -> Badge {
+        self.verdict.map_or_else(|| JobState::Running.badge().saying("under way"), |verdict| verdict.badge())
+    }
+}
+
+impl HasBadge for TryTarget {
+    fn badge(&self) -> Badge {
+        match (self.verdict, self.state) {
+            (Some(verdict), _) => verdict.badge(),
+            (None, JobState::Done) => JobState::Queued.badge().saying("awaits its base"),
+            (None, state) => state.badge(),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The pages, and their addresses.
+
+mod api_docs;
+mod commit;
+mod console;
+mod disabled;
+mod files;
+mod job;
+mod jobs;
+mod overview;
+mod problems;
+mod regressions;
+mod search;
+mod task;
+mod tasks;
+mod test_history;
+mod tries;
+mod workers;
+
+use axum::Router;
+use axum::routing::get;
+
+use crate::http::services::Services;
+
+pub fn routes() -> Router<Services> {
+    Router::new()
+        .route("/", get(overview::front))
+        .route("/p/{project}", get(overview::project))
+        .route("/p/{project}/console", get(console::page))
+        .route("/p/{project}/commits/{commit}", get(commit::page))
+        .route("/p/{project}/problems", get(problems::page))
+        .route("/p/{project}/ports/{port}", get(tasks::port))
+        .route("/p/{project}/ports/{port}/files", get(files::list))
+        .route("/p/{project}/ports/{port}/file", get(files::annotated))
+        .route("/p/{project}/search", get(search::page))
+        .route("/p/{project}/regressions", get(regressions::list))
+        .route("/p/{project}/regressions/{regression}", get(regressions::detail))
+        .route("/p/{project}/flaky", get(regressions::flaky))
+        .route("/p/{project}/tasks", get(tasks::all))
+        .route("/p/{project}/tests", get(test_history::list))
+        .route("/p/{project}/tests/history", get(test_history::history))
+        .route("/p/{project}/tests/compare", get(test_history::compare))
+        .route("/p/{project}/disabled", get(disabled::rules))
+        .route("/p/{project}/disabled/gaps", get(disabled::gaps))
+        .route("/p/{project}/disabled/warnings", get(disabled::warnings))
+        .route("/p/{project}/jobs", get(jobs::page))
+        .route("/p/{project}/tries", get(tries::list))
+        .route("/tries/{try}", get(tries::detail))
+        .route("/tasks/{task}", get(task::page))
+        .route("/jobs/{job}", get(job::page))
+        .route("/jobs/{job}/lines", get(job::lines))
+        .route("/workers", get(workers::page))
+        .route("/api/docs", get(api_docs::page))
+}

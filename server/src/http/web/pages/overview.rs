@@ -1,0 +1,84 @@
+//! How every port and target stands, at a glance.
+
+use super::console::Matrix;
+use crate::http::services::ProjectServices;
+use crate::http::web::prelude::*;
+
+const LATEST_COMMITS: u32 = 8;
+const OWN_TASKS: u32 = 10;
+
+#[derive(Template)]
+#[template(path = "projects.html")]
+struct Projects {
+    projects: Vec<(Links, ProjectSummary)>,
+}
+
+#[derive(Template)]
+#[template(path = "overview.html")]
+struct OverviewPage<'a> {
+    visit: &'a Visit,
+    links: Links,
+    summary: ProjectSummary,
+    /// Absent until the history has been read.
+    latest: Option<Matrix>,
+    own_tasks: Vec<Task>,
+    broken: Vec<BrokenTarget>,
+    /// Empty while the lists are being read.
+    disabled: Vec<DisabledSummary>,
+}
+
+impl OverviewPage<'_> {
+    /// A preset names ports that a project may not have yet, and those would only crowd the table.
+    fn has_had_tasks(&self, port: &PortSummary) -> bool {
+        port.owed + port.ported > 0
+    }
+
+    /// Of `targets`, the one that has been broken longest.
+    fn most_broken(&self, targets: &[String]) -> Option<&BrokenTarget> {
+        self.broken.iter().filter(|broken| targets.contains(&broken.target)).min_by_key(|broken| broken.since.landing)
+    }
+
+    /// Of `targets`, the one with the most rules.
+    fn most_disabled(&self, targets: &[String]) -> Option<&DisabledSummary> {
+        let own = self.disabled.iter().filter(|summary| summary.rules > 0 && targets.contains(&summary.target));
+        own.max_by_key(|summary| summary.rules)
+    }
+}
+
+pub async fn front(visit: Visit, State(services): State<Services>) -> Result<Response> {
+    if let [only] = services.projects().collect::<Vec<_>>()[..] {
+        return overview(&visit, only).await;
+    }
+    let mut projects = Vec::new();
+    for project in services.projects() {
+        projects.push((Links::new(project), project.overview.summary().await?));
+    }
+    visit.page(None, Section::Overview, "Projects", &Projects { projects })
+}
+
+pub async fn project(visit: Visit, PathProject(project): PathProject) -> Result<Response> {
+    overview(&visit, &project).await
+}
+
+async fn overview(visit: &Visit, project: &ProjectServices) -> Result<Response> {
+    let summary = project.overview.summary().await?;
+    let mut page = OverviewPage {
+        visit,
+        links: Links::new(project),
+        summary,
+        latest: None,
+        own_tasks: Vec::new(),
+        broken: project.regressions.broken(),
+        disabled: Vec::new(),
+    };
+    if page.summary.tip.is_some() {
+        let rows = project.overview.console(&Default::default(), &Paging::first(LATEST_COMMITS)).await?;
+        page.latest = Some(Matrix::new(project, None, rows.items));
+        page.disabled = project.disabled.summaries().await.unwrap_or_default();
+        if visit.caller.is_known() {
+            let own = TaskFilter { assignee: Some(visit.caller.name.clone()), ..TaskFilter::default() };
+            page.own_tasks = project.tasks.list(&own, &Paging::first(OWN_TASKS)).await?.items;
+        }
+    }
+    visit.page(Some(&project.project), Section::Overview, "Overview", &page)
+}

@@ -1,0 +1,71 @@
+//! One task: the porter's workbench.
+
+use super::regressions::Report;
+use crate::base::{Deadline, Partial};
+use crate::http::error;
+use crate::http::web::diff::Diff;
+use crate::http::web::prelude::*;
+
+#[derive(Template)]
+#[template(path = "task.html")]
+struct TaskPage<'a> {
+    visit: &'a Visit,
+    links: Links,
+    detail: &'a TaskDetail,
+    task: &'a Task,
+    bench: Option<Partial<Workbench>>,
+    /// Why an open port task has no draft.
+    draft_failure: Option<String>,
+    /// Those that a port task is blamed for.
+    regressions: Vec<Regression>,
+    /// A regression task's own.
+    report: Option<Report<'a>>,
+    /// What a `re-enable` task would take out.
+    rule: Option<DisabledRule>,
+}
+
+impl TaskPage<'_> {
+    /// What a moment on the timeline says, after its actor if it has one.
+    fn deed<'m>(&self, moment: &'m Moment) -> &'m str {
+        match moment.what.parse() {
+            Ok(Action::File) => "filed it",
+            Ok(Action::Claim) => "claimed it",
+            Ok(Action::Release) => "released it",
+            Ok(Action::Note) => "noted",
+            Ok(Action::Waive) => "waived it",
+            Ok(Action::Link) => "linked it to",
+            Ok(Action::Reopen) => "reopened it",
+            Ok(Action::Review) => "sent it for review",
+            Ok(Action::Blame) => "blamed",
+            Err(_) => &moment.what,
+        }
+    }
+}
+
+pub async fn page(visit: Visit, State(services): State<Services>, Path(id): Path<i64>) -> Result<Response> {
+    let deadline = Deadline::for_page();
+    let project = services.project_of_task(id).await?;
+    let detail = project.tasks.detail(id).await?;
+    let task = &detail.task;
+    let own = RegressionFilter { task: Some(id), ..RegressionFilter::default() };
+    let mut regressions = project.regressions.list(&own, &Paging::default()).await?.items;
+    let links = Links::new(project);
+    let mut bench = None;
+    let mut draft_failure = None;
+    let mut report = None;
+    let mut rule = None;
+    match task.kind {
+        TaskKind::Port => {
+            let (workbench, failure) = project.drafts.workbench(id, deadline).await?;
+            bench = Some(workbench);
+            draft_failure = failure.as_ref().map(error::report);
+        }
+        TaskKind::Regression => {
+            report = regressions.pop().map(|regression| Report { visit: &visit, links: links.clone(), regression });
+        }
+        TaskKind::ReEnable => rule = project.disabled.for_task(id).await?,
+    }
+    let content =
+        TaskPage { visit: &visit, links, detail: &detail, task, bench, draft_failure, regressions, report, rule };
+    visit.page(Some(project), Section::Tasks, &format!("Task {id}: {}", task.title), &content)
+}

@@ -1,0 +1,31 @@
+//! The workers, and the queue that they draw from.
+
+use crate::http::web::prelude::*;
+use crate::overview::Fleet;
+
+#[derive(Template)]
+#[template(path = "workers.html")]
+struct Workers {
+    workers: Vec<WorkerInfo>,
+    queues: Vec<(Links, TargetSummary)>,
+    running: Vec<Job>,
+    has_many_projects: bool,
+}
+
+pub async fn page(visit: Visit, State(services): State<Services>) -> Result<Response> {
+    let fleet = Fleet::read(&services.store, &services.clock).await?;
+    let mut queues = Vec::new();
+    let mut running = Vec::new();
+    for project in services.projects().filter(|project| project.config.has_steps()) {
+        let Some(history) = project.repository.history() else { continue };
+        for target in project.targets.keys() {
+            let summary = project.overview.target_summary(&history, target, &fleet).await?;
+            queues.push((Links::new(project), summary));
+        }
+        let filter = JobFilter { state: Some(JobState::Running), ..JobFilter::default() };
+        running.extend(project.queue.list(&filter, &Paging::first(MAX_PAGE_SIZE)).await?.items);
+    }
+    let content =
+        Workers { workers: fleet.workers, queues, running, has_many_projects: services.projects().count() > 1 };
+    visit.page(None, Section::Workers, "Workers", &content)
+}

@@ -1,0 +1,168 @@
+//! One request for a page: who asks, at which address, and the frame that every page is drawn in.
+
+use askama::Template;
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::{Uri, header};
+use axum::response::{Html, IntoResponse, Response};
+use portbot_model::api::Role;
+use portbot_model::text::printable;
+
+use super::links::{Links, with_query};
+use crate::auth::Caller;
+use crate::base::{Error, Result};
+use crate::http::access::Reader;
+use crate::http::services::Services;
+use crate::projects::Project;
+
+/// The tab that a page belongs under.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Section {
+    Overview,
+    Console,
+    Tasks,
+    Regressions,
+    Tests,
+    Disabled,
+    Jobs,
+    Workers,
+    Search,
+    Other,
+}
+
+/// As an extractor it demands the right to read.
+pub struct Visit {
+    services: Services,
+    pub caller: Caller,
+    uri: Uri,
+    /// The last event before the page's data was read. A page without one does not update itself.
+    last_event: Option<i64>,
+}
+
+impl FromRequestParts<Services> for Visit {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, services: &Services) -> Result<Self> {
+        let Reader(caller) = Reader::from_request_parts(parts, services).await?;
+        let last_event = Some(services.store.read().await?.last_event().await?);
+        Ok(Self { last_event, ..Self::open_to_all(services, caller, parts.uri.clone()) })
+    }
+}
+
+impl Visit {
+    /// For the pages that someone who may not read still sees.
+    pub fn open_to_all(services: &Services, caller: Caller, uri: Uri) -> Self {
+        Self { services: services.clone(), caller, uri, last_event: None }
+    }
+
+    pub fn may_triage(&self) -> bool {
+        self.caller.may(Role::Triage)
+    }
+
+    pub fn here(&self) -> &str {
+        self.uri.path_and_query().map_or("/", |here| here.as_str())
+    }
+
+    pub fn sign_in(&self) -> String {
+        if self.uri.path() == "/signin" {
+            self.here().to_owned()
+        } else {
+            with_query("/signin", [("next", self.here())])
+        }
+    }
+
+    fn parameters(&self) -> form_urlencoded::Parse<'_> {
+        form_urlencoded::parse(self.uri.query().unwrap_or_default().as_bytes())
+    }
+
+    /// Empty if the address does not have it.
+    pub fn parameter(&self, name: &str) -> String {
+        self.parameters().find(|(key, _)| key == name).map(|(_, value)| value.into_owned()).unwrap_or_default()
+    }
+
+    /// This address with one parameter changed, or removed if the value is empty. Paging starts again.
+    pub fn with(&self, name: &str, value: impl ToString) -> String {
+        let kept = self.parameters().filter(|(key, _)| key != name && key != "cursor");
+        with_query(self.uri.path(), kept.chain([(name.into(), value.to_string().into())]))
+    }
+
+    pub fn page(
+        &self,
+        project: Option<&Project>,
+        section: Section,
+        title: &str,
+        content: &impl Template,
+    ) -> Result<Response> {
+        let may_read = self.caller.may(Role::Read);
+        let projects: Vec<&Project> = self.services.projects().filter(|_| may_read).map(|it| &*it.project).collect();
+        let only = projects.first().copied().filter(|_| projects.len() == 1);
+        let project = project.filter(|_| may_read).or(only);
+        let events = self.last_event.map(|after| {
+            let name = project.filter(|_| section != Section::Workers).map_or("", Project::name);
+            with_query("/api/v1/events/stream", [("project", name), ("after", &after.to_string())])
+        });
+        let tabs = if may_read { tabs(project) } else { Vec::new() };
+        html(&Frame {
+            visit: self,
+            title,
+            section,
+            tabs,
+            project: project.map(Links::new),
+            projects: projects.into_iter().map(Links::new).collect(),
+            events,
+            assets: &super::assets::VERSION,
+            content: &content.render().map_err(Error::internal)?,
+        })
+    }
+}
+
+/// Templates escape markup. Control characters, which no page has a use for, are replaced here.
+pub fn html(template: &impl Template) -> Result<Response> {
+    let text = printable(&template.render().map_err(Error::internal)?);
+    Ok(([(header::CACHE_CONTROL, "private, no-cache")], Html(text)).into_response())
+}
+
+struct Tab {
+    section: Section,
+    label: &'static str,
+    /// Pressed after `g`, it goes there.
+    key: char,
+    href: String,
+}
+
+fn tabs(project: Option<&Project>) -> Vec<Tab> {
+    let tab = |section, label, key, href| Tab { section, label, key, href };
+    let workers = tab(Section::Workers, "Workers", 'w', "/workers".to_owned());
+    let Some(project) = project else { return vec![tab(Section::Overview, "Projects", 'o', "/".to_owned()), workers] };
+    let links = Links::new(project);
+    let mut tabs = vec![
+        tab(Section::Overview, "Overview", 'o', links.home()),
+        tab(Section::Console, "Console", 'c', links.to("console")),
+        tab(Section::Tasks, "Tasks", 't', links.to("tasks")),
+    ];
+    if !project.targets.is_empty() {
+        tabs.push(tab(Section::Regressions, "Regressions", 'r', links.to("regressions")));
+        tabs.push(tab(Section::Tests, "Tests", 'e', links.to("tests")));
+        if !project.config.lists.is_empty() {
+            tabs.push(tab(Section::Disabled, "Disabled", 'd', links.to("disabled")));
+        }
+    }
+    if project.config.has_steps() {
+        tabs.extend([tab(Section::Jobs, "Jobs", 'j', links.to("jobs")), workers]);
+    }
+    tabs
+}
+
+#[derive(Template)]
+#[template(path = "frame.html")]
+struct Frame<'a> {
+    visit: &'a Visit,
+    title: &'a str,
+    section: Section,
+    tabs: Vec<Tab>,
+    project: Option<Links>,
+    projects: Vec<Links>,
+    events: Option<String>,
+    assets: &'a str,
+    content: &'a str,
+}

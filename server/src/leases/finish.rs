@@ -1,0 +1,92 @@
+//! What a worker sends under its lease: heartbeats, its log, and at last its report.
+
+use bytes::Bytes;
+use portbot_model::Status;
+use portbot_model::api::*;
+use portbot_model::text::truncate;
+use portbot_store::{Db, LeaseRow, MAX_ATTEMPTS, PackedLog, PackedRun};
+
+use super::write_batch::{Write, lease_lost};
+use super::{Leases, job_of};
+use crate::auth::Caller;
+use crate::base::{Error, Result, in_background};
+use crate::queue::record_run;
+
+impl Leases {
+    async fn own_lease(&self, caller: &Caller, id: i64) -> Result<LeaseRow> {
+        let lease = self.store.read().await?.lease(id).await?.ok_or_else(|| lease_lost(id))?;
+        if lease.token != caller.require_token()? {
+            return Err(Error::forbidden(format!("lease {id} was given to another token")));
+        }
+        Ok(lease)
+    }
+
+    pub async fn heartbeat(&self, caller: &Caller, id: i64) -> Result<()> {
+        let LeaseRow { worker, .. } = self.own_lease(caller, id).await?;
+        self.batch.write(id, Write::Heartbeat { worker }).await
+    }
+
+    pub async fn append_log(&self, caller: &Caller, id: i64, offset: u64, bytes: Bytes) -> Result<()> {
+        self.own_lease(caller, id).await?;
+        if offset.saturating_add(bytes.len() as u64) > MAX_LOG_BYTES {
+            return Err(Error::too_large(format!("a log holds at most {} MiB", MAX_LOG_BYTES >> 20)));
+        }
+        self.metrics.log_bytes.inc_by(bytes.len() as u64);
+        let log = in_background(move || PackedLog::new(offset, &bytes)).await?;
+        self.batch.write(id, Write::Log(log)).await
+    }
+
+    /// `permit` is given up once the report no longer takes much memory.
+    pub async fn finish(&self, caller: &Caller, id: i64, report: RunReport, permit: impl Send) -> Result<()> {
+        let lease = self.own_lease(caller, id).await?;
+        if report.tests.len() > MAX_TESTS_PER_RUN {
+            return Err(Error::too_large(format!(
+                "a run holds at most {MAX_TESTS_PER_RUN} results; split the suites over targets"
+            )));
+        }
+        if report.status == Status::Infra {
+            return self.requeue(&lease, Ending::Infra, &truncate(&report.reason, MAX_DETAIL_CHARS)).await;
+        }
+        if lease.ended_at.is_some() {
+            return answer_repeat(self.store.read().await?, id, Ending::Finished).await;
+        }
+        let job = job_of(&mut self.store.read().await?, &lease).await?;
+        let run = self.store.pack_run((&job.project, &job.target), report).await?;
+        drop(permit);
+        let mut db = self.store.write().await?;
+        if !db.end_lease(id, Ending::Finished, "", self.clock.now()).await? {
+            return answer_repeat(db, id, Ending::Finished).await;
+        }
+        record_run(db, &self.metrics, self.clock.now(), &job, Some(id), run).await?;
+        self.metrics.count_ending(Ending::Finished);
+        Ok(())
+    }
+
+    pub async fn release(&self, caller: &Caller, id: i64) -> Result<()> {
+        self.requeue(&self.own_lease(caller, id).await?, Ending::Released, "the worker stopped").await
+    }
+
+    pub(super) async fn requeue(&self, lease: &LeaseRow, ending: Ending, reason: &str) -> Result<()> {
+        let mut db = self.store.write().await?;
+        if !db.end_lease(lease.id, ending, reason, self.clock.now()).await? {
+            return answer_repeat(db, lease.id, ending).await;
+        }
+        if db.requeue_job(lease.job, ending != Ending::Released, self.clock.now()).await? {
+            db.commit().await?;
+        } else {
+            let job = job_of(&mut db, lease).await?;
+            let reason = format!("gave up after {MAX_ATTEMPTS} attempts; the last, on {}: {reason}", lease.worker);
+            record_run(db, &self.metrics, self.clock.now(), &job, Some(lease.id), PackedRun::infra(reason)).await?;
+        }
+        self.metrics.count_ending(ending);
+        Ok(())
+    }
+}
+
+/// A worker that lost the reply repeats its request, which must then succeed again.
+async fn answer_repeat(mut db: Db, id: i64, ending: Ending) -> Result<()> {
+    match db.lease(id).await? {
+        Some(lease) if lease.ending()? == Some(ending) => Ok(()),
+        _ => Err(lease_lost(id)),
+    }
+}

@@ -1,0 +1,29 @@
+//! Reads that span features: a project at a glance, the console, a port's files, and search.
+
+mod commits;
+mod files;
+mod projects;
+mod search;
+
+use std::sync::Arc;
+
+use portbot_store::Store;
+
+pub use projects::Fleet;
+
+use crate::base::Clock;
+use crate::history::Repository;
+use crate::projects::Project;
+use crate::queue::Queue;
+use crate::regressions::Regressions;
+use crate::tasks::Tasks;
+
+pub struct Overview {
+    pub store: Store,
+    pub clock: Clock,
+    pub project: Arc<Project>,
+    pub repository: Arc<Repository>,
+    pub queue: Arc<Queue>,
+    pub regressions: Arc<Regressions>,
+    pub tasks: Arc<Tasks>,
+}

@@ -1,0 +1,27 @@
+//! A project's jobs: which commits get one, and what became of each.
+
+mod cells;
+mod record;
+mod schedule;
+mod tips;
+mod view;
+
+use std::sync::Arc;
+
+use portbot_store::Store;
+
+pub use cells::cells;
+pub use record::record_run;
+pub use tips::TipRebuilder;
+pub use view::find_job;
+
+use crate::base::Clock;
+use crate::history::Repository;
+use crate::projects::Project;
+
+pub struct Queue {
+    pub store: Store,
+    pub clock: Clock,
+    pub project: Arc<Project>,
+    pub repository: Arc<Repository>,
+}

@@ -1,0 +1,186 @@
+//! Names a regression's culprit, and decides whether an owed port explains it or it needs a task of its own.
+//!
+//! Bisection finds the commit. This weighs that against people's verdicts, the other targets and the ledger.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use portbot_ledger::Commit;
+use portbot_model::LedgerState;
+use portbot_model::api::{Action, TaskState};
+use portbot_results::regress::{Check, Edge, Finding, Group, fails_within};
+use portbot_store::TaskKey;
+
+use super::keys;
+use super::load::TargetRuns;
+use crate::projects::ProjectTarget;
+use crate::tasks::{ResolvedTask, Snapshot};
+
+/// How many of a regression's tests are looked up on other targets and under other variants.
+pub const SAMPLE: usize = 20;
+
+/// One regression, with all that is known of it.
+pub struct Analysis<'a> {
+    pub snapshot: &'a Snapshot<'a>,
+    pub target: &'a ProjectTarget,
+    pub track: &'a TargetRuns,
+    pub group: &'a Group,
+    pub onset: Edge,
+    pub culprit: Option<&'a Commit>,
+    pub blamed_by: Option<&'a str>,
+    /// For each other target that has run the same tests, whether they fail there.
+    pub elsewhere: BTreeMap<&'a str, bool>,
+    /// The port task that explains it.
+    pub debt: Option<ResolvedTask<'a>>,
+    /// Its own task. There are more only where two regressions have turned out to be one.
+    pub tasks: Vec<TaskKey>,
+}
+
+/// A target's regressions, oldest first.
+pub fn cases<'a>(
+    snapshot: &'a Snapshot<'a>,
+    tracks: &'a BTreeMap<String, TargetRuns>,
+    name: &str,
+) -> Vec<Analysis<'a>> {
+    let target = &snapshot.project.targets[name];
+    let track = &tracks[name];
+    let groups = track.analysis.groups.iter().zip(keys::tasks_by_group(snapshot, name, track));
+    let mut cases: Vec<Analysis<'a>> = groups
+        .map(|(group, tasks)| {
+            let mut case = Analysis {
+                snapshot,
+                target,
+                track,
+                group,
+                onset: group.onset(),
+                culprit: None,
+                blamed_by: None,
+                elsewhere: BTreeMap::new(),
+                debt: None,
+                tasks: Vec::new(),
+            };
+            case.compare(tracks);
+            case.blame(tasks.iter().map(|(id, _)| *id));
+            case.debt = case.find_debt();
+            case.tasks = tasks.into_iter().map(|(_, key)| key).collect();
+            case
+        })
+        .collect();
+    for index in 0..cases.len() {
+        let case = &cases[index];
+        if case.tasks.is_empty() && case.deserves_task(&cases) {
+            let key = keys::new_key(track, name, case.group, |landing| Some(case.landing(landing)?.sha));
+            cases[index].tasks.extend(key);
+        }
+    }
+    cases.retain(|case| case.is_believed() || !case.tasks.is_empty() || !case.group.may_have_ended());
+    cases
+}
+
+impl<'a> Analysis<'a> {
+    pub fn name(&self) -> &'a str {
+        &self.target.plan.target.name
+    }
+
+    pub fn landing(&self, landing: u32) -> Option<&'a Commit> {
+        self.snapshot.history.landing(self.target.fork.as_deref(), landing)
+    }
+
+    /// The commits that a landing merged, and then the landing itself.
+    pub fn brought(&self, landing: u32) -> &'a [Commit] {
+        self.snapshot.history.ledger.brought(self.target.fork.as_deref(), landing)
+    }
+
+    pub fn is_believed(&self) -> bool {
+        self.group.first().is_believed
+    }
+
+    pub fn is_environmental(&self) -> bool {
+        self.group.first().environments.is_some() && self.blamed_by.is_none()
+    }
+
+    pub fn breaks_build(&self) -> bool {
+        self.group.episodes.iter().any(|episode| episode.check == Check::Build)
+    }
+
+    /// The landings that may have caused it.
+    pub fn suspects(&self) -> Option<RangeInclusive<u32>> {
+        Some(self.onset.after? + 1..=self.onset.by).filter(|_| !self.is_environmental())
+    }
+
+    fn compare(&mut self, tracks: &'a BTreeMap<String, TargetRuns>) {
+        let targets = self.snapshot.project.targets.iter();
+        for (name, _) in targets
+            .filter(|(name, other)| *name != self.target.plan.target.name.as_str() && other.fork == self.target.fork)
+        {
+            let episodes = self.group.episodes.iter().take(SAMPLE);
+            let verdicts =
+                episodes.filter_map(|it| fails_within(&tracks[name].timeline, &it.checks, it.onset.by..=it.last_bad));
+            self.elsewhere.extend(verdicts.max().map(|fails| (name.as_str(), fails)));
+        }
+    }
+
+    /// The latest `blame` verdict overrules bisection.
+    fn blame(&mut self, tasks: impl Iterator<Item = i64>) {
+        let Snapshot { table, history, .. } = self.snapshot;
+        let verdicts = tasks.flat_map(|id| table.verdicts(id)).filter(|verdict| verdict.action == Action::Blame);
+        let named = verdicts.max_by_key(|verdict| verdict.at).and_then(|verdict| {
+            let commit = history.follow(verdict.commit?, verdict.identities.first().map(String::as_str))?;
+            Some((commit, verdict.actor.as_str()))
+        });
+        let found = self.onset.exact().filter(|_| !self.is_environmental()).and_then(|landing| self.landing(landing));
+        self.culprit = named.map(|(commit, _)| commit).or(found);
+        self.blamed_by = named.map(|(_, actor)| actor);
+    }
+
+    /// The task for porting `origin` to a target, if the port was still lacking at the latest failure.
+    fn owed(&self, target: &ProjectTarget, origin: &Commit) -> Option<ResolvedTask<'a>> {
+        let task = self.snapshot.port_task(target.plan.target.port.as_deref()?, origin.sha)?;
+        let closer = match task.state() {
+            TaskState::Waived => return None,
+            TaskState::Done => *task.closed_by().last()?,
+            TaskState::Moot => task.entry?.history.last().filter(|step| step.state == LedgerState::Moot)?.commit,
+            TaskState::Open | TaskState::Claimed | TaskState::InReview => return Some(task),
+        };
+        (self.snapshot.history.ledger.commit(closer)?.landing > self.group.last_bad()).then_some(task)
+    }
+
+    fn find_debt(&self) -> Option<ResolvedTask<'a>> {
+        let origins = match self.culprit {
+            Some(culprit) if self.blamed_by.is_some() && !culprit.is_landing => std::slice::from_ref(culprit),
+            Some(culprit) => self.brought(culprit.landing),
+            // One build error hides the next, so bisection can only find the commit where a new error first shows.
+            None if self.breaks_build() && self.onset.finding == Finding::Settled => {
+                self.brought(*self.suspects()?.end())
+            }
+            None => return None,
+        };
+        // A target that owes nothing and fails too shows that the commit itself is at fault.
+        let excuses_all = |origin: &&Commit| {
+            let mut failing = self.elsewhere.iter().filter(|(_, fails)| **fails);
+            failing.all(|(name, _)| self.owed(&self.snapshot.project.targets[*name], origin).is_some())
+        };
+        let debts = origins.iter().filter(excuses_all).filter_map(|origin| self.owed(self.target, origin));
+        debts.min_by_key(|task| !task.state().is_open())
+    }
+
+    /// No task is opened while the search may still blame a port or the environment, or merge it with another
+    /// regression.
+    fn deserves_task(&self, all: &[Self]) -> bool {
+        let is_ending = self.group.may_have_ended() && self.group.end().is_none();
+        if !self.is_believed() || self.debt.is_some() || is_ending {
+            return false;
+        }
+        match (self.onset.finding, self.suspects()) {
+            (Finding::Settled | Finding::Unconfirmed, _) => true,
+            (Finding::Searching, Some(suspects)) => {
+                let overlaps =
+                    |other: RangeInclusive<u32>| other.start() <= suspects.end() && suspects.start() <= other.end();
+                let mut origins = suspects.clone().flat_map(|landing| self.brought(landing));
+                !all.iter().any(|other| !other.tasks.is_empty() && other.suspects().is_some_and(overlaps))
+                    && !origins.any(|origin| self.owed(self.target, origin).is_some())
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Queues the confirm and bisect jobs that the analysis asks for, and defers the jobs that would tell nothing new.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+
+use portbot_model::config::Plan;
+use portbot_model::{Millis, Purpose};
+use portbot_results::regress::Wish;
+use portbot_store::{Db, JobOptions, NewJob, Priority, TestNames};
+use sha2::{Digest, Sha256};
+
+use super::Regressions;
+use super::load::TargetRuns;
+use crate::base::Result;
+use crate::history::{History, to_stored};
+use crate::projects::ProjectTarget;
+
+/// Sets this loop's jobs apart from those that people ask for.
+const KEY_PREFIX: &str = "inquiry ";
+/// With more tests than this to run, a job runs them all.
+const MAX_ONLY: usize = 200;
+
+/// The landings of one target that need not be run soon.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Deferrals {
+    /// Ranges whose two ends both fail to build, or both fail because a port is missing.
+    pub known_to_fail: Vec<RangeInclusive<u32>>,
+    /// The suspects of a regression whose culprit a person has named.
+    pub overruled: Vec<RangeInclusive<u32>>,
+}
+
+/// The last update to the queue, to skip the next if nothing has changed.
+#[derive(Default)]
+pub struct SearchJobs {
+    told: BTreeMap<String, (Vec<(String, Priority)>, Deferrals)>,
+}
+
+/// The tests to limit a job to. If a limit would save little there is none, since a whole run also serves as backfill.
+pub fn only(plan: &Plan, names: &TestNames, tests: impl IntoIterator<Item = i64>) -> Vec<String> {
+    let keys: Vec<_> = tests.into_iter().filter_map(|number| names.key(number)).collect();
+    let ids: BTreeSet<String> = keys.iter().map(|key| key.id()).collect();
+    let mut suites = plan.suites.iter();
+    let is_everything = suites.all(|suite| suite.list.is_none() && keys.iter().any(|key| key.suite == suite.name));
+    if is_everything || ids.len() > MAX_ONLY { Vec::new() } else { ids.into_iter().collect() }
+}
+
+fn job(target: &ProjectTarget, history: &History, track: &TargetRuns, wish: &Wish) -> Option<NewJob> {
+    let commit = history.landing(target.fork.as_deref(), wish.landing)?;
+    let only = only(&target.plan, &track.catalog.names, wish.only.iter().flatten().copied());
+    let purpose = if wish.confirms { Purpose::Confirm } else { Purpose::Bisect };
+    // The key counts the runs so far. So asking again is the same job until it has run, and then a new one.
+    let runs = track.timeline.at(wish.landing).len();
+    let tests = hex::encode(&Sha256::digest(only.join("\n"))[..8]);
+    Some(NewJob {
+        target: target.plan.target.name.clone(),
+        key: format!("{KEY_PREFIX}{} {runs} {purpose} {} {tests}", commit.sha, wish.clean),
+        sha: commit.sha,
+        landing: wish.landing,
+        purpose,
+        priority: match wish.depth {
+            0 => Priority::Inquiry,
+            1 => Priority::OneStepAhead,
+            _ => Priority::TwoStepsAhead,
+        },
+        options: JobOptions { clean: wish.clean, only, ..JobOptions::default() },
+    })
+}
+
+impl SearchJobs {
+    /// Updates the queue, and releases the `holds` that kept workers from backfill.
+    pub async fn reconcile(
+        &mut self,
+        owner: &Regressions,
+        history: &History,
+        tracks: &BTreeMap<String, TargetRuns>,
+        deferrals_by_target: BTreeMap<String, Deferrals>,
+        holds: &[i64],
+    ) -> Result<()> {
+        let mut changes = Vec::new();
+        for (name, deferrals) in deferrals_by_target.into_iter().filter(|_| owner.project.config.has_steps()) {
+            let target = owner.project.target(&name)?;
+            let track = &tracks[&name];
+            let is_overruled = |wish: &Wish| deferrals.overruled.iter().any(|range| range.contains(&wish.landing));
+            let due = track.analysis.wishes.iter().filter(|wish| wish.not_before <= owner.clock.now());
+            let wishes = due.filter(|wish| wish.confirms || !is_overruled(wish));
+            let jobs: Vec<NewJob> = wishes.filter_map(|wish| job(target, history, track, wish)).collect();
+            let told = (jobs.iter().map(|job| (job.key.clone(), job.priority)).collect(), deferrals.clone());
+            let before = self.told.insert(name.clone(), told.clone());
+            if before.as_ref() != Some(&told) || !jobs.is_empty() {
+                changes.push((name, jobs, before.is_none_or(|(_, before)| before != deferrals).then_some(deferrals)));
+            }
+        }
+        if changes.is_empty() && holds.is_empty() {
+            return Ok(());
+        }
+        let mut db = owner.store.write().await?;
+        db.lock(&format!("schedule {}", owner.project.name())).await?;
+        for (target, jobs, deferrals) in changes {
+            let scope = (owner.project.name(), target.as_str());
+            queue(&mut db, history, scope, jobs, owner.clock.now()).await?;
+            if let Some(deferrals) = deferrals {
+                db.reprioritize(scope, 0..=u32::MAX, Priority::Foregone, Priority::Backfill).await?;
+                for landings in deferrals.known_to_fail {
+                    db.reprioritize(scope, landings, Priority::Backfill, Priority::Foregone).await?;
+                }
+            }
+        }
+        db.release_holds(holds).await?;
+        db.commit().await?;
+        owner.store.signals().jobs_queued.send_replace(());
+        Ok(())
+    }
+}
+
+/// Replaces a target's queued confirm and bisect jobs with `wanted`, but for commits that are already running.
+async fn queue(
+    db: &mut Db,
+    history: &History,
+    (project, target): (&str, &str),
+    mut wanted: Vec<NewJob>,
+    now: Millis,
+) -> Result<()> {
+    let pending = db.pending_inquiries(project, target).await?;
+    let (own, taken): (Vec<_>, Vec<_>) =
+        pending.iter().partition(|job| job.key.starts_with(KEY_PREFIX) && !job.is_running);
+    wanted.retain(|job| !taken.iter().any(|other| other.landing == job.landing));
+    for queued in own {
+        match wanted.iter().position(|job| job.key == queued.key).map(|place| wanted.remove(place)) {
+            Some(job) if job.priority as i64 != queued.priority => db.set_priority(queued.id, job.priority).await?,
+            Some(_) => {}
+            None => db.withdraw_job(queued.id).await?,
+        }
+    }
+    let commits = wanted.iter().filter_map(|job| history.ledger.commit(job.sha)).map(to_stored).collect();
+    db.remember_commits(project, commits).await?;
+    db.queue_jobs(project, wanted, now).await?;
+    Ok(())
+}

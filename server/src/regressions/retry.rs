@@ -1,0 +1,138 @@
+//! The runs that people ask for. Their results are analysed like any other.
+
+use std::collections::BTreeSet;
+
+use portbot_ledger::Commit;
+use portbot_model::Purpose;
+use portbot_model::api::{Bisect, Job, MAX_NAME_CHARS, MAX_TESTS_PER_RETRY, Retry};
+use portbot_model::text::suggest;
+use portbot_store::{JobOptions, JobSelection, NewJob, Priority};
+
+use super::Regressions;
+use super::jobs::only;
+use crate::base::{Error, Result, random_hex};
+use crate::history::{History, to_stored};
+use crate::projects::ProjectTarget;
+
+/// Of a wider range of suspects, this many commits are run, evenly spaced.
+const MAX_SUSPECTS_RUN: usize = 16;
+
+/// A commit to run on a target, with the tests to limit it to, if any.
+type Order<'a> = (&'a ProjectTarget, &'a Commit, Vec<String>);
+
+/// The landing that brought `commit` to a target's branch.
+fn landing_on<'a>(history: &'a History, target: &ProjectTarget, commit: &Commit) -> Option<&'a Commit> {
+    let fork = target.fork.as_deref();
+    history.landing(fork, history.ledger.branch(fork).iter().rfind(|other| other.sha == commit.sha)?.landing)
+}
+
+fn check_tests(target: &ProjectTarget, tests: &[String]) -> Result<()> {
+    if tests.len() > MAX_TESTS_PER_RETRY || tests.iter().any(|id| id.chars().count() > 2 * MAX_NAME_CHARS) {
+        return Err(Error::too_large(format!(
+            "`tests` holds at most {MAX_TESTS_PER_RETRY} ids of {} characters; name a suite, or leave it out",
+            2 * MAX_NAME_CHARS
+        )));
+    }
+    let suites = || target.plan.suites.iter().map(|suite| suite.name.as_str());
+    let mut named = tests.iter().map(|id| id.split('/').next().unwrap_or_default());
+    named.find(|name| !suites().any(|suite| suite == *name)).map_or(Ok(()), |name| {
+        let target = &target.plan.target.name;
+        let hint = suggest(name, suites());
+        Err(Error::invalid(format!("a test is written `suite/name`, and {target} has no suite `{name}`; {hint}")))
+    })
+}
+
+impl Regressions {
+    /// Runs a commit again from a clean build. A request that is repeated with the same `key` gives the same jobs.
+    pub async fn retry(&self, request: &Retry, key: Option<&str>) -> Result<Vec<Job>> {
+        let history = self.repository.require_history()?;
+        let commit = request.commit.as_deref().map(|text| history.lookup(text)).transpose()?;
+        let names: BTreeSet<&String> = if request.targets.is_empty() {
+            self.project.targets.keys().collect()
+        } else {
+            request.targets.iter().collect()
+        };
+        let mut orders = Vec::new();
+        let mut refusal = None;
+        for name in names {
+            let target = self.project.target(name)?;
+            let landing =
+                commit.map_or(Some(history.tip(target.fork.as_deref())), |it| landing_on(&history, target, it));
+            let off_branch = || Error::invalid(format!("that commit is not on the branch that {name} builds"));
+            match check_tests(target, &request.tests).and_then(|()| landing.ok_or_else(off_branch)) {
+                Ok(landing) => orders.push((target, landing, request.tests.clone())),
+                Err(error) => refusal = Some(error),
+            }
+        }
+        match refusal {
+            Some(error) if orders.is_empty() || !request.targets.is_empty() => Err(error),
+            _ => self.queue_clean_builds(Purpose::Confirm, orders, key).await,
+        }
+    }
+
+    /// Runs a regression's bounds and suspects again from clean builds, or else tries an earlier commit.
+    pub async fn bisect(&self, id: &str, request: &Bisect, key: Option<&str>) -> Result<Vec<Job>> {
+        let history = self.repository.require_history()?;
+        let report = self.report.current().await;
+        let tracked = self.find(&report, id).await?;
+        let target = self.project.target(&tracked.regression.target)?;
+        let first_bad = &tracked.regression.first_bad;
+        let commits = match (&request.from, &tracked.regression.last_good) {
+            (Some(text), _) => {
+                let from =
+                    landing_on(&history, target, history.lookup(text)?).filter(|from| from.landing < first_bad.landing);
+                let too_late =
+                    || Error::invalid(format!("`from` must come before {}, the first failure", first_bad.label()));
+                vec![from.ok_or_else(too_late)?]
+            }
+            (None, Some(last_good)) => {
+                let before = last_good.landing..first_bad.landing;
+                let spread = before.clone().step_by(before.len().div_ceil(MAX_SUSPECTS_RUN).max(1)).chain([before.end]);
+                spread.filter_map(|landing| history.landing(target.fork.as_deref(), landing)).collect()
+            }
+            (None, None) => {
+                let label = first_bad.label();
+                return Err(Error::invalid(format!(
+                    "no commit before {label} has passed; name one that may with `from`"
+                )));
+            }
+        };
+        let tests = only(&target.plan, &*self.store.test_names(self.project.name()).await?, tracked.checks());
+        let orders = commits.into_iter().map(|commit| (target, commit, tests.clone())).collect();
+        self.queue_clean_builds(Purpose::Bisect, orders, key).await
+    }
+
+    async fn queue_clean_builds(
+        &self,
+        purpose: Purpose,
+        orders: Vec<Order<'_>>,
+        key: Option<&str>,
+    ) -> Result<Vec<Job>> {
+        if !self.project.config.has_steps() || orders.is_empty() {
+            let hint = "give it a target and a [build] or [[tests]] step, or run the commit in its own CI and upload the results";
+            return Err(Error::conflict(format!("{} has nothing for a worker to run; {hint}", self.project.name())));
+        }
+        let batch = key.map_or_else(random_hex::<8>, str::to_owned);
+        let commits = orders.iter().map(|(_, commit, _)| to_stored(commit)).collect();
+        let job = |(target, commit, only): Order<'_>| NewJob {
+            target: target.plan.target.name.clone(),
+            key: format!("{purpose} {} {batch}", commit.sha),
+            sha: commit.sha,
+            landing: commit.landing,
+            purpose,
+            priority: Priority::Asked,
+            options: JobOptions { clean: true, only, ..JobOptions::default() },
+        };
+        let jobs: Vec<NewJob> = orders.into_iter().map(job).collect();
+        let mut db = self.store.write().await?;
+        db.remember_commits(self.project.name(), commits).await?;
+        db.queue_jobs(self.project.name(), jobs.clone(), self.clock.now()).await?;
+        let mut rows = Vec::new();
+        for job in &jobs {
+            let selection = JobSelection { target: Some(&job.target), key: Some(&job.key), ..JobSelection::default() };
+            rows.extend(db.jobs(self.project.name(), selection).await?);
+        }
+        db.commit().await?;
+        self.queue.describe(rows).await
+    }
+}

@@ -1,0 +1,54 @@
+//! Follows upstream: fetches it, updates the ledger, and brings tasks and jobs in line with it.
+
+mod check;
+mod peers;
+mod poll;
+mod update;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use portbot_model::Sha;
+use portbot_store::Store;
+use tokio::sync::Notify;
+
+pub use check::check_change;
+pub use peers::PeerWatcher;
+pub use poll::Campaign;
+
+use crate::base::Clock;
+use crate::history::Repository;
+use crate::leader::Leader;
+use crate::projects::Project;
+use crate::queue::Queue;
+use crate::tasks::Tasks;
+
+pub struct Syncer {
+    pub store: Store,
+    pub clock: Clock,
+    pub leader: Arc<Leader>,
+    pub project: Arc<Project>,
+    pub repository: Arc<Repository>,
+    pub queue: Arc<Queue>,
+    pub tasks: Arc<Tasks>,
+    pub state: SyncState,
+}
+
+#[derive(Default)]
+pub struct SyncState {
+    progress: Mutex<Progress>,
+    /// A push hook has fired.
+    pushed: Notify,
+    /// Some server has seen upstream move.
+    moved: Notify,
+}
+
+/// How far the syncs of this process have come.
+#[derive(Clone, Default)]
+struct Progress {
+    /// The tips that tasks and jobs were last reconciled with, in the form that the database stores.
+    reconciled: Option<String>,
+    /// By target: the newest landing that has been queued, and its commit.
+    queued: HashMap<String, (u32, Sha)>,
+}

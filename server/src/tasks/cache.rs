@@ -1,0 +1,60 @@
+//! What a server keeps in memory about one project's tasks.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use portbot_model::api::{DraftState, TaskKind};
+
+use super::facts::{Facts, FactsByKind};
+use super::index::Index;
+use super::table::TaskTable;
+
+#[derive(Default)]
+pub struct TaskCache {
+    table: Mutex<TaskTable>,
+    facts: Mutex<FactsByKind>,
+    /// The kinds whose facts changed while another server was the leader.
+    pub(super) unannounced: Mutex<BTreeSet<TaskKind>>,
+    /// By task.
+    drafts: Mutex<HashMap<i64, DraftState>>,
+    pub(super) index: Mutex<Option<Arc<Index>>>,
+}
+
+impl TaskCache {
+    pub(super) fn table(&self) -> TaskTable {
+        self.table.lock().clone()
+    }
+
+    /// `table` must hold committed rows only.
+    pub(super) fn update_table(&self, table: &TaskTable) {
+        let mut cached = self.table.lock();
+        if table.is_newer_than(&cached) {
+            *cached = table.clone();
+        }
+    }
+
+    pub(super) fn facts(&self) -> FactsByKind {
+        self.facts.lock().clone()
+    }
+
+    /// Returns what was there before.
+    pub(super) fn replace_facts(&self, kind: TaskKind, facts: Option<Arc<Facts>>) -> Option<Arc<Facts>> {
+        match facts {
+            Some(facts) => self.facts.lock().insert(kind, facts),
+            None => self.facts.lock().remove(&kind),
+        }
+    }
+
+    pub(super) fn draft(&self, task: i64) -> Option<DraftState> {
+        self.drafts.lock().get(&task).copied()
+    }
+
+    pub fn set_draft(&self, task: i64, state: DraftState) {
+        self.drafts.lock().insert(task, state);
+    }
+
+    pub fn set_drafts(&self, drafts: HashMap<i64, DraftState>) {
+        *self.drafts.lock() = drafts;
+    }
+}

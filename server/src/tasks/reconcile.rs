@@ -1,0 +1,136 @@
+//! Creates and moves tasks to match a new ledger, and announces those that changed.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use portbot_ledger::Entry;
+use portbot_model::api::{EventKind, TaskKind, TaskState};
+use portbot_model::text::count;
+use portbot_model::{LedgerState, Sha};
+use portbot_store::{Db, NewEvent, TaskKey};
+
+use super::snapshot::was_ever_owed;
+use super::{Snapshot, Tasks};
+use crate::base::Result;
+use crate::history::{History, to_stored};
+
+/// More changes than this at once, as on the first scan, make one event.
+const MAX_EVENTS: usize = 50;
+
+impl Tasks {
+    /// Starts the transaction in which `history` becomes the project's, with its dropped commits filled in.
+    pub async fn lock_for(&self, history: History) -> Result<(Snapshot<'_>, Db)> {
+        let (mut snapshot, mut db) = self.lock_with(Some(history)).await?;
+        let ledger = &snapshot.history.ledger;
+        let gone: Vec<Sha> =
+            snapshot.table.tasks().filter_map(|task| task.origin).filter(|sha| ledger.commit(*sha).is_none()).collect();
+        let dropped =
+            db.commits(self.project.name(), &gone).await?.into_iter().map(|commit| (commit.sha, commit)).collect();
+        Arc::get_mut(&mut snapshot.history).expect("not shared yet").dropped = dropped;
+        Ok((snapshot, db))
+    }
+}
+
+pub async fn reconcile(snapshot: &mut Snapshot<'_>, db: &mut Db) -> Result<()> {
+    let project = snapshot.project;
+    let mut origins = Vec::new();
+    for (id, origin) in moves(snapshot) {
+        db.rekey_task(project.name(), id, &origin.to_string()).await?;
+        origins.push(origin);
+    }
+    snapshot.refresh(db).await?;
+    let new = unnumbered(snapshot);
+    origins.extend(new.iter().filter_map(TaskKey::origin));
+    let commits = origins.into_iter().filter_map(|sha| snapshot.history.ledger.commit(sha)).map(to_stored).collect();
+    db.remember_commits(project.name(), commits).await?;
+    db.add_tasks(project.name(), new, snapshot.now).await?;
+    snapshot.refresh(db).await?;
+    announce_changes(snapshot, db, Some(TaskKind::Port)).await
+}
+
+/// For each port and reverted origin, the reland that replaces it.
+fn relands<'a>(snapshot: &'a Snapshot<'_>) -> HashMap<(&'a str, Sha), Sha> {
+    let ledger = &snapshot.history.ledger;
+    let mut relands = HashMap::new();
+    for entry in ledger.all_entries() {
+        let is_moot =
+            |sha: &&Sha| ledger.entry(&entry.port, **sha).is_some_and(|earlier| earlier.state == LedgerState::Moot);
+        let earlier = entry.chain.iter().filter(|sha| **sha != entry.origin).filter(is_moot);
+        relands.extend(earlier.filter(|_| was_ever_owed(entry)).map(|sha| ((entry.port.as_str(), *sha), entry.origin)));
+    }
+    relands
+}
+
+/// The tasks that move to another commit, with their verdicts, because their origin was rebased or relanded.
+fn moves(snapshot: &Snapshot<'_>) -> Vec<(i64, Sha)> {
+    let history = &snapshot.history;
+    let relands = relands(snapshot);
+    let mut taken = HashSet::new();
+    let moves = snapshot.table.tasks().filter_map(|task| {
+        let port = task.row.key.scope.as_str();
+        let origin = task.origin?;
+        let identity = history.dropped.get(&origin).map(|dropped| dropped.identity.as_str());
+        let rebased = history.follow(origin, identity)?.sha;
+        let now = relands.get(&(port, rebased)).copied().unwrap_or(rebased);
+        let is_free = now != origin && snapshot.port_task(port, now).is_none() && taken.insert((port, now));
+        is_free.then_some((task.row.id, now))
+    });
+    moves.collect()
+}
+
+/// Oldest origin first, so that task numbers follow the history.
+fn unnumbered(snapshot: &Snapshot<'_>) -> Vec<TaskKey> {
+    let ledger = &snapshot.history.ledger;
+    let relands = relands(snapshot);
+    let mut entries: Vec<&Entry> = (ledger.all_entries())
+        .filter(|entry| was_ever_owed(entry) && !snapshot.is_before_baseline(entry))
+        .filter(|entry| !relands.contains_key(&(entry.port.as_str(), entry.origin)))
+        .filter(|entry| snapshot.table.find(&TaskKey::port(&entry.port, entry.origin)).is_none())
+        .collect();
+    entries.sort_by_key(|entry| ledger.commit(entry.origin).map(|commit| commit.landing));
+    entries.into_iter().map(|entry| TaskKey::port(&entry.port, entry.origin)).collect()
+}
+
+pub(super) fn event_kind(before: Option<TaskState>, after: TaskState) -> EventKind {
+    match (before.is_some_and(TaskState::is_open), after.is_open()) {
+        (false, true) => EventKind::TaskOpened,
+        (true, false) => EventKind::TaskClosed,
+        _ => EventKind::TaskChanged,
+    }
+}
+
+/// Writes an event for every task whose state has changed since its last event.
+pub async fn announce_changes(snapshot: &Snapshot<'_>, db: &mut Db, only: Option<TaskKind>) -> Result<()> {
+    let project = snapshot.project.name();
+    let mut changed: BTreeMap<TaskState, Vec<i64>> = BTreeMap::new();
+    let mut news = Vec::new();
+    let is_wanted = |kind| only.is_none_or(|only| only == kind) && snapshot.knows(kind);
+    for numbered in snapshot.table.tasks().filter(|task| is_wanted(task.row.key.kind)) {
+        let task = snapshot.judge(numbered);
+        let before = numbered.row.announced();
+        if before != Some(task.state()) {
+            changed.entry(task.state()).or_default().push(task.id);
+            // A task that is created closed gets no event.
+            if before.is_some() || task.state().is_open() {
+                news.push((event_kind(before, task.state()), task));
+            }
+        }
+    }
+    if news.len() > MAX_EVENTS {
+        db.announce(NewEvent::new(
+            project,
+            EventKind::TaskChanged,
+            snapshot.now,
+            format!("{} changed", count(news.len(), "task")),
+        ));
+        news.clear();
+    }
+    for (kind, task) in news {
+        let text = format!("{} is {}", snapshot.headline(&task), task.state());
+        db.announce(NewEvent::new(project, kind, snapshot.now, text).task(task.id));
+    }
+    for (state, ids) in changed {
+        db.mark_announced(project, &ids, state).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,199 @@
+//! Queues and cancels tries.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use portbot_ledger::Commit;
+use portbot_model::api::{JobState, MAX_PATCH_BYTES, NewTry, Role};
+use portbot_model::text::{one_line, truncate};
+use portbot_model::{Purpose, Status};
+use portbot_store::{Db, JobOptions, JobRow, JobSelection, NewJob, Priority, TryRow};
+
+use super::{Tries, find_try};
+use crate::auth::Caller;
+use crate::base::{Error, Result, random_hex};
+use crate::history::to_stored;
+
+pub struct TryOrder<'a> {
+    pub key: String,
+    pub base: &'a Commit,
+    /// From [`Db::add_patch`].
+    pub patch: &'a str,
+    pub targets: &'a [String],
+    pub title: &'a str,
+    pub actor: &'a str,
+    pub priority: Priority,
+    pub allow_network: bool,
+}
+
+impl Tries {
+    /// Checks a person's request, and queues it.
+    pub async fn request(&self, caller: &Caller, request: &NewTry, key: Option<&str>) -> Result<i64> {
+        if request.allow_network && !caller.may(Role::Admin) {
+            return Err(Error::forbidden(
+                "only an admin may let a patch use the network; ask one to read it and send it",
+            ));
+        }
+        let patch = BASE64_STANDARD
+            .decode(&request.patch)
+            .map_err(|error| Error::invalid(format!("`patch` is not base64: {error}")))?;
+        if patch.len() > MAX_PATCH_BYTES {
+            return Err(Error::too_large(format!("a patch holds at most {} MiB; split it", MAX_PATCH_BYTES >> 20)));
+        }
+        if !patch.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"diff --git ") || line.starts_with(b"+++ "))
+        {
+            return Err(Error::invalid("`patch` changes no file; send what `git diff` or `git format-patch` writes"));
+        }
+        if !self.project.config.has_steps() || self.project.targets.is_empty() {
+            return Err(Error::conflict(format!(
+                "{} has no targets and steps to try a patch with",
+                self.project.name()
+            )));
+        }
+        let history = self.repository.require_history()?;
+        let mut targets = request.targets.clone();
+        let forks =
+            targets.iter().map(|name| Ok(self.project.target(name)?.fork.as_deref())).collect::<Result<Vec<_>>>()?;
+        let base = match &request.base {
+            Some(text) => history.lookup(text)?,
+            None => history.tip(forks.first().copied().flatten()),
+        };
+        // A fork's backend is not upstream, so a target can only try a commit of its own branch.
+        let has_base =
+            |fork: Option<&str>| history.ledger.brought(fork, base.landing).iter().any(|commit| commit.sha == base.sha);
+        if let Some((name, _)) = targets.iter().zip(forks).find(|(_, fork)| !has_base(*fork)) {
+            return Err(Error::invalid(format!(
+                "{} is not on the branch that {name} builds; try that target on its own",
+                base.label()
+            )));
+        }
+        if targets.is_empty() {
+            let fitting = self.project.targets.iter().filter(|(_, target)| has_base(target.fork.as_deref()));
+            targets = fitting.map(|(name, _)| name.clone()).collect();
+        }
+        targets.sort();
+        targets.dedup();
+        let key = key.map_or_else(random_hex::<12>, |key| format!("{} {key}", caller.name));
+        let mut db = self.store.write().await?;
+        let patch = db.add_patch(&patch).await?;
+        let order = TryOrder {
+            key,
+            base,
+            patch: &patch,
+            targets: &targets,
+            title: &request.title,
+            actor: &caller.name,
+            priority: Priority::Asked,
+            allow_network: request.allow_network,
+        };
+        let id = self.queue(&mut db, order).await?;
+        db.commit().await?;
+        Ok(id)
+    }
+
+    /// Returns the try with the order's key, and queues its jobs if it is new.
+    pub async fn queue(&self, db: &mut Db, order: TryOrder<'_>) -> Result<i64> {
+        let name = self.project.name();
+        let base = order.base;
+        let row = TryRow {
+            id: 0,
+            project: name.to_owned(),
+            key: order.key.clone(),
+            base: base.sha,
+            patch: order.patch.to_owned(),
+            title: one_line(&truncate(order.title, 200)),
+            actor: order.actor.to_owned(),
+            created_at: self.clock.now(),
+        };
+        let Some(id) = db.add_try(row).await? else {
+            let earlier = db.try_with_key(name, &order.key).await?;
+            let reused = || {
+                Error::conflict(format!(
+                    "this Idempotency-Key made try {}, of another patch; send a new key",
+                    earlier.id
+                ))
+            };
+            return (earlier.patch == order.patch).then_some(earlier.id).ok_or_else(reused);
+        };
+        db.remember_commits(name, vec![to_stored(base)]).await?;
+        let mut pairs = Vec::new();
+        for target in order.targets {
+            let job = self.queue_job(db, &order, target, format!("try {id}"), Some(order.patch)).await?;
+            let base_job = match self.usable_base(db, base, target).await? {
+                Some(job) => job,
+                None => self.queue_job(db, &order, target, format!("try {id} base"), None).await?,
+            };
+            pairs.push((job, base_job));
+        }
+        db.add_try_jobs(id, &pairs).await?;
+        Ok(id)
+    }
+
+    async fn queue_job(
+        &self,
+        db: &mut Db,
+        order: &TryOrder<'_>,
+        target: &str,
+        key: String,
+        patch: Option<&str>,
+    ) -> Result<i64> {
+        let TryOrder { base, priority, allow_network, .. } = *order;
+        let options = JobOptions {
+            clean: true,
+            patch: patch.map(str::to_owned),
+            allow_network,
+            seed: seed(base),
+            only: Vec::new(),
+        };
+        let sha = base.sha;
+        let landing = base.landing;
+        let purpose = Purpose::Try;
+        let job = NewJob { target: target.to_owned(), key: key.clone(), sha, landing, purpose, priority, options };
+        db.queue_jobs(self.project.name(), vec![job], self.clock.now()).await?;
+        let selection = JobSelection { target: Some(target), key: Some(&key), ..JobSelection::default() };
+        Ok(db
+            .jobs(self.project.name(), selection)
+            .await?
+            .first()
+            .ok_or_else(|| Error::internal("a try's job was not queued"))?
+            .id)
+    }
+
+    /// A job of the unpatched base that has run under the current configuration, or soon will.
+    async fn usable_base(&self, db: &mut Db, base: &Commit, target: &str) -> Result<Option<i64>> {
+        let landings = Some(base.landing..=base.landing);
+        let plan = self.project.target(target)?;
+        let selection = JobSelection { target: Some(target), landings, sha: Some(base.sha), ..JobSelection::default() };
+        let is_usable = |job: &JobRow| {
+            let is_plain = job.options.patch.is_none() && (job.whole || job.purpose == Purpose::Try);
+            let is_alike = job.options.seed == seed(base);
+            let will_tell = match job.state {
+                // A queued history job will not do, since it can be deferred or cancelled.
+                JobState::Queued => job.purpose == Purpose::Try,
+                JobState::Running | JobState::Done => job.plan.as_ref() == Some(&plan.digest),
+                JobState::Cancelled => false,
+            };
+            is_plain && is_alike && will_tell && job.run.as_ref().is_none_or(|run| run.summary.status != Status::Infra)
+        };
+        Ok(db.jobs(self.project.name(), selection).await?.into_iter().find(is_usable).map(|job| job.id))
+    }
+
+    /// Only the try's sender or an admin may cancel it.
+    pub async fn cancel(&self, caller: &Caller, id: i64) -> Result<()> {
+        if find_try(&self.store, id).await?.actor != caller.name {
+            caller.require(Role::Admin)?;
+        }
+        let mut db = self.store.write().await?;
+        cancel_jobs(&mut db, id).await?;
+        Ok(db.commit().await?)
+    }
+}
+
+/// The random seed that the base's own job has, so that both sides run the same rotating variants.
+fn seed(base: &Commit) -> Option<u64> {
+    Some(base.landing.into())
+}
+
+/// Cancels the jobs of a try that have not started.
+pub async fn cancel_jobs(db: &mut Db, id: i64) -> Result<()> {
+    let jobs: Vec<i64> = db.try_jobs(&[id]).await?.into_iter().map(|(_, job, _)| job).collect();
+    Ok(db.cancel_jobs(&jobs).await?)
+}

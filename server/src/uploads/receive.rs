@@ -1,0 +1,146 @@
+//! Adds an upload to its run.
+//!
+//! A stored run never changes. So when more reports arrive, a new job replaces the old one and takes over its results
+//! and log.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use portbot_ledger::Commit;
+use portbot_model::api::*;
+use portbot_store::{PackedLog, UploadKey};
+use tracing::Instrument;
+
+use super::Uploads;
+use super::contents::{Additions, UploadContents, verdict};
+use super::reading::{check_amount, label, parse_part, too_many_results};
+use crate::auth::Caller;
+use crate::base::{Error, Result, in_background, random_hex};
+use crate::history::to_stored;
+use crate::queue::{find_job, record_run};
+
+/// One upload, with its reports decoded.
+pub struct DecodedUpload {
+    pub place: UploadPlace,
+    pub reports: Vec<(ReportLabel, Bytes)>,
+    pub build_error: Option<String>,
+}
+
+impl Uploads {
+    /// Returns the job that now holds the run.
+    pub async fn receive(self: &Arc<Self>, caller: &Caller, upload: DecodedUpload) -> Result<Job> {
+        let token = caller.require_token()?;
+        let DecodedUpload { place, reports, build_error } = upload;
+        let part = place.part.as_deref().map(parse_part).transpose()?;
+        let attempt = label("attempt", &place.attempt)?.unwrap_or_default().to_owned();
+        check_amount(&reports, build_error.is_some() || part.is_some())?;
+        let commit = self.landed_commit(&place)?;
+        let turn = self.one_at_a_time.clone().lock_owned().await;
+        let uploads = self.clone();
+        let uploader = caller.name.clone();
+        let work = async move {
+            let _turn = turn;
+            let key = UploadKey {
+                project: uploads.project.name(),
+                target: &place.target,
+                sha: commit.sha,
+                attempt: &attempt,
+            };
+            loop {
+                // Parsed again on a retry, so that `add` can free the reports before its peak of memory.
+                let reports = uploads.read_reports(key, reports.clone()).await?;
+                let build_error = build_error.clone();
+                let contents = UploadContents {
+                    reports,
+                    part,
+                    build_error,
+                    fingerprint: place.fingerprint.clone(),
+                    is_inherited: false,
+                };
+                if let Some(job) = uploads.add(key, &commit, (&uploader, token), contents).await? {
+                    return find_job(&uploads.store, job).await;
+                }
+            }
+        };
+        // On a task of its own, or a dropped request would release the lock while the parser still runs.
+        let job = tokio::spawn(work.in_current_span()).await.map_err(Error::internal)??;
+        Ok(self.queue.describe(vec![job]).await?.remove(0))
+    }
+
+    fn landed_commit(&self, place: &UploadPlace) -> Result<Commit> {
+        let fork = self.project.target(&place.target)?.fork.as_deref();
+        let history = self.repository.require_history()?;
+        let commit = history.lookup(&place.commit)?;
+        if !history.is_landed(fork, commit.landing, commit.sha) {
+            return Err(Error::invalid(format!(
+                "{} is not on the first-parent line of the branch that {} builds; upload the results of the merge",
+                commit.label(),
+                place.target
+            )));
+        }
+        Ok(commit.clone())
+    }
+
+    /// `None` if another server added to the same run meanwhile.
+    async fn add(
+        &self,
+        key: UploadKey<'_>,
+        commit: &Commit,
+        (uploader, token): (&str, i64),
+        contents: UploadContents,
+    ) -> Result<Option<i64>> {
+        let before = self.store.read().await?.upload(key).await?;
+        let earlier = before.as_ref().map(|(job, _)| *job);
+        let so_far = before.as_ref().map(|(_, received)| received);
+        let others = match contents.part {
+            Some(part) => self.other_parts(key, so_far, part).await?,
+            None => None,
+        };
+        let keeps_results = others.is_none();
+        let (mut received, mut additions) = match others {
+            Some(others) => others,
+            None => (so_far.cloned().unwrap_or_default(), Additions::new(&self.store, key.project).await?),
+        };
+        contents.add_to(&mut received, &mut additions)?;
+        drop(contents);
+        let Additions { results: mut tests, log } = additions;
+        if before.as_ref().is_some_and(|(_, before)| *before == received) {
+            return Ok(earlier);
+        }
+        if let Some(job) = earlier.filter(|_| keeps_results) {
+            match self.store.results(&find_job(&self.store, job).await?).await {
+                Ok(results) => tests.prepend(&results),
+                Err(_) if self.store.read().await?.upload(key).await? != before => return Ok(None),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        if tests.count() > MAX_TESTS_PER_RUN || received.log_bytes > MAX_LOG_BYTES {
+            return Err(too_many_results());
+        }
+        let (status, reason) = verdict(&received);
+        let fingerprint = received.fingerprint.clone();
+        let failures_only = Vec::from_iter(received.failures_only.clone());
+        let report =
+            RunReport { status, reason, fingerprint, clean: true, steps: Vec::new(), tests: Vec::new(), failures_only };
+        let run = self.store.pack_results((key.project, key.target), report, tests).await?;
+        let start = received.log_bytes - log.len() as u64;
+        let log = in_background(move || PackedLog::new(start, &log)).await?;
+
+        let mut db = self.store.write().await?;
+        db.lock(&format!("upload {} {} {}", key.project, key.target, key.sha)).await?;
+        if db.upload(key).await? != before {
+            return Ok(None);
+        }
+        db.remember_commits(key.project, vec![to_stored(commit)]).await?;
+        let job = db.add_upload(key, (commit.landing, &random_hex::<8>()), &received, self.clock.now()).await?;
+        let lease = match earlier {
+            Some(earlier) => db.supersede_upload(earlier, job, self.clock.now()).await?,
+            None => db.add_upload_lease(job, uploader, token, self.clock.now()).await?,
+        };
+        db.append_upload_log(lease, log).await?;
+        let row = db.job(job).await?.ok_or_else(|| Error::internal("an uploaded job was not kept"))?;
+        // Having no lease marks the run as an upload, which no worker is asked to confirm.
+        record_run(db, &self.metrics, self.clock.now(), &row, None, run).await?;
+        Ok(Some(job))
+    }
+}
