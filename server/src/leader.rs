@@ -46,7 +46,7 @@ impl Leader {
 
     pub async fn campaign_for(&self, project: &str) -> Result<()> {
         if self.take_or_renew(&row_of(project)).await? {
-            self.store.signals().facts(project).send_replace(());
+            self.store.signals().project_changed(project).send_replace(());
         }
         Ok(())
     }
@@ -63,7 +63,7 @@ impl Leader {
     pub async fn resign(&self) -> Result<()> {
         if self.store.is_shared() {
             let mut db = self.store.write().await?;
-            db.leave_duties(&self.server_id).await?;
+            db.resign(&self.server_id).await?;
             db.commit().await?;
         }
         Ok(())
@@ -81,7 +81,7 @@ impl Leader {
         let is_new = !self.holds(row);
         let expiry = self.clock.after(self.term);
         let mut db = self.store.write().await?;
-        if !db.take_duty(row, &self.server_id, self.clock.now(), expiry).await? {
+        if !db.try_lead(row, &self.server_id, self.clock.now(), expiry).await? {
             return Ok(false);
         }
         db.commit().await?;

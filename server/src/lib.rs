@@ -35,4 +35,3 @@ mod app;
 pub use app::{DataFolder, ReadConfigs, Server, Settings};
 pub use base::Clock;
 pub use http::{Access, HeaderName, TrustedProxy};
-pub use portbot_store as store;

@@ -1,12 +1,13 @@
 //! Task numbers, and the append-only log of people's verdicts.
 //!
-//! Writers first call [`Db::lock_tasks`], so that revisions and verdict ids become visible in order.
+//! Writers first call [`Transaction::lock_tasks`], so that revisions and verdict ids become visible in order.
 
 use portbot_model::api::{Action, TaskKind, TaskState};
 use portbot_model::{Millis, Sha};
 
-use super::query::{parse_optional, row, sql};
-use super::{Db, Result};
+use crate::codec::parse_optional;
+use crate::error::Result;
+use crate::sql::{Reader, Transaction, row, sql};
 
 /// What a task is about.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, sqlx::FromRow)]
@@ -34,12 +35,13 @@ pub struct TaskRow {
     #[sqlx(flatten)]
     pub key: TaskKey,
     announced: Option<String>,
+    /// Higher than any earlier change to the project's tasks, so that a cache can read only what is new.
     pub revision: i64,
     pub created_at: Millis,
 }
 
 impl TaskRow {
-    /// The state that events last told of.
+    /// The state in the task's latest event.
     pub fn announced(&self) -> Option<TaskState> {
         self.announced.as_ref()?.parse().ok()
     }
@@ -48,13 +50,14 @@ impl TaskRow {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct NewVerdict {
     pub task: i64,
+    /// Makes a retried request or a repeated import add nothing.
     pub uid: String,
     pub action: Action,
     pub actor: String,
     pub at: Millis,
     pub text: String,
     pub commit: Option<Sha>,
-    /// Of `commit`; or, for a verdict that opens a task, of the commits that had closed it.
+    /// Identities that survive a rebase: that of `commit`, or those of the commits that had closed a reopened task.
     pub identities: Vec<String>,
 }
 
@@ -65,7 +68,7 @@ pub struct VerdictRow {
 }
 
 #[derive(sqlx::FromRow)]
-struct Columns {
+struct VerdictColumns {
     id: i64,
     task: i64,
     uid: String,
@@ -78,7 +81,29 @@ struct Columns {
     identities: String,
 }
 
-impl Db {
+impl Reader {
+    pub async fn tasks_since(&mut self, project: &str, revision: i64) -> Result<Vec<TaskRow>> {
+        self.all(sql!("SELECT * FROM tasks WHERE project = $1 AND revision > $2", project, revision)).await
+    }
+
+    pub async fn project_of_task(&mut self, id: i64) -> Result<Option<String>> {
+        Ok(self.optional(sql!("SELECT project FROM tasks WHERE id = $1", id)).await?.map(|(project,)| project))
+    }
+
+    /// Oldest first.
+    pub async fn verdicts_since(&mut self, project: &str, id: i64) -> Result<Vec<VerdictRow>> {
+        let rows =
+            self.all(sql!("SELECT * FROM verdicts WHERE project = $1 AND id > $2 ORDER BY id", project, id)).await?;
+        let verdict = |VerdictColumns { id, task, uid, action, actor, at, text, sha, identities }| {
+            let identities = identities.lines().map(str::to_owned).collect();
+            let commit = parse_optional(sha)?;
+            Ok(VerdictRow { id, verdict: NewVerdict { task, uid, action, actor, at, text, commit, identities } })
+        };
+        rows.into_iter().map(verdict).collect()
+    }
+}
+
+impl Transaction {
     pub async fn lock_tasks(&mut self, project: &str) -> Result<()> {
         self.lock(&format!("tasks {project}")).await
     }
@@ -88,7 +113,7 @@ impl Db {
         Ok(self.one::<(i64,)>(query).await?.0)
     }
 
-    /// Numbers the keys that have no task yet, in order.
+    /// Adds a task for each key that has none yet, in order.
     pub async fn add_tasks(&mut self, project: &str, keys: Vec<TaskKey>, now: Millis) -> Result<()> {
         let revision = self.next_revision(project).await?;
         let rows = keys.into_iter().map(|key| row![project, key.kind, key.scope, key.key, revision, now]).collect();
@@ -96,47 +121,23 @@ impl Db {
         self.insert(head, rows, "ON CONFLICT DO NOTHING").await.map(drop)
     }
 
-    /// Makes a task be about something else, with its verdicts: a rebased origin, say.
+    /// Changes a task's key but keeps its id and verdicts, for example when its origin is rebased.
     pub async fn rekey_task(&mut self, project: &str, id: i64, key: &str) -> Result<()> {
         let revision = self.next_revision(project).await?;
         self.execute(sql!("UPDATE tasks SET key = $2, revision = $3 WHERE id = $1", id, key, revision)).await.map(drop)
     }
 
     pub async fn mark_announced(&mut self, project: &str, ids: &[i64], state: TaskState) -> Result<()> {
-        for ids in ids.chunks(500) {
-            let query =
-                sql!("UPDATE tasks SET announced = $1, revision = $2", state, self.next_revision(project).await?);
-            self.execute(query.then_list(" WHERE id IN ", ids.iter().copied())).await?;
-        }
-        Ok(())
+        let revision = self.next_revision(project).await?;
+        self.execute_in(sql!("UPDATE tasks SET announced = $1, revision = $2 WHERE id IN", state, revision), ids).await
     }
 
-    pub async fn tasks_since(&mut self, project: &str, revision: i64) -> Result<Vec<TaskRow>> {
-        self.all(sql!("SELECT * FROM tasks WHERE project = $1 AND revision > $2", project, revision)).await
-    }
-
-    pub async fn project_of_task(&mut self, id: i64) -> Result<Option<String>> {
-        Ok(self.optional(sql!("SELECT project FROM tasks WHERE id = $1", id)).await?.map(|(project,)| project))
-    }
-
-    /// Gives the number added: a task takes each uid once.
+    /// Returns the number added. A verdict is skipped if its task already has one with that uid.
     pub async fn add_verdicts(&mut self, project: &str, verdicts: Vec<NewVerdict>) -> Result<u64> {
         let row = |v: NewVerdict| {
             row![project, v.task, v.uid, v.action, v.actor, v.at, v.text, v.commit, v.identities.join("\n")]
         };
         let head = "INSERT INTO verdicts (project, task, uid, action, actor, at, text, sha, identities)";
         self.insert(head, verdicts.into_iter().map(row).collect(), "ON CONFLICT DO NOTHING").await
-    }
-
-    /// Oldest first.
-    pub async fn verdicts_since(&mut self, project: &str, id: i64) -> Result<Vec<VerdictRow>> {
-        let rows =
-            self.all(sql!("SELECT * FROM verdicts WHERE project = $1 AND id > $2 ORDER BY id", project, id)).await?;
-        let verdict = |Columns { id, task, uid, action, actor, at, text, sha, identities }| {
-            let identities = identities.lines().map(str::to_owned).collect();
-            let commit = parse_optional(sha)?;
-            Ok(VerdictRow { id, verdict: NewVerdict { task, uid, action, actor, at, text, commit, identities } })
-        };
-        rows.into_iter().map(verdict).collect()
     }
 }

@@ -1,10 +1,10 @@
-//! Tokens, known only by their hashes.
+//! Access tokens. Only their hashes are stored.
 
 use portbot_model::Millis;
 use portbot_model::api::{Role, Token};
 
-use super::query::sql;
-use super::{Db, Result};
+use crate::error::Result;
+use crate::sql::{Reader, Transaction, sql};
 
 #[derive(Debug, Clone, sqlx::FromRow)]
 pub struct TokenRow {
@@ -21,14 +21,7 @@ impl TokenRow {
     }
 }
 
-impl Db {
-    /// False if a token of that name is in use.
-    pub async fn add_token(&mut self, name: &str, hash: &str, roles: &[Role], now: Millis) -> Result<bool> {
-        let roles = roles.iter().map(|role| role.as_str()).collect::<Vec<_>>().join(",");
-        let text = "INSERT INTO tokens (name, hash, roles, created_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
-        Ok(self.execute(sql!(text, name, hash, roles, now)).await? == 1)
-    }
-
+impl Reader {
     /// The token with this hash, unless it has been revoked.
     pub async fn token(&mut self, hash: &str) -> Result<Option<TokenRow>> {
         self.optional(sql!("SELECT * FROM tokens WHERE hash = $1 AND revoked_at IS NULL", hash)).await
@@ -48,6 +41,15 @@ impl Db {
             revoked_at: row.revoked_at,
         };
         Ok(rows.into_iter().map(token).collect())
+    }
+}
+
+impl Transaction {
+    /// False if a token of that name is in use.
+    pub async fn add_token(&mut self, name: &str, hash: &str, roles: &[Role], now: Millis) -> Result<bool> {
+        let roles = roles.iter().map(|role| role.as_str()).collect::<Vec<_>>().join(",");
+        let text = "INSERT INTO tokens (name, hash, roles, created_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
+        Ok(self.execute(sql!(text, name, hash, roles, now)).await? == 1)
     }
 
     /// False if no token of that name is in use.

@@ -1,7 +1,11 @@
 //! What the tests of several crates share. It is only ever a dev-dependency.
 
+#[cfg(feature = "database")]
+mod database;
 mod poll;
 mod repository;
 
+#[cfg(feature = "database")]
+pub use database::{Engine, postgres_database};
 pub use poll::{eventually, eventually_blocking, within};
 pub use repository::{Repository, stall_blame};

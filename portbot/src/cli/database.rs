@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use portbot_server::store::backup::Database;
+use portbot_store::backup::Database;
 
 use crate::cli::{home, input};
 

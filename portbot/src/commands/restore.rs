@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use portbot_server::DataFolder;
-use portbot_server::store::backup::{self, Database, LogOwner};
+use portbot_store::backup::{self, Database, LogOwner};
 
 use crate::cli::database::{DatabaseArgs, name_of};
 use crate::cli::exit::Exit;

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use portbot_model::api::Role;
 use portbot_model::config::Interval;
-use portbot_server::store::LogStore;
 use portbot_server::{Access, HeaderName, ReadConfigs, Server, Settings, TrustedProxy};
+use portbot_store::LogStore;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::database::DatabaseArgs;

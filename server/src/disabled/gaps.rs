@@ -46,8 +46,8 @@ impl ReportBuilder<'_> {
             let own_runs = self.latest.targets[self.index].runs.iter().filter(|run| run.is_complete);
             let mut pairs = own_runs.filter_map(|own| Some((own, other.runs.iter().find(|run| run.sha == own.sha)?)));
             let Some((own, theirs)) = pairs.next() else { continue };
-            let had = self.store.roster(own.roster).await?;
-            let ran = self.store.roster(theirs.roster).await?;
+            let had = self.store.runs().manifest(own.manifest).await?;
+            let ran = self.store.runs().manifest(theirs.manifest).await?;
             let is_lacking = |number: i64| {
                 let key = self.latest.names.key(number);
                 // A result for a whole suite, such as a crash, is not a test.

@@ -30,7 +30,7 @@ impl Step for DisabledTests {
     }
 
     fn signal(&self) -> Option<watch::Receiver<()>> {
-        Some(self.store.signals().facts(self.project.name()).subscribe())
+        Some(self.store.signals().project_changed(self.project.name()).subscribe())
     }
 
     fn pause(&self, step_took: Duration) -> Duration {

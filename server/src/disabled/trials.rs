@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use portbot_model::Outcome;
 use portbot_model::api::Trial;
 use portbot_results::lists::Expect;
-use portbot_store::{RunKind, RunStub};
+use portbot_store::{RunHeader, RunKind};
 
 use super::builder::ReportBuilder;
 use crate::base::Result;
@@ -34,7 +34,7 @@ pub fn is_proven(trial: &Trial) -> bool {
 
 impl RuleRuns<'_> {
     /// Adds the next older run. `outcomes` has one for each test, or `None` where the run lacks it.
-    fn count(&mut self, run: &RunStub, outcomes: &[Option<Outcome>], passes: u32) {
+    fn count(&mut self, run: &RunHeader, outcomes: &[Option<Outcome>], passes: u32) {
         let ran = outcomes.iter().flatten().copied().filter(|outcome| *outcome != Outcome::Skip);
         let Some(outcome) = ran.max_by_key(|outcome| (!is_pass(*outcome), outcome.severity())) else { return };
         if is_pass(outcome) && !run.is_complete && outcomes.contains(&None) {
@@ -57,17 +57,18 @@ impl<'a> ReportBuilder<'a> {
             return Ok(rules);
         }
         for run in self.recent_runs(passes).await? {
-            let roster = self.store.roster(run.roster).await?;
-            let has_run = |(_, number): &(&str, i64)| roster.outcome(*number).is_some_and(|it| it != Outcome::Skip);
+            let manifest = self.store.runs().manifest(run.manifest).await?;
+            let has_run = |(_, number): &(&str, i64)| manifest.outcome(*number).is_some_and(|it| it != Outcome::Skip);
             let open = rules.values_mut().filter(|rule| !rule.is_settled && rule.since_landing <= run.landing);
             let open: Vec<&mut RuleRuns<'_>> = open.filter(|rule| rule.tests.iter().any(has_run)).collect();
             if open.is_empty() {
                 continue;
             }
-            let findings = self.store.read().await?.findings(&[run.job]).await?;
-            let findings: HashMap<i64, Outcome> = findings.iter().map(|found| (found.test, found.outcome)).collect();
+            let unexpected = self.store.read().await?.unexpected_results(&[run.job]).await?;
+            let unexpected: HashMap<i64, Outcome> =
+                unexpected.iter().map(|found| (found.test, found.outcome)).collect();
             for rule in open {
-                let outcome = |(_, number): &(&str, i64)| findings.get(number).copied().or(roster.outcome(*number));
+                let outcome = |(_, number): &(&str, i64)| unexpected.get(number).copied().or(manifest.outcome(*number));
                 rule.count(&run, &Vec::from_iter(rule.tests.iter().map(outcome)), passes);
             }
         }
@@ -108,12 +109,12 @@ impl<'a> ReportBuilder<'a> {
     }
 
     /// The recent runs, newest first: enough to hold the longest streak that a rule needs.
-    async fn recent_runs(&self, passes: u32) -> Result<Vec<RunStub>> {
+    async fn recent_runs(&self, passes: u32) -> Result<Vec<RunHeader>> {
         let scope = (self.project.name(), self.name);
         let mut db = self.store.read().await?;
-        let mut runs = db.run_stubs(scope, RunKind::Whole, (2 * passes * FLAKY_FACTOR) as usize).await?;
+        let mut runs = db.run_headers(scope, RunKind::Whole, (2 * passes * FLAKY_FACTOR) as usize).await?;
         // Probes of other rules can lie between two probes of this one.
-        runs.extend(db.run_stubs(scope, RunKind::Probe, (2 * passes * passes) as usize).await?);
+        runs.extend(db.run_headers(scope, RunKind::Probe, (2 * passes * passes) as usize).await?);
         runs.retain(|run| self.history.is_landed(self.target.fork.as_deref(), run.landing, run.sha));
         runs.sort_by_key(|run| Reverse((run.landing, run.job)));
         Ok(runs)

@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use portbot_model::api::*;
 use portbot_model::{Millis, Status};
-use portbot_store::{Db, DraftRow, NewEvent, Priority};
+use portbot_store::{DraftRow, NewEvent, Priority, Transaction};
 use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 
@@ -45,7 +45,7 @@ impl Step for DraftLoop {
     }
 
     fn signal(&self) -> Option<watch::Receiver<()>> {
-        Some(self.drafts.store.signals().facts(self.drafts.project.name()).subscribe())
+        Some(self.drafts.store.signals().project_changed(self.drafts.project.name()).subscribe())
     }
 }
 
@@ -215,7 +215,7 @@ impl DraftLoop {
         };
         if state != row.state {
             let mut db = self.drafts.store.write().await?;
-            if db.settle_draft(task.id, try_id, state).await? {
+            if db.set_draft_state(task.id, try_id, state).await? {
                 announce(&mut db, snapshot, task, state);
                 self.drafts.tasks.cache.set_draft(task.id, state);
             }
@@ -225,14 +225,14 @@ impl DraftLoop {
     }
 }
 
-async fn cancel_try(db: &mut Db, row: &DraftRow) -> Result<()> {
+async fn cancel_try(db: &mut Transaction, row: &DraftRow) -> Result<()> {
     match row.try_id {
         Some(id) => cancel_jobs(db, id).await,
         None => Ok(()),
     }
 }
 
-fn announce(db: &mut Db, snapshot: &Snapshot<'_>, task: &ResolvedTask<'_>, state: DraftState) {
+fn announce(db: &mut Transaction, snapshot: &Snapshot<'_>, task: &ResolvedTask<'_>, state: DraftState) {
     let kind = if state == DraftState::Ready { EventKind::DraftReady } else { EventKind::TaskChanged };
     let text = format!("{}: {}", snapshot.headline(task), state.summary());
     db.announce(NewEvent::new(snapshot.project.name(), kind, snapshot.now, text).task(task.id));

@@ -99,7 +99,7 @@ impl History {
         if digits.len() < 7 || !digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(unknown);
         }
-        match store.read().await?.commits_starting(project, &digits).await?.as_slice() {
+        match store.read().await?.commits_with_prefix(project, &digits).await?.as_slice() {
             [dropped] => Ok(dropped.info(true)),
             _ => Err(unknown),
         }

@@ -40,7 +40,7 @@ impl Readiness {
 
 /// It writes, because a database on a full disk or a read-only replica still answers reads.
 async fn check_database(store: &Store) -> Result<()> {
-    match tokio::time::timeout(DATABASE_TIMEOUT, store.try_a_write()).await {
+    match tokio::time::timeout(DATABASE_TIMEOUT, store.check_writable()).await {
         Ok(Ok(())) => Ok(()),
         Ok(Err(error)) if store.read().await.is_ok() => {
             Err(Error::unavailable(error.outage().unwrap_or("the database cannot be written")))

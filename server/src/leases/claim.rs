@@ -5,7 +5,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use portbot_model::api::*;
 use portbot_model::text::one_line;
-use portbot_store::{Claim, Db, JobRow, LeaseRow, NewEvent, Priority, Servable};
+use portbot_store::{Claim, JobRow, LeaseRow, NewEvent, OfferedTarget, Priority, Reader, Transaction};
 use tokio::time::{Instant, timeout_at};
 
 use super::waiters::WaitQueue;
@@ -21,14 +21,14 @@ const RECHECK: Duration = Duration::from_millis(250);
 /// The pause after another server has taken the job that a worker tried to claim.
 const RETRY: Duration = Duration::from_millis(10);
 /// How many workers are kept from backfill, for the confirm and bisect jobs that one new result may need.
-const RESERVED_PER_HOLD: usize = 4;
+const RESERVED_PER_UNANALYSED_RUN: usize = 4;
 const MAX_OFFERS: usize = 1000;
 
 /// The lowest priority that may be leased now for a project.
-fn lowest_priority(project: &Project, is_held: bool) -> Priority {
-    match (project.is_followed, is_held) {
-        (false, _) => Priority::Asked,
-        (true, true) => Priority::Inquiry,
+fn lowest_priority(project: &Project, is_reserved: bool) -> Priority {
+    match (project.is_followed, is_reserved) {
+        (false, _) => Priority::Requested,
+        (true, true) => Priority::ConfirmOrBisect,
         (true, false) => Priority::Idle,
     }
 }
@@ -133,21 +133,19 @@ impl Leases {
         (token, request_key): (i64, &str),
         offers: &[&Offer],
         deadline: Instant,
-    ) -> Result<Option<Vec<Servable>>> {
+    ) -> Result<Option<Vec<OfferedTarget>>> {
         let mut queued = self.store.signals().jobs_queued.subscribe();
         let mut claiming = waiting.claiming.subscribe();
         loop {
             let mut db = self.store.read().await?;
-            let holds = db.holds_by_project(self.clock.now()).await?;
-            let is_held =
-                |project| holds.get(project).is_some_and(|holds| waiting.idle_workers() <= RESERVED_PER_HOLD * holds);
+            let unanalysed = db.count_unanalysed_runs(self.clock.now()).await?;
+            let is_reserved = |project| {
+                unanalysed.get(project).is_some_and(|runs| waiting.idle_workers() <= RESERVED_PER_UNANALYSED_RUN * runs)
+            };
             let mut targets = Vec::new();
             for Offer { project, target, .. } in offers {
-                targets.push((
-                    project.clone(),
-                    target.clone(),
-                    lowest_priority(projects.get(project)?, is_held(project)),
-                ));
+                let min_priority = lowest_priority(projects.get(project)?, is_reserved(project));
+                targets.push(OfferedTarget { project: project.clone(), target: target.clone(), min_priority });
             }
             let being_claimed = *claiming.borrow_and_update();
             let is_last_look = Instant::now() >= deadline;
@@ -185,7 +183,7 @@ impl Leases {
         }))
     }
 
-    async fn begin(&self, projects: &Projects, mut db: Db, lease: &LeaseRow) -> Result<Lease> {
+    async fn begin(&self, projects: &Projects, mut db: Transaction, lease: &LeaseRow) -> Result<Lease> {
         let job = job_of(&mut db, lease).await?;
         db.record_plan(job.id, &projects.target(&job.project, &job.target)?.digest).await?;
         let text = format!("{} began {} on {}", lease.worker, job.sha.short(), job.target);
@@ -195,7 +193,7 @@ impl Leases {
         Ok(lease)
     }
 
-    async fn describe(&self, projects: &Projects, db: &mut Db, lease: &LeaseRow, job: JobRow) -> Result<Lease> {
+    async fn describe(&self, projects: &Projects, db: &mut Reader, lease: &LeaseRow, job: JobRow) -> Result<Lease> {
         let owner = projects.get(&job.project)?;
         let target = owner.target(&job.target)?;
         let mut plan = target.plan.clone();

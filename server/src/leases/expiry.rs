@@ -32,7 +32,7 @@ impl LeaseExpiry {
         let Leases { clock, ttl, .. } = &*self.leases;
         let grace_ends = *self.grace_ends.lock();
         match grace_ends {
-            None if self.try_a_write().await.is_ok() => *self.grace_ends.lock() = Some(clock.after(ttl.0)),
+            None if self.check_writable().await.is_ok() => *self.grace_ends.lock() = Some(clock.after(ttl.0)),
             Some(end) if end <= clock.now() => {
                 if let Err(error) = self.expire().await {
                     tracing::warn!("cannot expire leases: {}", error.detail());
@@ -65,9 +65,9 @@ impl LeaseExpiry {
     }
 
     /// A database on a full disk still answers reads.
-    async fn try_a_write(&self) -> Result<()> {
+    async fn check_writable(&self) -> Result<()> {
         let mut db = self.leases.store.write().await?;
-        db.nudge_a_lease().await?;
+        db.check_leases_writable().await?;
         Ok(db.commit().await?)
     }
 }

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use portbot_model::Status;
 use portbot_model::api::*;
 use portbot_model::text::truncate;
-use portbot_store::{Db, LeaseRow, MAX_ATTEMPTS, PackedLog, PackedRun};
+use portbot_store::{LeaseRow, MAX_ATTEMPTS, PackedLog, PackedRun, Reader};
 
 use super::write_batch::{Write, lease_lost};
 use super::{Leases, job_of};
@@ -48,14 +48,14 @@ impl Leases {
             return self.requeue(&lease, Ending::Infra, &truncate(&report.reason, MAX_DETAIL_CHARS)).await;
         }
         if lease.ended_at.is_some() {
-            return answer_repeat(self.store.read().await?, id, Ending::Finished).await;
+            return answer_repeat(&mut self.store.read().await?, id, Ending::Finished).await;
         }
         let job = job_of(&mut self.store.read().await?, &lease).await?;
-        let run = self.store.pack_run((&job.project, &job.target), report).await?;
+        let run = self.store.runs().pack_run((&job.project, &job.target), report).await?;
         drop(permit);
         let mut db = self.store.write().await?;
         if !db.end_lease(id, Ending::Finished, "", self.clock.now()).await? {
-            return answer_repeat(db, id, Ending::Finished).await;
+            return answer_repeat(&mut db, id, Ending::Finished).await;
         }
         record_run(db, &self.metrics, self.clock.now(), &job, Some(id), run).await?;
         self.metrics.count_ending(Ending::Finished);
@@ -69,7 +69,7 @@ impl Leases {
     pub(super) async fn requeue(&self, lease: &LeaseRow, ending: Ending, reason: &str) -> Result<()> {
         let mut db = self.store.write().await?;
         if !db.end_lease(lease.id, ending, reason, self.clock.now()).await? {
-            return answer_repeat(db, lease.id, ending).await;
+            return answer_repeat(&mut db, lease.id, ending).await;
         }
         if db.requeue_job(lease.job, ending != Ending::Released, self.clock.now()).await? {
             db.commit().await?;
@@ -84,7 +84,7 @@ impl Leases {
 }
 
 /// A worker that lost the reply repeats its request, which must then succeed again.
-async fn answer_repeat(mut db: Db, id: i64, ending: Ending) -> Result<()> {
+async fn answer_repeat(db: &mut Reader, id: i64, ending: Ending) -> Result<()> {
     match db.lease(id).await? {
         Some(lease) if lease.ending()? == Some(ending) => Ok(()),
         _ => Err(lease_lost(id)),

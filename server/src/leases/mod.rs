@@ -11,7 +11,7 @@ mod write_batch;
 use std::sync::Arc;
 
 use portbot_model::config::Interval;
-use portbot_store::{Db, JobRow, LeaseRow, Store};
+use portbot_store::{JobRow, LeaseRow, Reader, Store};
 
 pub use expiry::LeaseExpiry;
 
@@ -37,6 +37,6 @@ impl Leases {
     }
 }
 
-async fn job_of(db: &mut Db, lease: &LeaseRow) -> Result<JobRow> {
+async fn job_of(db: &mut Reader, lease: &LeaseRow) -> Result<JobRow> {
     db.job(lease.job).await?.ok_or_else(|| Error::internal(format!("lease {} has no job", lease.id)))
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use portbot_model::config::Interval;
-use portbot_store::{Appended, Db, PackedLog, Store};
+use portbot_store::{Appended, PackedLog, Store, Transaction};
 use tokio::sync::oneshot;
 
 use crate::base::{Clock, Error, ErrorKind, Result};
@@ -75,8 +75,8 @@ impl WriteBatch {
     }
 
     /// Returns a reply for each write.
-    async fn commit(&self, mut db: Db, writes: Vec<(i64, Write)>) -> Result<Vec<Result<Option<Write>>>> {
-        let own = db.lock_free_leases(&Vec::from_iter(writes.iter().map(|(lease, _)| *lease))).await?;
+    async fn commit(&self, mut db: Transaction, writes: Vec<(i64, Write)>) -> Result<Vec<Result<Option<Write>>>> {
+        let own = db.try_lock_leases(&Vec::from_iter(writes.iter().map(|(lease, _)| *lease))).await?;
         let mut answers = Vec::new();
         for (lease, write) in writes {
             answers.push(match own.contains(&lease) {
@@ -89,7 +89,7 @@ impl WriteBatch {
     }
 
     /// The inner error is a refusal, after which the transaction can go on.
-    async fn apply(&self, db: &mut Db, lease: i64, write: Write) -> Result<Result<()>> {
+    async fn apply(&self, db: &mut Transaction, lease: i64, write: Write) -> Result<Result<()>> {
         Ok(match write {
             Write::Heartbeat { worker } => {
                 db.touch_worker(&worker, self.clock.now()).await?;

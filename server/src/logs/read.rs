@@ -26,6 +26,6 @@ impl Logs {
             let message = format!("the log of job {job} has been deleted for its age; its results are kept");
             Error::new(ErrorKind::LogDeleted, message)
         };
-        Ok((self.store.read_log(lease.id, start..end).await?.ok_or_else(deleted)?, lease.log_bytes))
+        Ok((self.store.logs().read(lease.id, start..end).await?.ok_or_else(deleted)?, lease.log_bytes))
     }
 }

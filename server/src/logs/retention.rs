@@ -38,9 +38,9 @@ impl Retention {
             && self.next_expiry.load(Ordering::Relaxed) <= self.clock.now()
         {
             self.next_expiry.store(self.clock.after((keep.0 / 4).min(LONGEST_EXPIRY_PERIOD)), Ordering::Relaxed);
-            while self.store.expire_logs(self.clock.now() - keep.millis()).await? > 0 {}
+            while self.store.logs().expire(self.clock.now() - keep.millis()).await? > 0 {}
         }
-        while self.is_leader().await? && self.store.archive_logs(self.clock.now()).await? > 0 {}
+        while self.is_leader().await? && self.store.logs().archive(self.clock.now()).await? > 0 {}
         Ok(())
     }
 

@@ -44,7 +44,7 @@ impl Overview {
         tasks.dedup_by_key(|task| task.id);
         let tasks = tasks.iter().take(MAX_FOUND).map(|task| snapshot.describe(task)).collect();
 
-        let names = self.store.test_names(self.project.name()).await?;
+        let names = self.store.runs().test_names(self.project.name()).await?;
         let others = names.by_id().iter().filter(|test| *test.id != *query && words.matches(&test.id));
         let tests =
             names.find(query).into_iter().chain(others).take(MAX_FOUND).map(|test| test.id.to_string()).collect();

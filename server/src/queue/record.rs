@@ -3,13 +3,13 @@
 use portbot_model::api::EventKind;
 use portbot_model::text::truncate;
 use portbot_model::{Millis, Purpose, Status};
-use portbot_store::{Db, JobRow, NewEvent, PackedRun};
+use portbot_store::{JobRow, NewEvent, PackedRun, Transaction};
 
 use crate::base::{Metrics, Result};
 
 /// Stores a job's run, announces it, and commits.
 pub async fn record_run(
-    mut db: Db,
+    mut db: Transaction,
     metrics: &Metrics,
     now: Millis,
     job: &JobRow,
@@ -19,11 +19,11 @@ pub async fn record_run(
     let detail = if run.reason().is_empty() { run.counts().to_string() } else { run.reason().to_owned() };
     let text = format!("{} on {}: {} ({})", job.sha.short(), job.target, run.status(), truncate(&detail, 200));
     db.announce(NewEvent::new(&job.project, EventKind::JobFinished, now, text).job(job.id));
-    let is_inquiry = matches!(job.purpose, Purpose::Confirm | Purpose::Bisect);
-    if is_inquiry || (job.whole && run.status() != Status::Pass) {
-        db.hold_backfill(&job.project, job.id, now).await?;
+    let is_confirm_or_bisect = matches!(job.purpose, Purpose::Confirm | Purpose::Bisect);
+    if is_confirm_or_bisect || (job.whole && run.status() != Status::Pass) {
+        db.mark_unanalysed(&job.project, job.id, now).await?;
     }
-    if is_inquiry && job.whole && run.status() != Status::Infra {
+    if is_confirm_or_bisect && job.whole && run.status() != Status::Infra {
         db.cancel_backfill_of(job).await?;
     }
     let status = run.status();

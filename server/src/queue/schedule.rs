@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use portbot_ledger::Commit;
 use portbot_model::api::JobState;
 use portbot_model::{Purpose, Sha, Status};
-use portbot_store::{Db, JobOptions, JobSelection, NewJob, Priority};
+use portbot_store::{JobOptions, JobSelection, NewJob, Priority, Transaction};
 
 use super::Queue;
 use crate::base::{Error, Result, random_hex};
@@ -23,7 +23,7 @@ impl Queue {
     }
 
     /// The oldest landing that a target builds.
-    pub async fn first_landing(&self, db: &mut Db, history: &History, target: &str) -> Result<u32> {
+    pub async fn first_landing(&self, db: &mut Transaction, history: &History, target: &str) -> Result<u32> {
         let fork = self.project.target(target)?.fork.as_deref();
         let start =
             history.start.and_then(|start| history.ledger.branch(fork).iter().find(|commit| commit.sha == start));
@@ -38,7 +38,7 @@ impl Queue {
     /// `queued` holds each target's newest queued landing, so that only new commits are looked at.
     pub async fn queue_history(
         &self,
-        db: &mut Db,
+        db: &mut Transaction,
         history: &History,
         queued: &HashMap<String, (u32, Sha)>,
     ) -> Result<()> {
@@ -92,7 +92,7 @@ impl Queue {
         }
         // Oldest first, so that job numbers follow the history.
         jobs.sort_by_key(|job| job.landing);
-        db.remember_commits(self.project.name(), commits.into_values().map(to_stored).collect()).await?;
+        db.save_commits(self.project.name(), commits.into_values().map(to_stored).collect()).await?;
         db.queue_jobs(self.project.name(), jobs, self.clock.now()).await?;
         Ok(())
     }
@@ -116,7 +116,7 @@ impl Queue {
                 jobs.push(NewJob {
                     key,
                     options: JobOptions::default(),
-                    ..history_job(target, commit, Priority::Asked)
+                    ..history_job(target, commit, Priority::Requested)
                 });
                 commits.push(to_stored(commit));
             }
@@ -129,7 +129,7 @@ impl Queue {
         let interrupted: Vec<i64> =
             leftovers.iter().filter(|job| job.key.starts_with("asked ")).map(|job| job.id).collect();
         db.cancel_jobs(&interrupted).await?;
-        db.remember_commits(self.project.name(), commits).await?;
+        db.save_commits(self.project.name(), commits).await?;
         let count = db.queue_jobs(self.project.name(), jobs, self.clock.now()).await?;
         let queued = db
             .jobs(self.project.name(), JobSelection { limit: Some(count as usize), ..JobSelection::default() })

@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use portbot_model::api::JobState;
 use portbot_model::{DAY_MS, Millis, Status};
 use portbot_results::regress::retry_at;
-use portbot_store::{Db, JobRow, JobSelection, Priority};
+use portbot_store::{JobRow, JobSelection, Priority, Reader};
 use tokio::sync::watch;
 
 use super::Queue;
@@ -60,7 +60,7 @@ impl Queue {
     /// `None` while a job of the tip is queued or running.
     pub async fn next_rebuild(
         &self,
-        db: &mut Db,
+        db: &mut Reader,
         history: &History,
         target: &ProjectTarget,
     ) -> Result<Option<Rebuild>> {
@@ -101,6 +101,6 @@ impl Step for TipRebuilder {
     }
 
     fn signal(&self) -> Option<watch::Receiver<()>> {
-        Some(self.queue.store.signals().facts(self.queue.project.name()).subscribe())
+        Some(self.queue.store.signals().project_changed(self.queue.project.name()).subscribe())
     }
 }

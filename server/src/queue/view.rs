@@ -72,27 +72,26 @@ impl Queue {
 
     /// The worst outcomes first, and plain passes last.
     pub async fn tests(&self, id: i64, filter: &TestFilter, paging: &Paging) -> Result<Page<TestResult>> {
-        let results = self.store.results(&find_job(&self.store, id).await?).await?;
+        let results = self.store.runs().results(&find_job(&self.store, id).await?).await?;
         let words = SearchQuery::new(&filter.q);
         let wanted = |are_passes: bool| {
             let results = &results;
             let words = &words;
-            let mut id = String::new();
             results.rows.iter().filter(move |row| {
                 (row.outcome == Outcome::Pass) == are_passes
                     && filter.outcome.is_none_or(|outcome| outcome == row.outcome)
-                    && (words.is_empty() || words.matches(results.key(row).id_in(&mut id)))
+                    && (words.is_empty() || words.matches(&results.key(row).id()))
             })
         };
         let mut others: Vec<&ResultRow> = wanted(false).collect();
         others.sort_by_key(|row| Reverse(row.outcome.severity()));
         let Page { items, next } = page_by_offset(others.into_iter().chain(wanted(true)), paging)?;
-        Ok(Page { items: items.into_iter().map(|row| results.spell_out(row)).collect(), next })
+        Ok(Page { items: items.into_iter().map(|row| results.test_result(row)).collect(), next })
     }
 
     /// Where the output of `test` is in a job's log, under its worst variant, or else that of the first failure.
     pub async fn log_span_of(&self, id: i64, test: Option<&str>) -> Result<Option<LogSpan>> {
-        let results = self.store.results(&find_job(&self.store, id).await?).await?;
+        let results = self.store.runs().results(&find_job(&self.store, id).await?).await?;
         let named = test.into_iter().flat_map(|test| results.rows_of(test)).filter(|row| row.log.is_some());
         let named = named.min_by_key(|row| Reverse(row.outcome.severity())).and_then(|row| row.log);
         let failures = results.rows.iter().filter(|row| row.outcome.is_failure()).filter_map(|row| row.log);

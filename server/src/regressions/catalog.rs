@@ -6,7 +6,7 @@ use std::sync::Arc;
 use portbot_model::config::Plan;
 use portbot_model::{Outcome, Purpose, Status};
 use portbot_results::regress::{Absence, Cause, Check, Failure, Roster, Run, Test, headline};
-use portbot_store::{self as store, Finding, JobRow, Received, RunRow, TestKey, TestNames};
+use portbot_store::{self as store, JobRow, Received, RunRow, TestKey, TestNames, UnexpectedResult};
 
 /// One target's tests. A group is a suite under one variant.
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct Catalog {
     /// By suite, and then by variant.
     groups: HashMap<String, BTreeMap<String, u32>>,
     group_count: u32,
-    rosters: HashMap<i64, (Arc<Roster>, BTreeSet<u32>)>,
+    manifests: HashMap<i64, (Arc<Roster>, BTreeSet<u32>)>,
     environments: BTreeSet<Arc<str>>,
 }
 
@@ -55,16 +55,16 @@ impl Catalog {
         self.group_count
     }
 
-    pub fn has_roster(&self, id: i64) -> bool {
-        self.rosters.contains_key(&id)
+    pub fn has_manifest(&self, id: i64) -> bool {
+        self.manifests.contains_key(&id)
     }
 
-    pub fn add_roster(&mut self, id: i64, stored: &store::Roster) {
+    pub fn add_manifest(&mut self, id: i64, stored: &store::TestManifest) {
         let names = self.names.clone();
         let keys = stored.iter().filter_map(|(number, ..)| names.key(number));
         let groups = keys.map(|key| self.group(&key.suite, &key.variant)).collect();
-        let roster = Roster::new(stored.iter().map(|(number, outcome, _)| (number, outcome != Outcome::Pass)));
-        self.rosters.insert(id, (Arc::new(roster), groups));
+        let manifest = Roster::new(stored.iter().map(|(number, outcome, _)| (number, outcome != Outcome::Pass)));
+        self.manifests.insert(id, (Arc::new(manifest), groups));
     }
 
     /// The checks of one test, under each variant that its suite has had.
@@ -82,8 +82,8 @@ impl Catalog {
         self.variants_of(&key.suite, &key.name).map(sibling).collect()
     }
 
-    /// The run's roster must have been added.
-    pub fn run(&mut self, plan: &Plan, job: &JobRow, row: &RunRow, findings: Vec<Finding>) -> Run {
+    /// The run's manifest must have been added.
+    pub fn run(&mut self, plan: &Plan, job: &JobRow, row: &RunRow, unexpected: Vec<UnexpectedResult>) -> Run {
         let summary = &row.summary;
         let names = self.names.clone();
         let mut run = Run {
@@ -98,7 +98,7 @@ impl Catalog {
             is_inquiry: job.purpose != Purpose::History,
             environment: self.environment(job, row),
             only: self.only(job),
-            roster: self.rosters[&row.roster].0.clone(),
+            roster: self.manifests[&row.manifest].0.clone(),
             groups: self.groups_run(plan, job, row),
             failures: BTreeMap::new(),
             flaky: BTreeSet::new(),
@@ -110,19 +110,19 @@ impl Catalog {
             }
             _ => {}
         }
-        for finding in findings {
-            let Some(key) = names.key(finding.test) else { continue };
+        for result in unexpected {
+            let Some(key) = names.key(result.test) else { continue };
             // A suite or a variant that has left the configuration can never pass again.
             let Some(base) = configured_variant(plan, key).or(job.is_upload().then_some("")) else { continue };
             let group = self.group(&key.suite, &key.variant);
             let step = self.group(&key.suite, base);
             let is_suite = key.name.is_empty();
-            let is_exit_status = is_suite && finding.outcome == Outcome::Fail;
-            let check = Check::Test(Test { number: finding.test, group, step, is_suite, is_exit_status });
-            if finding.outcome == Outcome::Flaky {
+            let is_exit_status = is_suite && result.outcome == Outcome::Fail;
+            let check = Check::Test(Test { number: result.test, group, step, is_suite, is_exit_status });
+            if result.outcome == Outcome::Flaky {
                 run.flaky.insert(check);
-            } else if finding.outcome.is_failure() {
-                run.failures.insert(check, failure(finding.outcome, &finding.detail, &key.name));
+            } else if result.outcome.is_failure() {
+                run.failures.insert(check, failure(result.outcome, &result.detail, &key.name));
                 if key.name.is_empty() {
                     run.groups.extend([group, step].map(|group| (group, Absence::Hidden)));
                 }
@@ -158,7 +158,8 @@ impl Catalog {
     fn groups_run(&mut self, plan: &Plan, job: &JobRow, row: &RunRow) -> BTreeMap<u32, Absence> {
         let is_cut_short = row.summary.status == Status::Incomplete || !row.summary.reason.is_empty();
         let absence = if is_cut_short { Absence::Hidden } else { Absence::NoSuchTest };
-        let mut groups: BTreeMap<_, _> = self.rosters[&row.roster].1.iter().map(|group| (*group, absence)).collect();
+        let mut groups: BTreeMap<_, _> =
+            self.manifests[&row.manifest].1.iter().map(|group| (*group, absence)).collect();
         // In a job that is limited to some tests, an empty report must not read as if they had all been removed.
         if is_cut_short && !job.whole && row.summary.steps.iter().any(|step| !step.ok) {
             for suite in &plan.suites {

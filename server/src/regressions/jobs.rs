@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use portbot_model::config::Plan;
 use portbot_model::{Millis, Purpose};
 use portbot_results::regress::Wish;
-use portbot_store::{Db, JobOptions, NewJob, Priority, TestNames};
+use portbot_store::{JobOptions, NewJob, Priority, TestNames, Transaction};
 use sha2::{Digest, Sha256};
 
 use super::Regressions;
@@ -58,7 +58,7 @@ fn job(target: &ProjectTarget, history: &History, track: &TargetRuns, wish: &Wis
         landing: wish.landing,
         purpose,
         priority: match wish.depth {
-            0 => Priority::Inquiry,
+            0 => Priority::ConfirmOrBisect,
             1 => Priority::OneStepAhead,
             _ => Priority::TwoStepsAhead,
         },
@@ -67,14 +67,14 @@ fn job(target: &ProjectTarget, history: &History, track: &TargetRuns, wish: &Wis
 }
 
 impl SearchJobs {
-    /// Updates the queue, and releases the `holds` that kept workers from backfill.
+    /// Updates the queue, and releases the `unanalysed` that kept workers from backfill.
     pub async fn reconcile(
         &mut self,
         owner: &Regressions,
         history: &History,
         tracks: &BTreeMap<String, TargetRuns>,
         deferrals_by_target: BTreeMap<String, Deferrals>,
-        holds: &[i64],
+        unanalysed: &[i64],
     ) -> Result<()> {
         let mut changes = Vec::new();
         for (name, deferrals) in deferrals_by_target.into_iter().filter(|_| owner.project.config.has_steps()) {
@@ -90,7 +90,7 @@ impl SearchJobs {
                 changes.push((name, jobs, before.is_none_or(|(_, before)| before != deferrals).then_some(deferrals)));
             }
         }
-        if changes.is_empty() && holds.is_empty() {
+        if changes.is_empty() && unanalysed.is_empty() {
             return Ok(());
         }
         let mut db = owner.store.write().await?;
@@ -99,13 +99,13 @@ impl SearchJobs {
             let scope = (owner.project.name(), target.as_str());
             queue(&mut db, history, scope, jobs, owner.clock.now()).await?;
             if let Some(deferrals) = deferrals {
-                db.reprioritize(scope, 0..=u32::MAX, Priority::Foregone, Priority::Backfill).await?;
+                db.reprioritize(scope, 0..=u32::MAX, Priority::Deferred, Priority::Backfill).await?;
                 for landings in deferrals.known_to_fail {
-                    db.reprioritize(scope, landings, Priority::Backfill, Priority::Foregone).await?;
+                    db.reprioritize(scope, landings, Priority::Backfill, Priority::Deferred).await?;
                 }
             }
         }
-        db.release_holds(holds).await?;
+        db.mark_analysed(unanalysed).await?;
         db.commit().await?;
         owner.store.signals().jobs_queued.send_replace(());
         Ok(())
@@ -114,13 +114,13 @@ impl SearchJobs {
 
 /// Replaces a target's queued confirm and bisect jobs with `wanted`, but for commits that are already running.
 async fn queue(
-    db: &mut Db,
+    db: &mut Transaction,
     history: &History,
     (project, target): (&str, &str),
     mut wanted: Vec<NewJob>,
     now: Millis,
 ) -> Result<()> {
-    let pending = db.pending_inquiries(project, target).await?;
+    let pending = db.unfinished_regression_jobs(project, target).await?;
     let (own, taken): (Vec<_>, Vec<_>) =
         pending.iter().partition(|job| job.key.starts_with(KEY_PREFIX) && !job.is_running);
     wanted.retain(|job| !taken.iter().any(|other| other.landing == job.landing));
@@ -132,7 +132,7 @@ async fn queue(
         }
     }
     let commits = wanted.iter().filter_map(|job| history.ledger.commit(job.sha)).map(to_stored).collect();
-    db.remember_commits(project, commits).await?;
+    db.save_commits(project, commits).await?;
     db.queue_jobs(project, wanted, now).await?;
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use portbot_model::api::JobState;
 use portbot_model::{Outcome, Purpose, Sha};
 use portbot_results::regress::{self, Analysis, Timeline};
-use portbot_store::{Finding, JobRow, JobSelection};
+use portbot_store::{JobRow, JobSelection, UnexpectedResult};
 
 use super::Regressions;
 use super::catalog::Catalog;
@@ -76,25 +76,25 @@ impl TargetRuns {
     }
 
     async fn add(&mut self, owner: &Regressions, history: &History, jobs: &[JobRow]) -> Result<()> {
-        let has_findings = |job: &&JobRow| {
+        let has_unexpected = |job: &&JobRow| {
             let counts = job.run.as_ref().map(|run| &run.summary.counts);
             counts.is_some_and(|counts| counts.failures() + counts.of(Outcome::Flaky) > 0)
         };
-        let ids: Vec<i64> = jobs.iter().filter(has_findings).map(|job| job.id).collect();
-        let mut findings: HashMap<i64, Vec<Finding>> = HashMap::new();
-        for finding in owner.store.read().await?.findings(&ids).await? {
-            findings.entry(finding.job).or_default().push(finding);
+        let ids: Vec<i64> = jobs.iter().filter(has_unexpected).map(|job| job.id).collect();
+        let mut unexpected: HashMap<i64, Vec<UnexpectedResult>> = HashMap::new();
+        for result in owner.store.read().await?.unexpected_results(&ids).await? {
+            unexpected.entry(result.job).or_default().push(result);
         }
         for job in jobs.iter().filter(|job| !matches!(job.purpose, Purpose::Probe | Purpose::Try)) {
             let target = owner.project.target(&job.target)?;
             let is_landed = history.is_landed(target.fork.as_deref(), job.landing, job.sha);
             let Some(row) = job.run.as_ref().filter(|_| is_landed) else { continue };
-            // A test that is new to the project is always in a new roster.
-            if !self.catalog.has_roster(row.roster) {
-                self.catalog.names = owner.store.test_names(owner.project.name()).await?;
-                self.catalog.add_roster(row.roster, &*owner.store.roster(row.roster).await?);
+            // A test that is new to the project is always in a new manifest.
+            if !self.catalog.has_manifest(row.manifest) {
+                self.catalog.names = owner.store.runs().test_names(owner.project.name()).await?;
+                self.catalog.add_manifest(row.manifest, &*owner.store.runs().manifest(row.manifest).await?);
             }
-            let mut run = self.catalog.run(&target.plan, job, row, findings.remove(&job.id).unwrap_or_default());
+            let mut run = self.catalog.run(&target.plan, job, row, unexpected.remove(&job.id).unwrap_or_default());
             if job.is_upload() {
                 run.uploads = self.catalog.unnumbered_uploads(&owner.store.read().await?.received(job).await?);
             }

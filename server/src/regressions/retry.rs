@@ -97,7 +97,7 @@ impl Regressions {
                 )));
             }
         };
-        let tests = only(&target.plan, &*self.store.test_names(self.project.name()).await?, tracked.checks());
+        let tests = only(&target.plan, &*self.store.runs().test_names(self.project.name()).await?, tracked.checks());
         let orders = commits.into_iter().map(|commit| (target, commit, tests.clone())).collect();
         self.queue_clean_builds(Purpose::Bisect, orders, key).await
     }
@@ -120,12 +120,12 @@ impl Regressions {
             sha: commit.sha,
             landing: commit.landing,
             purpose,
-            priority: Priority::Asked,
+            priority: Priority::Requested,
             options: JobOptions { clean: true, only, ..JobOptions::default() },
         };
         let jobs: Vec<NewJob> = orders.into_iter().map(job).collect();
         let mut db = self.store.write().await?;
-        db.remember_commits(self.project.name(), commits).await?;
+        db.save_commits(self.project.name(), commits).await?;
         db.queue_jobs(self.project.name(), jobs.clone(), self.clock.now()).await?;
         let mut rows = Vec::new();
         for job in &jobs {

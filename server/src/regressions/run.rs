@@ -65,7 +65,7 @@ impl Step for RegressionWatcher {
     }
 
     fn signal(&self) -> Option<watch::Receiver<()>> {
-        Some(self.regressions.store.signals().facts(self.regressions.project.name()).subscribe())
+        Some(self.regressions.store.signals().project_changed(self.regressions.project.name()).subscribe())
     }
 
     fn pause(&self, step_took: Duration) -> Duration {
@@ -79,9 +79,9 @@ impl State {
         let Some(history) = owner.repository.history() else { return Ok(()) };
         let leads = owner.leader.leads(project.name());
         // Read before the results, so that a hold is released only once its result has been analysed.
-        let holds = if leads { store.read().await?.holds(project.name()).await? } else { Vec::new() };
+        let unanalysed = if leads { store.read().await?.unanalysed_runs(project.name()).await? } else { Vec::new() };
         let (finished, tasks_changed) = self.read_events(owner).await?;
-        let mut has_changed = must_reconcile || tasks_changed || !holds.is_empty() || leads != self.jobs.is_some();
+        let mut has_changed = must_reconcile || tasks_changed || !unanalysed.is_empty() || leads != self.jobs.is_some();
         self.jobs = leads.then(|| self.jobs.take().unwrap_or_default());
 
         if !self.history.as_ref().is_some_and(|before| Arc::ptr_eq(before, &history)) {
@@ -107,7 +107,7 @@ impl State {
         if has_changed {
             let deferrals = owner.publish(&history, &self.tracks).await?;
             if let Some(jobs) = &mut self.jobs {
-                jobs.reconcile(owner, &history, &self.tracks, deferrals, &holds).await?;
+                jobs.reconcile(owner, &history, &self.tracks, deferrals, &unanalysed).await?;
             }
         }
         Ok(())

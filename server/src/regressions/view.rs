@@ -20,8 +20,11 @@ impl Regressions {
     pub async fn list(&self, filter: &RegressionFilter, paging: &Paging) -> Result<Page<Regression>> {
         self.project.check_target(filter.target.as_deref())?;
         let report = self.report.current().await;
-        let names =
-            if filter.q.is_some() { self.store.test_names(self.project.name()).await? } else { Default::default() };
+        let names = if filter.q.is_some() {
+            self.store.runs().test_names(self.project.name()).await?
+        } else {
+            Default::default()
+        };
         let words = SearchQuery::new(&filter.q);
         let mentions = |tracked: &&TrackedRegression| {
             let mut tests = tracked.checks().filter_map(|number| names.key(number));
@@ -77,8 +80,8 @@ impl Regressions {
             report.regressions.iter().filter(|it| it.regression.target == job.target && is_failing(&it.regression));
         let failing: Vec<i64> = open.filter(|it| it.regression.test_count > 0).flat_map(|it| it.checks()).collect();
         let Some(run) = job.run.as_ref().filter(|_| !failing.is_empty()) else { return Ok(false) };
-        let roster = self.store.roster(run.roster).await?;
-        Ok(failing.iter().any(|test| roster.outcome(*test).is_none()))
+        let manifest = self.store.runs().manifest(run.manifest).await?;
+        Ok(failing.iter().any(|test| manifest.outcome(*test).is_none()))
     }
 
     /// The targets that have a confirmed regression which still fails.
@@ -104,7 +107,7 @@ impl Regressions {
         self.project.check_target(filter.target.as_deref())?;
         let history = self.repository.require_history()?;
         let report = self.report.current().await;
-        let names = self.store.test_names(self.project.name()).await?;
+        let names = self.store.runs().test_names(self.project.name()).await?;
         let words = SearchQuery::new(&filter.q);
         let mut flakes: Vec<_> = (report.targets.iter())
             .filter(|(target, _)| filter.target.as_ref().is_none_or(|wanted| wanted == *target))

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use portbot_store::{RunKind, RunStub, Store};
+use portbot_store::{RunHeader, RunKind, Store};
 use tokio::sync::Mutex;
 
 use crate::base::Result;
@@ -24,7 +24,7 @@ struct Known {
 }
 
 /// The newest landing first, and within it the newest job. A run may be of a commit that has left the branch.
-pub type ByTarget = HashMap<String, Arc<[RunStub]>>;
+pub type ByTarget = HashMap<String, Arc<[RunHeader]>>;
 
 impl RunIndex {
     pub fn new(store: Store, project: Arc<Project>) -> Self {
@@ -44,7 +44,7 @@ impl RunIndex {
         for target in self.project.targets.keys() {
             let scope = (self.project.name(), target.as_str());
             if is_first {
-                by_target.insert(target.clone(), db.run_stubs(scope, RunKind::Whole, usize::MAX).await?.into());
+                by_target.insert(target.clone(), db.run_headers(scope, RunKind::Whole, usize::MAX).await?.into());
                 continue;
             }
             // A whole landing is read again, since an upload replaces the run before it.
@@ -52,7 +52,8 @@ impl RunIndex {
                 news.iter().filter(|(ran, _)| ran == target).map(|(_, landing)| *landing).collect();
             if !landings.is_empty() {
                 let others = by_target[target].iter().filter(|run| landings.binary_search(&run.landing).is_err());
-                let mut runs: Vec<RunStub> = others.cloned().chain(db.run_stubs_at(scope, &landings).await?).collect();
+                let mut runs: Vec<RunHeader> =
+                    others.cloned().chain(db.run_headers_at(scope, &landings).await?).collect();
                 runs.sort_by_key(|run| Reverse((run.landing, run.job)));
                 by_target.insert(target.clone(), runs.into());
             }

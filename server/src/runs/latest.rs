@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use portbot_model::Outcome;
-use portbot_store::{NamedTest, RunStub, TestKey, TestNames};
+use portbot_store::{NamedTest, RunHeader, TestKey, TestNames};
 
 pub struct Latest {
     /// In the project's order.
@@ -17,7 +17,7 @@ pub struct Latest {
 pub struct TargetRuns {
     pub name: String,
     /// Newest first.
-    pub runs: Vec<RunStub>,
+    pub runs: Vec<RunHeader>,
 }
 
 pub struct LatestTest {
@@ -52,7 +52,7 @@ pub fn is_pass(outcome: Outcome) -> bool {
 }
 
 impl TargetRuns {
-    pub fn newest_complete(&self) -> Option<&RunStub> {
+    pub fn newest_complete(&self) -> Option<&RunHeader> {
         self.runs.iter().find(|run| run.is_complete)
     }
 }

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use portbot_store::{RunStub, Store, TestNames};
+use portbot_store::{RunHeader, Store, TestNames};
 
 pub use index::ByTarget;
 pub use latest::{Latest, LatestResult, LatestTest, is_pass};
@@ -37,12 +37,12 @@ impl Runs {
         let mut targets = Vec::new();
         let lists = self.index.current().await?;
         for (name, target) in &self.project.targets {
-            let landed = |run: &&RunStub| history.is_landed(target.fork.as_deref(), run.landing, run.sha);
+            let landed = |run: &&RunHeader| history.is_landed(target.fork.as_deref(), run.landing, run.sha);
             let runs = lists[name].iter().filter(landed).take(RECENT_RUNS).cloned().collect();
             targets.push(TargetRuns { name: name.clone(), runs });
         }
         let cache = || self.latest.lock();
-        let names = self.store.test_names(self.project.name()).await?;
+        let names = self.store.runs().test_names(self.project.name()).await?;
         if let Some(cached) = cache().clone().filter(|it| it.targets == targets && Arc::ptr_eq(&it.names, &names)) {
             return Ok(cached);
         }
@@ -61,21 +61,21 @@ impl Runs {
         &self,
         names: &TestNames,
         (index, target): (usize, &ProjectTarget),
-        runs: &[RunStub],
+        runs: &[RunHeader],
     ) -> Result<Vec<Option<LatestResult>>> {
         let variants = target.plan.suites.iter().flat_map(|suite| &suite.variants);
         let mut resting: HashSet<&str> = variants.filter(|v| v.rotate.is_some()).map(|v| v.name.as_str()).collect();
         let (mut results, mut has_complete) = (vec![None; names.last() as usize + 1], false);
         for run in runs {
-            let roster = self.store.roster(run.roster).await?;
-            let findings = self.store.read().await?.findings(&[run.job]).await?;
-            let findings: foldhash::HashMap<_, _> =
-                findings.into_iter().map(|found| (found.test, found.outcome)).collect();
+            let manifest = self.store.runs().manifest(run.manifest).await?;
+            let unexpected = self.store.read().await?.unexpected_results(&[run.job]).await?;
+            let unexpected: foldhash::HashMap<_, _> =
+                unexpected.into_iter().map(|found| (found.test, found.outcome)).collect();
             let mut still_resting = resting.clone();
-            for (number, outcome, listed) in roster.iter() {
+            for (number, outcome, listed) in manifest.iter() {
                 let Some(key) = names.key(number) else { continue };
                 if !has_complete || resting.contains(key.variant.as_str()) {
-                    let outcome = findings.get(&number).copied().unwrap_or(outcome);
+                    let outcome = unexpected.get(&number).copied().unwrap_or(outcome);
                     results[number as usize].get_or_insert(LatestResult {
                         target: index as u16,
                         number: number as u32,

@@ -39,7 +39,7 @@ impl PeerWatcher {
     }
 
     fn raise(&self, kind: EventKind) {
-        self.syncer.store.signals().raise(self.syncer.project.name(), kind);
+        self.syncer.store.signals().notify(self.syncer.project.name(), kind);
         if kind == EventKind::BranchMoved {
             self.syncer.state.moved.notify_one();
         }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use portbot_ledger::{Ledger, Repo, Tips};
 use portbot_model::Sha;
 use portbot_model::api::EventKind;
-use portbot_store::{Db, NewEvent};
+use portbot_store::{NewEvent, Transaction};
 
 use super::{Progress, Syncer};
 use crate::base::{self, Error};
@@ -76,7 +76,7 @@ impl Syncer {
                 // Set before the transaction commits, so that the next holder of the lock sees it.
                 self.repository.set_history(snapshot.history.clone());
                 db.commit().await?;
-                self.store.signals().facts(self.project.name()).send_replace(());
+                self.store.signals().project_changed(self.project.name()).send_replace(());
                 if reconciles {
                     *self.state.progress.lock() =
                         Progress { reconciled: spelt, queued: self.queue.tips_by_target(&snapshot.history) };
@@ -96,7 +96,7 @@ impl Syncer {
     async fn reconcile(
         &self,
         snapshot: &mut Snapshot<'_>,
-        db: &mut Db,
+        db: &mut Transaction,
         progress: &Progress,
         moved: Option<&Tips>,
     ) -> Result<()> {

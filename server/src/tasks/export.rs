@@ -36,7 +36,7 @@ impl Tasks {
         };
         let keys: Vec<TaskKey> = records.iter().enumerate().map(key_of).collect::<Result<_>>()?;
         let origins = keys.iter().filter_map(|key| snapshot.history.ledger.commit(key.origin()?));
-        db.remember_commits(self.project.name(), origins.map(to_stored).collect()).await?;
+        db.save_commits(self.project.name(), origins.map(to_stored).collect()).await?;
         db.add_tasks(
             self.project.name(),
             keys.iter().filter(|key| snapshot.table.find(key).is_none()).cloned().collect(),

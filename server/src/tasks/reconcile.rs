@@ -7,7 +7,7 @@ use portbot_ledger::Entry;
 use portbot_model::api::{EventKind, TaskKind, TaskState};
 use portbot_model::text::count;
 use portbot_model::{LedgerState, Sha};
-use portbot_store::{Db, NewEvent, TaskKey};
+use portbot_store::{NewEvent, TaskKey, Transaction};
 
 use super::snapshot::was_ever_owed;
 use super::{Snapshot, Tasks};
@@ -19,7 +19,7 @@ const MAX_EVENTS: usize = 50;
 
 impl Tasks {
     /// Starts the transaction in which `history` becomes the project's, with its dropped commits filled in.
-    pub async fn lock_for(&self, history: History) -> Result<(Snapshot<'_>, Db)> {
+    pub async fn lock_for(&self, history: History) -> Result<(Snapshot<'_>, Transaction)> {
         let (mut snapshot, mut db) = self.lock_with(Some(history)).await?;
         let ledger = &snapshot.history.ledger;
         let gone: Vec<Sha> =
@@ -31,7 +31,7 @@ impl Tasks {
     }
 }
 
-pub async fn reconcile(snapshot: &mut Snapshot<'_>, db: &mut Db) -> Result<()> {
+pub async fn reconcile(snapshot: &mut Snapshot<'_>, db: &mut Transaction) -> Result<()> {
     let project = snapshot.project;
     let mut origins = Vec::new();
     for (id, origin) in moves(snapshot) {
@@ -42,7 +42,7 @@ pub async fn reconcile(snapshot: &mut Snapshot<'_>, db: &mut Db) -> Result<()> {
     let new = unnumbered(snapshot);
     origins.extend(new.iter().filter_map(TaskKey::origin));
     let commits = origins.into_iter().filter_map(|sha| snapshot.history.ledger.commit(sha)).map(to_stored).collect();
-    db.remember_commits(project.name(), commits).await?;
+    db.save_commits(project.name(), commits).await?;
     db.add_tasks(project.name(), new, snapshot.now).await?;
     snapshot.refresh(db).await?;
     announce_changes(snapshot, db, Some(TaskKind::Port)).await
@@ -100,7 +100,7 @@ pub(super) fn event_kind(before: Option<TaskState>, after: TaskState) -> EventKi
 }
 
 /// Writes an event for every task whose state has changed since its last event.
-pub async fn announce_changes(snapshot: &Snapshot<'_>, db: &mut Db, only: Option<TaskKind>) -> Result<()> {
+pub async fn announce_changes(snapshot: &Snapshot<'_>, db: &mut Transaction, only: Option<TaskKind>) -> Result<()> {
     let project = snapshot.project.name();
     let mut changed: BTreeMap<TaskState, Vec<i64>> = BTreeMap::new();
     let mut news = Vec::new();

@@ -56,7 +56,7 @@ impl Step for CommitSaver {
     }
 
     fn signal(&self) -> Option<watch::Receiver<()>> {
-        Some(self.tasks.store.signals().facts(self.tasks.project.name()).subscribe())
+        Some(self.tasks.store.signals().project_changed(self.tasks.project.name()).subscribe())
     }
 }
 

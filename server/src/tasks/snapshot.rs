@@ -5,7 +5,7 @@ use std::sync::Arc;
 use portbot_ledger::Entry;
 use portbot_model::api::{TaskKind, TaskState};
 use portbot_model::{LedgerState, Millis, Sha};
-use portbot_store::{Db, NewVerdict, TaskKey};
+use portbot_store::{NewVerdict, Reader, TaskKey, Transaction};
 
 use super::Tasks;
 use super::cache::TaskCache;
@@ -95,12 +95,12 @@ impl Tasks {
     }
 
     /// Starts a transaction in which nobody else changes the project's tasks or verdicts.
-    pub(super) async fn lock(&self) -> Result<(Snapshot<'_>, Db)> {
+    pub(super) async fn lock(&self) -> Result<(Snapshot<'_>, Transaction)> {
         self.lock_with(None).await
     }
 
     /// Like [`Tasks::lock`], on a history that is about to replace the project's.
-    pub(super) async fn lock_with(&self, history: Option<History>) -> Result<(Snapshot<'_>, Db)> {
+    pub(super) async fn lock_with(&self, history: Option<History>) -> Result<(Snapshot<'_>, Transaction)> {
         let mut db = self.store.write().await?;
         db.lock_tasks(self.project.name()).await?;
         // Read after taking the lock, because its last holder may have replaced the history.
@@ -108,7 +108,7 @@ impl Tasks {
         Ok((self.committed(&mut db, history).await?, db))
     }
 
-    async fn committed(&self, db: &mut Db, history: Arc<History>) -> Result<Snapshot<'_>> {
+    async fn committed(&self, db: &mut Reader, history: Arc<History>) -> Result<Snapshot<'_>> {
         let Self { project, cache, clock, .. } = self;
         let mut snapshot =
             Snapshot { project, cache, now: clock.now(), history, table: cache.table(), facts: cache.facts() };
@@ -120,7 +120,7 @@ impl Tasks {
 
 impl Snapshot<'_> {
     /// Reloads the tasks and verdicts, including those that this transaction has written.
-    pub async fn refresh(&mut self, db: &mut Db) -> Result<()> {
+    pub async fn refresh(&mut self, db: &mut Reader) -> Result<()> {
         Ok(self.table.refresh(db, self.project.name()).await?)
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use portbot_model::Sha;
-use portbot_store::{Db, NewVerdict, Result, TaskKey, TaskRow};
+use portbot_store::{NewVerdict, Reader, Result, TaskKey, TaskRow};
 
 /// Cheap to clone: each half is copied only when it changes.
 #[derive(Clone, Default)]
@@ -34,7 +34,7 @@ pub struct StoredTask {
 }
 
 impl TaskTable {
-    pub async fn refresh(&mut self, db: &mut Db, project: &str) -> Result<()> {
+    pub async fn refresh(&mut self, db: &mut Reader, project: &str) -> Result<()> {
         // Verdicts are read first, so that every verdict's task is among the rows read next.
         for new in db.verdicts_since(project, self.verdicts.last).await? {
             let verdicts = Arc::make_mut(&mut self.verdicts);

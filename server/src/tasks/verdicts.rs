@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use portbot_model::Sha;
 use portbot_model::api::*;
 use portbot_model::text::printable;
-use portbot_store::{Db, NewEvent, NewVerdict, TaskKey};
+use portbot_store::{NewEvent, NewVerdict, TaskKey, Transaction};
 
 use super::reconcile::event_kind;
 use super::{ResolvedTask, Snapshot, Tasks};
@@ -24,7 +24,7 @@ impl Tasks {
         let key = TaskKey::port(port, origin.sha);
         let is_new = snapshot.table.find(&key).is_none();
         if is_new {
-            db.remember_commits(self.project.name(), vec![origin]).await?;
+            db.save_commits(self.project.name(), vec![origin]).await?;
             db.add_tasks(self.project.name(), vec![key.clone()], self.clock.now()).await?;
             snapshot.refresh(&mut db).await?;
         }
@@ -152,7 +152,7 @@ fn new_verdict(
     }
 }
 
-async fn append(snapshot: &mut Snapshot<'_>, db: &mut Db, verdicts: Vec<NewVerdict>) -> Result<()> {
+async fn append(snapshot: &mut Snapshot<'_>, db: &mut Transaction, verdicts: Vec<NewVerdict>) -> Result<()> {
     let project = snapshot.project.name();
     db.add_verdicts(project, verdicts.clone()).await?;
     snapshot.refresh(db).await?;

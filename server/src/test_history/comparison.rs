@@ -139,7 +139,7 @@ async fn choose_other(timeline: &Timeline<'_>, this: &Side, selection: Selection
 /// The test's part of the log, or else the message in its report.
 async fn read_output(timeline: &Timeline<'_>, side: Side) -> Result<(ComparedOutput, String)> {
     let Side { target, variant, sha, mark: TestMark { job, outcome, detail, .. }, .. } = side;
-    let results = timeline.owner.store.results(&find_job(&timeline.owner.store, job).await?).await?;
+    let results = timeline.owner.store.runs().results(&find_job(&timeline.owner.store, job).await?).await?;
     let number = timeline.test.variants.iter().find(|(name, _)| *name == variant).map(|(_, number)| *number);
     let (text, cut) = match number.and_then(|number| results.row(number)).and_then(|row| row.log) {
         Some(LogSpan { start, end }) => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use portbot_model::api::TestMark;
 use portbot_model::{Outcome, Sha};
 use portbot_results::regress::{Ending, Episode};
-use portbot_store::{NamedTest, RepeatedFinding, Roster, RunStub, Store};
+use portbot_store::{NamedTest, RepeatedResult, RunHeader, Store, TestManifest};
 
 use super::TestHistories;
 use crate::base::{Error, Result, SearchQuery};
@@ -19,14 +19,14 @@ pub struct KnownTest {
     suite: String,
     /// By name, each with the number that the test has under it.
     pub variants: Vec<(String, i64)>,
-    findings: Vec<RepeatedFinding>,
-    /// By job and test number: an index into `findings`.
+    unexpected: Vec<RepeatedResult>,
+    /// By job and test number: an index into `unexpected`.
     found: foldhash::HashMap<(i64, i64), usize>,
 }
 
 impl KnownTest {
     async fn find(store: &Store, project: &Project, text: &str) -> Result<Self> {
-        let names = store.test_names(project.name()).await?;
+        let names = store.runs().test_names(project.name()).await?;
         let text = text.trim();
         let keys = |test: &NamedTest| Vec::from_iter(test.numbers.iter().filter_map(|n| Some((names.key(*n)?, *n))));
         let mut found = Vec::from_iter(names.find(text));
@@ -44,9 +44,9 @@ impl KnownTest {
                 project.name()
             ))),
             [test] => {
-                let findings = store.read().await?.findings_of(&test.numbers).await?;
-                let places = (findings.iter().enumerate())
-                    .flat_map(|(place, finding)| finding.jobs().map(move |job| ((job, finding.test), place)));
+                let unexpected = store.read().await?.unexpected_results_of_tests(&test.numbers).await?;
+                let places = (unexpected.iter().enumerate())
+                    .flat_map(|(place, result)| result.jobs().map(move |job| ((job, result.test), place)));
                 let mut variants = Vec::from_iter(keys(test).into_iter().map(|(key, n)| (key.variant.clone(), n)));
                 variants.sort();
                 Ok(Self {
@@ -54,7 +54,7 @@ impl KnownTest {
                     suite: keys(test)[0].0.suite.clone(),
                     variants,
                     found: places.collect(),
-                    findings,
+                    unexpected,
                 })
             }
             _ => Err(Error::invalid(format!(
@@ -66,11 +66,11 @@ impl KnownTest {
     }
 
     /// Merges a run into the marks that newer runs of the same commit gave.
-    fn add_older(&self, marks: &mut [Option<TestMark>], run: &RunStub, roster: &Roster) {
+    fn add_older(&self, marks: &mut [Option<TestMark>], run: &RunHeader, manifest: &TestManifest) {
         for (mark, &(_, number)) in marks.iter_mut().zip(&self.variants) {
-            let finding = self.found.get(&(run.job, number)).map(|place| &self.findings[*place]);
-            let (outcome, detail, assumed) = match (finding, roster.outcome(number)) {
-                (Some(finding), _) => (finding.outcome, finding.detail.clone(), false),
+            let result = self.found.get(&(run.job, number)).map(|place| &self.unexpected[*place]);
+            let (outcome, detail, assumed) = match (result, manifest.outcome(number)) {
+                (Some(result), _) => (result.outcome, result.detail.clone(), false),
                 (None, Some(outcome)) => (outcome, String::new(), false),
                 (None, None) if run.is_complete && run.names_failures_only(&self.suite) => {
                     (Outcome::Pass, String::new(), true)
@@ -120,8 +120,8 @@ impl<'a> Timeline<'a> {
         is_enough: impl Fn(&[ResultInRun]) -> bool,
     ) -> Result<Vec<ResultInRun>> {
         let fork = self.project.target(target)?.fork.as_deref();
-        let stubs = &self.runs[target];
-        let runs = &stubs[stubs.partition_point(|run| run.landing > through)..];
+        let headers = &self.runs[target];
+        let runs = &headers[headers.partition_point(|run| run.landing > through)..];
         let report = self.owner.regressions.report.latest();
         let groups = report.targets.get(target).into_iter().flat_map(|(_, analysis)| &analysis.groups);
         let is_own = |episode: &&Episode| self.test.variants.iter().any(|(_, number)| is_about(episode, *number));
@@ -131,8 +131,8 @@ impl<'a> Timeline<'a> {
             let Some(commit) = self.history.landing(fork, runs[0].landing) else { continue };
             let mut marks = None;
             for run in runs.iter().filter(|run| run.sha == commit.sha) {
-                let roster = self.owner.store.roster(run.roster).await?;
-                self.test.add_older(marks.get_or_insert_with(|| vec![None; self.test.variants.len()]), run, &roster);
+                let manifest = self.owner.store.runs().manifest(run.manifest).await?;
+                self.test.add_older(marks.get_or_insert_with(|| vec![None; self.test.variants.len()]), run, &manifest);
             }
             let Some(mut marks) = marks else { continue };
             for (mark, (_, number)) in marks.iter_mut().zip(&self.test.variants) {

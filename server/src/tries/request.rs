@@ -5,7 +5,7 @@ use portbot_ledger::Commit;
 use portbot_model::api::{JobState, MAX_PATCH_BYTES, NewTry, Role};
 use portbot_model::text::{one_line, truncate};
 use portbot_model::{Purpose, Status};
-use portbot_store::{Db, JobOptions, JobRow, JobSelection, NewJob, Priority, TryRow};
+use portbot_store::{JobOptions, JobRow, JobSelection, NewJob, Priority, Reader, Transaction, TryRow};
 
 use super::{Tries, find_try};
 use crate::auth::Caller;
@@ -15,7 +15,7 @@ use crate::history::to_stored;
 pub struct TryOrder<'a> {
     pub key: String,
     pub base: &'a Commit,
-    /// From [`Db::add_patch`].
+    /// From [`Transaction::add_patch`].
     pub patch: &'a str,
     pub targets: &'a [String],
     pub title: &'a str,
@@ -81,7 +81,7 @@ impl Tries {
             targets: &targets,
             title: &request.title,
             actor: &caller.name,
-            priority: Priority::Asked,
+            priority: Priority::Requested,
             allow_network: request.allow_network,
         };
         let id = self.queue(&mut db, order).await?;
@@ -90,7 +90,7 @@ impl Tries {
     }
 
     /// Returns the try with the order's key, and queues its jobs if it is new.
-    pub async fn queue(&self, db: &mut Db, order: TryOrder<'_>) -> Result<i64> {
+    pub async fn queue(&self, db: &mut Transaction, order: TryOrder<'_>) -> Result<i64> {
         let name = self.project.name();
         let base = order.base;
         let row = TryRow {
@@ -113,7 +113,7 @@ impl Tries {
             };
             return (earlier.patch == order.patch).then_some(earlier.id).ok_or_else(reused);
         };
-        db.remember_commits(name, vec![to_stored(base)]).await?;
+        db.save_commits(name, vec![to_stored(base)]).await?;
         let mut pairs = Vec::new();
         for target in order.targets {
             let job = self.queue_job(db, &order, target, format!("try {id}"), Some(order.patch)).await?;
@@ -129,7 +129,7 @@ impl Tries {
 
     async fn queue_job(
         &self,
-        db: &mut Db,
+        db: &mut Transaction,
         order: &TryOrder<'_>,
         target: &str,
         key: String,
@@ -158,7 +158,7 @@ impl Tries {
     }
 
     /// A job of the unpatched base that has run under the current configuration, or soon will.
-    async fn usable_base(&self, db: &mut Db, base: &Commit, target: &str) -> Result<Option<i64>> {
+    async fn usable_base(&self, db: &mut Reader, base: &Commit, target: &str) -> Result<Option<i64>> {
         let landings = Some(base.landing..=base.landing);
         let plan = self.project.target(target)?;
         let selection = JobSelection { target: Some(target), landings, sha: Some(base.sha), ..JobSelection::default() };
@@ -193,7 +193,7 @@ fn seed(base: &Commit) -> Option<u64> {
 }
 
 /// Cancels the jobs of a try that have not started.
-pub async fn cancel_jobs(db: &mut Db, id: i64) -> Result<()> {
+pub async fn cancel_jobs(db: &mut Transaction, id: i64) -> Result<()> {
     let jobs: Vec<i64> = db.try_jobs(&[id]).await?.into_iter().map(|(_, job, _)| job).collect();
     Ok(db.cancel_jobs(&jobs).await?)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use portbot_model::api::{JobState, Page, Paging, TriedTest, Try, TryTarget};
 use portbot_model::{Outcome, Status};
-use portbot_store::{Finding, JobRow, Store, TestNames, TryRow};
+use portbot_store::{JobRow, Store, TestNames, TryRow, UnexpectedResult};
 
 use super::Tries;
 use super::verdict::{Changes, Side, verdict, worst};
@@ -77,8 +77,8 @@ impl Tries {
         let mends_build = is_broken(base) && job.run.is_some() && !is_broken(job);
         let built = if mends_build { self.last_built(base).await? } else { None };
         let before = match &built {
-            Some(built) => Cow::Owned(self.store.read().await?.findings(&[built.id]).await?),
-            None => Cow::Borrowed(known.findings(base.id)),
+            Some(built) => Cow::Owned(self.store.read().await?.unexpected_results(&[built.id]).await?),
+            None => Cow::Borrowed(known.unexpected(base.id)),
         };
         let base = built.as_ref().unwrap_or(base);
         let mut target = TryTarget {
@@ -100,27 +100,27 @@ impl Tries {
             target.reason = "Waiting for its base, to tell old failures from new.".to_owned();
             return Ok(target);
         }
-        let own = known.findings(job.id);
+        let own = known.unexpected(job.id);
         let names = &known.names;
-        let roster = self.store.roster(run.roster).await?;
+        let manifest = self.store.runs().manifest(run.manifest).await?;
         let failed_before: HashSet<i64> =
             before.iter().filter(|old| old.outcome.is_failure()).map(|old| old.test).collect();
-        let tried = |finding: &Finding| {
-            let key = names.key(finding.test)?;
+        let tried = |result: &UnexpectedResult| {
+            let key = names.key(result.test)?;
             Some(TriedTest {
                 test: key.id(),
                 variant: key.variant.clone(),
-                outcome: finding.outcome,
-                detail: finding.detail.clone(),
+                outcome: result.outcome,
+                detail: result.detail.clone(),
             })
         };
-        for finding in own.iter().filter(|finding| finding.outcome.is_failure()) {
+        for result in own.iter().filter(|result| result.outcome.is_failure()) {
             let list =
-                if failed_before.contains(&finding.test) { &mut target.old_failures } else { &mut target.new_failures };
-            list.extend(tried(finding));
+                if failed_before.contains(&result.test) { &mut target.old_failures } else { &mut target.new_failures };
+            list.extend(tried(result));
         }
-        let surprises: HashSet<i64> = own.iter().map(|finding| finding.test).collect();
-        let passes_now = |test: i64| roster.outcome(test) == Some(Outcome::Pass) && !surprises.contains(&test);
+        let surprises: HashSet<i64> = own.iter().map(|result| result.test).collect();
+        let passes_now = |test: i64| manifest.outcome(test) == Some(Outcome::Pass) && !surprises.contains(&test);
         target.fixed =
             before.iter().filter(|old| old.outcome.is_failure() && passes_now(old.test)).filter_map(tried).collect();
         let new_failures = target.new_failures.len();
@@ -129,14 +129,19 @@ impl Tries {
         if let Some(before) = base.run.as_ref().filter(|_| base.sha == job.sha) {
             // A result for the suite itself exists only when the whole suite breaks.
             let named = |test: i64| names.key(test).filter(|key| !key.name.is_empty());
-            let before =
-                if before.roster == run.roster { Arc::default() } else { self.store.roster(before.roster).await? };
-            let gone =
-                before.iter().filter(|(test, ..)| roster.outcome(*test).is_none()).filter_map(|(test, ..)| named(test));
+            let before = if before.manifest == run.manifest {
+                Arc::default()
+            } else {
+                self.store.runs().manifest(before.manifest).await?
+            };
+            let gone = before
+                .iter()
+                .filter(|(test, ..)| manifest.outcome(*test).is_none())
+                .filter_map(|(test, ..)| named(test));
             let gone: Vec<_> = gone.filter(|key| !run.failures_only.contains(&key.suite)).collect();
             let has_died = own.iter().any(|own| matches!(own.outcome, Outcome::Crash | Outcome::Timeout));
             let is_empty =
-                |suite: &str| !roster.iter().any(|(test, ..)| named(test).is_some_and(|key| key.suite == suite));
+                |suite: &str| !manifest.iter().any(|(test, ..)| named(test).is_some_and(|key| key.suite == suite));
             let has_emptied_a_suite =
                 HashSet::<&str>::from_iter(gone.iter().map(|key| key.suite.as_str())).into_iter().any(is_empty);
             (changes.gone, changes.is_cut_off) =
@@ -147,11 +152,11 @@ impl Tries {
     }
 }
 
-/// The jobs of some tries, with their findings, read in one go.
+/// The jobs of some tries, with their unexpected results, read in one go.
 struct Tried {
     jobs: HashMap<i64, JobRow>,
     /// By job.
-    findings: HashMap<i64, Vec<Finding>>,
+    unexpected: HashMap<i64, Vec<UnexpectedResult>>,
     names: Arc<TestNames>,
 }
 
@@ -160,20 +165,20 @@ impl Tried {
         let ids = Vec::from_iter(ids);
         let mut db = store.read().await?;
         let jobs = db.jobs_by_id(&ids).await?;
-        let mut findings = HashMap::<_, Vec<_>>::new();
-        for finding in db.findings(&ids).await? {
-            findings.entry(finding.job).or_default().push(finding);
+        let mut unexpected = HashMap::<_, Vec<_>>::new();
+        for result in db.unexpected_results(&ids).await? {
+            unexpected.entry(result.job).or_default().push(result);
         }
         drop(db);
-        Ok(Self { jobs, findings, names: store.test_names(project).await? })
+        Ok(Self { jobs, unexpected, names: store.runs().test_names(project).await? })
     }
 
     fn job(&self, id: i64) -> Result<&JobRow> {
         self.jobs.get(&id).ok_or_else(|| Error::internal(format!("a try's job {id} was not kept")))
     }
 
-    fn findings(&self, job: i64) -> &[Finding] {
-        self.findings.get(&job).map_or(&[], Vec::as_slice)
+    fn unexpected(&self, job: i64) -> &[UnexpectedResult] {
+        self.unexpected.get(&job).map_or(&[], Vec::as_slice)
     }
 }
 

@@ -3,7 +3,7 @@
 use portbot_model::Status;
 use portbot_model::api::*;
 use portbot_model::text::truncate;
-use portbot_store::{KeptUpload, NewResults, Received, Store};
+use portbot_store::{NewResults, Received, Store, StoredUpload};
 
 use super::reading::ReadReport;
 use crate::base::{Error, Result};
@@ -25,7 +25,7 @@ pub struct Additions {
 
 impl Additions {
     pub async fn new(store: &Store, project: &str) -> Result<Self> {
-        Ok(Self { results: store.new_results(project).await?, log: Vec::new() })
+        Ok(Self { results: store.runs().new_results(project).await?, log: Vec::new() })
     }
 }
 
@@ -34,7 +34,7 @@ impl UploadContents {
     pub fn add_to(&self, received: &mut Received, additions: &mut Additions) -> Result<()> {
         let part = self.part.map(|(part, _)| part);
         let has_build_error = self.build_error.is_some();
-        let mut kept = KeptUpload { part, is_inherited: self.is_inherited, has_build_error, reports: Vec::new() };
+        let mut kept = StoredUpload { part, is_inherited: self.is_inherited, has_build_error, reports: Vec::new() };
         let is_first = part.is_some_and(|part| !received.parts.contains(&part))
             || (has_build_error && received.build_error.is_none());
         if let Some((part, of)) = self.part {
@@ -65,7 +65,7 @@ impl UploadContents {
             additions.results.extend(read.results(start));
             kept.reports.push(read.kept(start));
             if let Some(cause) = &read.report.incomplete {
-                received.flaw.get_or_insert_with(|| format!("{}: {cause}", read.name));
+                received.incomplete_reason.get_or_insert_with(|| format!("{}: {cause}", read.name));
             }
             if read.report.failures_only {
                 received.failures_only.insert(read.suite.clone());
@@ -84,7 +84,7 @@ pub fn verdict(received: &Received) -> (Status, String) {
         .filter(|part| !received.parts.contains(part))
         .map(|part| part.to_string())
         .collect();
-    match (&received.build_error, &received.flaw) {
+    match (&received.build_error, &received.incomplete_reason) {
         (Some(cause), _) => (Status::BuildError, cause.clone()),
         (None, Some(flaw)) => (Status::Incomplete, flaw.clone()),
         (None, None) if !missing.is_empty() => {

@@ -9,7 +9,7 @@ use portbot_model::config::{Config, ReportFormat};
 use portbot_model::text::{one_line, truncate};
 use portbot_results::lists::{BuildFlags, Judge};
 use portbot_results::report::{self, Report};
-use portbot_store::{KeptReport, UploadKey};
+use portbot_store::{StoredReport, UploadKey};
 use sha2::{Digest, Sha256};
 
 use super::Uploads;
@@ -171,9 +171,9 @@ impl ReadReport {
         })
     }
 
-    pub fn kept(&self, start: u64) -> KeptReport {
+    pub fn kept(&self, start: u64) -> StoredReport {
         let [name, suite, variant] = [&self.name, &self.suite, &self.variant].map(|text| Some(text.clone()));
-        KeptReport {
+        StoredReport {
             label: ReportLabel { name, suite, variant, format: Some(self.format) },
             log: LogSpan { start, end: start + self.bytes.len() as u64 },
             tests_counted: self.report.tests_counted(),

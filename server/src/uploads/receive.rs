@@ -108,7 +108,7 @@ impl Uploads {
             return Ok(earlier);
         }
         if let Some(job) = earlier.filter(|_| keeps_results) {
-            match self.store.results(&find_job(&self.store, job).await?).await {
+            match self.store.runs().results(&find_job(&self.store, job).await?).await {
                 Ok(results) => tests.prepend(&results),
                 Err(_) if self.store.read().await?.upload(key).await? != before => return Ok(None),
                 Err(error) => return Err(error.into()),
@@ -122,7 +122,7 @@ impl Uploads {
         let failures_only = Vec::from_iter(received.failures_only.clone());
         let report =
             RunReport { status, reason, fingerprint, clean: true, steps: Vec::new(), tests: Vec::new(), failures_only };
-        let run = self.store.pack_results((key.project, key.target), report, tests).await?;
+        let run = self.store.runs().pack_results((key.project, key.target), report, tests).await?;
         let start = received.log_bytes - log.len() as u64;
         let log = in_background(move || PackedLog::new(start, &log)).await?;
 
@@ -131,7 +131,7 @@ impl Uploads {
         if db.upload(key).await? != before {
             return Ok(None);
         }
-        db.remember_commits(key.project, vec![to_stored(commit)]).await?;
+        db.save_commits(key.project, vec![to_stored(commit)]).await?;
         let job = db.add_upload(key, (commit.landing, &random_hex::<8>()), &received, self.clock.now()).await?;
         let lease = match earlier {
             Some(earlier) => db.supersede_upload(earlier, job, self.clock.now()).await?,

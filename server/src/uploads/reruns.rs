@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use portbot_model::api::{MAX_LOG_BYTES, ReportLabel};
-use portbot_store::{KeptUpload, Received, UploadKey};
+use portbot_store::{Received, StoredUpload, UploadKey};
 
 use super::Uploads;
 use super::contents::{Additions, UploadContents};
@@ -20,7 +20,7 @@ impl Uploads {
         so_far: Option<&Received>,
         (part, of): (u32, u32),
     ) -> Result<Option<(Received, Additions)>> {
-        let is_replaced = |upload: &KeptUpload| upload.is_inherited && upload.part == Some(part);
+        let is_replaced = |upload: &StoredUpload| upload.is_inherited && upload.part == Some(part);
         if so_far.is_some_and(|received| !received.uploads.iter().any(is_replaced)) {
             return Ok(None);
         }
@@ -59,11 +59,11 @@ impl Uploads {
     }
 
     /// `None` if the log is gone.
-    async fn reports_in_log(&self, lease: i64, upload: &KeptUpload) -> Result<Option<Vec<(ReportLabel, Bytes)>>> {
+    async fn reports_in_log(&self, lease: i64, upload: &StoredUpload) -> Result<Option<Vec<(ReportLabel, Bytes)>>> {
         let (Some(first), Some(last)) = (upload.reports.first(), upload.reports.last()) else {
             return Ok(Some(Vec::new()));
         };
-        let Some(log) = self.store.read_log(lease, first.log.start..last.log.end).await? else { return Ok(None) };
+        let Some(log) = self.store.logs().read(lease, first.log.start..last.log.end).await? else { return Ok(None) };
         let log = Bytes::from(log);
         let place = |offset: u64| (offset - first.log.start) as usize;
         let reports =

@@ -87,7 +87,7 @@ impl Webhook {
         // Unwanted events are passed over a page at a time, to spare a write for each.
         let Some(next) = wanted.first().copied().or(events.get(page - 1)) else { return Ok(false) };
         let mut db = store.write().await?;
-        if !db.take_webhook(&self.digest, delivered, self.clock.now(), self.clock.now() + LOCK_MS).await? {
+        if !db.claim_webhook(&self.digest, delivered, self.clock.now(), self.clock.now() + LOCK_MS).await? {
             return Ok(false);
         }
         db.commit().await?;
@@ -102,7 +102,7 @@ impl Webhook {
         let problem = problem.unwrap_or_default();
         match failure.filter(|_| !is_done) {
             Some(failure) => {
-                db.leave_webhook(
+                db.release_webhook(
                     &self.digest,
                     delivered,
                     (failures + 1, &problem),
@@ -110,7 +110,7 @@ impl Webhook {
                 )
                 .await?;
             }
-            None => db.leave_webhook(&self.digest, done, (0, &problem), 0).await?,
+            None => db.release_webhook(&self.digest, done, (0, &problem), 0).await?,
         }
         db.commit().await?;
         Ok(true)

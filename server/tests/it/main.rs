@@ -20,7 +20,6 @@ mod operating;
 mod regressions;
 mod rewrites;
 mod shards;
-mod store;
 mod sync;
 mod tasks;
 mod tips;

@@ -1,5 +1,6 @@
 //! Moves whole tables out of and into either engine, on a connection of its own.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
@@ -9,37 +10,46 @@ use sqlx::{
     AssertSqlSafe, Connection, PgConnection, Postgres, QueryBuilder, Row, Sqlite, SqliteConnection, Transaction,
 };
 
-use super::schema::{Cell, Kind, MIGRATIONS_TABLE, Table, sqlite_table_names};
-use super::{BackupError, Database, Migrations, Result};
-use crate::{StoreError, postgres_options};
+use super::error::{BackupError, Result};
+use super::tables::{Cell, Kind, MIGRATIONS_TABLE, Table, sqlite_table_names};
+use crate::error::StoreError;
+use crate::schema::Migrations;
+use crate::sql::postgres_options;
 
-/// A row can hold megabytes, so SQLite's thread must not get far ahead.
+/// A row can hold megabytes, so limit how many SQLite's worker thread reads ahead.
 const ROWS_AHEAD: usize = 16;
-/// An operator's limits are meant for requests. This work lasts as long as the file takes.
+/// An operator's timeouts are meant for requests. A backup or a restore can take much longer.
 const NO_TIME_LIMITS: &str = "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0";
 
-pub enum Link {
+#[derive(Clone)]
+pub enum Database {
+    Sqlite(PathBuf),
+    /// A connection URL.
+    Postgres(String),
+}
+
+pub enum BulkConnection {
     Sqlite(SqliteConnection),
     Postgres(Box<PgConnection>),
 }
 
-/// A transaction, which is undone unless it is committed.
-pub enum Session<'c> {
+/// It rolls back unless it is committed.
+pub enum BulkTransaction<'c> {
     Sqlite(Transaction<'c, Sqlite>),
     Postgres(Transaction<'c, Postgres>),
 }
 
 /// Compiles `$work` once for each engine.
 macro_rules! on_either {
-    ($session:expr, |$transaction:ident| $work:expr) => {
-        match $session {
-            Session::Sqlite($transaction) => $work,
-            Session::Postgres($transaction) => $work,
+    ($db:expr, |$transaction:ident| $work:expr) => {
+        match $db {
+            BulkTransaction::Sqlite($transaction) => $work,
+            BulkTransaction::Postgres($transaction) => $work,
         }
     };
 }
 
-impl Link {
+impl BulkConnection {
     pub async fn for_reading(database: &Database) -> Result<Self> {
         match database {
             Database::Sqlite(path) if matches!(path.try_exists(), Ok(false)) => Err(BackupError::NoDatabase),
@@ -51,7 +61,7 @@ impl Link {
         }
     }
 
-    pub async fn for_filling(database: &Database) -> Result<Self> {
+    pub async fn for_restoring(database: &Database) -> Result<Self> {
         match database {
             // Not in WAL mode, which would write every page twice.
             Database::Sqlite(path) => {
@@ -60,7 +70,7 @@ impl Link {
             }
             Database::Postgres(url) => {
                 let mut connection = postgres(url).await?;
-                // The lock on migrating. A server that starts meanwhile waits until this connection closes.
+                // Take the migration lock. A server that starts meanwhile waits until this connection closes.
                 connection.lock().await?;
                 Ok(Self::Postgres(connection))
             }
@@ -72,22 +82,22 @@ impl Link {
     }
 
     /// Sees the database as it is at its first query, whatever is written later.
-    pub async fn snapshot(&mut self) -> Result<Session<'_>> {
+    pub async fn snapshot(&mut self) -> Result<BulkTransaction<'_>> {
         self.begin("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await
     }
 
-    pub async fn transaction(&mut self) -> Result<Session<'_>> {
+    pub async fn transaction(&mut self) -> Result<BulkTransaction<'_>> {
         self.begin("BEGIN IMMEDIATE", "BEGIN").await
     }
 
-    async fn begin(&mut self, sqlite: &'static str, postgres: &'static str) -> Result<Session<'_>> {
+    async fn begin(&mut self, sqlite: &'static str, postgres: &'static str) -> Result<BulkTransaction<'_>> {
         Ok(match self {
-            Self::Sqlite(connection) => Session::Sqlite(connection.begin_with(sqlite).await?),
-            Self::Postgres(connection) => Session::Postgres(connection.begin_with(postgres).await?),
+            Self::Sqlite(connection) => BulkTransaction::Sqlite(connection.begin_with(sqlite).await?),
+            Self::Postgres(connection) => BulkTransaction::Postgres(connection.begin_with(postgres).await?),
         })
     }
 
-    /// Returns once what was not committed is undone, and the locks are free.
+    /// Returns once any open transaction is rolled back and the locks are released.
     pub async fn close(self) {
         _ = match self {
             Self::Sqlite(connection) => connection.close().await,
@@ -110,14 +120,14 @@ fn column_list(table: &Table) -> String {
     quoted(table.columns.iter().map(|column| &column.name))
 }
 
-/// Whether the database found fault with a row itself, and not with its own disk or connection.
-pub fn is_refused_row(error: &BackupError) -> bool {
+/// Whether the database rejected a row, as opposed to having trouble with its disk or connection.
+pub fn is_constraint_violation(error: &BackupError) -> bool {
     matches!(error, BackupError::Store(StoreError::Database(sqlx::Error::Database(cause)))
         if cause.kind() != sqlx::error::ErrorKind::Other)
 }
 
-impl Session<'_> {
-    /// Ours and any other program's.
+impl BulkTransaction<'_> {
+    /// Includes the tables of other programs.
     pub async fn table_names(&mut self) -> Result<Vec<String>> {
         match self {
             Self::Sqlite(transaction) => sqlite_table_names(transaction).await,
@@ -128,7 +138,7 @@ impl Session<'_> {
         }
     }
 
-    /// The version of the schema, once it is sure that these very migrations made it.
+    /// The schema's version. Fails unless the applied migrations have the same checksums as `migrations`.
     pub async fn schema(&mut self, migrations: &Migrations) -> Result<i64> {
         if !self.table_names().await?.iter().any(|name| name == MIGRATIONS_TABLE) {
             return Err(BackupError::NoDatabase);
@@ -151,7 +161,7 @@ impl Session<'_> {
         }
     }
 
-    /// Streams a table in the order of its key, and gives the count of rows.
+    /// Streams a table in the order of its key, and returns the count of rows.
     pub async fn each_row(&mut self, table: &Table, mut take: impl FnMut(&[Cell]) -> Result<()>) -> Result<u64> {
         let order = if table.key.is_empty() { column_list(table) } else { quoted(&table.key) };
         let text = format!("SELECT {} FROM \"{}\" ORDER BY {order}", column_list(table), table.name);
@@ -159,11 +169,11 @@ impl Session<'_> {
         on_either!(self, |transaction| {
             let mut rows = sqlx::query(AssertSqlSafe(text)).fetch(&mut **transaction);
             while let Some(row) = rows.try_next().await? {
-                let cells = table.columns.iter().enumerate().map(|(place, column)| match column.kind {
-                    Kind::Int => row.try_get(place).map(Cell::Int),
-                    Kind::Bool => row.try_get(place).map(Cell::Bool),
-                    Kind::Text => row.try_get(place).map(Cell::Text),
-                    Kind::Blob => row.try_get(place).map(Cell::Blob),
+                let cells = table.columns.iter().enumerate().map(|(index, column)| match column.kind {
+                    Kind::Int => row.try_get(index).map(Cell::Int),
+                    Kind::Bool => row.try_get(index).map(Cell::Bool),
+                    Kind::Text => row.try_get(index).map(Cell::Text),
+                    Kind::Blob => row.try_get(index).map(Cell::Blob),
                 });
                 take(&cells.collect::<sqlx::Result<Vec<_>>>()?)?;
                 count += 1;
@@ -194,8 +204,8 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Has a table's next id follow its highest, as SQLite's does unasked.
-    pub async fn number_on(&mut self, table: &Table) -> Result<()> {
+    /// Moves a PostgreSQL sequence past the table's highest id. SQLite does that by itself.
+    pub async fn reset_sequence(&mut self, table: &Table) -> Result<()> {
         let Self::Postgres(transaction) = self else { return Ok(()) };
         let name = format!("\"{}\"", table.name);
         for column in table.columns.iter().filter(|column| column.kind == Kind::Int && table.key.contains(&column.name))

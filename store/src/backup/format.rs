@@ -10,8 +10,8 @@ use portbot_model::Millis;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use super::schema::{Cell, Kind, Table};
-use super::{BackupError, Result};
+use super::error::{BackupError, Result};
+use super::tables::{Cell, Kind, Table};
 
 /// Raised whenever an older reader could misread the file.
 const FORMAT: u32 = 1;
@@ -36,15 +36,15 @@ impl Header {
     }
 }
 
-/// A line between rows.
+/// A line that is not a row.
 #[derive(PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
-enum Mark {
+enum Marker {
     Table { table: String, columns: Vec<String> },
     End { rows: u64 },
 }
 
-impl Mark {
+impl Marker {
     fn of(table: &Table) -> Self {
         let columns = table.columns.iter().map(|column| column.name.clone()).collect();
         Self::Table { table: table.name.clone(), columns }
@@ -82,7 +82,7 @@ pub struct Writer<W: Write> {
 }
 
 impl<W: Write> Writer<W> {
-    /// The header goes out at once, so that an output that cannot be written fails before the long part.
+    /// Flushes the header, so that an unwritable output fails before the tables are read.
     pub fn new(output: W, header: &Header) -> Result<Self> {
         let mut frame = zstd::Encoder::new(output, zstd::DEFAULT_COMPRESSION_LEVEL).map_err(BackupError::Write)?;
         frame.include_checksum(true).map_err(BackupError::Write)?;
@@ -93,7 +93,7 @@ impl<W: Write> Writer<W> {
     }
 
     pub fn table(&mut self, table: &Table) -> Result<()> {
-        self.line(&Mark::of(table))
+        self.line(&Marker::of(table))
     }
 
     pub fn row(&mut self, row: &[Cell]) -> Result<()> {
@@ -102,7 +102,7 @@ impl<W: Write> Writer<W> {
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.line(&Mark::End { rows: self.rows })?;
+        self.line(&Marker::End { rows: self.rows })?;
         let frame = self.lines.into_inner().map_err(io::IntoInnerError::into_error);
         frame.and_then(|frame| frame.finish()?.flush()).map_err(BackupError::Write)
     }
@@ -146,7 +146,7 @@ impl<R: Read> Reader<R> {
 
     /// Call it after the header, or after a table's last row. It reads up to the table's first row.
     pub fn next_table_is(&mut self, table: &Table) -> Result<bool> {
-        Ok(self.mark()? == Mark::of(table))
+        Ok(self.marker()? == Marker::of(table))
     }
 
     /// The row and its size in the file, or `None` after the table's last.
@@ -164,24 +164,24 @@ impl<R: Read> Reader<R> {
         Ok(Some((row, self.line.len())))
     }
 
-    /// Checks that every row has come, and the checksum with them.
+    /// Checks the row count and the checksum.
     pub fn finish(mut self, schema: i64) -> Result<()> {
-        match self.mark()? {
-            Mark::Table { .. } => Err(self.damage_or(BackupError::OtherSchema(schema))),
-            Mark::End { rows } if rows != self.rows => {
+        match self.marker()? {
+            Marker::Table { .. } => Err(self.damage_or(BackupError::OtherSchema(schema))),
+            Marker::End { rows } if rows != self.rows => {
                 Err(BackupError::Damaged(format!("it has {} of its {rows} rows", self.rows)))
             }
-            Mark::End { .. } if self.lines.fill_buf().map_err(read_error)?.is_empty() => Ok(()),
-            Mark::End { .. } => Err(BackupError::Damaged("more follows its end".to_owned())),
+            Marker::End { .. } if self.lines.fill_buf().map_err(read_error)?.is_empty() => Ok(()),
+            Marker::End { .. } => Err(BackupError::Damaged("more follows its end".to_owned())),
         }
     }
 
-    /// Damage can look like anything until the checksum comes, so this reads on to it before it believes `error`.
+    /// Reads on to the checksum. If the file is damaged, returns that as the real cause of `error`.
     pub fn damage_or(&mut self, error: BackupError) -> BackupError {
         io::copy(&mut self.lines, &mut io::sink()).map_or_else(read_error, |_| error)
     }
 
-    fn mark(&mut self) -> Result<Mark> {
+    fn marker(&mut self) -> Result<Marker> {
         self.advance(MAX_LINE_BYTES)?;
         serde_json::from_slice(&self.line).map_err(|_| BackupError::Damaged("a line cannot be read".to_owned()))
     }

@@ -1,10 +1,12 @@
-//! What needs a schema with a past and a future: these migrations are the tests' own.
+//! Backups across schema versions, with migrations that are made up for the tests.
 
+use portbot_testkit::postgres_database;
 use sqlx::migrate::{Migration, MigrationType, Migrator};
-use sqlx::{AssertSqlSafe, Connection, PgConnection, SqlSafeStr};
+use sqlx::{AssertSqlSafe, SqlSafeStr};
 use tempfile::TempDir;
 
 use super::*;
+use crate::error::StoreError;
 
 /// `books` refers to `shelves`, which comes later by name.
 const FIRST: &str = "CREATE TABLE shelves (id ID_COLUMN, label TEXT);
@@ -37,23 +39,15 @@ const AFTER_MIGRATING: &str = r#"{"table":"shelves","columns":["id","name"]}
 "#;
 
 fn migrations(steps: &[&str]) -> Migrations {
-    let spelt = |id_column| {
-        let migration = |(text, version): (&&str, i64)| {
-            let sql = AssertSqlSafe(text.replace("ID_COLUMN", id_column)).into_sql_str();
-            Migration::new(version, "step".into(), MigrationType::Simple, sql, false)
-        };
-        Migrator::with_migrations(steps.iter().zip(1..).map(migration).collect())
+    let migration = |(text, version): (&&str, i64)| {
+        let sql = AssertSqlSafe(text.to_string()).into_sql_str();
+        Migration::new(version, "step".into(), MigrationType::Simple, sql, false)
     };
-    Migrations { sqlite: spelt("INTEGER PRIMARY KEY"), postgres: spelt("BIGSERIAL PRIMARY KEY") }
+    Migrations::new(&Migrator::with_migrations(steps.iter().zip(1..).map(migration).collect()))
 }
 
 async fn empty_databases(folder: &TempDir) -> [Database; 2] {
-    let url = std::env::var("PORTBOT_TEST_POSTGRES").expect("run this through scripts/test or scripts/with-postgres");
-    let name = format!("portbot_backup_{}", crate::random_hex::<8>());
-    let mut admin = PgConnection::connect(&url).await.unwrap();
-    sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut admin).await.unwrap();
-    let url = format!("{}/{name}", url.rsplit_once('/').unwrap().0);
-    [Database::Sqlite(folder.path().join("test.db")), Database::Postgres(url)]
+    [Database::Sqlite(folder.path().join("test.db")), Database::Postgres(postgres_database().await)]
 }
 
 async fn load(steps: &[&str], database: &Database, lines: &str) -> Result<Contents> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use portbot_client::Client;
 use portbot_model::api::{Event, EventKind, Page};
-use portbot_server::store::MAX_ATTEMPTS;
+use portbot_store::MAX_ATTEMPTS;
 
 use super::fleet::Fleet;
 use super::upstream::{PROJECT, Upstream};

@@ -1,0 +1,173 @@
+//! Leases jobs to workers. A job has at most one live lease, and ends with exactly one run.
+
+use std::collections::HashSet;
+
+use portbot_model::Millis;
+use portbot_model::api::{Attempt, Ending, EventKind};
+
+use super::job::Priority;
+use crate::codec::parse_optional;
+use crate::error::Result;
+use crate::sql::{NewEvent, Query, Reader, Transaction, sql};
+
+/// After this many lost or broken attempts a job ends as `infra`, so that it cannot crash worker after worker.
+pub const MAX_ATTEMPTS: i64 = 4;
+/// The pause before a job is retried. It doubles with each attempt.
+const RETRY_DELAY_MS: Millis = 1000;
+
+/// A target that a worker can build.
+#[derive(Debug, Clone)]
+pub struct OfferedTarget {
+    pub project: String,
+    pub target: String,
+    /// Jobs with a lower priority stay queued.
+    pub min_priority: Priority,
+}
+
+/// A worker's request for a job.
+#[derive(Debug, Clone)]
+pub struct Claim<'a> {
+    pub worker: &'a str,
+    pub token: i64,
+    pub request_key: &'a str,
+    pub targets: &'a [OfferedTarget],
+    pub now: Millis,
+    pub expires_at: Millis,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, sqlx::FromRow)]
+pub struct LeaseRow {
+    pub id: i64,
+    pub job: i64,
+    pub worker: String,
+    pub token: i64,
+    pub started_at: Millis,
+    pub ended_at: Option<Millis>,
+    ending: Option<String>,
+    reason: String,
+    #[sqlx(try_from = "i64")]
+    pub log_bytes: u64,
+}
+
+impl LeaseRow {
+    pub fn ending(&self) -> Result<Option<Ending>> {
+        parse_optional(self.ending.clone())
+    }
+
+    pub fn attempt(self) -> Result<Attempt> {
+        let ending = self.ending()?;
+        let Self { id, worker, started_at, ended_at, reason, log_bytes, .. } = self;
+        Ok(Attempt { lease: id, worker, started_at, ended_at, ending, reason, log_bytes })
+    }
+}
+
+/// Appends a `SELECT` of the job to lease next.
+fn next_job(query: Query, targets: &[OfferedTarget], now: Millis) -> Query {
+    let query = query.then_bind("SELECT id FROM jobs WHERE state = 'queued' AND not_before <= ", now);
+    let offer = |query: Query, OfferedTarget { project, target, min_priority }: &OfferedTarget| {
+        // `|| ''` rules out the indexes on `project`, so the planner uses `jobs_queue`, which needs no sort.
+        query
+            .then_bind(" OR project || '' = ", project)
+            .then_bind(" AND target = ", target)
+            .then_bind(" AND priority >= ", *min_priority as i64)
+    };
+    targets.iter().fold(query.then(" AND (FALSE"), offer).then(") ORDER BY priority DESC, landing DESC, id LIMIT 1")
+}
+
+impl Reader {
+    /// Whether a job would be left for these targets after other workers had claimed the first `skip`.
+    pub async fn has_job_for(&mut self, targets: &[OfferedTarget], skip: usize, now: Millis) -> Result<bool> {
+        let query = next_job(sql!(""), targets, now).then_bind(" OFFSET ", skip);
+        Ok(self.optional::<(i64,)>(query).await?.is_some())
+    }
+
+    /// The lease that this request already got, if the request is a retry.
+    pub async fn lease_for_request(&mut self, token: i64, request_key: &str) -> Result<Option<LeaseRow>> {
+        self.optional(sql!("SELECT * FROM leases WHERE token = $1 AND request_key = $2", token, request_key)).await
+    }
+
+    pub async fn lease(&mut self, id: i64) -> Result<Option<LeaseRow>> {
+        self.optional(sql!("SELECT * FROM leases WHERE id = $1", id)).await
+    }
+
+    /// Oldest first.
+    pub async fn leases_of(&mut self, job: i64) -> Result<Vec<LeaseRow>> {
+        self.all(sql!("SELECT * FROM leases WHERE job = $1 ORDER BY id", job)).await
+    }
+
+    pub async fn live_leases(&mut self) -> Result<Vec<LeaseRow>> {
+        self.all(sql!("SELECT * FROM leases WHERE ended_at IS NULL")).await
+    }
+
+    pub async fn expired_leases(&mut self, now: Millis) -> Result<Vec<LeaseRow>> {
+        self.all(sql!("SELECT * FROM leases WHERE ended_at IS NULL AND expires_at < $1", now)).await
+    }
+}
+
+impl Transaction {
+    /// Leases the next job. A retried request gets its earlier lease again, or nothing if that has ended.
+    pub async fn claim_job(&mut self, claim: &Claim<'_>) -> Result<Option<LeaseRow>> {
+        self.lock(&format!("lease {} {}", claim.token, claim.request_key)).await?;
+        if let Some(lease) = self.lease_for_request(claim.token, claim.request_key).await? {
+            return Ok(lease.ended_at.is_none().then_some(lease));
+        }
+        let take = next_job(sql!("UPDATE jobs SET state = 'running' WHERE id = ("), claim.targets, claim.now);
+        let take = take.then(self.skip_locked()).then(") RETURNING id");
+        let Some((job,)) = self.optional::<(i64,)>(take).await? else { return Ok(None) };
+        let text = "INSERT INTO leases (job, worker, token, request_key, started_at, expires_at)
+            VALUES ($1, $2, $3, $4, $5, $6) RETURNING *";
+        self.optional(sql!(text, job, claim.worker, claim.token, claim.request_key, claim.now, claim.expires_at)).await
+    }
+
+    pub async fn record_plan(&mut self, job: i64, digest: &str) -> Result<()> {
+        self.execute(sql!("UPDATE jobs SET plan = $2 WHERE id = $1", job, digest)).await.map(drop)
+    }
+
+    /// Locks those of these leases that no other transaction has locked, and returns their ids.
+    pub async fn try_lock_leases(&mut self, ids: &[i64]) -> Result<HashSet<i64>> {
+        let mut locked = HashSet::new();
+        for query in sql!("SELECT id FROM leases WHERE id IN").in_batches(ids) {
+            let query = query.then(self.skip_locked());
+            locked.extend(self.all(query).await?.into_iter().map(|(id,): (i64,)| id));
+        }
+        Ok(locked)
+    }
+
+    /// False if the lease has ended.
+    pub async fn renew_lease(&mut self, id: i64, expires_at: Millis) -> Result<bool> {
+        let query = sql!("UPDATE leases SET expires_at = $2 WHERE id = $1 AND ended_at IS NULL", id, expires_at);
+        Ok(self.execute(query).await? == 1)
+    }
+
+    /// Fails if a heartbeat's write would fail. To find out, it extends one live lease by a millisecond.
+    pub async fn check_leases_writable(&mut self) -> Result<()> {
+        let text = "UPDATE leases SET expires_at = expires_at + 1
+            WHERE id = (SELECT id FROM leases WHERE ended_at IS NULL LIMIT 1)";
+        self.execute(sql!(text)).await.map(drop)
+    }
+
+    /// False if the lease has already ended. Only the caller that gets true may requeue the job or record its run.
+    pub async fn end_lease(&mut self, id: i64, ending: Ending, reason: &str, now: Millis) -> Result<bool> {
+        let text = "UPDATE leases SET ended_at = $2, ending = $3, reason = $4 WHERE id = $1 AND ended_at IS NULL";
+        // A heartbeat may have renewed the lease since the caller saw it expire.
+        let still_expired = (ending == Ending::Expired).then_some(now);
+        Ok(self.execute(sql!(text, id, now, ending, reason).then_if(" AND expires_at < ", still_expired)).await? == 1)
+    }
+
+    /// Puts a job back in the queue. False, with the job untouched, if this was its last attempt.
+    pub async fn requeue_job(&mut self, job: i64, counts_as_attempt: bool, now: Millis) -> Result<bool> {
+        let (project, before): (String, i64) =
+            self.one(sql!("SELECT project, attempts FROM jobs WHERE id = $1", job)).await?;
+        let attempts = before + i64::from(counts_as_attempt);
+        if attempts >= MAX_ATTEMPTS {
+            return Ok(false);
+        }
+        let not_before = if counts_as_attempt { now + (RETRY_DELAY_MS << before) } else { 0 };
+        let text = "UPDATE jobs SET state = 'queued', attempts = $2, not_before = $3 WHERE id = $1";
+        self.execute(sql!(text, job, attempts, not_before)).await?;
+        self.announce(
+            NewEvent::new(&project, EventKind::JobsQueued, now, format!("job {job} is queued again")).job(job),
+        );
+        Ok(true)
+    }
+}

@@ -1,0 +1,13 @@
+//! The job queue. A worker takes a job under a lease, and attempts go on until the job has one run.
+
+mod job;
+mod jobs;
+mod leases;
+mod patches;
+mod regression_jobs;
+mod workers;
+
+pub use job::{JobOptions, JobRow, NewJob, Priority, RunRow, UPLOAD_KEY_PREFIX};
+pub use jobs::{JobCount, JobSelection};
+pub use leases::{Claim, LeaseRow, MAX_ATTEMPTS, OfferedTarget};
+pub use regression_jobs::RegressionJob;

@@ -1,0 +1,99 @@
+//! Stores a finished run.
+
+use portbot_model::api::{Counts, MAX_DETAIL_CHARS, RunReport};
+use portbot_model::text::{one_line, printable, truncate};
+use portbot_model::{Millis, Status};
+
+use super::encoding::{NewResult, TestManifest};
+use super::timings::PackedTimings;
+use crate::codec::{compress, digest, to_json};
+use crate::error::Result;
+use crate::sql::{Transaction, row, sql};
+
+/// A report that is already encoded and compressed, which keeps [`Transaction::record_run`] short.
+pub struct PackedRun {
+    /// Without its tests.
+    report: RunReport,
+    counts: Counts,
+    manifest_digest: String,
+    manifest: Vec<u8>,
+    /// `None` if the run has no results.
+    timings: Option<PackedTimings>,
+    unexpected: Vec<NewResult>,
+}
+
+impl PackedRun {
+    /// The run of a job that no worker could finish.
+    pub fn infra(reason: String) -> Self {
+        Self::new(RunReport::infra(reason), Vec::new(), None)
+    }
+
+    pub(super) fn new(mut report: RunReport, mut results: Vec<NewResult>, timings: Option<PackedTimings>) -> Self {
+        let mut counts = Counts::default();
+        for result in &results {
+            *counts.0.entry(result.row.outcome).or_default() += 1;
+        }
+        if counts.failures() > 0 && matches!(report.status, Status::Pass | Status::Incomplete) {
+            report.status = Status::Fail;
+        }
+        report.reason = printable(&truncate(&report.reason, MAX_DETAIL_CHARS));
+        report.fingerprint = one_line(&truncate(&report.fingerprint, MAX_DETAIL_CHARS));
+        let manifest = TestManifest::encode(&results);
+        results.retain(NewResult::is_unexpected);
+        results.shrink_to_fit();
+        Self {
+            report,
+            counts,
+            manifest_digest: digest(&manifest),
+            manifest: compress(&manifest),
+            timings,
+            unexpected: results,
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        self.report.status
+    }
+
+    pub fn reason(&self) -> &str {
+        &self.report.reason
+    }
+
+    pub fn counts(&self) -> &Counts {
+        &self.counts
+    }
+}
+
+impl Transaction {
+    /// Stores a job's run, and marks the job as done.
+    pub async fn record_run(&mut self, job: i64, lease: Option<i64>, run: PackedRun, now: Millis) -> Result<()> {
+        let PackedRun { report, counts, manifest_digest, manifest, timings, unexpected } = run;
+        let text = "INSERT INTO rosters (digest, zstd) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+        self.execute(sql!(text, &manifest_digest, manifest)).await?;
+        let text = "INSERT INTO runs
+            (job, lease, status, reason, fingerprint, clean, roster, counts, steps, failures_only, finished_at, started_at)
+            VALUES ($1, $2, $3, $4, $5, $6, (SELECT id FROM rosters WHERE digest = $7), $8, $9, $10, $11,
+                (SELECT started_at FROM leases WHERE id = $2))";
+        self.execute(sql!(
+            text,
+            job,
+            lease,
+            report.status,
+            report.reason,
+            report.fingerprint,
+            report.clean,
+            manifest_digest,
+            to_json(&counts),
+            to_json(&report.steps),
+            to_json(&report.failures_only),
+            now
+        ))
+        .await?;
+        let rows = unexpected.into_iter().map(|it| row![job, it.row.test, it.row.outcome, &*it.detail]).collect();
+        self.insert("INSERT INTO findings (job, test, outcome, detail)", rows, "").await?;
+        if let Some(PackedTimings { usual, data }) = timings {
+            self.execute(sql!("INSERT INTO timings (job, usual, data) VALUES ($1, $2, $3)", job, usual, data)).await?;
+        }
+        self.execute(sql!("UPDATE jobs SET state = 'done' WHERE id = $1", job)).await.map(drop)
+    }
+}

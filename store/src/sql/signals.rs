@@ -1,0 +1,32 @@
+//! In-process notifications of committed events.
+
+use std::collections::HashMap;
+
+use parking_lot::Mutex;
+use portbot_model::api::EventKind;
+use tokio::sync::watch;
+
+/// Wakes tasks that wait for the database to change. A signal carries no data, so they query for what changed.
+#[derive(Default)]
+pub struct Signals {
+    pub any_event: watch::Sender<()>,
+    pub jobs_queued: watch::Sender<()>,
+    projects: Mutex<HashMap<String, watch::Sender<()>>>,
+}
+
+impl Signals {
+    /// Fires when a project's history, results or tasks change.
+    pub fn project_changed(&self, project: &str) -> watch::Sender<()> {
+        self.projects.lock().entry(project.to_owned()).or_default().clone()
+    }
+
+    /// Fires the signals that an event of this kind affects.
+    pub fn notify(&self, project: &str, kind: EventKind) {
+        self.any_event.send_replace(());
+        match kind {
+            EventKind::JobsQueued => self.jobs_queued.send_replace(()),
+            EventKind::JobStarted => {}
+            _ => self.project_changed(project).send_replace(()),
+        }
+    }
+}
