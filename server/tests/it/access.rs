@@ -41,7 +41,8 @@ async fn every_route_admits_exactly_the_roles_that_it_documents() {
                 harness.client_with(&format!("as-{role}"), &[role]).await.token().unwrap().to_owned(),
             ));
         }
-        let (routes, http) = (routes(&harness).await, http());
+        let routes = routes(&harness).await;
+        let http = http();
         assert!(routes.len() > 25);
         for (method, url, needed) in routes {
             assert!(method == Method::GET || needed.iter().min() > Some(&Role::Read), "{method} {url} needs no role");
@@ -76,8 +77,8 @@ async fn strangers_read_on_plain_loopback_or_with_public_and_nowhere_else() {
     ] {
         for public in [false, true] {
             let mut setup = Setup::new(Engine::Sqlite).await;
-            (setup.settings.listen, setup.settings.access) =
-                (listen.parse().unwrap(), Access { public, ..access.clone() });
+            setup.settings.listen = listen.parse().unwrap();
+            setup.settings.access = Access { public, ..access.clone() };
             let harness = setup.start(PORTS).await;
             for path in ["api/v1/projects/jit/commits/r1", "p/jit", "metrics"] {
                 let request = http().get(format!("{}/{path}", harness.server.url())).header(header, "192.0.2.1");
@@ -97,7 +98,8 @@ async fn tokens_are_kept_hashed_and_can_be_revoked() {
     harness.client.revoke_token("bot").await.unwrap();
     assert_eq!(refusal(bot.whoami().await).0, 401);
 
-    let (admin, data) = (harness.server.token().to_owned(), harness.server.data_folder().to_owned());
+    let admin = harness.server.token().to_owned();
+    let data = harness.server.data_folder().to_owned();
     let setup = harness.stop().await;
     let database = String::from_utf8_lossy(&std::fs::read(data.join("portbot.db")).unwrap()).into_owned();
     assert!(database.contains("triage"), "the token is in this file");
@@ -136,7 +138,8 @@ async fn other_sites_and_other_names_are_turned_away() {
 async fn a_proxys_header_counts_only_from_the_proxy() {
     for (proxy, name) in [("127.0.0.1", "porter"), ("127.0.0.2", "")] {
         let mut setup = Setup::new(Engine::Sqlite).await;
-        let (header, addresses) = ("x-user".parse().unwrap(), vec![proxy.parse().unwrap()]);
+        let header = "x-user".parse().unwrap();
+        let addresses = vec![proxy.parse().unwrap()];
         setup.settings.access.proxy = Some(TrustedProxy { header, addresses, roles: vec![Role::Triage] });
         let harness = setup.start(PORTS).await;
         let answer = http()

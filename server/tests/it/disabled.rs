@@ -2,7 +2,6 @@
 
 use portbot_model::api::*;
 use portbot_model::{Outcome, Purpose};
-use portbot_testkit::eventually;
 
 use crate::harness::*;
 use crate::own_ci::{OWN_CI, tap};
@@ -30,16 +29,23 @@ async fn start(engine: Engine, config: &str, list: &str) -> Harness {
 
 async fn rules(harness: &Harness, target: &str) -> Vec<DisabledRule> {
     let filter = DisabledFilter { target: Some(target.into()), ..DisabledFilter::default() };
-    eventually("the lists are read", async || harness.client.disabled(PROJECT, &filter, None).await.ok()).await
+    harness.step().await;
+    harness.client.disabled(PROJECT, &filter, None).await.unwrap()
 }
 
 async fn tasks(harness: &Harness) -> Vec<Task> {
+    harness.step().await;
     harness.tasks().await.into_iter().filter(|task| task.kind == TaskKind::ReEnable).collect()
 }
 
-async fn await_task(harness: &Harness, state: TaskState) -> Task {
-    let look = async || tasks(harness).await.into_iter().find(|task| task.state == state);
-    eventually(&format!("a task to enable a test is {state}"), look).await
+async fn task_in(harness: &Harness, state: TaskState) -> Task {
+    let task = tasks(harness).await.into_iter().find(|task| task.state == state);
+    task.unwrap_or_else(|| panic!("no task to enable a test is {state}"))
+}
+
+async fn warnings(harness: &Harness) -> Vec<ListWarning> {
+    harness.step().await;
+    harness.client.list_warnings(PROJECT).await.unwrap()
 }
 
 /// Plays the next job, which must be an ordinary one, as a worker that skips these tests.
@@ -52,6 +58,7 @@ async fn skip(harness: &Harness, target: &str, tests: &[&str]) {
 
 /// Plays the next job, which must be a probe of just these tests.
 async fn probe(harness: &Harness, target: &str, outcomes: &[(&str, Outcome)]) -> i64 {
+    harness.advance(SECOND).await;
     let lease = harness.lease(&[target]).await;
     assert_eq!((lease.purpose, lease.clean), (Purpose::Probe, true));
     assert_eq!(lease.only, Vec::from_iter(outcomes.iter().map(|(test, _)| *test)));
@@ -59,10 +66,9 @@ async fn probe(harness: &Harness, target: &str, outcomes: &[(&str, Outcome)]) ->
     lease.job
 }
 
-/// Waits until the server has taken in a job, and so has queued whatever follows from it.
-async fn await_trial(harness: &Harness, target: &str, job: i64) {
-    let is_seen = |rule: &DisabledRule| rule.trial.as_ref().is_some_and(|trial| trial.job == job);
-    eventually("the trial is counted", async || rules(harness, target).await.iter().any(is_seen).then_some(())).await;
+/// Asserts that some rule shows a job as its latest trial.
+async fn assert_counted(harness: &Harness, target: &str, job: i64) {
+    assert!(rules(harness, target).await.iter().any(|rule| rule.trial.as_ref().is_some_and(|trial| trial.job == job)));
 }
 
 async fn a_test_is_proposed_where_it_keeps_passing_and_nowhere_else(engine: Engine) {
@@ -75,16 +81,16 @@ async fn a_test_is_proposed_where_it_keeps_passing_and_nowhere_else(engine: Engi
     skip(&harness, "x87", BOTH).await;
     probe(&harness, "x87", &[("jit/fickle", Pass), ("jit/fixed", Pass)]).await;
     let second = probe(&harness, "x87", &[("jit/fickle", Fail), ("jit/fixed", Pass)]).await;
-    await_trial(&harness, "x87", second).await;
+    assert_counted(&harness, "x87", second).await;
     assert_eq!(tasks(&harness).await, []);
 
     let config = format!("{PROBED}{LISTS}");
     let harness = harness.stop().await.start(&config).await;
     let third = probe(&harness, "x87", &[("jit/fixed", Pass)]).await;
-    let task = await_task(&harness, TaskState::Open).await;
+    let task = task_in(&harness, TaskState::Open).await;
     assert_eq!((task.title.as_str(), task.commit.unwrap().label().as_str()), ("Enable jit/fixed on x87", "r2"));
-    await_trial(&harness, "x87", third).await;
-    await_trial(&harness, "ia32", on_ia32).await;
+    assert_counted(&harness, "x87", third).await;
+    assert_counted(&harness, "ia32", on_ia32).await;
     assert_eq!(harness.try_lease(&["x87", "ia32"]).await, None, "every answer is known for this commit");
     let rule = rules(&harness, "x87").await.into_iter().find(|rule| rule.test == "jit/fixed").unwrap();
     assert_eq!((rule.task, rule.bug.as_deref(), rule.line, rule.specific), (Some(task.id), Some("v8:41"), 4, true));
@@ -97,7 +103,7 @@ async fn a_test_is_proposed_where_it_keeps_passing_and_nowhere_else(engine: Engi
     harness.upstream().git(["am", patch.to_str().unwrap()]);
     let enabler = harness.upstream().head();
     let harness = harness.stop().await.start(&config).await;
-    let done = await_task(&harness, TaskState::Done).await;
+    let done = task_in(&harness, TaskState::Done).await;
     assert_eq!((done.id, done.closed_by[0].hash), (task.id, enabler));
     assert_eq!((rules(&harness, "x87").await.len(), rules(&harness, "ia32").await.len()), (1, 2));
     assert_eq!(tasks(&harness).await.len(), 1);
@@ -108,6 +114,7 @@ async fn a_test_is_proposed_where_it_keeps_passing_and_nowhere_else(engine: Engi
 async fn a_skipped_test_is_judged_by_its_parts_and_withdrawn_when_it_fails_again() {
     let harness = start(Engine::Sqlite, PROBED, "[['arch == x87', {'math': [SKIP]}]]").await;
     let probe = async |outcome| {
+        harness.advance(SECOND).await;
         let lease = harness.lease(&["x87"]).await;
         assert_eq!(lease.only, ["jit/math"]);
         let parts = [result("jit/math/sin", Outcome::Pass), result("jit/math/cos", outcome)];
@@ -117,12 +124,12 @@ async fn a_skipped_test_is_judged_by_its_parts_and_withdrawn_when_it_fails_again
     for _ in 0..3 {
         probe(Outcome::Pass).await;
     }
-    await_task(&harness, TaskState::Open).await;
+    task_in(&harness, TaskState::Open).await;
     harness.upstream().commit("Break it again", &[]);
     harness.sync().await;
     skip(&harness, "x87", &["jit/math"]).await;
     probe(Outcome::Crash).await;
-    assert!(await_task(&harness, TaskState::Moot).await.reason.contains("crash"));
+    assert!(task_in(&harness, TaskState::Moot).await.reason.contains("crash"));
 }
 
 #[tokio::test]
@@ -133,10 +140,10 @@ async fn ordinary_passes_count_from_the_rule_on() {
     for commit in ["r1", "r2", &harness.upstream().commit("Change", &[]).to_string()] {
         last = harness.upload(commit, "x87", &[("jit", &passing)]).await.id;
     }
-    await_trial(&harness, "x87", last).await;
+    assert_counted(&harness, "x87", last).await;
     assert_eq!(tasks(&harness).await, []);
     harness.upload(&harness.upstream().commit("Change", &[]).to_string(), "x87", &[("jit", &passing)]).await;
-    assert_eq!(await_task(&harness, TaskState::Open).await.title, "Enable jit/a on x87");
+    assert_eq!(task_in(&harness, TaskState::Open).await.title, "Enable jit/a on x87");
     assert_eq!(tasks(&harness).await.len(), 1, "a flaky test is expected to pass a few times");
     assert!(harness.jobs().await.iter().all(|job| job.purpose == Purpose::History));
 }
@@ -148,8 +155,7 @@ async fn a_misspelt_platform_and_a_deleted_test_get_a_warning_with_file_and_line
     let harness = start(Engine::Sqlite, PROBED, list).await;
     assert_eq!(Vec::from_iter(rules(&harness, "x87").await.iter().map(|rule| &rule.test)), ["jit/deleted", "jit/kept"]);
     skip(&harness, "x87", &["jit/kept"]).await;
-    let look = async || Some(harness.client.list_warnings(PROJECT).await.unwrap()).filter(|found| found.len() > 1);
-    let warnings = eventually("both are warned of", look).await;
+    let warnings = warnings(&harness).await;
     assert_eq!(Vec::from_iter(warnings.iter().map(|it| (it.file.as_str(), it.line))), [(LIST, 2), (LIST, 6)]);
     assert!(warnings[0].message.contains("x78") && warnings[1].message.contains("jit/deleted"), "{warnings:?}");
 }
@@ -159,7 +165,7 @@ async fn a_list_that_cannot_be_read_enables_nothing() {
     let harness = start(Engine::Sqlite, OWN_CI, "[[ALWAYS, {'a': [SKIP]}]]").await;
     harness.upstream().commit("Slip", &[(LIST, "[\n[ALWAYS, {'a' [SKIP]}]]")]);
     harness.sync().await;
-    let warning = eventually("it is warned of", async || harness.client.list_warnings(PROJECT).await.ok()?.pop()).await;
+    let warning = warnings(&harness).await.pop().unwrap();
     assert_eq!((warning.file.as_str(), warning.line), (LIST, 2));
     assert_eq!(rules(&harness, "x87").await[0].since.as_ref().unwrap().label(), "r2");
     let summary = harness.client.disabled_summaries(PROJECT).await.unwrap().remove(0);
@@ -172,9 +178,8 @@ async fn tests_that_go_unrun_without_a_rule_are_gaps() {
     harness.upload("r1", "ia32", &[("jit", &tap(&["ok - simd", "ok - wasm", "ok - ruled"]))]).await;
     harness.upload("r2", "ia32", &[("jit", &tap(&["ok - simd", "ok - wasm", "ok - ruled", "ok - newer"]))]).await;
     harness.upload("r1", "x87", &[("jit", &tap(&["ok - simd # SKIP no SSE"]))]).await;
-    let gaps =
-        async || harness.client.test_gaps(PROJECT, &GapFilter::default(), None).await.ok().filter(|it| !it.is_empty());
-    let gaps = eventually("the gaps are found", gaps).await;
+    harness.step().await;
+    let gaps = harness.client.test_gaps(PROJECT, &GapFilter::default(), None).await.unwrap();
     let gaps = gaps.iter().map(|gap| format!("{} {} {} {:?}", gap.target, gap.test, gap.kind, gap.runs_on));
     assert_eq!(Vec::from_iter(gaps), [r#"x87 jit/simd skipped ["ia32"]"#, r#"x87 jit/wasm absent ["ia32"]"#]);
 }
@@ -184,7 +189,7 @@ async fn rules_are_those_of_a_stock_build_and_of_each_results_own_variant() {
     let list = "[['not has_webassembly', {'wasm': [SKIP]}], ['variant != future', {'new': [SKIP]}], [ALWAYS, {'bad': [FAIL]}]]";
     let harness = start(Engine::Sqlite, OWN_CI, list).await;
     let lines = "jit/new future: PASS\njit/bad future: PASS\n=== All tests succeeded\n";
-    await_trial(&harness, "x87", harness.upload("r2", "x87", &[("v8", lines)]).await.id).await;
+    assert_counted(&harness, "x87", harness.upload("r2", "x87", &[("v8", lines)]).await.id).await;
     let trials = rules(&harness, "x87").await.into_iter().map(|rule| (rule.test, rule.trial.map(|it| it.outcome)));
     assert_eq!(Vec::from_iter(trials), [("jit/bad".into(), Some(Outcome::XFail)), ("jit/new".into(), None)]);
 }

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use portbot_model::api::*;
 use portbot_model::{Outcome, Purpose, Status};
-use portbot_testkit::{Repository, eventually};
+use portbot_testkit::Repository;
 
 use crate::harness::*;
 
@@ -25,41 +25,30 @@ fn outcomes(old: Outcome, other: Outcome) -> RunReport {
     report([result("unit/old", old), result("unit/other", other)])
 }
 
-/// Plays a worker until `done`, answering jobs with a patch and those without.
-async fn work_until<T>(
-    harness: &Harness,
-    patched: &RunReport,
-    plain: &RunReport,
-    mut done: impl AsyncFnMut() -> Option<T>,
-) -> T {
-    eventually("the jobs have done their work", async || {
-        if let Some(lease) = harness.try_lease(&["x87"]).await {
-            harness.client.finish(lease.id, if lease.patch.is_some() { patched } else { plain }).await.unwrap();
-        }
-        done().await
-    })
-    .await
+/// Runs every x87 job, reporting `patched` for those with a patch and `plain` for the others.
+async fn run_all_jobs(harness: &Harness, patched: &RunReport, plain: &RunReport) {
+    while let Some(lease) = harness.try_lease(&["x87"]).await {
+        harness.client.finish(lease.id, if lease.patch.is_some() { patched } else { plain }).await.unwrap();
+    }
 }
 
-async fn judge(harness: &Harness, request: &NewTry, patched: &RunReport, plain: &RunReport) -> Try {
+async fn run_try(harness: &Harness, request: &NewTry, patched: &RunReport, plain: &RunReport) -> Try {
     let id = harness.client.create_try(PROJECT, request).await.unwrap().id;
-    work_until(harness, patched, plain, async || {
-        harness.client.get_try(id).await.ok().filter(|tried| tried.verdict.is_some())
-    })
-    .await
+    run_all_jobs(harness, patched, plain).await;
+    harness.client.get_try(id).await.unwrap()
 }
 
 async fn a_try_counts_only_new_failures_and_leaves_the_history_alone(engine: Engine) {
     let harness = Setup::new(engine).await.start(TARGETS).await;
     let base = outcomes(Outcome::Fail, Outcome::Pass);
     harness.client.finish(harness.lease(&["x87"]).await.id, &base).await.unwrap();
-    let same = judge(&harness, &new_try(None), &base, &base).await;
+    let same = run_try(&harness, &new_try(None), &base, &base).await;
     assert_eq!((same.verdict, &*same.targets[0].old_failures[0].test), (Some(Status::Pass), "unit/old"));
     assert_eq!(harness.client.job(same.targets[0].base_job).await.unwrap().job.run.unwrap().counts.failures(), 1);
 
-    assert_eq!(judge(&harness, &new_try(None), &report([]), &base).await.verdict, Some(Status::Incomplete));
+    assert_eq!(run_try(&harness, &new_try(None), &report([]), &base).await.verdict, Some(Status::Incomplete));
 
-    let worse = judge(&harness, &new_try(None), &outcomes(Outcome::Pass, Outcome::Crash), &base).await;
+    let worse = run_try(&harness, &new_try(None), &outcomes(Outcome::Pass, Outcome::Crash), &base).await;
     let TryTarget { new_failures, fixed, .. } = &worse.targets[0];
     assert_eq!(
         (worse.verdict, &*new_failures[0].test, &*fixed[0].test),
@@ -76,12 +65,12 @@ async fn a_base_that_the_history_never_built_is_built_for_the_try_alone() {
     setup.upstream.append("Change", "README", "text");
     let harness = setup.start(&TARGETS.replace("r1", "r2")).await;
     let base = outcomes(Outcome::Fail, Outcome::Pass);
-    assert_eq!(judge(&harness, &new_try(Some("r1")), &base, &base).await.verdict, Some(Status::Pass));
+    assert_eq!(run_try(&harness, &new_try(Some("r1")), &base, &base).await.verdict, Some(Status::Pass));
     assert_eq!(harness.client.commit(PROJECT, "r1").await.unwrap().cells, []);
 }
 
 #[tokio::test]
-async fn what_is_no_patch_is_refused_and_a_cancelled_try_never_passes() {
+async fn text_that_is_not_a_patch_is_refused_and_a_cancelled_try_never_passes() {
     let harness = Harness::start(TARGETS).await;
     let prose = NewTry { patch: BASE64_STANDARD.encode("hello"), ..new_try(None) };
     assert!(refusal(harness.client.create_try(PROJECT, &prose).await).1.contains("changes no file"));
@@ -93,13 +82,16 @@ async fn what_is_no_patch_is_refused_and_a_cancelled_try_never_passes() {
 #[tokio::test]
 async fn only_an_admin_lets_a_patch_use_the_network() {
     let harness = Harness::start(TARGETS).await;
-    let (guest, online) =
-        (harness.client_with("guest", &[Role::Try]).await, NewTry { allow_network: true, ..new_try(None) });
+    let guest = harness.client_with("guest", &[Role::Try]).await;
+    let online = NewTry { allow_network: true, ..new_try(None) };
     assert_eq!(refusal(guest.create_try(PROJECT, &online).await).0, 403);
     for (client, request) in [(&guest, new_try(None)), (&harness.client, online)] {
         let job = client.create_try(PROJECT, &request).await.unwrap().targets[0].job;
-        let leased = async || harness.try_lease(&["x87"]).await.filter(|lease| lease.job == job);
-        assert_eq!(eventually("the try is leased", leased).await.allow_network, request.allow_network);
+        let mut lease = harness.lease(&["x87"]).await;
+        while lease.job != job {
+            lease = harness.lease(&["x87"]).await;
+        }
+        assert_eq!(lease.allow_network, request.allow_network);
     }
 }
 
@@ -108,9 +100,10 @@ async fn a_draft_is_tried_pushed_and_made_again(engine: Engine) {
     let reviews = Repository::init(&setup.folder.path().join("reviews"));
     let origin = setup.upstream.append("Mark frames", CODEGEN, "int marker = 1;");
     let harness = setup.start(&format!("{TARGETS}{PORTS}[drafts]\npush_repo = {:?}", reviews.path)).await;
-    let (task, passing) = (harness.tasks().await[0].id, report([result("unit/add", Outcome::Pass)]));
-    let pushed = async || harness.client.draft(task).await.ok().filter(|draft| !draft.push_note.is_empty());
-    let draft = work_until(&harness, &passing, &passing, pushed).await;
+    let task = harness.tasks().await[0].id;
+    let passing = report([result("unit/add", Outcome::Pass)]);
+    run_all_jobs(&harness, &passing, &passing).await;
+    let draft = harness.client.draft(task).await.unwrap();
     assert_eq!(
         (draft.state, harness.tasks().await[0].draft),
         (DraftState::Ready, Some(DraftState::Ready)),
@@ -127,9 +120,9 @@ async fn a_draft_is_tried_pushed_and_made_again(engine: Engine) {
     let code = "int first;\nint emit(void) {\n  return 0;\n}\n";
     let tip = harness.upstream().commit("X87: Add a variable", &[("src/x87/codegen-x87.c", code)]);
     harness.sync().await;
-    let failed = async || harness.client.draft(task).await.ok().filter(|draft| draft.state == DraftState::Failing);
-    let draft = work_until(&harness, &report([result("unit/add", Outcome::Fail)]), &passing, failed).await;
-    assert_eq!((draft.onto.hash, draft.tried.unwrap().base.hash), (tip, tip));
+    run_all_jobs(&harness, &report([result("unit/add", Outcome::Fail)]), &passing).await;
+    let draft = harness.client.draft(task).await.unwrap();
+    assert_eq!((draft.state, draft.onto.hash, draft.tried.unwrap().base.hash), (DraftState::Failing, tip, tip));
     assert_eq!(reviews.git(["rev-parse", &format!("{branch}^")]), origin.to_string());
 }
 
@@ -149,7 +142,8 @@ async fn a_new_draft_replaces_the_last_but_never_a_persons_commit() {
     };
     for line in ["int first;", "int second;"] {
         let tip = change_the_port(line).await;
-        work_until(&harness, &passing, &passing, async || (parent() == tip).then_some(())).await;
+        run_all_jobs(&harness, &passing, &passing).await;
+        assert_eq!(parent(), tip);
     }
 
     reviews.git(["switch", "--quiet", &branch]);
@@ -157,8 +151,8 @@ async fn a_new_draft_replaces_the_last_but_never_a_persons_commit() {
     let amended = reviews.head();
     reviews.git(["switch", "--quiet", "--detach"]);
     change_the_port("int third;").await;
-    let refused = async || harness.client.task(1).await.ok().filter(|task| task.push_note.contains("a person's"));
-    work_until(&harness, &passing, &passing, refused).await;
+    run_all_jobs(&harness, &passing, &passing).await;
+    assert!(harness.client.task(1).await.unwrap().push_note.contains("a person's"));
     assert_eq!(reviews.git(["rev-parse", &branch]), amended.to_string());
 }
 
@@ -168,8 +162,8 @@ async fn the_try_of_a_draft_waits_for_confirmation_and_bisection() {
     (2..9).for_each(|_| _ = setup.upstream.commit("Change", &[]));
     setup.upstream.append("Mark frames", CODEGEN, "int marker = 1;");
     let harness = setup.start(&format!("{TARGETS}[[tests]]\nname = \"unit\"\nrun = \"run\"\n{PORTS}")).await;
-    let is_queued = async || harness.jobs().await.into_iter().find(|job| job.purpose == Purpose::Try);
-    eventually("the try is queued", is_queued).await;
+    harness.step().await;
+    assert!(harness.jobs().await.iter().any(|job| job.purpose == Purpose::Try));
     loop {
         let lease = harness.lease(&["x87"]).await;
         if lease.purpose == Purpose::Try {
@@ -184,13 +178,14 @@ async fn the_try_of_a_draft_waits_for_confirmation_and_bisection() {
 }
 
 #[tokio::test]
-async fn a_draft_stands_until_a_backend_changes() {
+async fn a_draft_is_reused_until_a_backend_changes() {
     let setup = Setup::new(Engine::Sqlite).await;
     let origin = setup.upstream.append("Mark frames", CODEGEN, "int marker = 1;");
     let harness = setup.start(&format!("{TARGETS}{PORTS}")).await;
-    let (task, passing) = (harness.tasks().await[0].id, report([result("unit/add", Outcome::Pass)]));
-    let ready = async || harness.client.draft(task).await.ok().filter(|draft| draft.state == DraftState::Ready);
-    let first = work_until(&harness, &passing, &passing, ready).await;
+    let task = harness.tasks().await[0].id;
+    let passing = report([result("unit/add", Outcome::Pass)]);
+    run_all_jobs(&harness, &passing, &passing).await;
+    let first = harness.client.draft(task).await.unwrap();
 
     let tip = harness.upstream().append("Explain frames", "README", "text");
     harness.sync().await;

@@ -10,7 +10,9 @@ use crate::own_ci::{OWN_CI, failures_only, tap};
 const LIST: &str = "test/s/s.status";
 const LISTS: &str = "[[lists]]\nfiles = ['test/*/*.status']\nformat = 'v8-status'\n";
 
-/// `s/div` fails in the first report. Then a commit writes some files, deletes those given as empty, and has the second.
+/// The state of the regression of `s/div`, which fails in the first report.
+///
+/// The second report is for a commit that makes `change`, in which empty content deletes a file.
 async fn ending(reports: [&str; 2], change: &[(&str, &str)]) -> RegressionState {
     let harness = Harness::start(&format!("{OWN_CI}{LISTS}")).await;
     let upstream = harness.upstream();
@@ -25,7 +27,7 @@ async fn ending(reports: [&str; 2], change: &[(&str, &str)]) -> RegressionState 
     for (commit, report) in ["r2", "r3"].into_iter().zip(reports) {
         harness.upload(commit, "x87", &[("v8", report)]).await;
     }
-    let state = harness.regressions_when(|all| all.iter().any(|it| !it.state.is_open())).await[0].state;
+    let state = harness.regressions().await[0].state;
     let query = TestHistoryQuery { test: "s/div".into(), ..TestHistoryQuery::default() };
     let history = harness.client.test_history(PROJECT, &query, &Paging::default()).await.unwrap();
     let shows_a_pass = history.items[0].marks.iter().flatten().any(|mark| mark.outcome == Outcome::Pass);
@@ -34,7 +36,7 @@ async fn ending(reports: [&str; 2], change: &[(&str, &str)]) -> RegressionState 
 }
 
 #[tokio::test]
-async fn silence_is_a_fix_only_if_the_test_still_runs() {
+async fn a_test_missing_from_the_failures_is_fixed_only_if_it_still_runs() {
     for (change, total, state) in [
         (&[("t/div.js", "2")][..], 3, Fixed),
         (&[("t/div.js", "2"), ("t/mul.js", "")], 2, Fixed),
@@ -64,17 +66,14 @@ async fn a_test_that_its_runner_skips_is_not_removed_and_one_that_fails_as_liste
 async fn one_half_of_a_suite_ends_no_regression_of_the_other() {
     let named = [tap(&["ok - a"]), tap(&["not ok - b"]), tap(&["ok - c"])];
     let counted = [failures_only(&[], 1), failures_only(&["b"], 2), failures_only(&[], 2)];
-    for ([first, failing, mended], state) in [(named, Removed), (counted, Fixed)] {
+    for ([first, failing, fixed], state) in [(named, Removed), (counted, Fixed)] {
         let harness = Harness::start(OWN_CI).await;
         harness.upstream().commit("Change", &[]);
         for (commit, report) in [("r1", &first), ("r1", &failing), ("r2", &first)] {
             harness.upload(commit, "x87", &[("unit", report)]).await;
         }
-        // Once this shows, the uploads before it have been analysed too.
-        harness.upload("r2", "ia32", &[("unit", &failing)]).await;
-        let on_x87 = |all: &[Regression]| all.iter().find(|it| it.target == "x87").map(|it| it.state);
-        assert_eq!(on_x87(&harness.regressions_when(|all| all.len() == 2).await), Some(RegressionState::Broken));
-        harness.upload("r2", "x87", &[("unit", &mended)]).await;
-        harness.regressions_when(|all| on_x87(all) == Some(state)).await;
+        assert_eq!(harness.regressions().await[0].state, RegressionState::Broken);
+        harness.upload("r2", "x87", &[("unit", &fixed)]).await;
+        assert_eq!(harness.regressions().await[0].state, state);
     }
 }

@@ -33,12 +33,13 @@ async fn events(harness: &Harness, kind: EventKind) -> Vec<String> {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn a_push_is_scheduled_and_told_once_and_reaches_every_servers_clients() {
+async fn a_push_is_scheduled_and_announced_once_and_reaches_every_servers_clients() {
     let deliveries = Arc::new(Mutex::new(Vec::new()));
-    let (room, listener) = (deliveries.clone(), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let received = deliveries.clone();
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let hook = format!("[[webhooks]]\nurl = 'http://{}'\nevents = ['task.opened']\n", listener.local_addr().unwrap());
     let receive =
-        async move |body: String| room.lock().unwrap().push(serde_json::from_str::<Event>(&body).unwrap().text);
+        async move |body: String| received.lock().unwrap().push(serde_json::from_str::<Event>(&body).unwrap().text);
     tokio::spawn(axum::serve(listener, axum::Router::new().fallback(receive)).into_future());
     let config = format!("{TARGETS}{PORTS}[drafts]\nenabled = false\n{hook}");
     let first = Setup::new(Engine::Postgres).await.start(&config).await;
@@ -68,7 +69,8 @@ async fn a_push_is_scheduled_and_told_once_and_reaches_every_servers_clients() {
 async fn a_server_that_cannot_reach_upstream_does_not_undo_what_another_found() {
     let config = format!("{TARGETS}{PORTS}[drafts]\nenabled = false\n");
     let first = Setup::new(Engine::Postgres).await.start(&config).await;
-    let (link, mut own) = (first.setup.folder.path().join("link"), first.setup.config(&config));
+    let link = first.setup.folder.path().join("link");
+    let mut own = first.setup.config(&config);
     std::os::unix::fs::symlink(&first.upstream().path, &link).unwrap();
     own.project.repo = format!("file://{}", link.display());
     let (second, _) = join(&first, own).await;
@@ -128,26 +130,30 @@ async fn one_server_bisects_and_the_other_takes_over_when_it_stops() {
         let metrics = http().get(format!("{url}/metrics")).send().await.unwrap().text().await.unwrap();
         metrics.contains("portbot_leading{project=\"jit\"} 1")
     };
-    eventually("the first leads", async || leading(first.server.url()).await.then_some(())).await;
+    first.step().await;
+    assert!(leading(first.server.url()).await);
     let (second, client) = join(&first, first.setup.config(SUITE)).await;
+    second.step_until_idle().await.unwrap();
     assert!(!leading(second.url()).await);
     let found =
         async |client: &Client| client.regressions(PROJECT, &RegressionFilter::default(), None).await.unwrap().pop();
     for _ in 0..3 {
-        eventually("a job comes", async || work_once([&first.client, &client]).await).await;
+        first.step().await;
+        work_once([&first.client, &client]).await.unwrap();
     }
     eventually("the second shows the task", async || found(&client).await?.task).await;
 
     let _setup = first.stop().await;
     let regression = eventually("the culprit is found", async || {
+        second.step_until_idle().await.unwrap();
         work_once([&client, &client]).await;
         found(&client).await.filter(|it| it.culprit.is_some() && it.state == RegressionState::Broken)
     });
     assert_eq!(regression.await.culprit.unwrap().position, Some(6));
     let all = http().get(format!("{}/api/v1/events?limit=1000", second.url())).send().await.unwrap();
-    let mut told = BTreeMap::new();
+    let mut announced = BTreeMap::new();
     for event in all.json::<Page<Event>>().await.unwrap().items.into_iter().filter(|event| event.task.is_some()) {
-        *told.entry(event.kind).or_insert(0) += 1;
+        *announced.entry(event.kind).or_insert(0) += 1;
     }
-    assert_eq!(told, BTreeMap::from([(EventKind::TaskOpened, 1)]));
+    assert_eq!(announced, BTreeMap::from([(EventKind::TaskOpened, 1)]));
 }

@@ -1,25 +1,29 @@
 //! Starts a real server on a repository of the test's own, and plays its workers.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use portbot_client::Client;
 use portbot_model::api::*;
-use portbot_model::config::Config;
+use portbot_model::config::{Config, Interval};
 use portbot_model::{Outcome, Status};
 use portbot_server::{DataFolder, Server, Settings};
-use portbot_testkit::Repository;
-use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
+use portbot_store::MAX_ATTEMPTS;
+pub use portbot_testkit::{Engine, on_both_engines};
+use portbot_testkit::{Repository, postgres_database};
+use sqlx::{Connection, SqliteConnection};
 use tempfile::TempDir;
 
-/// It only keeps a broken test from hanging.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const SECOND: Duration = Duration::from_secs(1);
+pub const MINUTE: Duration = Duration::from_secs(60);
+/// So long that a lease expires only when a test moves the clock.
+pub const LEASE_TTL: Duration = Duration::from_secs(3600);
 
 pub const PROJECT: &str = "jit";
 /// A change to it leaves x87 a debt.
 pub const CODEGEN: &str = "src/ia32/codegen-ia32.c";
 
-/// Two ports. Configuration text goes straight after the `[project]` keys, so it may begin with more of those.
+/// Two ports. A test's configuration is appended to the `[project]` table, so it may start with more of its keys.
 pub const PORTS: &str = r#"
 [ports.ia32]
 files = ["src/ia32/**"]
@@ -35,43 +39,6 @@ pub const TARGETS: &str = r#"start = "r1"
 [build]
 run = "make"
 "#;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Engine {
-    Sqlite,
-    Postgres,
-}
-
-/// Makes a test for each engine from each `async fn name(engine: Engine)`.
-macro_rules! on_both_engines {
-    ($($name:ident),+ $(,)?) => {$(
-        mod $name {
-            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-            async fn sqlite() {
-                super::$name($crate::harness::Engine::Sqlite).await;
-            }
-
-            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-            async fn postgres() {
-                super::$name($crate::harness::Engine::Postgres).await;
-            }
-        }
-    )+};
-}
-
-fn unique() -> String {
-    static COUNT: AtomicU64 = AtomicU64::new(0);
-    format!("{}_{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed))
-}
-
-/// The URL of a new, empty database.
-pub async fn postgres_database() -> String {
-    let url = std::env::var("PORTBOT_TEST_POSTGRES").expect("run this through scripts/test or scripts/with-postgres");
-    let name = format!("portbot_test_{}", unique());
-    let mut admin = PgConnection::connect(&url).await.unwrap();
-    sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut admin).await.unwrap();
-    format!("{}/{name}", url.rsplit_once('/').unwrap().0)
-}
 
 /// A repository and settings that a test can still change. The repository's first commit, r1, has both ports.
 pub struct Setup {
@@ -90,6 +57,7 @@ impl Setup {
         let files = [CODEGEN, "src/x87/codegen-x87.c", "src/ia32/frames-ia32.c", "src/x87/frames-x87.c"];
         upstream.commit("Begin", &files.map(|path| (path, code)));
         let mut settings = Settings::new(folder.path().join("data"));
+        settings.lease_ttl = Interval(LEASE_TTL);
         if engine == Engine::Postgres {
             settings.database = Some(postgres_database().await);
         }
@@ -97,7 +65,7 @@ impl Setup {
     }
 
     pub fn config(&self, text: &str) -> Config {
-        let (repo, branch) = (&self.repo, self.branch);
+        let Self { repo, branch, .. } = self;
         let text =
             format!("[project]\nname = \"{PROJECT}\"\nrepo = {repo:?}\nbranch = {branch:?}\npoll = \"1h\"\n{text}");
         Config::parse(text.as_bytes(), "portbot.toml").unwrap_or_else(|error| panic!("{error}"))
@@ -154,18 +122,29 @@ impl Harness {
         SqliteConnection::connect(&url).await.unwrap()
     }
 
-    /// Restarts the server, with every run that much older.
-    pub async fn after(self, millis: i64, config: &str) -> Self {
-        let age = sqlx::query("UPDATE runs SET started_at = started_at - $1, finished_at = finished_at - $1");
-        age.bind(millis).execute(&mut self.connect_to_sqlite().await).await.unwrap();
-        self.stop().await.start(config).await
+    /// Runs the server's background loops until they have nothing left to do.
+    pub async fn step(&self) {
+        self.server.step_until_idle().await.unwrap();
     }
 
-    /// Has a job end as `infra` now, which otherwise takes four attempts with pauses between.
-    pub async fn lose(&self, lease: &Lease, reason: &str) {
-        let last_attempt = sqlx::query("UPDATE jobs SET attempts = 3 WHERE id = $1").bind(lease.job);
-        last_attempt.execute(&mut self.connect_to_sqlite().await).await.unwrap();
-        self.client.finish(lease.id, &RunReport::infra(reason.into())).await.unwrap();
+    /// Moves the server's clock forward, and runs whatever has become due.
+    pub async fn advance(&self, by: Duration) {
+        self.setup.settings.clock.advance(by);
+        self.step().await;
+    }
+
+    /// Skips the pause before a job whose attempt failed is offered again.
+    pub async fn skip_retry_delay(&self) {
+        self.advance(4 * SECOND).await;
+    }
+
+    /// Fails every attempt at the next job for `target`, so that the job ends as `infra`.
+    pub async fn fail_every_attempt(&self, target: &str, reason: &str) {
+        for _ in 0..MAX_ATTEMPTS {
+            self.skip_retry_delay().await;
+            let lease = self.lease(&[target]).await;
+            self.client.finish(lease.id, &RunReport::infra(reason.into())).await.unwrap();
+        }
     }
 
     /// Every task, open or not.
@@ -179,15 +158,14 @@ impl Harness {
         self.client.jobs(PROJECT, &JobFilter::default(), None).await.unwrap().into_iter().rev().collect()
     }
 
-    /// Takes the next job for one of `targets`, if there is one now.
+    /// Lets the server queue whatever it will, and then takes the next job for one of `targets`, if there is one.
     pub async fn try_lease(&self, targets: &[&str]) -> Option<Lease> {
+        self.step().await;
         self.client.lease(&lease_request("scripted", targets)).await.unwrap()
     }
 
-    /// Waits for the next job for one of `targets`.
     pub async fn lease(&self, targets: &[&str]) -> Lease {
-        let request = LeaseRequest { wait_ms: 45_000, ..lease_request("scripted", targets) };
-        self.client.lease(&request).await.unwrap().expect("a job")
+        self.try_lease(targets).await.unwrap_or_else(|| panic!("no job is queued for {targets:?}"))
     }
 }
 
@@ -196,11 +174,12 @@ pub fn http() -> reqwest::Client {
 }
 
 pub fn lease_request(worker: &str, targets: &[&str]) -> LeaseRequest {
+    static REQUESTS: AtomicU64 = AtomicU64::new(0);
     let offers = targets.iter().map(|&target| Offer { project: PROJECT.into(), target: target.into(), problem: None });
     LeaseRequest {
         protocol: WORKER_PROTOCOL,
         worker: worker.into(),
-        key: unique(),
+        key: REQUESTS.fetch_add(1, Ordering::Relaxed).to_string(),
         offers: offers.collect(),
         wait_ms: 0,
     }
@@ -209,13 +188,12 @@ pub fn lease_request(worker: &str, targets: &[&str]) -> LeaseRequest {
 /// `id` is `suite/name`.
 pub fn result(id: &str, outcome: Outcome) -> TestResult {
     let (suite, name) = id.split_once('/').unwrap();
-    let (variant, detail) = Default::default();
     TestResult {
         suite: suite.into(),
         name: name.into(),
-        variant,
+        variant: String::new(),
         outcome,
-        detail,
+        detail: String::new(),
         listed: false,
         duration_ms: None,
         log: None,
@@ -226,15 +204,15 @@ pub fn result(id: &str, outcome: Outcome) -> TestResult {
 pub fn report(tests: impl IntoIterator<Item = TestResult>) -> RunReport {
     let tests: Vec<TestResult> = tests.into_iter().collect();
     let status = if tests.iter().any(|test| test.outcome.is_failure()) { Status::Fail } else { Status::Pass };
-    let (reason, steps, failures_only) = Default::default();
-    RunReport { status, reason, fingerprint: "gcc 12, qemu 7".into(), clean: true, steps, tests, failures_only }
+    RunReport { status, fingerprint: "gcc 12, qemu 7".into(), clean: true, tests, ..RunReport::infra(String::new()) }
 }
 
 /// Reads a stream up to the next event of a kind.
 pub async fn read_until(stream: &mut reqwest::Response, kind: EventKind) -> Event {
-    let (mut text, deadline) = (String::new(), Instant::now() + PATIENCE);
+    let mut text = String::new();
     loop {
-        let chunk = tokio::time::timeout_at(deadline.into(), stream.chunk()).await.expect("the event comes");
+        // The timeout only keeps a broken test from hanging.
+        let chunk = tokio::time::timeout(2 * MINUTE, stream.chunk()).await.expect("the event comes");
         text.push_str(&String::from_utf8_lossy(&chunk.unwrap().unwrap()));
         let mut events =
             text.lines().filter_map(|line| serde_json::from_str::<Event>(line.strip_prefix("data: ")?).ok());

@@ -50,20 +50,20 @@ async fn a_push_hook_skips_the_wait_for_the_next_poll() {
 
 async fn a_webhook_is_signed_and_retried_across_a_restart(engine: Engine) {
     #[derive(Default)]
-    struct Room {
+    struct Receiver {
         is_up: bool,
         refused: usize,
         taken: Vec<Event>,
     }
-    let room = Arc::new(Mutex::new(Room::default()));
-    let shared = room.clone();
+    let receiver = Arc::new(Mutex::new(Receiver::default()));
+    let shared = receiver.clone();
     let receive = async move |headers: HeaderMap, body: String| {
-        let mut room = shared.lock().unwrap();
-        if !room.is_up || headers["portbot-signature"] != signature(&body) {
-            room.refused += 1;
+        let mut receiver = shared.lock().unwrap();
+        if !receiver.is_up || headers["portbot-signature"] != signature(&body) {
+            receiver.refused += 1;
             return StatusCode::BAD_GATEWAY;
         }
-        room.taken.push(serde_json::from_str(&body).unwrap());
+        receiver.taken.push(serde_json::from_str(&body).unwrap());
         StatusCode::OK
     };
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -81,14 +81,13 @@ async fn a_webhook_is_signed_and_retried_across_a_restart(engine: Engine) {
         commit: None,
     };
     harness.client.give_verdict(PROJECT, &waive).await.unwrap();
-    eventually("a delivery fails", async || (room.lock().unwrap().refused > 0).then_some(())).await;
+    harness.step().await;
+    assert!(receiver.lock().unwrap().refused > 0);
     let setup = harness.stop().await;
-    room.lock().unwrap().is_up = true;
-    let _harness = setup.start(&config).await;
+    receiver.lock().unwrap().is_up = true;
+    setup.start(&config).await.advance(10 * MINUTE).await;
 
-    let taken =
-        eventually("both arrive", async || Some(room.lock().unwrap().taken.clone()).filter(|taken| taken.len() > 1))
-            .await;
+    let taken = &receiver.lock().unwrap().taken;
     assert_eq!(Vec::from_iter(taken.iter().map(|event| event.kind)), [EventKind::TaskOpened, EventKind::TaskClosed]);
     assert_eq!(taken[0].text, "x87 port task 1 (r2 Tell &lt;!channel&gt;) is open");
 }

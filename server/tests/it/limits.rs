@@ -11,7 +11,8 @@ use crate::harness::*;
 #[tokio::test]
 async fn a_body_over_its_limit_is_refused_before_it_is_sent() {
     let harness = Harness::start(TARGETS).await;
-    let (address, token) = (harness.server.url().trim_start_matches("http://"), harness.server.token());
+    let address = harness.server.url().trim_start_matches("http://");
+    let token = harness.server.token();
     let mut connection = tokio::net::TcpStream::connect(address).await.unwrap();
     let request = format!(
         "POST /api/v1/leases/1/finish HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\
@@ -24,7 +25,8 @@ async fn a_body_over_its_limit_is_refused_before_it_is_sent() {
 #[tokio::test]
 async fn a_log_is_refused_past_either_limit_and_the_lease_goes_on() {
     let harness = Harness::start(TARGETS).await;
-    let (client, lease) = (&harness.client, harness.lease(&["x87"]).await.id);
+    let client = &harness.client;
+    let lease = harness.lease(&["x87"]).await.id;
     let (status, message) = refusal(client.append_log(lease, 0, vec![0; 8 * MAX_LOG_CHUNK_BYTES].into()).await);
     assert!(status == 413 && message.contains("at most 4 MiB"), "{message}");
     let (status, message) = refusal(client.append_log(lease, MAX_LOG_BYTES, "x".into()).await);
@@ -53,7 +55,8 @@ async fn a_caller_over_the_rate_is_refused_while_others_and_workers_go_on() {
     setup.settings.access.public = true;
     setup.settings.access.forwarders = vec![[127, 0, 0, 1].into()];
     let harness = setup.start(TARGETS).await;
-    let (worker, http) = (harness.client_with("box", &[Role::Worker]).await, http());
+    let worker = harness.client_with("box", &[Role::Worker]).await;
+    let http = http();
     let ask = async |path: &str, from: &str| {
         http.get(format!("{}{path}", harness.server.url())).header("x-forwarded-for", from).send().await.unwrap()
     };

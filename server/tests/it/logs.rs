@@ -1,17 +1,18 @@
-//! Where logs go once their jobs have ended: to S3, and in the end away.
+//! Finished logs move to S3, and are deleted when they are too old.
 
 use portbot_model::Outcome;
 use portbot_model::api::*;
 use portbot_model::config::Interval;
 use portbot_server::DataFolder;
-use portbot_server::store::LogStore;
-use portbot_server::store::backup::{Database, LogOwner, back_up, restore};
-use portbot_testkit::eventually;
+use portbot_store::LogStore;
+use portbot_store::backup::{Database, LogOwner, back_up, restore};
 
 use crate::harness::*;
 use crate::s3_server::S3Server;
 
 on_both_engines!(an_old_log_is_deleted_but_no_result_verdict_or_growing_log);
+
+const KEEP_LOGS: Interval = Interval::seconds(600);
 
 /// Bytes that do not compress, so that a long log needs a multipart upload.
 fn noise(length: usize) -> Vec<u8> {
@@ -26,6 +27,8 @@ async fn run_job(harness: &Harness, target: &str, log: &[u8]) -> i64 {
     }
     let passed = TestResult { log: Some(LogSpan { start: 0, end: 3 }), ..result("unit/sum", Outcome::Pass) };
     harness.client.finish(lease.id, &report([passed])).await.unwrap();
+    // Only a log that ended in the past is archived.
+    harness.advance(SECOND).await;
     lease.job
 }
 
@@ -41,8 +44,7 @@ async fn page(harness: &Harness, path: &str) -> String {
 
 async fn an_old_log_is_deleted_but_no_result_verdict_or_growing_log(engine: Engine) {
     let mut setup = Setup::new(engine).await;
-    setup.settings.keep_logs = Some(Interval::seconds(1));
-    setup.settings.lease_ttl = Interval::seconds(3600);
+    setup.settings.keep_logs = Some(KEEP_LOGS);
     setup.upstream.append("Mark frames", "src/ia32/codegen-ia32.c", "int marker = 1;");
     let harness = setup.start(&format!("{TARGETS}{PORTS}[drafts]\nenabled = false\n")).await;
     let tasks = vec![harness.tasks().await[0].id];
@@ -57,7 +59,10 @@ async fn an_old_log_is_deleted_but_no_result_verdict_or_growing_log(engine: Engi
     };
     let before = kept().await;
 
-    eventually("the log is deleted", async || (read(&harness, job, 0, 8).await.0 == 410).then_some(())).await;
+    harness.advance(KEEP_LOGS.0 / 2).await;
+    assert_eq!(read(&harness, job, 0, 8).await.0, 200);
+    harness.advance(KEEP_LOGS.0).await;
+    assert_eq!(read(&harness, job, 0, 8).await.0, 410);
     assert_eq!(kept().await, before);
     assert_eq!(read(&harness, growing.job, 0, 99).await, (200, b"still building".to_vec()));
     let page = page(&harness, &format!("/jobs/{job}")).await;
@@ -66,23 +71,24 @@ async fn an_old_log_is_deleted_but_no_result_verdict_or_growing_log(engine: Engi
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn logs_on_s3_read_back_outlast_an_outage_and_expire() {
-    let (s3, log) = (S3Server::start().await, noise(12_000_000));
+    let s3 = S3Server::start().await;
+    let log = noise(12_000_000);
     let on = async |engine: Engine, folder: &str| {
         let mut setup = Setup::new(engine).await;
         setup.settings.log_store = s3.log_store(folder, "a wrong secret");
         let harness = setup.start(TARGETS).await;
         let job = run_job(&harness, "x87", &log).await;
-        let has_failed = async || page(&harness, "/metrics").await.contains("log_store_failures_total 1").then_some(());
-        eventually("S3 refuses", has_failed).await;
+        let metrics = page(&harness, "/metrics").await;
+        let failures = metrics.lines().find_map(|line| line.strip_prefix("portbot_log_store_failures_total "));
+        assert_ne!(failures.unwrap(), "0");
         assert_eq!(read(&harness, job, 5, 50).await, (200, log[5..50].to_vec()));
 
         let mut setup = harness.stop().await;
         setup.settings.log_store = s3.log_store(folder, "secret");
         let harness = setup.start(TARGETS).await;
-        // Logs move in order, so the first has left the database once the second is in the bucket.
         run_job(&harness, "ia32", b"the second").await;
-        let objects =
-            eventually("both move", async || Some(s3.objects(folder).await).filter(|all| all.len() == 2)).await;
+        let objects = s3.objects(folder).await;
+        assert_eq!(objects.len(), 2);
         assert!(objects.iter().any(|object| zstd::decode_all(&object[..]).unwrap() == log));
         for (start, end) in [(0, 1), (1_048_570, 1_048_580), (2_999_999, 9_000_000), (11_999_990, 13_000_000)] {
             assert!(read(&harness, job, start, end).await == (200, log[start..end.min(log.len())].to_vec()));
@@ -95,10 +101,11 @@ async fn logs_on_s3_read_back_outlast_an_outage_and_expire() {
         assert!(page(&harness, &format!("/jobs/{job}")).await.contains("log store cannot be read"));
 
         let mut setup = harness.stop().await;
-        (setup.settings.log_store, setup.settings.keep_logs) =
-            (s3.log_store(folder, "secret"), Some(Interval::seconds(1)));
+        setup.settings.log_store = s3.log_store(folder, "secret");
+        setup.settings.keep_logs = Some(KEEP_LOGS);
         let harness = setup.start(TARGETS).await;
-        eventually("the bucket empties", async || s3.objects(folder).await.is_empty().then_some(())).await;
+        harness.advance(KEEP_LOGS.0).await;
+        assert!(s3.objects(folder).await.is_empty());
         assert_eq!(read(&harness, job, 0, 1).await.0, 410);
     };
     tokio::join!(on(Engine::Sqlite, "one"), on(Engine::Postgres, "fleet/logs"));
@@ -106,21 +113,24 @@ async fn logs_on_s3_read_back_outlast_an_outage_and_expire() {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn logs_on_s3_are_deleted_by_a_restored_copy_only_if_it_has_taken_them_over() {
-    let (s3, mut setup) = (S3Server::start().await, Setup::new(Engine::Sqlite).await);
+    let s3 = S3Server::start().await;
+    let mut setup = Setup::new(Engine::Sqlite).await;
     setup.settings.log_store = s3.log_store("logs", "secret");
     let harness = setup.start(TARGETS).await;
     let moved = run_job(&harness, "x87", b"in the bucket at the backup").await;
-    let count = async |objects: usize| (s3.objects("logs").await.len() == objects).then_some(());
-    eventually("it moves", async || count(1).await).await;
+    let objects = async || s3.objects("logs").await.len();
+    assert_eq!(objects().await, 1);
     let mut setup = harness.stop().await;
     setup.settings.log_store = None;
     let harness = setup.start(TARGETS).await;
     let waiting = run_job(&harness, "ia32", b"in the database at the backup").await;
-    let (mut setup, mut backup) = (harness.stop().await, Vec::new());
+    let mut setup = harness.stop().await;
+    let mut backup = Vec::new();
     back_up(&Database::Sqlite(DataFolder::database_in(&setup.settings.data)), &mut backup).await.unwrap();
     setup.settings.log_store = s3.log_store("logs", "secret");
     let live = setup.start(TARGETS).await;
-    eventually("the second moves", async || count(2).await).await;
+    live.step().await;
+    assert_eq!(objects().await, 2);
 
     for (owner, with_own, left) in [(LogOwner::Original, 3, 2), (LogOwner::Restored, 2, 0)] {
         let mut copy = Setup::new(Engine::Sqlite).await;
@@ -128,19 +138,16 @@ async fn logs_on_s3_are_deleted_by_a_restored_copy_only_if_it_has_taken_them_ove
         restore(&database, &*backup, owner).await.unwrap();
         copy.settings.log_store = s3.log_store("logs", "secret");
         let copy = copy.start(TARGETS).await;
-        let mut database = copy.connect_to_sqlite().await;
-        let has_moved = async || {
-            let chunk = sqlx::query("SELECT 1 FROM log_chunks").fetch_optional(&mut database).await.unwrap();
-            count(with_own).await.filter(|()| chunk.is_none())
-        };
-        eventually("the copy moves its log", has_moved).await;
+        copy.advance(MINUTE).await;
+        assert_eq!(objects().await, with_own);
         let mut copy = copy.stop().await;
-        copy.settings.keep_logs = Some(Interval::seconds(1));
+        copy.settings.keep_logs = Some(KEEP_LOGS);
         let copy = copy.start(TARGETS).await;
+        copy.advance(KEEP_LOGS.0).await;
         for job in [moved, waiting] {
-            eventually("the copy forgets it", async || (read(&copy, job, 0, 2).await.0 == 410).then_some(())).await;
+            assert_eq!(read(&copy, job, 0, 2).await.0, 410);
         }
-        assert_eq!(s3.objects("logs").await.len(), left);
+        assert_eq!(objects().await, left);
         assert_eq!(read(&live, waiting, 0, 2).await.0, if left == 0 { 410 } else { 200 });
     }
 }
@@ -155,15 +162,11 @@ async fn logs_are_deleted_from_a_store_that_has_no_bulk_delete() {
     tokio::spawn(axum::serve(listener, axum::Router::new().fallback(store)).into_future());
     let settings = [("endpoint", &*endpoint), ("aws_allow_http", "true"), ("aws_skip_signature", "true")];
     let mut setup = Setup::new(Engine::Sqlite).await;
+    setup.settings.keep_logs = Some(KEEP_LOGS);
     setup.settings.log_store = Some(LogStore::open_with("s3://bucket", settings).unwrap());
     let harness = setup.start(TARGETS).await;
     run_job(&harness, "x87", b"ok 1 sum").await;
-    let mut database = harness.connect_to_sqlite().await;
-    let moved = async || sqlx::query("SELECT 1 FROM log_objects").fetch_optional(&mut database).await.unwrap();
-    eventually("it moves", moved).await;
-    let mut setup = harness.stop().await;
-    setup.settings.keep_logs = Some(Interval::seconds(1));
-    let _harness = setup.start(TARGETS).await;
-    let uri = eventually("it is deleted", async || deleted.try_recv().ok()).await;
+    harness.advance(KEEP_LOGS.0).await;
+    let uri = deleted.try_recv().unwrap();
     assert!(uri.path().ends_with(".log.zst"), "{uri}");
 }

@@ -1,6 +1,5 @@
 //! The real server on real databases and repositories, with scripted workers.
 
-#[macro_use]
 mod harness;
 mod own_ci;
 mod s3_server;

@@ -132,7 +132,8 @@ async fn a_reload_that_names_what_the_repository_lacks_is_refused() {
 
 async fn a_reload_takes_effect_and_costs_no_lease(engine: Engine) {
     let mut setup = Setup::new(engine).await;
-    let (base, wider) = (setup.config(TARGETS), setup.config(&format!("{TARGETS}[targets.ppc64]\n")));
+    let base = setup.config(TARGETS);
+    let wider = setup.config(&format!("{TARGETS}[targets.ppc64]\n"));
     let mut other = base.clone();
     other.project.name = "other".to_owned();
     let files: Arc<Mutex<Vec<Config>>> = Arc::default();
@@ -162,7 +163,8 @@ async fn a_reload_takes_effect_and_costs_no_lease(engine: Engine) {
 async fn the_operators_tokens_work_until_they_are_replaced(engine: Engine) {
     let mut setup = Setup::new(engine).await;
     let [admin, old, new] = ["a", "b", "c"].map(|letter| letter.repeat(32));
-    (setup.settings.access.admin_token, setup.settings.access.worker_token) = (Some(admin), Some(old.clone()));
+    setup.settings.access.admin_token = Some(admin);
+    setup.settings.access.worker_token = Some(old.clone());
     let mut setup = setup.start(PORTS).await.stop().await;
     setup.settings.access.worker_token = Some(new.clone());
     let harness = setup.start(PORTS).await;

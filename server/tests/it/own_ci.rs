@@ -2,7 +2,6 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use portbot_model::api::*;
-use portbot_testkit::eventually;
 
 use crate::harness::{Harness, PROJECT};
 
@@ -29,11 +28,11 @@ pub fn failures_only(failed: &[&str], total: u32) -> String {
 }
 
 impl Harness {
-    /// Waits until the regressions, open or not, are as wanted.
-    pub async fn regressions_when(&self, wanted: impl Fn(&[Regression]) -> bool) -> Vec<Regression> {
+    /// Every regression, open or not, once all results have been analysed.
+    pub async fn regressions(&self) -> Vec<Regression> {
+        self.step().await;
         let filter = RegressionFilter { all: Some(true), ..RegressionFilter::default() };
-        let read = async || self.client.regressions(PROJECT, &filter, None).await.unwrap();
-        eventually("the uploads are analysed", async || Some(read().await).filter(|all| wanted(all))).await
+        self.client.regressions(PROJECT, &filter, None).await.unwrap()
     }
 
     pub async fn upload(&self, commit: &str, target: &str, reports: &[(&str, &str)]) -> Job {

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use portbot_model::api::*;
 use portbot_model::{Outcome, Purpose, Sha, Status};
-use portbot_testkit::eventually;
 
 use crate::harness::*;
+use crate::own_ci::tap;
 
 const ONE_TARGET: &str = "start = \"r1\"\n[targets.x87]\n";
 const TWO_TARGETS: &str = "start = \"r1\"\n[targets.x87]\n[targets.ia32]\n";
@@ -14,7 +14,7 @@ const SUITE: &str = "[[tests]]\nname = \"unit\"\nlist = \"ls\"\nrun = \"run\"\n"
 
 on_both_engines!(a_lone_worker_finds_the_culprit_before_any_backfill, uploads_give_a_range_and_queue_nothing);
 
-/// A server whose branch has commits up to `tip`, and the worker's diary.
+/// A server with one scripted worker.
 struct Farm {
     harness: Harness,
     /// The position of each job that was run, with its lease.
@@ -46,18 +46,14 @@ fn position(commit: &Option<CommitInfo>) -> Option<u64> {
     commit.as_ref()?.position
 }
 
-fn is_settled(all: &[Regression]) -> bool {
+fn is_search_over(all: &[Regression]) -> bool {
     !all.is_empty()
         && all.iter().all(|it| !matches!(it.state, RegressionState::Confirming | RegressionState::Bisecting))
 }
 
 impl Farm {
-    async fn regressions(&self) -> Vec<Regression> {
-        let filter = RegressionFilter { all: Some(true), ..RegressionFilter::default() };
-        self.harness.client.regressions(PROJECT, &filter, None).await.unwrap()
-    }
-
     async fn tasks(&self) -> Vec<Task> {
+        self.harness.step().await;
         self.harness.tasks().await.into_iter().filter(|task| task.kind == TaskKind::Regression).collect()
     }
 
@@ -76,35 +72,42 @@ impl Farm {
             answer.status = if answer.tests.is_empty() { Status::Incomplete } else { Status::Pass };
         }
         self.harness.client.finish(lease.id, &answer).await.unwrap();
+        if answer.status == Status::Infra {
+            self.harness.skip_retry_delay().await;
+        }
         self.ran.push((position, lease));
     }
 
-    /// Runs jobs until the regressions are as `is_done` wants, and with `drain`, until none is queued as well.
-    async fn work(
+    /// Runs jobs until the regressions satisfy `is_done`.
+    async fn work_until(
         &mut self,
-        drain: bool,
         truth: impl Fn(u64, &Lease) -> RunReport,
         is_done: impl Fn(&[Regression]) -> bool,
     ) -> Vec<Regression> {
-        eventually("the regressions are as expected", async || {
-            loop {
-                let is_waiting = drain && self.harness.jobs().await.iter().any(|job| job.state == JobState::Queued);
-                let all = self.regressions().await;
-                if is_done(&all) && !is_waiting {
-                    return Some(all);
-                }
-                let lease = self.harness.try_lease(&["x87", "ia32"]).await?;
-                self.finish(lease, &truth).await;
+        loop {
+            let all = self.harness.regressions().await;
+            if is_done(&all) {
+                return all;
             }
-        })
-        .await
+            let lease = self.harness.try_lease(&["x87", "ia32"]).await;
+            self.finish(lease.unwrap_or_else(|| panic!("no job is left, and the regressions are {all:#?}")), &truth)
+                .await;
+        }
+    }
+
+    /// Runs jobs until none is queued, and returns the regressions.
+    async fn run_all_jobs(&mut self, truth: impl Fn(u64, &Lease) -> RunReport) -> Vec<Regression> {
+        while let Some(lease) = self.harness.try_lease(&["x87", "ia32"]).await {
+            self.finish(lease, &truth).await;
+        }
+        self.harness.regressions().await
     }
 }
 
 async fn a_lone_worker_finds_the_culprit_before_any_backfill(engine: Engine) {
     let mut farm = farm(engine, 33, &[TWO_TARGETS, SUITE]).await;
     let truth = |at, lease: &Lease| sum((9..35).contains(&at) && lease.plan.target.name == "x87");
-    let found = farm.work(false, truth, is_settled).await.remove(0);
+    let found = farm.work_until(truth, is_search_over).await.remove(0);
     assert_eq!((position(&found.culprit), found.only_here, found.confirmed), (Some(9), Some(true), true));
     assert_eq!(found.title, "unit/sum fails on x87 only: wrong sum");
     let search = &farm.ran[..=farm.ran.iter().rposition(|(_, lease)| lease.purpose == Purpose::Confirm).unwrap()];
@@ -115,16 +118,15 @@ async fn a_lone_worker_finds_the_culprit_before_any_backfill(engine: Engine) {
     assert_eq!(broken.iter().map(|it| (&*it.target, it.since.position)).collect::<Vec<_>>(), [("x87", Some(9))]);
 
     let shas = [farm.push("More").await, farm.push("Fix the sum").await, farm.push("Yet more").await];
-    farm.work(false, truth, |all| all[0].ended_by.is_some()).await;
+    farm.work_until(truth, |all| all[0].ended_by.is_some()).await;
     let tasks = farm.tasks().await;
     let closed: Vec<_> = tasks.iter().map(|task| (Some(task.id), task.state, task.closed_by[0].hash)).collect();
     assert_eq!(closed, [(found.task, TaskState::Done, shas[1])]);
 
-    let before = farm.regressions().await;
-    let harness = farm.harness.stop().await.start(&[TWO_TARGETS, SUITE].concat()).await;
-    let farm = Farm { harness, ran: Vec::new() };
-    eventually("a restart finds the same", async || (farm.regressions().await == before).then_some(())).await;
-    assert_eq!(farm.harness.client.regression(PROJECT, &found.id).await.unwrap(), before[0]);
+    let before = farm.harness.regressions().await;
+    let restarted = farm.harness.stop().await.start(&[TWO_TARGETS, SUITE].concat()).await;
+    assert_eq!(restarted.regressions().await, before);
+    assert_eq!(restarted.client.regression(PROJECT, &found.id).await.unwrap(), before[0]);
 }
 
 #[tokio::test]
@@ -136,12 +138,12 @@ async fn a_culprit_is_unconfirmed_while_its_parent_cannot_be_built_again() {
     for _ in 0..2 {
         farm.finish(farm.harness.lease(&["x87"]).await, &truth).await;
     }
-    farm.harness.lose(&farm.harness.lease(&["x87"]).await, "the disk is full").await;
-    let found = farm.work(false, truth, is_settled).await.remove(0);
+    farm.harness.fail_every_attempt("x87", "the disk is full").await;
+    let found = farm.work_until(truth, is_search_over).await.remove(0);
     assert!(found.culprit.is_none() && found.task.is_some() && found.reason.contains("unconfirmed"), "{found:?}");
 
-    farm.harness = farm.harness.after(29_000, &[ONE_TARGET, SUITE].concat()).await;
-    let named = farm.work(false, truth, |all| all.iter().any(|it| it.culprit.is_some())).await.remove(0);
+    farm.harness.advance(30 * SECOND).await;
+    let named = farm.work_until(truth, |all| all.iter().any(|it| it.culprit.is_some())).await.remove(0);
     assert_eq!((named.culprit.unwrap().hash, named.task), (culprit, found.task));
 }
 
@@ -164,29 +166,31 @@ async fn idle_workers_run_ahead_and_a_claim_outlasts_the_search() {
     }
     assert_eq!(farm.ran.iter().map(|(at, _)| *at).collect::<Vec<_>>(), [17, 17, 1, 9, 13, 5]);
 
-    farm.work(true, truth, is_settled).await;
+    farm.run_all_jobs(truth).await;
     let tasks: Vec<_> = farm.tasks().await.iter().map(|it| (it.id, it.state, position(&it.commit))).collect();
     assert_eq!(tasks, [(task.id, TaskState::Claimed, Some(4))]);
 
     let blame = GiveVerdict { action: Action::Blame, commit: Some("r2".into()), ..claim };
     farm.harness.client.give_verdict(PROJECT, &blame).await.unwrap();
-    farm.work(true, truth, |all| position(&all[0].culprit) == Some(2) && all[0].blamed_by.is_some()).await;
+    let blamed = farm.run_all_jobs(truth).await.remove(0);
+    assert_eq!((position(&blamed.culprit), blamed.blamed_by.is_some()), (Some(2), true));
     assert_eq!(position(&farm.tasks().await[0].commit), Some(2));
 }
 
-/// All 120 orders are tried on the analysis itself.
+/// A sample: the analysis's own unit tests try all 120 orders.
 #[tokio::test]
 async fn results_in_any_order_give_one_task_and_no_false_fix() {
     for order in [[0, 1, 2, 3, 4], [4, 3, 2, 1, 0], [2, 4, 0, 3, 1], [0, 4, 1, 2, 3]] {
         let mut farm = farm(Engine::Sqlite, 5, &[ONE_TARGET, SUITE]).await;
-        let (truth, mut leases) = (|at, _: &Lease| sum(at >= 3), Vec::new());
+        let truth = |at, _: &Lease| sum(at >= 3);
+        let mut leases = Vec::new();
         for _ in order {
             leases.push(farm.harness.lease(&["x87"]).await);
         }
         for index in order {
             farm.finish(leases[index].clone(), &truth).await;
             if farm.ran.iter().any(|(at, _)| *at >= 3) {
-                farm.work(false, truth, |all| is_settled(all) && all[0].task.is_some()).await;
+                farm.work_until(truth, |all| is_search_over(all) && all[0].task.is_some()).await;
             }
         }
         let tasks: Vec<_> = farm.tasks().await.iter().map(|task| (task.state, position(&task.commit))).collect();
@@ -197,12 +201,12 @@ async fn results_in_any_order_give_one_task_and_no_false_fix() {
 #[tokio::test]
 async fn a_new_compiler_is_blamed_and_no_commit_is() {
     let mut farm = farm(Engine::Sqlite, 2, &[ONE_TARGET, SUITE]).await;
-    farm.work(true, |_, _| sum(false), |_| true).await;
+    farm.run_all_jobs(|_, _| sum(false)).await;
     for title in ["Innocent", "Innocent too", "And another"] {
         farm.push(title).await;
     }
     let all_fail = || report([failing("unit/sum", "wrong sum"), failing("unit/other", "bad frame")]);
-    let found = farm.work(true, |_, _| RunReport { fingerprint: "gcc 13".into(), ..all_fail() }, is_settled).await;
+    let found = farm.run_all_jobs(|_, _| RunReport { fingerprint: "gcc 13".into(), ..all_fail() }).await;
     assert_eq!(
         found.iter().map(|it| (it.kind, it.culprit.is_some(), it.test_count)).collect::<Vec<_>>(),
         [(RegressionKind::Environment, false, 2)]
@@ -220,12 +224,8 @@ async fn a_new_compiler_is_blamed_and_no_commit_is() {
     );
 
     farm.push("Innocent again").await;
-    farm.work(
-        true,
-        |_, _| RunReport { fingerprint: "gcc 13.1".into(), ..sum(false) },
-        |all| all[0].state == RegressionState::Fixed,
-    )
-    .await;
+    let found = farm.run_all_jobs(|_, _| RunReport { fingerprint: "gcc 13.1".into(), ..sum(false) }).await;
+    assert_eq!(found[0].state, RegressionState::Fixed);
     assert!(farm.tasks().await[0].closed_by.is_empty());
 }
 
@@ -240,7 +240,7 @@ async fn commits_that_cannot_be_judged_widen_the_answer_to_a_range() {
     };
     let is_sum = |it: &&Regression| it.causes[0].detail == "wrong sum";
     let all =
-        farm.work(false, truth, |all| all.iter().filter(is_sum).any(|it| it.state == RegressionState::Broken)).await;
+        farm.work_until(truth, |all| all.iter().filter(is_sum).any(|it| it.state == RegressionState::Broken)).await;
     let found = all.iter().find(is_sum).unwrap();
     assert_eq!((position(&found.culprit), position(&found.last_good), found.suspect_count), (None, Some(3), 4));
 
@@ -259,14 +259,14 @@ async fn blame_on_a_merge_names_what_it_brought() {
     upstream.git(["merge", "--quiet", "--no-ff", "--no-edit", "side"]);
     let merge = upstream.head();
     farm.push("After the merge").await;
-    let found = farm.work(true, |at, _| sum(at >= 4), is_settled).await.remove(0);
+    let found = farm.run_all_jobs(|at, _| sum(at >= 4)).await.remove(0);
     assert_eq!(found.culprit.unwrap().hash, merge);
     assert_eq!(found.brought.iter().map(|commit| commit.hash).collect::<Vec<_>>(), [side[1], side[0]]);
     assert_eq!(found.reason, "It began with the merge r4, which brought 2 commits.");
 }
 
 #[tokio::test]
-async fn a_break_for_want_of_a_port_raises_that_task_and_waits_its_turn() {
+async fn a_break_caused_by_a_missing_port_ranks_that_task_first_and_defers_backfill() {
     let mut farm = farm(Engine::Sqlite, 1, &[TWO_TARGETS, PORTS, SUITE]).await;
     let upstream = farm.harness.upstream();
     upstream.append("An older debt", "src/ia32/codegen-ia32.c", "int older(void) { return 1; }");
@@ -277,7 +277,7 @@ async fn a_break_for_want_of_a_port_raises_that_task_and_waits_its_turn() {
         true => broken(Status::BuildError, &format!("build: frames.c:{at}: no marker")),
         false => sum(false),
     };
-    let found = farm.work(true, truth, is_settled).await.remove(0);
+    let found = farm.run_all_jobs(truth).await.remove(0);
     let first = farm.harness.tasks().await.remove(0);
     assert_eq!(
         (first.commit.unwrap().hash, first.breaks, Some(first.id)),
@@ -297,7 +297,8 @@ async fn a_break_for_want_of_a_port_raises_that_task_and_waits_its_turn() {
 
     let waive = GiveVerdict { tasks: vec![first.id], action: Action::Waive, text: "not needed".into(), commit: None };
     farm.harness.client.give_verdict(PROJECT, &waive).await.unwrap();
-    farm.work(true, truth, |all| all[0].task.is_some() && all[0].port_task.is_none()).await;
+    let found = farm.run_all_jobs(truth).await.remove(0);
+    assert!(found.task.is_some() && found.port_task.is_none(), "{found:?}");
 }
 
 #[tokio::test]
@@ -318,7 +319,7 @@ async fn one_crash_in_many_new_tests_under_a_rotating_tier_is_one_task() {
         });
         report(tests)
     };
-    let found = farm.work(true, truth, is_settled).await.remove(0);
+    let found = farm.run_all_jobs(truth).await.remove(0);
     assert!(found.title.starts_with("400 new tests crash on x87 (c2 only): SIGILL"), "{}", found.title);
     assert_eq!(
         (position(&found.culprit), found.causes.len(), found.passing_variants),
@@ -327,7 +328,7 @@ async fn one_crash_in_many_new_tests_under_a_rotating_tier_is_one_task() {
 
     farm.push("Skip them").await;
     farm.push("More").await;
-    let found = farm.work(true, truth, |all| all[0].ended_by.is_some()).await.remove(0);
+    let found = farm.run_all_jobs(truth).await.remove(0);
     assert_eq!((found.state, position(&found.ended_by)), (RegressionState::Skipped, Some(10)));
     assert_eq!(farm.tasks().await.iter().map(|task| task.state).collect::<Vec<_>>(), [TaskState::Moot]);
 }
@@ -336,30 +337,22 @@ async fn one_crash_in_many_new_tests_under_a_rotating_tier_is_one_task() {
 async fn a_failure_that_does_not_repeat_is_flaky_and_no_task() {
     let mut farm = farm(Engine::Sqlite, 3, &[ONE_TARGET, SUITE]).await;
     let truth = |at, lease: &Lease| sum(at == 3 && !lease.clean);
-    // The second round runs the tip's regular clean build, if the first did not.
-    for _ in 0..2 {
-        farm.work(true, truth, <[_]>::is_empty).await;
-        farm.harness.server.step_until_idle().await.unwrap();
-    }
+    assert_eq!(farm.run_all_jobs(truth).await, []);
     let test = farm.harness.client.flaky_tests(PROJECT, &FlakyFilter::default(), None).await.unwrap().remove(0);
     assert_eq!((&*test.test, test.runs, test.rate), ("unit/sum", 5, 0.2));
     assert!(farm.tasks().await.is_empty());
 }
 
 #[tokio::test]
-async fn a_suite_that_names_failures_only_passes_by_silence() {
+async fn in_a_suite_that_lists_only_failures_an_unlisted_test_has_passed() {
     let mut farm = farm(Engine::Sqlite, 6, &[ONE_TARGET, "[[tests]]\nname = \"unit\"\nrun = \"run\"\n"]).await;
     let truth = |at, _: &Lease| {
         let failures = (3..5).contains(&at).then(|| failing("unit/sum", "wrong sum"));
         RunReport { failures_only: vec!["unit".into()], ..report(failures) }
     };
-    let found = farm
-        .work(true, truth, |all| is_settled(all) && all[0].culprit.is_some() && all[0].ended_by.is_some())
-        .await
-        .remove(0);
-    let (culprit, fix) = (position(&found.culprit), position(&found.ended_by));
+    let found = farm.run_all_jobs(truth).await.remove(0);
     assert_eq!(
-        (found.kind, found.state, culprit, fix),
+        (found.kind, found.state, position(&found.culprit), position(&found.ended_by)),
         (RegressionKind::Test, RegressionState::Fixed, Some(3), Some(5))
     );
 }
@@ -367,16 +360,12 @@ async fn a_suite_that_names_failures_only_passes_by_silence() {
 #[tokio::test]
 async fn a_task_follows_its_failure_through_a_force_push() {
     let mut farm = farm(Engine::Sqlite, 4, &[ONE_TARGET, SUITE]).await;
-    let before = farm.work(true, |at, _| sum(at >= 3), is_settled).await.remove(0);
+    let before = farm.run_all_jobs(|at, _| sum(at >= 3)).await.remove(0);
     farm.harness.upstream().git(["reset", "--quiet", "--hard", "HEAD~2"]);
     farm.push("Harmless").await;
     let culprit = farm.push("The same mistake").await;
-    farm.work(
-        true,
-        |at, _| sum(at >= 4),
-        |all| all.iter().any(|it| it.culprit.as_ref().is_some_and(|it| it.hash == culprit)),
-    )
-    .await;
+    let after = farm.run_all_jobs(|at, _| sum(at >= 4)).await.remove(0);
+    assert_eq!(after.culprit.unwrap().hash, culprit);
     assert_eq!(
         farm.tasks().await.iter().map(|it| (Some(it.id), it.state)).collect::<Vec<_>>(),
         [(before.task, TaskState::Open)]
@@ -387,13 +376,15 @@ async fn a_task_follows_its_failure_through_a_force_push() {
 async fn people_can_retry_and_look_before_the_start() {
     let mut farm = farm(Engine::Sqlite, 8, &["[targets.x87]\n", SUITE]).await;
     let truth = |at, _: &Lease| sum(at >= 5);
-    let found = farm.work(true, truth, is_settled).await.remove(0);
+    let found = farm.run_all_jobs(truth).await.remove(0);
     assert_eq!(found.reason, "It fails at r8; no earlier commit has been seen to pass.");
-    let (client, task) = (farm.harness.client.clone(), found.task.unwrap().to_string());
+    let client = farm.harness.client.clone();
+    let task = found.task.unwrap().to_string();
     assert!(refusal(client.bisect(PROJECT, &task, &Bisect::default()).await).1.contains("`from`"));
     assert_eq!(refusal(client.bisect(PROJECT, &task, &Bisect { from: Some("r8".into()) }).await).0, 400);
     client.bisect(PROJECT, &task, &Bisect { from: Some("r1".into()) }).await.unwrap();
-    assert_eq!(farm.work(true, truth, |all| position(&all[0].culprit) == Some(5)).await[0].task, found.task);
+    let bisected = farm.run_all_jobs(truth).await.remove(0);
+    assert_eq!((position(&bisected.culprit), bisected.task), (Some(5), found.task));
 
     let retry = |test: &str| Retry { tests: vec![test.into()], ..Retry::default() };
     assert!(refusal(client.retry(PROJECT, &retry("unti/sum")).await).1.contains("did you mean `unit`?"));
@@ -405,24 +396,16 @@ async fn people_can_retry_and_look_before_the_start() {
 }
 
 async fn uploads_give_a_range_and_queue_nothing(engine: Engine) {
-    use base64::prelude::{BASE64_STANDARD, Engine as _};
     let farm = farm(engine, 6, &[ONE_TARGET]).await;
-    let upload = async |commit: &str, line: &str| {
-        let place = UploadPlace { commit: commit.into(), target: "x87".into(), ..UploadPlace::default() };
-        let content = BASE64_STANDARD.encode(format!("TAP version 13\n1..1\n{line} 1 - sum\n"));
-        let reports = vec![UploadedReport { content, ..UploadedReport::default() }];
-        farm.harness.client.upload(PROJECT, &Upload { place, reports, build_error: None }).await.unwrap();
-    };
-    let wait_for = async |wanted: fn(&Regression) -> bool| {
-        eventually("the upload is analysed", async || farm.regressions().await.pop().filter(wanted)).await
-    };
-    upload("r5", "not ok").await;
-    upload("r2", "ok").await;
-    let found = wait_for(|it| it.suspect_count == 3).await;
-    assert_eq!((found.state, found.confirmed), (RegressionState::Broken, false));
-    upload("r4", "ok").await;
-    upload("r6", "ok").await;
-    let fixed = wait_for(|it| it.state == RegressionState::Fixed).await;
+    let upload = async |commit: &str, line: &str| farm.harness.upload(commit, "x87", &[("unit", &tap(&[line]))]).await;
+    upload("r5", "not ok - sum").await;
+    upload("r2", "ok - sum").await;
+    let found = farm.harness.regressions().await.remove(0);
+    assert_eq!((found.state, found.confirmed, found.suspect_count), (RegressionState::Broken, false, 3));
+    upload("r4", "ok - sum").await;
+    upload("r6", "ok - sum").await;
+    let fixed = farm.harness.regressions().await.remove(0);
+    assert_eq!(fixed.state, RegressionState::Fixed);
     assert_eq!((fixed.task, position(&fixed.culprit), position(&fixed.ended_by)), (found.task, Some(5), Some(6)));
     assert_eq!(farm.harness.jobs().await.len(), 4);
     assert_eq!(refusal(farm.harness.client.retry(PROJECT, &Retry::default()).await).0, 409);

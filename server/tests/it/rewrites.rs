@@ -3,19 +3,16 @@
 use portbot_model::Sha;
 use portbot_model::api::*;
 use portbot_server::DataFolder;
-use portbot_server::store::backup::{Database, LogOwner, back_up, restore};
-use portbot_testkit::eventually;
+use portbot_store::backup::{Database, LogOwner, back_up, restore};
 
 use crate::harness::*;
 
-/// A server on a local repository, whose only task's origin it has saved.
+/// A server with one task, which has saved the content of that task's origin.
 async fn with_a_debt() -> (Harness, Sha) {
     let setup = Setup::new(Engine::Sqlite).await;
     let origin = setup.upstream.append("Mark frames\n\nThe walker needs it.", CODEGEN, "int marker = 1;");
     let harness = setup.start(PORTS).await;
-    let mut database = harness.connect_to_sqlite().await;
-    let saved = async || sqlx::query("SELECT 1 FROM commit_contents").fetch_optional(&mut database).await.unwrap();
-    eventually("the origin is saved", saved).await;
+    harness.step().await;
     (harness, origin)
 }
 
@@ -42,11 +39,13 @@ async fn an_origin_that_is_dropped_and_collected_while_the_server_is_down_stays_
 
 #[tokio::test]
 async fn an_origin_that_is_dropped_after_a_backup_is_readable_in_its_restore() {
-    let ((harness, origin), mut backup) = (with_a_debt().await, Vec::new());
+    let (harness, origin) = with_a_debt().await;
+    let mut backup = Vec::new();
     let mut setup = harness.stop().await;
     back_up(&Database::Sqlite(DataFolder::database_in(&setup.settings.data)), &mut backup).await.unwrap();
     setup.upstream.git(["reset", "--hard", "HEAD^"]);
-    (setup.repo, setup.settings.data) = (format!("file://{}", setup.repo), setup.folder.path().join("restored"));
+    setup.repo = format!("file://{}", setup.repo);
+    setup.settings.data = setup.folder.path().join("restored");
     let database = Database::Sqlite(DataFolder::open(&setup.settings.data).unwrap().database());
     restore(&database, &*backup, LogOwner::Original).await.unwrap();
     assert_readable(&setup.start(PORTS).await, origin).await;

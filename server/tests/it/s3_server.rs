@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use futures_util::TryStreamExt;
 use object_store::aws::AmazonS3Builder;
 use object_store::{ObjectStore, ObjectStoreExt};
-use portbot_server::store::LogStore;
+use portbot_store::LogStore;
 use portbot_testkit::eventually;
 use tempfile::TempDir;
 
@@ -47,7 +47,8 @@ impl S3Server {
             weed.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("SeaweedFS's `weed` is on the PATH");
         let server = Self { process, endpoint, _folder: folder };
         // A bucket is made on its first object.
-        let (bucket, probe) = (server.bucket(), "probe".into());
+        let bucket = server.bucket();
+        let probe = "probe".into();
         eventually("S3 answers", async || bucket.put(&probe, "probe".into()).await.ok()).await;
         bucket.delete(&probe).await.unwrap();
         server
@@ -74,7 +75,8 @@ impl S3Server {
 
     /// The content of each object in a folder.
     pub async fn objects(&self, folder: &str) -> Vec<Vec<u8>> {
-        let (bucket, mut contents) = (self.bucket(), Vec::new());
+        let bucket = self.bucket();
+        let mut contents = Vec::new();
         for object in bucket.list(Some(&folder.into())).try_collect::<Vec<_>>().await.unwrap() {
             if let Ok(found) = bucket.get(&object.location).await {
                 contents.extend(found.bytes().await.ok().map(Vec::from));

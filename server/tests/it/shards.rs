@@ -8,10 +8,11 @@ use crate::own_ci::{OWN_CI, tap, upload_of};
 
 on_both_engines!(a_part_that_is_run_again_inherits_the_others);
 
-/// Gives the run's status, and the output of each test that failed.
+/// Uploads one part. Returns the run's status, and the output of each test that failed.
 async fn send(harness: &Harness, attempt: &str, part: &str, point: &str) -> (Status, String) {
     let mut upload = upload_of("r1", "x87", &[("unit", &tap(&[point]))]);
-    (upload.place.attempt, upload.place.part) = (Some(attempt.into()), Some(part.into()));
+    upload.place.attempt = Some(attempt.into());
+    upload.place.part = Some(part.into());
     upload.build_error = point.strip_prefix("build: ").map(str::to_owned);
     let job = harness.client.upload(PROJECT, &upload).await.unwrap();
     let mut failures = String::new();
@@ -29,7 +30,8 @@ async fn a_part_that_is_run_again_inherits_the_others(engine: Engine) {
     for (part, point) in [("1/3", "ok - a"), ("2/3", "not ok - b"), ("3/3", "not ok - b")] {
         send(&harness, "1", part, point).await;
     }
-    let (failing, passing) = ((Status::Fail, "not ok - b".to_owned()), (Status::Pass, String::new()));
+    let failing = (Status::Fail, "not ok - b".to_owned());
+    let passing = (Status::Pass, String::new());
     assert_eq!(send(&harness, "2", "2/3", "ok - b").await, failing);
     assert_eq!(send(&harness, "2", "1/3", "ok - a").await, failing);
     assert_eq!(send(&harness, "2", "3/3", "ok - b").await, passing);
@@ -39,7 +41,7 @@ async fn a_part_that_is_run_again_inherits_the_others(engine: Engine) {
 }
 
 #[tokio::test]
-async fn a_part_that_was_missing_unbuilt_or_cut_otherwise_is_not_inherited() {
+async fn a_part_that_was_missing_unbuilt_or_split_differently_is_not_inherited() {
     let harness = Harness::start(OWN_CI).await;
     send(&harness, "1", "1/2", "ok - a").await;
     assert_eq!(send(&harness, "2", "1/2", "ok - a").await.0, Status::Incomplete);

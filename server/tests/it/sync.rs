@@ -41,7 +41,8 @@ async fn build_all(harness: &Harness) -> Vec<Sha> {
 fn fetch_source(harness: &Harness, commit: Sha) -> String {
     let copy = Repository::init(&harness.setup.folder.path().join(format!("copy-{commit}")));
     let header = format!("http.extraHeader=Authorization: Bearer {}", harness.server.token());
-    let (url, hash) = (harness.client.source_url(PROJECT), commit.to_string());
+    let url = harness.client.source_url(PROJECT);
+    let hash = commit.to_string();
     tokio::task::block_in_place(|| {
         copy.git(["-c", &header, "-c", "http.proxy=", "fetch", "--quiet", "--depth=1", &url, &hash])
     });
@@ -103,7 +104,8 @@ async fn a_force_push_cancels_jobs_and_flags_tasks(engine: Engine) {
 #[tokio::test]
 async fn a_rewound_or_lost_branch_recovers_unaided() {
     let harness = fetching(Engine::Sqlite).await;
-    let (base, later) = (harness.upstream().head(), harness.upstream().append("Change", "README", "b"));
+    let base = harness.upstream().head();
+    let later = harness.upstream().append("Change", "README", "b");
     harness.sync().await;
     harness.upstream().git(["reset", "--hard", "HEAD^"]);
     let project = harness.client.sync(PROJECT).await.unwrap();

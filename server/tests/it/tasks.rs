@@ -82,8 +82,8 @@ async fn filing_twice_gives_one_task(engine: Engine) {
 
 async fn of_racing_claims_one_wins(engine: Engine) {
     let (harness, _, id) = owing(engine).await;
-    let (first, second) =
-        (harness.client_with("first", &[Role::Triage]).await, harness.client_with("second", &[Role::Triage]).await);
+    let first = harness.client_with("first", &[Role::Triage]).await;
+    let second = harness.client_with("second", &[Role::Triage]).await;
     let ids = [id];
     let (won, lost) = match tokio::join!(say(&first, &ids, Action::Claim, ""), say(&second, &ids, Action::Claim, "")) {
         (Ok(won), lost) | (lost, Ok(won)) => (won, refusal(lost)),
@@ -213,7 +213,8 @@ async fn a_baseline_outlasts_its_commit(engine: Engine) {
 
 #[tokio::test]
 async fn a_filed_commits_own_review_closes_nothing() {
-    let (setup, url) = (Setup::new(Engine::Sqlite).await, "https://review.example.org/c/1");
+    let setup = Setup::new(Engine::Sqlite).await;
+    let url = "https://review.example.org/c/1";
     setup.upstream.append(&format!("Change shared code\n\nReviewed-on: {url}"), "src/runtime.c", "int shared;");
     let harness = setup.start(PORTS).await;
     let request = FileTask { commit: "r2".into(), port: "x87".into(), note: String::new() };
@@ -222,7 +223,7 @@ async fn a_filed_commits_own_review_closes_nothing() {
 }
 
 #[tokio::test]
-async fn slips_get_the_likely_name() {
+async fn a_misspelt_name_gets_a_suggestion() {
     let (harness, ..) = owing(Engine::Sqlite).await;
     let file = async |commit: &str, port: &str| {
         refusal(

@@ -1,8 +1,7 @@
-//! The builds of a tip that nobody asks for.
+//! Automatic rebuilds of the tip: after an infra failure, and as periodic clean builds.
 
+use portbot_model::Status;
 use portbot_model::api::*;
-use portbot_model::{DAY_MS, Status};
-use portbot_testkit::eventually;
 
 use crate::harness::*;
 
@@ -12,7 +11,7 @@ async fn x87(harness: &Harness) -> TargetSummary {
     harness.client.project(PROJECT).await.unwrap().targets.remove(0)
 }
 
-/// Pushes commits, and has each pass on the tree that the last build left.
+/// Pushes commits, and reports a passing incremental build of each.
 async fn build_incrementally(harness: &Harness, commits: usize) {
     (0..commits).for_each(|_| _ = harness.upstream().commit("Change", &[]));
     harness.sync().await;
@@ -26,13 +25,13 @@ async fn build_incrementally(harness: &Harness, commits: usize) {
 #[tokio::test]
 async fn a_tip_that_ended_as_infra_says_why_and_is_built_again_later() {
     let harness = Harness::start(CONFIG).await;
-    harness.lose(&harness.lease(&["x87"]).await, "prepare: the download failed").await;
+    harness.fail_every_attempt("x87", "prepare: the download failed").await;
     let TargetSummary { stale, queued, .. } = x87(&harness).await;
     let stale = stale.unwrap();
     assert!(stale.starts_with("r1 has no result") && stale.ends_with("the download failed"), "{stale}");
     assert_eq!(queued, 0);
 
-    let harness = harness.after(30_000, CONFIG).await;
+    harness.advance(30 * SECOND).await;
     harness.client.finish(harness.lease(&["x87"]).await.id, &report([])).await.unwrap();
     assert!(x87(&harness).await.green);
 }
@@ -42,8 +41,10 @@ async fn the_tip_is_built_clean_after_ten_landings_and_after_all_other_work() {
     let harness = Harness::start(CONFIG).await;
     harness.client.finish(harness.lease(&["x87"]).await.id, &report([])).await.unwrap();
     build_incrementally(&harness, 9).await;
+    assert_eq!(harness.try_lease(&["x87"]).await, None);
     build_incrementally(&harness, 1).await;
-    eventually("it is queued", async || (x87(&harness).await.queued == 1).then_some(())).await;
+    harness.step().await;
+    assert_eq!(x87(&harness).await.queued, 1);
     build_incrementally(&harness, 3).await;
 
     let lease = harness.lease(&["x87"]).await;
@@ -57,7 +58,8 @@ async fn the_tip_is_built_clean_after_a_day_with_any_landing() {
     let harness = Harness::start(CONFIG).await;
     harness.client.finish(harness.lease(&["x87"]).await.id, &report([])).await.unwrap();
     build_incrementally(&harness, 1).await;
-    let harness = harness.after(DAY_MS, CONFIG).await;
+    assert_eq!(harness.try_lease(&["x87"]).await, None);
+    harness.advance(24 * 60 * MINUTE).await;
     let lease = harness.lease(&["x87"]).await;
     assert_eq!((lease.clean, lease.commit), (true, harness.upstream().head()));
 }

@@ -52,7 +52,8 @@ async fn uploads_add_up_to_one_run(engine: Engine) {
     assert!(status(&first) == Status::Incomplete && !target(&harness, "x87").await.green);
     assert_eq!(refusal(harness.client.upload(PROJECT, &part("1/2", "a")).await).0, 409);
 
-    let (a, c) = (part("1/3", "a"), part("3/3", "c"));
+    let a = part("1/3", "a");
+    let c = part("3/3", "c");
     let (one, other) = tokio::join!(harness.client.upload(PROJECT, &a), harness.client.upload(PROJECT, &c));
     let whole = harness.client.upload(PROJECT, &a).await.unwrap();
     assert_eq!(whole.id, one.unwrap().id.max(other.unwrap().id), "a repeat adds nothing");
@@ -75,7 +76,8 @@ async fn uploads_add_up_to_one_run(engine: Engine) {
 #[tokio::test]
 async fn suites_stay_apart_and_a_pass_never_hides_a_failure() {
     let harness = Harness::start(OWN_CI).await;
-    let (twice, passing) = (tap(&["not ok - add", "ok - add"]), tap(&["ok - add"]));
+    let twice = tap(&["not ok - add", "ok - add"]);
+    let passing = tap(&["ok - add"]);
     harness.upload("r1", "x87", &[("unit", &twice), ("jit", &passing)]).await;
     let job = harness.upload("r1", "x87", &[("unit", &passing)]).await;
     assert_eq!(status(&job), Status::Fail);
@@ -94,7 +96,7 @@ async fn a_target_is_not_green_while_the_report_of_its_failing_suite_is_missing(
     let passing = tap(&["ok - a"]);
     harness.upload("r1", "x87", &[("unit", &passing), ("jit", &passing)]).await;
     harness.upload("r2", "x87", &[("unit", &passing), ("jit", &tap(&["not ok - a"]))]).await;
-    harness.server.step_until_idle().await.unwrap();
+    harness.step().await;
     harness.upload("r3", "x87", &[("unit", &passing)]).await;
     assert!(!target(&harness, "x87").await.green);
     harness.upload("r3", "x87", &[("jit", &passing)]).await;
@@ -102,12 +104,12 @@ async fn a_target_is_not_green_while_the_report_of_its_failing_suite_is_missing(
 }
 
 #[tokio::test]
-async fn a_spoilt_report_is_never_green_and_fixes_nothing() {
+async fn a_broken_report_is_never_green_and_fixes_nothing() {
     let harness = Harness::start(OWN_CI).await;
     grow(&harness, 4);
     harness.upload("r1", "x87", &[("unit", &tap(&["ok - a", "not ok - b"]))]).await;
-    let spoilt = ["1..2\nok - a\n", "", "<testsuite><testcase name=\"a\"/><testcase na", "Segmentation fault\n"];
-    for (commit, text) in ["r2", "r3", "r4", "r5"].into_iter().zip(spoilt) {
+    let broken = ["1..2\nok - a\n", "", "<testsuite><testcase name=\"a\"/><testcase na", "Segmentation fault\n"];
+    for (commit, text) in ["r2", "r3", "r4", "r5"].into_iter().zip(broken) {
         assert_eq!(status(&harness.upload(commit, "x87", &[("unit", text)]).await), Status::Incomplete, "{text}");
     }
     let later = harness.upload("r5", "x87", &[("other", &tap(&["ok - c"]))]).await;
@@ -146,8 +148,7 @@ async fn one_report_can_be_posted_as_it_is() {
     let harness = Harness::start(OWN_CI).await;
     let url =
         format!("{}/api/v1/projects/{PROJECT}/uploads/file?commit=r1&target=x87&variant=c2", harness.server.url());
-    let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    let sent = http.post(url).bearer_auth(harness.server.token()).body(tap(&["not ok - a"])).send();
+    let sent = http().post(url).bearer_auth(harness.server.token()).body(tap(&["not ok - a"])).send();
     let job: Job = sent.await.unwrap().json().await.unwrap();
     let test = harness.client.job_tests(job.id, &TestFilter::default(), None).await.unwrap().remove(0);
     assert_eq!((test.id().as_str(), test.variant.as_str(), test.outcome), ("tests/a", "c2", Outcome::Fail));
@@ -156,7 +157,8 @@ async fn one_report_can_be_posted_as_it_is() {
 async fn history_says_where_and_since_when_a_test_fails(engine: Engine) {
     let harness = Setup::new(engine).await.start(OWN_CI).await;
     grow(&harness, 3);
-    let (good, bad) = (tap(&["ok - dump", "not ok - fold"]), tap(&["not ok - dump", "not ok - fold"]));
+    let good = tap(&["ok - dump", "not ok - fold"]);
+    let bad = tap(&["not ok - dump", "not ok - fold"]);
     for (commit, on_ppc64) in [("r4", &bad), ("r1", &good), ("r3", &bad), ("r2", &good)] {
         harness.upload(commit, "ia32", &[("jit", &good)]).await;
         harness.upload(commit, "ppc64", &[("jit", on_ppc64)]).await;
@@ -182,7 +184,7 @@ async fn history_says_where_and_since_when_a_test_fails(engine: Engine) {
 }
 
 #[tokio::test]
-async fn a_failure_is_held_against_the_followed_port_or_else_its_own_last_pass() {
+async fn a_failure_is_compared_with_the_followed_port_or_else_its_own_last_pass() {
     let harness = Harness::start(&format!("{OWN_CI}[targets.arm]\n{PORTS}")).await;
     grow(&harness, 2);
     let dump = |verdict: &str, address: &str, value: u32| {

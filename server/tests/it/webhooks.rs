@@ -1,5 +1,6 @@
-//! Webhooks whose receivers are in trouble.
+//! Webhooks whose receivers fail.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use axum::http::StatusCode;
@@ -9,7 +10,7 @@ use portbot_testkit::eventually;
 
 use crate::harness::*;
 
-/// A server that opens three tasks, and the tasks whose events its receiver has taken.
+/// Starts a server that opens three tasks. Also returns the tasks whose events the receiver has accepted.
 async fn with_receiver(
     answer: impl Fn(i64) -> Response + Clone + Send + Sync + 'static,
 ) -> (Harness, Arc<Mutex<Vec<i64>>>) {
@@ -30,16 +31,26 @@ async fn with_receiver(
     (setup.start(&config).await, taken)
 }
 
-async fn warning(harness: &Harness) -> String {
-    eventually("it warns", async || harness.client.project(PROJECT).await.unwrap().warnings.pop()).await
+async fn warnings(harness: &Harness) -> Vec<String> {
+    harness.step().await;
+    harness.client.project(PROJECT).await.unwrap().warnings
+}
+
+/// Lets the server retry until the receiver has accepted the events of exactly these tasks, in this order.
+async fn retry_until(harness: &Harness, taken: &Mutex<Vec<i64>>, tasks: &[i64]) {
+    eventually("the events arrive", async || {
+        harness.advance(MINUTE).await;
+        (*taken.lock().unwrap() == tasks).then_some(())
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn a_refused_event_does_not_hold_up_the_later_ones() {
     for refusal in [StatusCode::BAD_REQUEST, StatusCode::FORBIDDEN] {
         let answer = move |task| if task == 1 { refusal } else { StatusCode::OK }.into_response();
-        let (_harness, taken) = with_receiver(answer).await;
-        eventually("the others arrive", async || (*taken.lock().unwrap() == [2, 3]).then_some(())).await;
+        let (harness, taken) = with_receiver(answer).await;
+        retry_until(&harness, &taken, &[2, 3]).await;
     }
 }
 
@@ -47,18 +58,14 @@ async fn a_refused_event_does_not_hold_up_the_later_ones() {
 async fn no_event_is_passed_over_unsent_however_long_the_first_was_refused() {
     let answer = |task| if task == 3 { StatusCode::FORBIDDEN } else { StatusCode::OK }.into_response();
     let (harness, taken) = with_receiver(answer).await;
-    let retry = async || {
-        harness.setup.settings.clock.advance(std::time::Duration::from_secs(600));
-        harness.server.step_until_idle().await.unwrap();
-    };
     for _ in 0..6 {
-        retry().await;
+        harness.advance(10 * MINUTE).await;
     }
     for name in ["a", "b", "c"] {
         harness.setup.upstream.append(&format!("Add {name}"), CODEGEN, &format!("int {name} = 1;"));
     }
-    harness.server.sync(PROJECT).await.unwrap();
-    retry().await;
+    harness.sync().await;
+    harness.advance(10 * MINUTE).await;
     assert_eq!(*taken.lock().unwrap(), [1, 2, 4, 5, 6]);
 }
 
@@ -68,21 +75,26 @@ async fn a_receiver_that_refuses_everything_shows_as_a_warning_and_misses_nothin
     let answer =
         move |_| refusals_left.lock().unwrap().next().map_or(StatusCode::OK, |_| StatusCode::NOT_FOUND).into_response();
     let (harness, taken) = with_receiver(answer).await;
-    let warning = warning(&harness).await;
+    let warning = warnings(&harness).await.remove(0);
     assert!(warning.contains("webhook 1") && warning.contains("404") && !warning.contains("secret"), "{warning}");
-    eventually("all arrive in order", async || (*taken.lock().unwrap() == [1, 2, 3]).then_some(())).await;
-    assert_eq!(harness.client.project(PROJECT).await.unwrap().warnings, [""; 0]);
+    retry_until(&harness, &taken, &[1, 2, 3]).await;
+    assert_eq!(warnings(&harness).await, [""; 0]);
 }
 
 #[tokio::test]
 async fn the_next_try_waits_for_as_long_as_the_receiver_asks() {
-    let hour = std::time::Duration::from_secs(3600);
-    for wait in ["3600".to_owned(), httpdate::fmt_http_date(std::time::SystemTime::now() + hour)] {
-        let answer = move |_| (StatusCode::TOO_MANY_REQUESTS, [("retry-after", wait.clone())]).into_response();
+    for wait in ["3600".to_owned(), httpdate::fmt_http_date(std::time::SystemTime::now() + 60 * MINUTE)] {
+        let requests = Arc::new(AtomicUsize::new(0));
+        let counter = requests.clone();
+        let answer = move |_| {
+            counter.fetch_add(1, Ordering::Relaxed);
+            (StatusCode::TOO_MANY_REQUESTS, [("retry-after", wait.clone())]).into_response()
+        };
         let (harness, _) = with_receiver(answer).await;
-        warning(&harness).await;
-        let pause = sqlx::query_scalar("SELECT busy_until - (SELECT MIN(at) FROM events) FROM webhooks");
-        let pause: i64 = pause.fetch_one(&mut harness.connect_to_sqlite().await).await.unwrap();
-        assert!(pause > 3_000_000, "{pause}");
+        harness.step().await;
+        harness.advance(50 * MINUTE).await;
+        assert_eq!(requests.load(Ordering::Relaxed), 1);
+        harness.advance(11 * MINUTE).await;
+        assert!(requests.load(Ordering::Relaxed) > 1);
     }
 }

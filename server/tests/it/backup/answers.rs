@@ -1,7 +1,6 @@
-//! All that a server's API says: every `GET` route of its OpenAPI document, for everything that it can name.
+//! Every answer of a server's API: each `GET` route in its OpenAPI document, with every value of its parameters.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
 
 use portbot_model::api::*;
 use serde_json::Value;
@@ -11,8 +10,8 @@ use crate::harness::*;
 
 /// Read from the clock, and not from the database.
 const CLOCK_FIELDS: [&str; 3] = ["synced_at", "lag_ms", "age_ms"];
-/// The first never ends, and the second is asked by [`events`].
-const ASKED_OTHERWISE: [&str; 2] = ["/events/stream", "/events"];
+/// The stream never ends, and [`events`] pages through the list.
+const SKIPPED_ROUTES: [&str; 2] = ["/events/stream", "/events"];
 
 /// By path.
 #[derive(PartialEq)]
@@ -24,7 +23,8 @@ pub struct Answers {
 async fn ask(harness: &Harness, path: &str) -> Value {
     let request = http().get(format!("{}/api/v1{path}", harness.server.url())).bearer_auth(harness.server.token());
     let response = request.send().await.unwrap();
-    let (status, body) = (response.status(), response.bytes().await.unwrap());
+    let status = response.status();
+    let body = response.bytes().await.unwrap();
     assert_ne!(status, 500, "{path}");
     let mut answer = serde_json::from_slice(&body).unwrap_or_else(|_| hex::encode(Sha256::digest(&body)).into());
     drop_clock_fields(&mut answer);
@@ -83,9 +83,10 @@ fn query_of(route: &str) -> &'static str {
 }
 
 pub async fn answers(harness: &Harness) -> Answers {
+    harness.step().await;
     let document = ask(harness, "/openapi.json").await;
     let readable = document["paths"].as_object().unwrap().iter().filter(|(_, methods)| methods.get("get").is_some());
-    let readable = readable.map(|(route, _)| route).filter(|route| !ASKED_OTHERWISE.contains(&route.as_str()));
+    let readable = readable.map(|(route, _)| route).filter(|route| !SKIPPED_ROUTES.contains(&route.as_str()));
     let mut paths: Vec<String> = readable.map(|route| format!("{route}{}", query_of(route))).collect();
     for (name, values) in names(harness).await {
         paths = paths.iter().flat_map(|path| values.iter().map(|value| path.replace(name, value))).collect();
@@ -100,14 +101,9 @@ pub async fn answers(harness: &Harness) -> Answers {
     Answers { routes, events: events(harness).await }
 }
 
-/// Waits while a server that has just started works things out again.
 pub async fn assert_same(copy: &Harness, expected: &Answers) {
     assert!(!expected.routes.is_empty(), "the original has nothing to compare");
-    let deadline = Instant::now() + Duration::from_secs(30);
-    let mut found = answers(copy).await;
-    while found.routes != expected.routes && Instant::now() < deadline {
-        found = answers(copy).await;
-    }
+    let found = answers(copy).await;
     for (path, answer) in &expected.routes {
         assert_eq!(found.routes.get(path), Some(answer), "{path}");
     }

@@ -9,7 +9,7 @@ use std::io::{PipeReader, Read};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use portbot_model::api::*;
-use portbot_server::store::backup::{BackupError, Database, LogOwner, back_up, restore};
+use portbot_store::backup::{BackupError, Database, LogOwner, back_up, restore};
 use portbot_testkit::eventually;
 use tokio::task::block_in_place;
 
@@ -18,14 +18,14 @@ use answers::{answers, assert_same};
 use project::{CONFIG, database, populated, restored};
 
 on_both_engines!(
-    a_backup_holds_its_first_moment_whatever_is_written_meanwhile,
+    a_backup_is_a_snapshot_whatever_is_written_meanwhile,
     a_backup_amid_writes_holds_whole_transactions,
     a_cut_off_or_damaged_backup_restores_nothing,
 );
 
 const ENGINES: [Engine; 2] = [Engine::Sqlite, Engine::Postgres];
 
-/// A backup that has taken its snapshot, and stands still until it is read on.
+/// A backup that has taken its snapshot, and is blocked until its output is read.
 struct Stalled {
     file: Vec<u8>,
     pipe: PipeReader,
@@ -34,7 +34,8 @@ struct Stalled {
 
 impl Stalled {
     fn begin(database: Database) -> Self {
-        let ((mut pipe, output), runtime) = (std::io::pipe().unwrap(), tokio::runtime::Handle::current());
+        let (mut pipe, output) = std::io::pipe().unwrap();
+        let runtime = tokio::runtime::Handle::current();
         let thread = std::thread::spawn(move || drop(runtime.block_on(back_up(&database, output)).unwrap()));
         let mut file = vec![0];
         block_in_place(|| pipe.read_exact(&mut file)).unwrap();
@@ -54,7 +55,7 @@ async fn backup_of(harness: &Harness) -> Vec<u8> {
     file
 }
 
-/// Writes to most tables: a job with its lease, log and run, and a verdict. Gives the job.
+/// Writes to most tables: a job with its lease, log and run, and a verdict. Returns the job.
 async fn write_a_round(harness: &Harness, note: &str, log_bytes: usize) -> i64 {
     let retry = Retry { commit: Some("r1".into()), targets: vec!["ia32".into()], tests: Vec::new() };
     harness.client.retry(PROJECT, &retry).await.unwrap();
@@ -69,21 +70,12 @@ async fn write_a_round(harness: &Harness, note: &str, log_bytes: usize) -> i64 {
     lease.job
 }
 
-async fn a_backup_holds_its_first_moment_whatever_is_written_meanwhile(engine: Engine) {
+async fn a_backup_is_a_snapshot_whatever_is_written_meanwhile(engine: Engine) {
     let live = populated(engine).await;
     // More than the pipe and the compressor hold, so that the backup stops halfway through its tables.
     write_a_round(&live, "before", 1 << 20).await;
-    // The same answers before and after the snapshot are the answers at the snapshot.
-    let (expected, stalled) = eventually("the server's own loops rest", async || {
-        let before = answers(&live).await;
-        let stalled = Stalled::begin(database(&live.setup));
-        if answers(&live).await == before {
-            return Some((before, stalled));
-        }
-        stalled.finish();
-        None
-    })
-    .await;
+    let expected = answers(&live).await;
+    let stalled = Stalled::begin(database(&live.setup));
     for round in 0..10 {
         write_a_round(&live, &format!("meanwhile {round}"), 100).await;
     }
@@ -104,7 +96,8 @@ async fn a_backup_holds_its_first_moment_whatever_is_written_meanwhile(engine: E
 
 async fn a_backup_amid_writes_holds_whole_transactions(engine: Engine) {
     let live = populated(engine).await;
-    let (rounds, is_over) = (AtomicUsize::new(0), AtomicBool::new(false));
+    let rounds = AtomicUsize::new(0);
+    let is_over = AtomicBool::new(false);
     let load = async {
         while !is_over.load(Ordering::Relaxed) {
             write_a_round(&live, &format!("round {}", rounds.load(Ordering::Relaxed)), 100).await;
@@ -122,15 +115,15 @@ async fn a_backup_amid_writes_holds_whole_transactions(engine: Engine) {
         backups
     };
     let ((), backups) = tokio::join!(load, backups);
-    let (all_events, all_verdicts) =
-        (answers::events(&live).await, live.client.export_verdicts(PROJECT).await.unwrap());
+    let all_events = answers::events(&live).await;
+    let all_verdicts = live.client.export_verdicts(PROJECT).await.unwrap();
 
     for ((acknowledged, file), engine) in backups.into_iter().zip(ENGINES.into_iter().cycle()) {
         let copy = restored(engine, &file, Some(&live)).await.start(CONFIG).await;
         let verdicts = copy.client.export_verdicts(PROJECT).await.unwrap();
         assert!(all_verdicts.starts_with(&verdicts));
         assert!(verdicts.iter().filter(|verdict| verdict.text.starts_with("round")).count() >= acknowledged);
-        // Events are the first table to be read and runs among the last, yet they tell of the same jobs.
+        // Events are the first table to be read and runs among the last, yet they must agree on which jobs finished.
         let events = answers::events(&copy).await;
         let kept = events.iter().zip(&all_events).take_while(|(copied, original)| copied == original);
         let finished = kept.filter(|(event, _)| event.kind == EventKind::JobFinished).map(|(event, _)| event.job);

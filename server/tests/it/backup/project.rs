@@ -6,8 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use portbot_model::Outcome;
 use portbot_model::api::*;
 use portbot_server::DataFolder;
-use portbot_server::store::backup::{Database, LogOwner, restore};
-use portbot_testkit::eventually;
+use portbot_store::backup::{Database, LogOwner, restore};
 
 use crate::harness::*;
 use crate::own_ci::tap;
@@ -46,7 +45,7 @@ pub fn database(setup: &Setup) -> Database {
     setup.settings.database.clone().map_or_else(sqlite, Database::Postgres)
 }
 
-/// Ready to start on a backup. With the admin token of its `origin`, the server needs to make none.
+/// Restores a backup. If `origin` is given, its admin token is copied, so that the new server adds no token.
 pub async fn restored(engine: Engine, backup: &[u8], origin: Option<&Harness>) -> Setup {
     let setup = upstream(engine).await;
     drop(DataFolder::open(&setup.settings.data).unwrap());
@@ -57,7 +56,7 @@ pub async fn restored(engine: Engine, backup: &[u8], origin: Option<&Harness>) -
     setup
 }
 
-/// Reports what the commit deserves.
+/// Reports a failure on x87 from r2 on, and otherwise a pass.
 pub async fn finish(harness: &Harness, lease: &Lease) {
     let job = harness.client.job(lease.job).await.unwrap().job;
     let is_broken = job.target == "x87" && job.commit.landing >= 2;
@@ -77,10 +76,11 @@ pub async fn populated(engine: Engine) -> Harness {
     populated_with(engine, "").await
 }
 
-/// A server that has built everything, found the regression, tried its drafts and heard from people.
+/// A server that has built everything, found the regression, tried its drafts and has verdicts.
 pub async fn populated_with(engine: Engine, more_config: &str) -> Harness {
     let harness = upstream(engine).await.start(&format!("{CONFIG}{more_config}")).await;
-    let (client, porter) = (&harness.client, harness.client_with("x87-maintainer", &[Role::Triage]).await);
+    let client = &harness.client;
+    let porter = harness.client_with("x87-maintainer", &[Role::Triage]).await;
     let ports = harness.tasks().await;
     for (task, action, text) in [(0, Action::Claim, ""), (0, Action::Note, NOTE), (1, Action::Waive, "x87 has no SSE2")]
     {
@@ -88,25 +88,20 @@ pub async fn populated_with(engine: Engine, more_config: &str) -> Harness {
         porter.give_verdict(PROJECT, &verdict).await.unwrap();
     }
     client.revoke_token("x87-maintainer").await.unwrap();
-    let (patch, targets) = (BASE64_STANDARD.encode(PATCH), vec!["ia32".into()]);
+    let patch = BASE64_STANDARD.encode(PATCH);
+    let targets = vec!["ia32".into()];
     client
         .create_try(PROJECT, &NewTry { patch, base: None, targets, title: "A fix".into(), allow_network: false })
         .await
         .unwrap();
     client.release(harness.lease(&["ia32"]).await.id).await.unwrap();
-    eventually("all work is done", async || {
-        while let Some(lease) = harness.try_lease(&["x87", "ia32"]).await {
-            client.append_log(lease.id, 0, LOG.into()).await.unwrap();
-            finish(&harness, &lease).await;
-        }
-        let regressions = client.regressions(PROJECT, &RegressionFilter::default(), None).await.unwrap();
-        let is_found = regressions.iter().any(|found| found.state == RegressionState::Broken && found.task.is_some());
-        let is_drafted = client.draft(ports[0].id).await.is_ok_and(|draft| draft.state == DraftState::Ready);
-        let is_idle = harness.jobs().await.iter().all(|job| job.state != JobState::Queued);
-        (is_found && is_drafted && is_idle).then_some(())
-    })
-    .await;
-    // Enough tests for their timings to be kept as usual ones.
+    while let Some(lease) = harness.try_lease(&["x87", "ia32"]).await {
+        client.append_log(lease.id, 0, LOG.into()).await.unwrap();
+        finish(&harness, &lease).await;
+    }
+    assert_eq!(harness.regressions().await[0].state, RegressionState::Broken);
+    assert_eq!(client.draft(ports[0].id).await.unwrap().state, DraftState::Ready);
+    // Enough tests to fill `usual_timings`.
     let points: Vec<String> = (0..500).map(|number| format!("ok - uploaded-{number}")).collect();
     harness.upload("r4", "ia32", &[("extra", &tap(&Vec::from_iter(points.iter().map(String::as_str))))]).await;
     harness

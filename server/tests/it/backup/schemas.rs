@@ -8,8 +8,7 @@ use std::path::PathBuf;
 use portbot_model::api::*;
 use portbot_model::{Outcome, Purpose, Status};
 use portbot_server::DataFolder;
-use portbot_server::store::backup::{back_up, current_schema};
-use portbot_testkit::eventually;
+use portbot_store::backup::{back_up, current_schema};
 use sqlx::{Connection, SqliteConnection};
 
 use super::project::{CONFIG, LOG, NOTE, database, populated_with, restored};
@@ -17,7 +16,7 @@ use crate::harness::*;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/schemas");
 
-/// What a lone, idle server with no bucket does not leave behind: a hold, a duty, a prefix and a log in S3.
+/// Rows for the tables that stay empty on a single idle server with no log store.
 const OTHER_ROWS: &str = "
     INSERT INTO holds (job, project, at) VALUES (1, 'jit', 0);
     INSERT INTO duties (name, server, expires_at) VALUES ('project jit', '0123456789abcdef', 0);
@@ -48,7 +47,7 @@ async fn a_database_of_every_schema_opens_on_both_engines() {
     let current = PathBuf::from(format!("{FOLDER}/{}.jsonl", current_schema()));
     if std::env::var_os("UPDATE_SCHEMA").is_some() {
         std::fs::create_dir_all(FOLDER).unwrap();
-        // What a schema that was taken back left behind.
+        // Delete the files of migrations that have been reverted.
         let is_later = |path: &PathBuf| schema_of(path) > current_schema();
         kept().into_iter().filter(is_later).for_each(|path| std::fs::remove_file(path).unwrap());
         std::fs::write(&current, make().await).unwrap();
@@ -76,15 +75,12 @@ fn schema_of(path: &std::path::Path) -> i64 {
 
 async fn check_tasks(harness: &Harness) {
     let client = &harness.client;
-    let with_task = async || {
-        let found = client.regressions(PROJECT, &RegressionFilter::default(), None).await.ok()?;
-        found.into_iter().find(|regression| regression.task.is_some())
-    };
-    let Regression { target, state, culprit, causes, task, .. } = eventually("the runs are read", with_task).await;
+    let Regression { target, state, culprit, causes, task, .. } = harness.regressions().await.remove(0);
     assert_eq!((&*target, state, culprit.unwrap().label()), ("x87", RegressionState::Broken, "r2".into()));
     assert_eq!((&*causes[0].detail, &*causes[0].tests[0].test, task), ("expected 4", "unit/fold", Some(3)));
 
-    let (claimed, waived) = (client.task(1).await.unwrap(), client.task(2).await.unwrap().task);
+    let claimed = client.task(1).await.unwrap();
+    let waived = client.task(2).await.unwrap().task;
     assert_eq!((&*claimed.task.title, claimed.task.assignee.as_deref()), ("Mark frames", Some("x87-maintainer")));
     assert!(claimed.timeline.iter().any(|moment| moment.text == NOTE));
     assert_eq!((&*waived.title, waived.state), ("Use SSE2", TaskState::Waived));
