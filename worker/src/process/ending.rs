@@ -122,6 +122,12 @@ impl Finished {
         SIGNALS.iter().find(|(.., words)| notice.contains(words)).map(|&(_, name, _)| Ending::Crash(name))
     }
 
+    /// The crash that a failing exit status may stand for, where a wrapper has dropped the notice or the status.
+    pub fn possible_crash(&self) -> Option<Ending> {
+        let Ending::Exit(code @ 1..) = self.ending else { return None };
+        signal(code - 128).map(|(name, _)| Ending::Crash(name)).or_else(|| self.hidden_crash())
+    }
+
     /// QEMU's error, if it could not load the program: the loader is missing, or the architecture is wrong.
     pub fn emulator_failure(&self) -> Option<String> {
         static LOAD_ERROR: LazyLock<Regex> = LazyLock::new(|| {

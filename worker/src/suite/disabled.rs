@@ -93,6 +93,12 @@ impl<'a> Disabled<'a> {
         rule.filter(|_| !self.is_probed(&id)).map(|rule| rule.citation())
     }
 
+    pub fn expects_failure(&self, scope: Scope) -> bool {
+        self.judge
+            .rule(&test_id(scope.suite, scope.test), scope.variant)
+            .is_some_and(|rule| rule.expect != Expect::Skip)
+    }
+
     /// Interprets the results of a runner that applies the lists itself, such as V8's. This is the same for a probe.
     pub fn interpret(&self, report: &Report, mut results: Results) -> Results {
         results.runner_applied_lists = Judge::has_judged(report);

@@ -91,7 +91,12 @@ impl SuiteRun<'_> {
         }
         let mut variables = variables.clone();
         variables.insert("TEST".to_owned(), scope.test.to_owned());
-        Ok(disabled.apply(results_of_command(scope, self.execute(suite, &variables, Some(&title))?, disabled)))
+        let mut executed = self.execute(suite, &variables, Some(&title))?;
+        // An expected failure must not excuse what may be a crash.
+        if let Some(crash) = executed.finished.possible_crash().filter(|_| disabled.expects_failure(scope)) {
+            executed.finished.ending = crash;
+        }
+        Ok(disabled.apply(results_of_command(scope, executed, disabled)))
     }
 }
 

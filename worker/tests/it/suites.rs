@@ -119,6 +119,23 @@ fn a_rule_excuses_only_the_kind_of_failure_that_it_names() {
 }
 
 #[test]
+fn an_expected_failure_excuses_no_crash_that_a_wrapper_hides() {
+    let rules = "[[ALWAYS, {'status': [FAIL], 'notice': [FAIL], 'known': [CRASH], 'own': [FAIL]}]]";
+    let test = "case $TEST in
+        notice) echo 'qemu: uncaught target signal 4 (Illegal instruction)'; exit 2;;
+        own) exit 255;;
+        *) exit 139;;
+    esac";
+    let ran = Rig::new(&[("unit.status", rules), ("test.sh", test)])
+        .host(&format!("{LISTS}list = 'printf \"%s\\n\" status notice known own unlisted'\nrun = 'sh test.sh'"));
+    assert_eq!(
+        ran.outcomes().replace("unit/", ""),
+        "status crash, notice crash, known xfail, own xfail, unlisted fail"
+    );
+    assert_eq!(ran.test("unit/status").detail, "SIGSEGV");
+}
+
+#[test]
 fn lists_are_read_with_the_flags_of_the_build_that_the_suite_runs() {
     let rules = "[['not has_webassembly', {'wasm': [SKIP]}], ['asan', {'big': [SKIP]}]]";
     let rig =
