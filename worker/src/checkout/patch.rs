@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -16,6 +17,10 @@ use crate::fs::{real_folder, remove};
 pub struct Patch {
     /// The files that it changes, adds or removes.
     pub files: Vec<PathBuf>,
+    /// The files and folders that it adds or removes.
+    pub added_or_removed: Vec<PathBuf>,
+    /// The id of the patched tree.
+    tree: String,
     removed_submodules: BTreeSet<PathBuf>,
 }
 
@@ -37,24 +42,57 @@ impl Checkout<'_> {
             )));
         }
         let removed = before.into_iter().filter(|old| old.url.is_some() && !after.contains(old));
-        let names = patched.git(&["diff-index", "--cached", "--name-only", "-z", "HEAD"], self.abort)?;
-        let names = names.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+        let tree = String::from_utf8_lossy(&patched.git(&["write-tree"], self.abort)?).trim().to_owned();
+        let changed = |options: &[&str]| -> Result<Vec<PathBuf>> {
+            let arguments = [&["diff-tree", "--name-only", "-z"], options, &["HEAD", &tree]].concat();
+            let names = project.git(&arguments, self.abort)?;
+            let names = names.split(|&byte| byte == 0).filter(|name| !name.is_empty());
+            Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
+        };
         Ok(Patch {
-            files: names.map(|name| OsStr::from_bytes(name).into()).collect(),
+            files: changed(&["-r"])?,
+            added_or_removed: changed(&["-t", "--diff-filter=AD"])?,
+            tree,
             removed_submodules: removed.map(|submodule| submodule.path).collect(),
         })
     }
 
-    /// Applies the patch to the files as they are now, which a step may have changed since [`Self::inspect`].
+    /// Keeps git, in a step, from opening files that have not changed. It rereads any that is as new as its index, to
+    /// the second. An index dated ahead would hide a step's edits, so this waits for the next second.
+    pub fn postdate_index(&self) -> Result<()> {
+        /// A second, and a tick of the clock that dates files.
+        const AGE: Duration = Duration::from_millis(1020);
+        let postdate = || {
+            let index = File::open(self.tree.source().join(".git/index"))?;
+            let age = index.metadata()?.modified()?.elapsed().unwrap_or_default();
+            std::thread::sleep(AGE.saturating_sub(age));
+            index.set_modified(SystemTime::now())
+        };
+        postdate().or_infra("date git's index")
+    }
+
+    /// Applies the patch, and keeps what a step has done to other files since [`Self::inspect`].
     pub fn apply(&self, patch: &Patch) -> Result<()> {
         let project = self.project();
-        for path in &patch.removed_submodules {
-            let emptied = real_folder(&project.work_tree, path).and_then(|it| remove(&it).and(fs::create_dir(it)));
-            emptied.or_infra(format_args!("remove the submodule {}", path.display()))?;
-        }
+        self.empty_removed_submodules(patch)?;
         self.git_apply(&project, &[])?;
         self.git_apply(&project, &["--cached"])?;
         self.copy_index(&project).or_infra("copy git's index")
+    }
+
+    /// Applies the patch, and undoes a step's edits to tracked files, as the checkout of an incremental build does.
+    pub fn reset_and_apply(&self, patch: &Patch) -> Result<()> {
+        let project = self.project();
+        self.empty_removed_submodules(patch)?;
+        project.git(&["read-tree", "--reset", "-u", &patch.tree], self.abort)?;
+        self.copy_index(&project).or_infra("copy git's index")
+    }
+
+    fn empty_removed_submodules(&self, patch: &Patch) -> Result<()> {
+        patch.removed_submodules.iter().try_for_each(|path| {
+            let emptied = real_folder(&self.tree.source(), path).and_then(|it| remove(&it).and(fs::create_dir(it)));
+            emptied.or_infra(format_args!("remove the submodule {}", path.display()))
+        })
     }
 
     /// Applies a patch to a checkout that no step has touched, before its submodules are fetched.

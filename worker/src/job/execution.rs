@@ -144,10 +144,28 @@ impl Execution<'_> {
 
     /// Checks out, prepares and builds. Returns the shell for the tests.
     fn build(&mut self, clean: bool) -> Result<Shell> {
-        let runner = self.runner;
         let lease = self.job.lease;
         self.clean = clean;
         self.was_interrupted = false;
+        let mut shell = self.check_out_and_make_shell()?;
+        match lease.patch.as_ref().filter(|_| !lease.allow_network) {
+            Some(patch) => self.prepare_and_patch(patch, &mut shell)?,
+            None => self.prepare(&shell)?,
+        }
+        if let Some(build) = &lease.plan.build {
+            let built = self.step("build", build, &shell, JobError::Build);
+            if matches!(built, Err(JobError::Build(_))) && build.network && shell.offline {
+                self.require_base_builds_offline(build)?;
+            }
+            built?;
+        }
+        shell.runs_tests = true;
+        Ok(shell)
+    }
+
+    pub fn check_out_and_make_shell(&mut self) -> Result<Shell> {
+        let runner = self.runner;
+        let lease = self.job.lease;
         self.check_out()?;
         let mut shell = Shell::new(&self.tree, &self.wanted, &runner.hidden, runner.jobs);
         shell.always_sandboxed = self.is_try;
@@ -159,14 +177,6 @@ impl Execution<'_> {
         // ccache identifies a compiler by the file that it runs, which may be only a wrapper.
         shell.set("CCACHE_NAMESPACE", &self.fingerprint);
         ccache::enable(&mut shell, &self.tree, &lease.plan.target, &cache, self.cache_use())?;
-        match lease.patch.as_ref().filter(|_| !lease.allow_network) {
-            Some(patch) => self.prepare_and_patch(patch, &mut shell)?,
-            None => self.prepare(&shell)?,
-        }
-        if let Some(build) = &lease.plan.build {
-            self.step("build", build, &shell, JobError::Build)?;
-        }
-        shell.runs_tests = true;
         Ok(shell)
     }
 
@@ -240,7 +250,7 @@ impl Execution<'_> {
                 (Status::Infra, why)
             }
         };
-        let reason = match self.missed_network().filter(|_| status != Status::Infra) {
+        let reason = match self.missed_network().filter(|_| matches!(status, Status::BuildError | Status::Fail)) {
             Some(hint) if reason.is_empty() => hint,
             Some(hint) => format!("{reason}; {hint}"),
             None => reason,

@@ -1,8 +1,11 @@
 //! Builds a patch that may not use the network.
 
-use portbot_model::api::Lease;
+use std::path::PathBuf;
 
-use super::execution::{ASK_FOR_CONSENT, Execution, Job};
+use portbot_model::api::Lease;
+use portbot_model::config::Step;
+
+use super::execution::{ASK_FOR_CONSENT, Execution};
 use super::reads::ReadWatcher;
 use crate::error::{JobError, OrInfra, Result};
 use crate::exec::Shell;
@@ -10,28 +13,50 @@ use crate::exec::Shell;
 impl Execution<'_> {
     /// Runs `[prepare]` on the unpatched commit, then turns the network off and applies the patch.
     pub(super) fn prepare_and_patch(&mut self, patch: &str, shell: &mut Shell) -> Result<()> {
-        let Job { lease, log, .. } = *self.job;
+        let lease = self.job.lease;
         let store = self.runner.store(&lease.project);
         let patch = self.checkout(&store).inspect(patch)?;
-        let mut input = None;
-        let online = lease.plan.prepare.as_ref().filter(|prepare| prepare.network);
-        if online.is_some() {
-            let reads = ReadWatcher::watch(&self.tree.source(), &patch.files).or_infra("watch the patched files")?;
-            self.prepare(shell)?;
-            input = reads.first().or_infra("watch the patched files")?;
-        }
+        let Some(prepare) = lease.plan.prepare.as_ref().filter(|prepare| prepare.network) else {
+            self.go_offline(shell);
+            self.checkout(&store).apply(&patch)?;
+            return self.prepare(shell);
+        };
+        self.checkout(&store).postdate_index()?;
+        let reads = ReadWatcher::watch(&self.tree.source(), &patch.files, &patch.added_or_removed);
+        let reads = reads.or_infra("watch the patched files")?;
+        self.prepare(shell)?;
+        // A test such as `[ -f FILE ]` opens nothing.
+        let named = patch.added_or_removed.iter().find(|path| prepare.run.contains(&*path.to_string_lossy()));
+        let input = reads.first().or_infra("watch the patched files")?.or(named.map(PathBuf::as_path));
+        self.go_offline(shell);
+        let Some(input) = input else { return self.checkout(&store).apply(&patch) };
+        // `[prepare]` used something that the patch changes, so run it again. A patch that breaks it must not pass.
+        self.checkout(&store).reset_and_apply(&patch)?;
+        self.step("prepare, patched", prepare, shell, |why| {
+            let input = input.display();
+            JobError::NeedsConsent(format!("the patch changes {input}, and so may need new dependencies ({why})"))
+        })
+    }
+
+    fn go_offline(&self, shell: &mut Shell) {
         shell.offline = true;
-        log.note("applying the patch; no step has the network from here on");
-        self.checkout(&store).apply(&patch)?;
-        match (online, input) {
-            (None, _) => self.prepare(shell),
-            (Some(_), None) => Ok(()),
-            // `[prepare]` read a file that the patch changes, so run it again. A patch that breaks it must not pass.
-            (Some(prepare), Some(input)) => self.step("prepare, patched", prepare, shell, |why| {
-                let input = input.display();
-                JobError::NeedsConsent(format!("the patch changes {input}, and so may need new dependencies ({why})"))
-            }),
-        }
+        self.job.log.note("applying the patch; no step has the network from here on");
+    }
+
+    /// A build that was denied its network is the patch's fault only if the unpatched commit builds without it.
+    pub(super) fn require_base_builds_offline(&mut self, build: &Step) -> Result<()> {
+        self.job.log.note("building without the patch, to see whether the build needs the network");
+        let steps = std::mem::take(&mut self.steps);
+        let built = self.check_out_and_make_shell().and_then(|mut shell| {
+            self.prepare(&shell)?;
+            shell.offline = true;
+            self.step("build, unpatched", build, &shell, |why| {
+                let cure = "move what [build] downloads to [prepare]";
+                JobError::NeedsConsent(format!("the base does not build offline either ({why}), so {cure}"))
+            })
+        });
+        self.steps = steps;
+        built
     }
 
     /// A hint for a patch that failed in a step which would otherwise have had the network.

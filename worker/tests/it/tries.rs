@@ -63,6 +63,63 @@ fn a_patch_that_needs_new_dependencies_or_the_network_says_so() {
     assert_eq!(try_file(&rig, steps, true, "wanted", "one two\n").report.status, Status::Pass);
 }
 
+const SCRIPTS: &str = "[[tests]]\nname = 'unit'\nlist = 'cat listed'\nrun = 'sh $TEST'";
+
+#[test]
+fn prepare_sees_the_files_that_a_patch_adds_removes_or_renames() {
+    let rig = Rig::new(&[("t/a", "true\n"), ("t/old/b", "true\n")]);
+    let steps = |prepare: &str| format!("[prepare]\nrun = '{prepare} > listed'\n{SCRIPTS}");
+    let add = |prepare, file| try_file(&rig, &steps(prepare), false, file, "false\n").outcomes();
+    assert_eq!(add("ls t/?", "t/c"), "unit/t/a pass, unit/t/c fail");
+    assert_eq!(add("ls t/*/?", "t/new/c"), "unit/t/new/c fail, unit/t/old/b pass");
+    assert_eq!(add("git ls-files t/old", "t/old/c"), "unit/t/old/b pass, unit/t/old/c fail");
+    assert_eq!(add("if [ -f t/c ]; then echo t/c; fi", "t/c"), "unit/t/c fail");
+    let git = |arguments: &[&str]| {
+        try_change(&rig, &steps("find t -type f | sort"), false, || _ = rig.upstream.git(arguments)).outcomes()
+    };
+    assert_eq!(git(&["rm", "t/old/b"]), "unit/t/a pass");
+    assert_eq!(git(&["mv", "t/a", "t/c"]), "unit/t/c pass, unit/t/old/b pass");
+}
+
+#[test]
+fn a_patch_applies_whatever_prepare_did_to_its_files() {
+    let rig = Rig::new(&[("config", "CC=gcc\nA=1\n"), ("other", "one\n")]);
+    let tried = |prepare: &str, file| {
+        let steps = format!(
+            "[prepare]\nrun = 'echo two >> other; {prepare}'
+            [[tests]]\nname = 'unit'\nformat = 'exit'\nrun = 'cat {file} other'"
+        );
+        try_file(&rig, &steps, false, file, "CC=gcc\nA=2\n").output("unit")
+    };
+    assert_eq!(tried("sed -i s/gcc/cc/ config", "config"), "CC=cc\nA=2\none\ntwo\n");
+    assert_eq!(tried("echo own > new; mv new config", "config"), "own\none\ntwo\n");
+    assert_eq!(tried("echo own >> $(echo MADE | tr A-Z a-z)", "made"), "CC=gcc\nA=2\nown\none\ntwo\n");
+    assert_eq!(tried("true", "config"), "CC=gcc\nA=2\none\ntwo\n");
+}
+
+#[test]
+fn a_prepare_that_downloads_is_not_repeated_for_a_patch_that_does_not_concern_it() {
+    let (_service, connect) = service();
+    let rig = Rig::new(&[("source", "old\n"), ("fetch.sh", &format!("{connect} && echo source > listed"))]);
+    let status = |prepare: &str, file| {
+        let steps =
+            format!("[prepare]\nrun = '{prepare}'\n[[tests]]\nname = 'unit'\nformat = 'exit'\nrun = 'cat listed'");
+        try_file(&rig, &steps, false, file, "new\n").report.status
+    };
+    assert_eq!(status("git describe --always --dirty && sh fetch.sh", "source"), Status::Pass);
+    assert_eq!(status("sh fetch.sh", "added"), Status::Pass);
+}
+
+#[test]
+fn a_build_that_downloads_is_not_blamed_on_the_patch() {
+    let (_service, connect) = service();
+    let rig = Rig::new(&[("source", "true\n"), ("fetch.sh", &connect)]);
+    let tried =
+        |build: &str, text| try_file(&rig, &format!("[build]\nrun = '{build}'\nnetwork = true"), false, "source", text);
+    assert_needs_consent(&tried("sh fetch.sh", "exit 0\n"), Status::Incomplete, "downloads to [prepare]");
+    assert_needs_consent(&tried("sh source", "exit 1\n"), Status::BuildError, "without the network");
+}
+
 #[test]
 fn a_patch_moves_a_submodule_only_with_consent_and_removes_one_freely() {
     let rig = Rig::new(&[]);
