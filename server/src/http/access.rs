@@ -5,6 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use axum::extract::{ConnectInfo, FromRequestParts};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
+use axum_extra::extract::CookieJar;
 use portbot_model::api::Role;
 use portbot_model::text::{one_line, truncate};
 
@@ -22,12 +23,6 @@ const PROXY_HEADERS: [&str; 6] =
 fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, secret) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim())
-}
-
-fn cookie(headers: &HeaderMap) -> Option<&str> {
-    let mut pairs =
-        headers.get_all(header::COOKIE).iter().flat_map(|line| line.to_str().unwrap_or_default().split(';'));
-    pairs.find_map(|pair| pair.trim().strip_prefix(COOKIE)?.strip_prefix('='))
 }
 
 fn peer(parts: &Parts) -> Option<IpAddr> {
@@ -50,14 +45,15 @@ fn named_by_proxy(parts: &Parts, proxy: &TrustedProxy) -> Option<Caller> {
 
 async fn identify(parts: &Parts, services: &Services) -> Result<Caller> {
     let access = &services.access;
-    let known = match (bearer(&parts.headers), cookie(&parts.headers)) {
+    let cookies = CookieJar::from_headers(&parts.headers);
+    let known = match (bearer(&parts.headers), cookies.get(COOKIE)) {
         (Some(secret), _) => {
             let unknown =
                 || Error::unauthorized("the token is unknown or revoked; get another, and run `portbot login`");
             Some(services.tokens.owner(secret).await?.ok_or_else(unknown)?)
         }
         // A stale cookie only signs the browser out.
-        (None, Some(secret)) => services.tokens.owner(secret).await?,
+        (None, Some(cookie)) => services.tokens.owner(cookie.value()).await?,
         (None, None) => None,
     };
     let mut caller = known.or_else(|| named_by_proxy(parts, access.proxy.as_ref()?)).unwrap_or_default();

@@ -25,8 +25,7 @@ pub use services::{ProjectServices, Services};
 
 pub fn router(services: Services) -> Router {
     let routes = web::routes(&services).merge(api::routes()).merge(health::routes());
-    routes
-        .layer(from_fn_with_state(services.clone(), middleware::guard))
+    middleware::guard(routes, &services)
         .layer(from_fn_with_state(services.clone(), middleware::trace_request))
         .with_state(services)
 }

@@ -94,7 +94,7 @@ impl Webhook {
         let (done, failure) = if wanted.is_empty() { (next.id, None) } else { self.offer(&wanted, failures).await };
         let is_done = done >= next.id;
         let problem = failure.as_ref().map(|failure| {
-            let outlook = if is_done { "it was passed over" } else { "it will be sent again" };
+            let outlook = if is_done { "it was skipped" } else { "it will be sent again" };
             format!("did not take event {}: {failure}; {outlook}", next.id)
         });
         problem.iter().for_each(|problem| tracing::warn!("a webhook of {} {problem}", self.project.name()));

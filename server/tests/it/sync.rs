@@ -254,3 +254,16 @@ async fn a_mercurial_upstream_is_followed_by_its_revision_numbers() {
     harness.sync().await;
     assert_eq!(harness.tasks().await[0].closed_by[0].label(), "r2");
 }
+
+/// git compresses its request once that lists many commits.
+#[tokio::test]
+async fn a_gzipped_fetch_request_is_served() {
+    let harness = Harness::start(PORTS).await;
+    let mut request = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    let want = format!("0012command=fetch\n00010032want {}\n0009done\n0000", harness.setup.upstream.head());
+    std::io::Write::write_all(&mut request, want.as_bytes()).unwrap();
+    let post = http().post(format!("{}/api/v1/projects/{PROJECT}/git/git-upload-pack", harness.server.url()));
+    let post = post.bearer_auth(harness.server.token()).header("content-encoding", "gzip");
+    let answer = post.body(request.finish().unwrap()).send().await.unwrap().bytes().await.unwrap();
+    assert!(answer.starts_with(b"000dpackfile\n"), "{answer:?}");
+}

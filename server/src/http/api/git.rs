@@ -1,54 +1,43 @@
 //! Serves a project's mirror to workers, as the fetching half of git's smart HTTP protocol.
 
-use std::io::Read;
 use std::process::Stdio;
 
 use axum::Router;
-use axum::http::{HeaderMap, header};
+use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use bytes::Bytes;
 use futures_util::StreamExt;
 use portbot_model::Sha;
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::ReaderStream;
+use tower_http::decompression::RequestDecompressionLayer;
 
 use crate::base::{Error, Result};
 use crate::history::{Mirror, git};
 use crate::http::access::Worker;
-use crate::http::body::Body;
+use crate::http::body::{Body, body_limit};
 use crate::http::extract::PathProject;
 use crate::http::services::Services;
 
-const MAX_REQUEST_BYTES: u64 = 8 << 20;
+const MAX_REQUEST_BYTES: usize = 8 << 20;
 
 pub fn routes() -> Router<Services> {
     Router::new()
         .route("/projects/{project}/git/info/refs", get(advertise))
         .route("/projects/{project}/git/git-upload-pack", post(send_pack))
+        .layer(body_limit(MAX_REQUEST_BYTES))
+        .layer(RequestDecompressionLayer::new())
 }
 
 async fn advertise(_: Worker, PathProject(project): PathProject) -> Result<Response> {
     if !project.repository.mirror.path().join("HEAD").exists() {
         project.syncer.sync_now().await?;
     }
-    upload_pack(&project.repository.mirror, "advertisement", &["--advertise-refs"], Vec::new())
+    upload_pack(&project.repository.mirror, "advertisement", &["--advertise-refs"], Bytes::new())
 }
 
-async fn send_pack(
-    _: Worker,
-    PathProject(project): PathProject,
-    headers: HeaderMap,
-    Body(body): Body,
-) -> Result<Response> {
-    let mut request = Vec::new();
-    if headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip") {
-        flate2::read::GzDecoder::new(&body[..])
-            .take(MAX_REQUEST_BYTES)
-            .read_to_end(&mut request)
-            .map_err(Error::invalid)?;
-    } else {
-        request = body.into();
-    }
+async fn send_pack(_: Worker, PathProject(project): PathProject, Body(request): Body) -> Result<Response> {
     if let Some(wanted) = first_wanted(&request) {
         // The mirror may have been deleted, or another server may have seen the commit first.
         if project.repository.mirror.read(move |repo| repo.resolve(&wanted.to_string())).await.is_err() {
@@ -68,7 +57,7 @@ fn first_wanted(request: &[u8]) -> Option<Sha> {
     String::from_utf8_lossy(request).split_once("want ")?.1.get(..40)?.parse().ok()
 }
 
-fn upload_pack(mirror: &Mirror, answer: &str, options: &[&str], request: Vec<u8>) -> Result<Response> {
+fn upload_pack(mirror: &Mirror, answer: &str, options: &[&str], request: Bytes) -> Result<Response> {
     let mut command = git::command(mirror.path());
     // Version 2 lets a worker ask for any commit by its hash.
     command.env("GIT_PROTOCOL", "version=2").args(["upload-pack", "--stateless-rpc"]).args(options).arg(".");
