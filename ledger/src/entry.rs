@@ -1,4 +1,4 @@
-//! What the ledger says: entries, and the problems that it met.
+//! The ledger's output: entries, and problems with the references in commit messages.
 
 use portbot_model::{LedgerState, Sha};
 use serde::Serialize;
@@ -25,9 +25,9 @@ pub struct Entry {
     pub ported_by: Vec<Sha>,
     /// Commits that cite the origin and repair the port, but are not its port.
     pub fixed_by: Vec<Sha>,
-    /// Commits that may be the port, likeliest first. They close nothing.
+    /// Commits that may be the port, most likely first. They do not close the entry.
     pub suggested: Vec<Sha>,
-    /// The earlier landings and reverts of the same change, oldest first. This entry stands for them all.
+    /// The earlier landings and reverts of the same change, oldest first. This entry covers all of them.
     pub chain: Vec<Sha>,
     /// The origin's review.
     pub review_url: Option<String>,
@@ -37,7 +37,7 @@ pub struct Entry {
 pub struct OwedFile {
     /// The other port's file that changed.
     pub sibling: String,
-    /// The port's own file, which may be still to write.
+    /// The port's own file. It may not exist yet.
     pub path: String,
 }
 
@@ -57,12 +57,12 @@ portbot_model::words! {
     }
 }
 
-/// A port commit's reference that cannot be taken as it stands.
+/// A reference in a port commit's message that is missing or wrong.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Problem {
     pub commit: Sha,
     pub kind: ProblemKind,
-    /// As the message has it.
+    /// The reference as it is written in the message.
     pub reference: String,
     /// What is wrong, as a sentence.
     pub detail: String,

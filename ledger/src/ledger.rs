@@ -3,23 +3,22 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use portbot_git::mercurial::MercurialRevisions;
+use portbot_git::{Repo, Result};
 use portbot_model::Sha;
 use portbot_model::config::Config;
 
+use crate::commits::{Commit, History, LookupError, LookupKey};
 use crate::entry::{Entry, Problem};
-use crate::error::Result;
-use crate::fold::{Fold, Rules, Source};
-use crate::history::{Commit, History, Key, LookupError};
-use crate::layout::{Layout, PortId};
+use crate::fold::{Fold, Input, Settings};
 use crate::message::review_key;
-use crate::repo::{Repo, Revisions};
-use crate::walk::first_parents;
+use crate::ports::{Layout, PortId};
 
-/// Where the branches stand. One repository must hold them all.
+/// The latest commit of each branch. All of them must be in one repository.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Tips {
     pub upstream: Sha,
-    /// By port, for those with their own `repo` or `branch`. One that is left out has no entries.
+    /// By port name, for the ports with their own `repo` or `branch`. A port that is missing here gets no entries.
     pub forks: BTreeMap<String, Sha>,
 }
 
@@ -29,20 +28,20 @@ impl From<Sha> for Tips {
     }
 }
 
-/// A fork is folded as if it had just merged upstream, so really merging changes no debt.
+/// A port that lives on a fork. It is folded as if it had just merged upstream, so an actual merge changes no debt.
 #[derive(Debug, Clone)]
 struct Fork {
-    /// Up to the fork's tip.
+    /// The fork's commits, up to its tip.
     own: Fold,
-    /// The same, and then the upstream commits that the fork lacks.
+    /// The fork's commits, followed by the upstream commits that it lacks.
     merged: Fold,
 }
 
 /// What each port owes, derived from git alone. It holds no repository.
 #[derive(Debug, Clone)]
 pub struct Ledger {
-    rules: Arc<Rules>,
-    /// Unset before the first update, and after one that failed.
+    settings: Arc<Settings>,
+    /// `None` before the first update, and after an update that failed.
     tips: Option<Tips>,
     upstream: Fold,
     forks: BTreeMap<PortId, Fork>,
@@ -51,13 +50,13 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(config: &Config) -> Self {
-        Self::empty(Arc::new(Rules::new(config)))
+        Self::empty(Arc::new(Settings::new(config)))
     }
 
-    fn empty(rules: Arc<Rules>) -> Self {
-        let in_tree = rules.layout.ports.iter().enumerate().filter(|(_, port)| !port.is_fork).map(|(id, _)| id);
-        let upstream = Fold::new(rules.clone(), in_tree.collect());
-        Self { rules, tips: None, upstream, forks: BTreeMap::new(), is_shallow: false }
+    fn empty(settings: Arc<Settings>) -> Self {
+        let in_tree = settings.layout.ports.iter().enumerate().filter(|(_, port)| !port.is_fork).map(|(id, _)| id);
+        let upstream = Fold::new(settings.clone(), in_tree.collect());
+        Self { settings, tips: None, upstream, forks: BTreeMap::new(), is_shallow: false }
     }
 
     /// Whether [`Self::update`] would only add commits, because each branch has its old tip among its first parents.
@@ -72,13 +71,13 @@ impl Ledger {
         let forks =
             self.forks.iter().map(|(&port, fork)| (&fork.own.history, tips.forks[&self.layout().ports[port].name]));
         for (history, tip) in forks.chain([(history, tips.upstream)]) {
-            let (_, reached) = first_parents(repo, tip, |sha| history.index(sha).is_some())?;
+            let (_, reached) = repo.first_parents(tip, |sha| history.index(sha).is_some())?;
             if reached != history.commits.last().map(|commit| commit.sha) {
                 return Ok(false);
             }
         }
-        // A fork's commit that becomes upstream's gets a position, which the fork's fold did not know.
-        let (landings, _) = first_parents(repo, tips.upstream, |sha| history.index(sha).is_some())?;
+        // A fork's commit that lands upstream gains a position, so the fork must be folded again.
+        let (landings, _) = repo.first_parents(tips.upstream, |sha| history.index(sha).is_some())?;
         Ok(!landings.iter().any(|&sha| self.forks.values().any(|fork| fork.own.history.index(sha).is_some())))
     }
 
@@ -87,25 +86,25 @@ impl Ledger {
     /// After an error it may hold only part of the history, and the next update starts again.
     pub fn update(&mut self, repo: &Repo, tips: &Tips) -> Result<()> {
         if !self.is_incremental(repo, tips)? {
-            *self = Self::empty(self.rules.clone());
+            *self = Self::empty(self.settings.clone());
         }
         let old = self.tips.take();
         self.is_shallow = repo.is_shallow();
-        let revisions = Revisions::read(repo);
-        let source = Source { repo, revisions: &revisions, upstream: None };
-        advance(&mut self.upstream, &source, tips.upstream)?;
-        let source = Source { upstream: Some(&self.upstream.history), ..source };
+        let revisions = MercurialRevisions::read(repo);
+        let input = Input { repo, revisions: &revisions, upstream: None };
+        advance(&mut self.upstream, &input, tips.upstream)?;
+        let input = Input { upstream: Some(&self.upstream.history), ..input };
         for (name, &tip) in &tips.forks {
             let Some(port) = self.layout().id(name).filter(|&port| self.layout().ports[port].is_fork) else { continue };
             let fork = self.forks.entry(port).or_insert_with(|| {
-                let fold = Fold::new(self.rules.clone(), [port].into_iter().collect());
+                let fold = Fold::new(self.settings.clone(), [port].into_iter().collect());
                 Fork { own: fold.clone(), merged: fold }
             });
             if old.as_ref().is_none_or(|old| old.forks[name] != tip) {
-                advance(&mut fork.own, &source, tip)?;
+                advance(&mut fork.own, &input, tip)?;
                 fork.merged = fork.own.clone();
             }
-            advance(&mut fork.merged, &source, tips.upstream)?;
+            advance(&mut fork.merged, &input, tips.upstream)?;
         }
         self.tips = Some(tips.clone());
         Ok(())
@@ -117,7 +116,7 @@ impl Ledger {
     }
 
     pub fn layout(&self) -> &Layout {
-        &self.rules.layout
+        &self.settings.layout
     }
 
     /// Upstream's commits in fold order: by landing, and parents first within each.
@@ -148,11 +147,11 @@ impl Ledger {
         self.histories().find_map(|history| Some(&history[history.index(sha)?]))
     }
 
-    /// The commit that someone means by a position, the start of a hash, a bug id or a review's address.
+    /// Finds a commit by its position, hash prefix, bug id or review URL.
     pub fn lookup(&self, text: &str) -> Result<&Commit, LookupError> {
         let text = text.trim();
-        let meanings = |history| History::meanings(history, text).into_iter().map(move |index| &history[index]);
-        let found = self.histories().map(|history| distinct(meanings(history))).find(|found| !found.is_empty());
+        let candidates = |history| History::candidates(history, text).into_iter().map(move |index| &history[index]);
+        let found = self.histories().map(|history| distinct(candidates(history))).find(|found| !found.is_empty());
         match found.as_deref() {
             None => Err(LookupError::Unknown(text.to_owned())),
             Some([commit]) => Ok(commit),
@@ -165,15 +164,15 @@ impl Ledger {
 
     /// The commits that landed from a review, oldest first.
     pub fn reviewed_at(&self, url: &str) -> Vec<&Commit> {
-        self.find(Key::Review(&review_key(url)))
+        self.find(LookupKey::Review(&review_key(url)))
     }
 
     /// The commits with a given [`Commit::identity`], oldest first.
     pub fn with_identity(&self, identity: &str) -> Vec<&Commit> {
-        self.find(Key::Identity(&hex::decode(identity).unwrap_or_default()))
+        self.find(LookupKey::Identity(&hex::decode(identity).unwrap_or_default()))
     }
 
-    /// Whether a later commit has undone this one, and has not been undone in turn.
+    /// Whether this commit has been reverted, and not relanded since.
     pub fn is_reverted(&self, sha: Sha) -> bool {
         self.folds().any(|fold| fold.is_reverted(sha))
     }
@@ -193,12 +192,13 @@ impl Ledger {
         fold.entry(port, origin)
     }
 
-    /// Those of the `open` origins that come earlier and touch the same code, oldest first.
+    /// The `open` origins that come before `origin` and touch the same code, oldest first.
     pub fn blocked_by(&self, port: &str, origin: Sha, open: impl Iterator<Item = Sha>) -> Vec<Sha> {
         self.fold_of(port).map_or_else(Vec::new, |(fold, port)| fold.overlapping(port, origin, open))
     }
 
-    /// The oldest landing of `port`'s branch since which nothing has changed that a draft of `origin` is made from.
+    /// The last landing on `port`'s branch that changed an input of a draft of `origin`. A draft made onto it or onto
+    /// any later landing is the same.
     pub fn draft_basis(&self, port: &str, origin: Sha) -> u32 {
         let tip = self.branch(Some(port)).last().map_or(0, |tip| tip.landing);
         let Some((fold, port)) = self.fold_of(port) else { return tip };
@@ -212,7 +212,7 @@ impl Ledger {
         self.folds().flat_map(|fold| &fold.problems)
     }
 
-    /// What the repository lacked, and so what the ledger may have missed.
+    /// Warnings that the ledger may be incomplete, as for a shallow clone.
     pub fn warnings(&self) -> Vec<String> {
         let shallow = "the clone is shallow, so debts from before its first commit are missing; \
                        run `git fetch --unshallow`";
@@ -235,15 +235,21 @@ impl Ledger {
         Some((self.forks.get(&port).map_or(&self.upstream, |fork| &fork.merged), port))
     }
 
-    fn find(&self, key: Key<'_>) -> Vec<&Commit> {
+    fn find(&self, key: LookupKey<'_>) -> Vec<&Commit> {
         distinct(self.histories().flat_map(|history| history.find(key).iter().map(move |&index| &history[index])))
     }
 }
 
-fn advance(fold: &mut Fold, source: &Source<'_>, tip: Sha) -> Result<()> {
-    let (landings, _) = first_parents(source.repo, tip, |sha| fold.history.index(sha).is_some())?;
-    let rules = fold.rules.clone();
-    source.repo.visit_landings(&landings, &rules.layout, |landing| fold.land(source, landing))
+fn advance(fold: &mut Fold, input: &Input<'_>, tip: Sha) -> Result<()> {
+    let (landings, _) = input.repo.first_parents(tip, |sha| fold.history.index(sha).is_some())?;
+    let settings = fold.settings.clone();
+    let layout = &settings.layout;
+    input.repo.for_each_prefetched(
+        &landings,
+        |folder| layout.reaches(folder),
+        |path| !layout.owner_ids(path).is_empty(),
+        |landing| fold.land(input, landing),
+    )
 }
 
 fn distinct<'a>(commits: impl Iterator<Item = &'a Commit>) -> Vec<&'a Commit> {

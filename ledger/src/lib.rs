@@ -1,25 +1,27 @@
-//! Reads a git history into a ledger of owed ports, and drafts them.
+//! Reads a git history into a ledger: for each commit, which ports owe a version of it.
+//!
+//! Start at `fold/mod.rs`. The rules that open and close debts are in `fold/rules/`.
+
+extern crate self as portbot_ledger;
 
 mod code;
+mod commits;
+mod disabled;
+mod discover;
 pub mod draft;
 mod entry;
-mod error;
 mod fold;
-mod history;
-mod layout;
+mod hash;
 mod ledger;
-mod lists;
-mod message;
-mod repo;
+pub mod message;
+pub mod ports;
 mod shards;
-mod survey;
-mod walk;
+mod thresholds;
 
+pub use commits::{Commit, LookupError};
+pub use disabled::{DatedRule, ListHistory, ListRequest, ListsError, RuleCount, TestChanges, list_patch, read_lists};
+pub use discover::{Backend, discover_backends};
 pub use entry::{Confidence, Entry, OwedFile, Problem, ProblemKind, Step};
-pub use error::Error;
-pub use history::{Commit, LookupError};
-pub use layout::{Layout, glob_set};
 pub use ledger::{Ledger, Tips};
-pub use lists::{DatedRule, ListHistory, ListRequest, ListsError, RuleCount, TestChanges, list_patch, read_lists};
-pub use repo::{CommitDetails, Repo, use_little_memory};
-pub use survey::{Backend, survey};
+pub use portbot_git::{CommitDetails, Error, Repo};
+pub use ports::{Layout, glob_set};

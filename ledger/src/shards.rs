@@ -1,4 +1,5 @@
-//! A map in many parts, which copies share until one of them changes a part. A server copies its ledger at each push.
+//! A copy-on-write map in 256 parts. The server clones the ledger on each push, and a clone copies only the parts that
+//! it changes.
 
 use std::sync::Arc;
 

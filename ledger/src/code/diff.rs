@@ -16,12 +16,48 @@ const MAX_REFINED_LINES: usize = 600;
 
 /// The byte ranges, of whole lines, that differ: one in `old` and one in `new` for each change.
 pub(super) fn changes(old: &[u8], new: &[u8]) -> Vec<(Range<usize>, Range<usize>)> {
-    let (mut found, mut at_old, mut at_new) = (Vec::new(), 0, 0);
+    static MODE: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| std::env::var("X_DIFF").unwrap_or_default());
+    if MODE.contains('i') {
+        use imara_diff::{Algorithm, Diff, InternedInput};
+        let (mut start, mut tail) = (0, 0);
+        if MODE.contains('t') {
+            start = equal_lines(old, new);
+            let (a, b) = (&old[start..], &new[start..]);
+            let blocks = a.rchunks_exact(256).zip(b.rchunks_exact(256)).take_while(|(a, b)| a == b).count() * 256;
+            tail = memchr::memchr(b'\n', &a[a.len() - blocks..]).map_or(0, |end| blocks - end - 1);
+        }
+        let (old, new) = (&old[start..old.len() - tail], &new[start..new.len() - tail]);
+        let input = InternedInput::new(old, new);
+        let mut diff = Diff::compute(if MODE.contains('h') { Algorithm::Histogram } else { Algorithm::Myers }, &input);
+        if MODE.contains('p') {
+            diff.postprocess_lines(&input);
+        }
+        if MODE.contains('n') {
+            diff.postprocess_no_heuristic(&input);
+        }
+        let offsets = |lines: &[imara_diff::Token]| {
+            starts(start, &lines.iter().map(|&line| input.interner[line]).collect::<Vec<_>>())
+        };
+        let (a, b) = (offsets(&input.before), offsets(&input.after));
+        return diff
+            .hunks()
+            .map(|h| {
+                (
+                    a[h.before.start as usize]..a[h.before.end as usize],
+                    b[h.after.start as usize]..b[h.after.end as usize],
+                )
+            })
+            .collect();
+    }
+    let mut found = Vec::new();
+    let mut at_old = 0;
+    let mut at_new = 0;
     while old[at_old..] != new[at_new..] {
         let same = equal_lines(&old[at_old..], &new[at_new..]);
         (at_old, at_new) = (at_old + same, at_new + same);
         let (gone, came) = until_in_step(&old[at_old..], &new[at_new..]);
-        let (old_starts, new_starts) = (starts(at_old, &gone), starts(at_new, &came));
+        let old_starts = starts(at_old, &gone);
+        let new_starts = starts(at_new, &came);
         (at_old, at_new) = (old_starts[gone.len()], new_starts[came.len()]);
         if gone.len().min(came.len()) == 0 || gone.len() + came.len() > MAX_REFINED_LINES {
             found.push((old_starts[0]..at_old, new_starts[0]..at_new));
@@ -48,7 +84,8 @@ fn until_in_step<'a>(old: &'a [u8], new: &'a [u8]) -> (Vec<&'a [u8]>, Vec<&'a [u
     let mut window = 16;
     loop {
         let lines = |text: &'a [u8]| text.split_inclusive(|&byte| byte == b'\n').take(window).collect::<Vec<_>>();
-        let (mut gone, mut came) = (lines(old), lines(new));
+        let mut gone = lines(old);
+        let mut came = lines(new);
         let is_anchor = |(_, run): &(usize, &[&[u8]])| run.iter().map(|line| line.len()).sum::<usize>() >= ANCHOR_BYTES;
         let anchors: HashMap<_, _> =
             gone.windows(ANCHOR_LINES).enumerate().rev().filter(is_anchor).map(|(at, run)| (run, at)).collect();

@@ -1,54 +1,55 @@
-//! What a commit did to one file's code, with comments and layout left out.
+//! How a commit changed the code in one file, ignoring comments and white space.
 
 mod diff;
 mod text;
 
-pub(crate) use text::{holds, names, sampled_scopes};
+pub(crate) use text::{contains_text, identifiers, sampled_scopes};
 
-/// A larger file is judged by its path alone.
+/// A larger file is not read. Any change to it counts as a change of code.
 pub(crate) const MAX_FILE_BYTES: usize = 8 << 20;
 
 #[derive(Debug, Default)]
 pub(crate) struct Hunk {
-    /// The function or class around it.
+    /// The name of the function or class that contains the hunk.
     pub scope: Option<String>,
     pub removed: Vec<String>,
     pub added: Vec<String>,
 }
 
-/// It has no hunks if only comments or white space changed.
+/// The changed lines of one file. It has no hunks if only comments or white space changed.
 #[derive(Debug, Default)]
-pub(crate) struct Edit {
+pub(crate) struct CodeDiff {
     pub hunks: Vec<Hunk>,
 }
 
-impl Edit {
+impl CodeDiff {
     pub fn between(path: &str, old: &[u8], new: &[u8]) -> Self {
         let hunks = diff::changes(old, new).into_iter().filter_map(|(gone, came)| {
-            let (removed, added) = (text::code_lines(path, old, gone.clone()), text::code_lines(path, new, came));
-            let differs = !visible(&removed).eq(visible(&added));
+            let removed = text::code_lines(path, old, gone.clone());
+            let added = text::code_lines(path, new, came);
+            let differs = !non_blank_bytes(&removed).eq(non_blank_bytes(&added));
             differs.then(|| Hunk { scope: text::scope(old, gone.start), removed, added })
         });
         let edit = Self { hunks: hunks.collect() };
-        if visible(edit.removed()).eq(visible(edit.added())) && edit.is_within_one_scope() {
+        if non_blank_bytes(edit.removed()).eq(non_blank_bytes(edit.added())) && edit.only_replaces_in_place() {
             Self::default()
         } else {
             edit
         }
     }
 
-    /// The same text taken out here and put back there is a change, unless it is one statement wrapped anew.
-    fn is_within_one_scope(&self) -> bool {
+    /// Whether every hunk replaces lines in place, as rewrapping does. Moved code has a hunk that only adds or removes.
+    fn only_replaces_in_place(&self) -> bool {
         self.hunks.iter().all(|hunk| !hunk.added.is_empty() && !hunk.removed.is_empty())
     }
 
-    /// Leaves out what a merge took from another parent, whose version of the file is `other`.
+    /// For a merge commit: drops the lines that came from another parent, whose version of the file is `other`.
     pub fn without(mut self, other: &[u8]) -> Self {
         for hunk in &mut self.hunks {
-            hunk.added.retain(|line| !holds(other, line));
-            hunk.removed.retain(|line| holds(other, line));
+            hunk.added.retain(|line| !contains_text(other, line));
+            hunk.removed.retain(|line| contains_text(other, line));
         }
-        self.hunks.retain(|hunk| hunk.added.iter().chain(&hunk.removed).any(|line| is_telling(line)));
+        self.hunks.retain(|hunk| hunk.added.iter().chain(&hunk.removed).any(|line| is_significant(line)));
         self
     }
 
@@ -65,11 +66,11 @@ impl Edit {
     }
 }
 
-/// Whether a line says more than `}` or `else` does.
-pub(crate) fn is_telling(line: &str) -> bool {
-    names(line).any(|name| !["else", "break", "return", "endif", "do", "end", "default"].contains(&name))
+/// Whether a line is specific enough to compare. Lines such as `}` and `else` are not.
+pub(crate) fn is_significant(line: &str) -> bool {
+    identifiers(line).any(|name| !["else", "break", "return", "endif", "do", "end", "default"].contains(&name))
 }
 
-fn visible<'a>(lines: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = u8> {
+fn non_blank_bytes<'a>(lines: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = u8> {
     lines.into_iter().flat_map(|line| line.bytes()).filter(|byte| !byte.is_ascii_whitespace())
 }

@@ -1,17 +1,19 @@
-//! Reads source text without knowing its language: comments, names, and the function around a line.
+//! Finds comments, identifiers and function names in source text, without knowing its language.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use memchr::memmem;
 
-/// How far back the start of a comment or of a function is looked for.
+use crate::thresholds::FUNCTION_SAMPLES;
+
+/// How far back to search for the start of a comment or a function.
 const LOOK_BACK_BYTES: usize = 1 << 15;
 /// Files in which `#` starts a comment rather than a directive.
 const HASH_COMMENTED: &[&str] =
     &["py", "sh", "rb", "pl", "gn", "gni", "gyp", "gypi", "cmake", "mk", "toml", "yml", "yaml"];
 
-/// The lines in `range`, trimmed, without comments, and without those that hold nothing else.
+/// The lines in `range`, trimmed and with comments removed. Lines that are then empty are dropped.
 pub(super) fn code_lines(path: &str, file: &[u8], range: Range<usize>) -> Vec<String> {
     if range.is_empty() {
         return Vec::new();
@@ -43,8 +45,11 @@ fn is_in_comment(file: &[u8], at: usize) -> bool {
 }
 
 fn without_comments(line: &str, in_comment: &mut bool) -> String {
-    let (bytes, mut code) = (line.as_bytes(), String::new());
-    let (mut at, mut start, mut in_string) = (0, 0, false);
+    let bytes = line.as_bytes();
+    let mut code = String::new();
+    let mut at = 0;
+    let mut start = 0;
+    let mut in_string = false;
     while at < bytes.len() {
         match &bytes[at..] {
             [b'*', b'/', ..] if *in_comment => (*in_comment, start, at) = (false, at + 2, at + 1),
@@ -55,7 +60,8 @@ fn without_comments(line: &str, in_comment: &mut bool) -> String {
             [b'/', b'/', ..] => break,
             [b'/', b'*', ..] => {
                 code += &line[start..at];
-                (*in_comment, at) = (true, at + 1);
+                *in_comment = true;
+                at += 1;
             }
             _ => {}
         }
@@ -67,25 +73,25 @@ fn without_comments(line: &str, in_comment: &mut bool) -> String {
     code.trim_start_matches(['\u{feff}', ' ', '\t']).trim_end_matches(['\\', ' ', '\t', '\r']).to_owned()
 }
 
-fn is_in_name(c: char) -> bool {
+fn is_identifier_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
 }
 
-pub(crate) fn names(line: &str) -> impl Iterator<Item = &str> {
-    line.split(|c| !is_in_name(c)).filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
+pub(crate) fn identifiers(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|c| !is_identifier_char(c)).filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
 }
 
-/// Whether `text` is in `file`, other than as part of a longer name.
-pub(crate) fn holds(file: &[u8], text: &str) -> bool {
-    let joins = |byte: Option<&u8>| byte.is_some_and(|&byte| is_in_name(byte.into()));
+/// Whether `file` contains `text`, not counting matches inside a longer identifier.
+pub(crate) fn contains_text(file: &[u8], text: &str) -> bool {
+    let joins = |byte: Option<&u8>| byte.is_some_and(|&byte| is_identifier_char(byte.into()));
     memmem::find_iter(file, text).any(|at| {
-        let runs_in = text.starts_with(is_in_name) && joins(file[..at].last());
-        let runs_on = text.ends_with(is_in_name) && joins(file.get(at + text.len()));
+        let runs_in = text.starts_with(is_identifier_char) && joins(file[..at].last());
+        let runs_on = text.ends_with(is_identifier_char) && joins(file.get(at + text.len()));
         !runs_in && !runs_on
     })
 }
 
-/// The name of the function or class that the line at `at` is in, going by the lines that are not indented.
+/// The name of the function or class that contains the byte `at`, taken from the nearest unindented line above it.
 pub(super) fn scope(file: &[u8], at: usize) -> Option<String> {
     let before = &file[at.saturating_sub(LOOK_BACK_BYTES)..at];
     for start in memchr::memrchr_iter(b'\n', before).map(|end| end + 1).chain((before.len() == at).then_some(0)) {
@@ -108,20 +114,19 @@ pub(super) fn scope(file: &[u8], at: usize) -> Option<String> {
     None
 }
 
-/// The functions at evenly spaced places in a file.
+/// The names of the functions found at evenly spaced places in a file.
 pub(crate) fn sampled_scopes(file: &[u8]) -> BTreeSet<String> {
-    const SAMPLES: usize = 32;
-    (1..SAMPLES).filter_map(|step| scope(file, file.len() * step / SAMPLES)).collect()
+    (1..FUNCTION_SAMPLES).filter_map(|step| scope(file, file.len() * step / FUNCTION_SAMPLES)).collect()
 }
 
 fn declared(line: &str) -> Option<&str> {
     if let Some((head, _)) = line.split_once('(') {
         return head
             .trim_end()
-            .rsplit(|c| !is_in_name(c) && c != ':' && c != '~')
+            .rsplit(|c| !is_identifier_char(c) && c != ':' && c != '~')
             .next()
             .filter(|name| !name.is_empty());
     }
-    let mut words = names(line);
+    let mut words = identifiers(line);
     words.find(|word| ["class", "struct", "enum", "impl"].contains(word)).and_then(|_| words.next())
 }

@@ -1,64 +1,61 @@
-//! Carries the change between two versions of a sibling's file into the port's file.
+//! A three-way merge of one file: applies the change between two versions of a sibling's file to the port's file.
+//!
+//! The indexes `b`, `t` and `o` refer to statements of `base`, `theirs` and `ours`.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::align::{Alignment, Bag};
-use super::dictionary::{Dictionary, Spellings, Translation};
-use super::marks::{Doubt, Slot};
-use super::rewrite::{laid_out, rewritten};
-use super::source::Source;
-use super::statement::{Key, Statement};
+use crate::draft::align::statements::{Alignment, TokenBag};
+use crate::draft::conflicts::{Conflict, Slot};
+use crate::draft::syntax::source::SourceFile;
+use crate::draft::syntax::statement::{Key, Statement};
+use crate::draft::thresholds;
+use crate::draft::translate::dictionary::{Dictionary, Spellings, Translation};
+use crate::draft::translate::rewrite::{rewritten, with_white_space_change};
 
-/// How many statements on each side of a change show which names are in use there.
-const NEIGHBOURHOOD: usize = 24;
-/// A statement this like one that changed may well need the same change.
-const LOOKALIKE: f32 = 0.9;
-/// How near to a change one of the port's own statements must be to put it in doubt.
-const REACH: usize = 2;
+/// The definitions that the origin removed and may have added elsewhere, keyed by first statement. Each has the
+/// sibling's old version and the port's.
+pub type Moved = HashMap<Key, (SourceFile, SourceFile)>;
 
-/// The definitions that the origin took out of their places, each with the port's version, by their first statement.
-pub type Moved = HashMap<Key, (Source, Source)>;
-
-/// One file's three versions, and how they line up.
+/// One file's three versions, and the alignments between them.
 pub struct Merge<'a> {
     /// The sibling's file before the origin.
-    base: &'a Source,
+    base: &'a SourceFile,
     /// The sibling's file after it.
-    theirs: &'a Source,
+    theirs: &'a SourceFile,
     /// The port's file.
-    ours: &'a Source,
+    ours: &'a SourceFile,
     dictionary: &'a Dictionary,
-    /// The base in the port's words.
-    glossed: Source,
+    /// `base`, translated word by word into the port's names.
+    translated_base: SourceFile,
     base_to_theirs: Alignment,
     base_to_ours: Alignment,
     theirs_to_ours: Alignment,
 }
 
 /// The port's file as it is being rewritten.
-struct Work {
+struct Output {
     slots: Vec<Slot>,
-    /// What goes before each statement, and at the end.
+    /// The new statements to insert before each of the port's statements, and at the end of the file.
     inserted: Vec<Vec<Slot>>,
 }
 
-/// Where a place in the base falls in the port's file.
+/// The unpaired statements around a place, in the base and in the port's file.
 struct Gap {
     /// The base's statements around the place that the port lacks.
     base: Range<usize>,
-    /// The port's own statements that stand in their stead.
+    /// The port's own statements in the same place.
     ours: Range<usize>,
 }
 
 impl<'a> Merge<'a> {
-    pub fn new(base: &'a Source, theirs: &'a Source, ours: &'a Source, dictionary: &'a Dictionary) -> Self {
-        let glossed = dictionary.gloss(base);
+    pub fn new(base: &'a SourceFile, theirs: &'a SourceFile, ours: &'a SourceFile, dictionary: &'a Dictionary) -> Self {
+        let translated_base = dictionary.translate_words(base);
         Self {
             base_to_theirs: Alignment::in_order(base, theirs),
-            base_to_ours: Alignment::by_function(&glossed, ours),
-            theirs_to_ours: Alignment::by_function(&dictionary.gloss(theirs), ours),
-            glossed,
+            base_to_ours: Alignment::by_function(&translated_base, ours),
+            theirs_to_ours: Alignment::by_function(&dictionary.translate_words(theirs), ours),
+            translated_base,
             base,
             theirs,
             ours,
@@ -66,21 +63,21 @@ impl<'a> Merge<'a> {
         }
     }
 
-    pub fn removed_definitions(&self) -> impl Iterator<Item = (Key, (Source, Source))> {
-        let block = |source: &Source, opener: usize| {
-            Some(Source::of(source.statements[opener..=source.closer[opener]?].to_vec()))
+    pub fn removed_definitions(&self) -> impl Iterator<Item = (Key, (SourceFile, SourceFile))> {
+        let block = |source: &SourceFile, opener: usize| {
+            Some(SourceFile::of(source.statements[opener..=source.closer[opener]?].to_vec()))
         };
         (0..self.base.len()).filter(|&b| self.is_removed(b) && self.base.opens_definition(b)).filter_map(move |b| {
             Some((self.base[b].key, (block(self.base, b)?, block(self.ours, self.base_to_ours.right_of[b]?)?)))
         })
     }
 
-    /// Whether a fair part of the port's file is the sibling's, word for word.
-    pub fn is_derived(&self) -> bool {
-        let telling = || (0..self.ours.len()).filter(|&o| self.ours[o].names().next().is_some());
+    /// Whether the port's file is largely a copy of the sibling's.
+    pub fn is_copy(&self) -> bool {
+        let with_names = || (0..self.ours.len()).filter(|&o| self.ours[o].names().next().is_some());
         let is_same =
-            |&o: &usize| self.base_to_ours.left_of[o].is_some_and(|b| self.glossed[b].key == self.ours[o].key);
-        3 * telling().filter(is_same).count() >= telling().count()
+            |&o: &usize| self.base_to_ours.left_of[o].is_some_and(|b| self.translated_base[b].key == self.ours[o].key);
+        thresholds::COPIED_ONE_IN * with_names().filter(is_same).count() >= with_names().count()
     }
 
     /// The blank lines that end the merged file.
@@ -90,45 +87,50 @@ impl<'a> Merge<'a> {
 
     pub fn run(&self, moved: &Moved) -> Vec<Slot> {
         let slots = self.ours.statements.iter().map(Slot::kept).collect();
-        let mut work = Work { slots, inserted: vec![Vec::new(); self.ours.len() + 1] };
+        let mut output = Output { slots, inserted: vec![Vec::new(); self.ours.len() + 1] };
         let is_unchanged = |&(b, t): &(usize, usize)| self.base[b].key == self.theirs[t].key;
         let pairs = (0..self.base.len()).filter_map(|b| Some((b, self.base_to_theirs.right_of[b]?)));
         let (mut b_start, mut t_start) = (0, 0);
         for (b, t) in pairs.filter(is_unchanged).chain([(self.base.len(), self.theirs.len())]) {
             if (b_start < b || t_start < t) && !self.is_present(&(b_start..b), &(t_start..t)) {
-                self.carry(b_start..b, t_start..t, moved, &mut work);
+                self.apply_hunk(b_start..b, t_start..t, moved, &mut output);
             }
             if let Some(&Some(o)) = self.base_to_ours.right_of.get(b)
-                && let Some(statement) = &mut work.slots[o].new
+                && let Some(statement) = &mut output.slots[o].new
             {
-                *statement = laid_out(statement, &self.base[b], &self.theirs[t], &self.ours[o]);
+                *statement = with_white_space_change(statement, &self.base[b], &self.theirs[t], &self.ours[o]);
             }
             (b_start, t_start) = (b + 1, t + 1);
         }
-        self.check_neighbours(&mut work);
+        self.check_neighbours(&mut output);
         let mut merged = Vec::new();
-        let mut slots = work.slots.into_iter();
-        for inserted in work.inserted {
+        let mut slots = output.slots.into_iter();
+        for inserted in output.inserted {
             merged.extend(inserted.into_iter().chain(slots.next()));
         }
         self.check_braces(&mut merged);
         merged
     }
 
-    /// Doubts a change that lands beside statements which only the port has.
-    fn check_neighbours(&self, work: &mut Work) {
+    /// Reports a conflict for each change that is next to statements that only the port has.
+    fn check_neighbours(&self, output: &mut Output) {
         let is_own = |o: usize| self.base_to_ours.left_of[o].is_none() && self.theirs_to_ours.left_of[o].is_none();
-        let own: Vec<usize> = (0..self.ours.len()).filter(|&o| is_own(o) && !work.slots[o].is_changed()).collect();
+        let own: Vec<usize> = (0..self.ours.len()).filter(|&o| is_own(o) && !output.slots[o].is_changed()).collect();
         let is_code_change =
             |slot: &&mut Slot| slot.is_changed() && slot.old.iter().chain(&slot.new).any(|s| !s.is_comment());
         for o in own {
             let is_near = |place: &usize| self.ours.function_at(*place) == self.ours.function_at(o);
-            let first = o.saturating_sub(REACH);
-            let rewritten = work.slots.iter_mut().enumerate().take(o + REACH + 1).skip(first);
-            let inserted = work.inserted.iter_mut().enumerate().take(o + REACH + 1).skip((o + 1).saturating_sub(REACH));
+            let first = o.saturating_sub(thresholds::OWN_CODE_DISTANCE);
+            let rewritten = output.slots.iter_mut().enumerate().take(o + thresholds::OWN_CODE_DISTANCE + 1).skip(first);
+            let inserted = output
+                .inserted
+                .iter_mut()
+                .enumerate()
+                .take(o + thresholds::OWN_CODE_DISTANCE + 1)
+                .skip((o + 1).saturating_sub(thresholds::OWN_CODE_DISTANCE));
             let inserted = inserted.filter_map(|(place, slots)| Some((place, slots.iter_mut().find(is_code_change)?)));
             for (_, slot) in rewritten.chain(inserted).filter(|(place, slot)| is_near(place) && is_code_change(slot)) {
-                slot.doubt(Doubt::OwnNeighbour);
+                slot.flag(Conflict::OwnNeighbour);
             }
         }
     }
@@ -139,9 +141,9 @@ impl<'a> Merge<'a> {
         }
         let change = balance(merged.iter().filter_map(|slot| slot.new.as_ref())) - balance(&self.ours.statements);
         let is_expected = change == 0 || change == balance(&self.theirs.statements) - balance(&self.base.statements);
-        if !is_expected && merged.iter().all(|slot| slot.doubt.is_none()) {
+        if !is_expected && merged.iter().all(|slot| slot.conflict.is_none()) {
             let has_brace = |slot: &&mut Slot| slot.is_changed() && balance(&slot.old) != balance(&slot.new);
-            merged.iter_mut().filter(has_brace).for_each(|slot| slot.doubt(Doubt::Unbalanced));
+            merged.iter_mut().filter(has_brace).for_each(|slot| slot.flag(Conflict::Unbalanced));
         }
     }
 
@@ -149,7 +151,7 @@ impl<'a> Merge<'a> {
         self.base_to_theirs.right_of[b].is_none()
     }
 
-    /// Whether the port already reads as the sibling does after this part of the change.
+    /// Whether the port already has this part of the change.
     fn is_present(&self, old: &Range<usize>, new: &Range<usize>) -> bool {
         let partner = |t: usize| self.theirs_to_ours.right_of[t];
         let start = new.start.checked_sub(1).map_or(Some(0), |t| Some(partner(t)? + 1));
@@ -164,14 +166,14 @@ impl<'a> Merge<'a> {
             })
     }
 
-    /// How the port spells things around a place in the base. Scratch registers differ from function to function.
+    /// The port's names for the operands near a place in the base. Scratch registers differ from function to function.
     fn nearby(&self, place: usize) -> Spellings {
         let function = self.base.function_at(place).and_then(|opener| Some(opener..self.base.closer[opener]?));
         let mut spellings = Spellings::default();
         for b in function.unwrap_or(place..self.base.len().min(place + 1)) {
             let distance = b.abs_diff(place);
-            if let Some(o) = self.base_to_ours.right_of[b].filter(|_| distance <= NEIGHBOURHOOD) {
-                spellings.observe(&self.base[b], &self.ours[o], 3.0 / (4.0 + distance as f32));
+            if let Some(o) = self.base_to_ours.right_of[b].filter(|_| distance <= thresholds::NEARBY_STATEMENTS) {
+                spellings.observe(&self.base[b], &self.ours[o], thresholds::nearby_weight(distance));
             }
         }
         spellings
@@ -186,77 +188,81 @@ impl<'a> Merge<'a> {
         Gap { base: start..end, ours: first..first + length }
     }
 
-    /// Why a change that falls in a gap has no place in the port.
-    fn absence(&self, gap: &Gap) -> Doubt {
-        if gap.ours.clone().all(|o| self.ours[o].is_comment()) { Doubt::Lacks } else { Doubt::Diverged }
+    /// The conflict to report for a change inside a gap.
+    fn missing_code_conflict(&self, gap: &Gap) -> Conflict {
+        if gap.ours.clone().all(|o| self.ours[o].is_comment()) { Conflict::MissingCode } else { Conflict::Diverged }
     }
 
-    /// The port's statements without a partner, in its version of the function around a place in the base.
-    fn strays(&self, place: usize) -> impl Iterator<Item = usize> {
+    /// The port's unpaired calls, in its version of the function around a place in the base.
+    fn unpaired_calls(&self, place: usize) -> impl Iterator<Item = usize> {
         let opener = self.base.function_at(place).and_then(|opener| self.base_to_ours.right_of[opener]);
         let function = opener.and_then(|opener| Some(opener..self.ours.closer[opener]?)).unwrap_or_default();
-        function.filter(|&o| self.base_to_ours.left_of[o].is_none() && self.ours[o].head().is_some())
+        function.filter(|&o| self.base_to_ours.left_of[o].is_none() && self.ours[o].callee().is_some())
     }
 
-    /// The port's version of a statement, even if it stands elsewhere in the function.
+    /// The port's version of a statement, even if it is elsewhere in the function.
     fn partner(&self, b: usize) -> Option<usize> {
         self.base_to_ours.right_of[b].or_else(|| {
             let is_twin = |other: usize| other != b && self.base[other].key == self.base[b].key;
             let opener = self.base.function_at(b)?;
             let mut others = (opener..self.base.closer[opener]?).filter(|&b| self.base_to_ours.right_of[b].is_none());
-            let mut same = self.strays(b).filter(|&o| self.ours[o].key == self.glossed[b].key);
+            let mut same = self.unpaired_calls(b).filter(|&o| self.ours[o].key == self.translated_base[b].key);
             same.next().filter(|&o| same.next().is_none() && self.ours.closer[o].is_none() && !others.any(is_twin))
         })
     }
 
-    /// Doubts the port's own statements that resemble one which changed.
-    fn doubt_lookalikes(&self, b: usize, work: &mut Work) {
-        let bag = Bag::of(&self.glossed[b]);
-        for o in self.strays(b).filter(|&o| Bag::of(&self.ours[o]).likeness(&bag) >= LOOKALIKE) {
-            if !work.slots[o].is_changed() {
-                work.slots[o].doubt(Doubt::Lookalike);
+    /// Reports a conflict for each of the port's unpaired statements that resembles a changed one.
+    fn flag_lookalikes(&self, b: usize, output: &mut Output) {
+        let bag = TokenBag::of(&self.translated_base[b]);
+        for o in self
+            .unpaired_calls(b)
+            .filter(|&o| TokenBag::of(&self.ours[o]).similarity(&bag) >= thresholds::LOOKALIKE_SIMILARITY)
+        {
+            if !output.slots[o].is_changed() {
+                output.slots[o].flag(Conflict::Lookalike);
             }
         }
     }
 
-    /// Carries one stretch of changed statements.
-    fn carry(&self, old: Range<usize>, new: Range<usize>, moved: &Moved, work: &mut Work) {
+    /// Applies one run of changed statements.
+    fn apply_hunk(&self, old: Range<usize>, new: Range<usize>, moved: &Moved, output: &mut Output) {
         let mut t = new.start;
         for b in old.clone() {
             match self.base_to_theirs.right_of[b] {
                 Some(version) => {
-                    self.insert(b, t..version, &old, moved, work);
-                    self.rewrite(b, version, work);
+                    self.insert(b, t..version, &old, moved, output);
+                    self.rewrite(b, version, output);
                     t = version + 1;
                 }
-                None => self.remove(b, work),
+                None => self.remove(b, output),
             }
         }
-        self.insert(old.end, t..new.end, &old, moved, work);
+        self.insert(old.end, t..new.end, &old, moved, output);
     }
 
-    /// Whether a place lies in a block that the origin removed from brace to brace.
+    /// Whether a place is in a block that the origin removed entirely.
     fn is_in_removed_block(&self, place: usize) -> bool {
         let is_whole =
             |opener: usize| self.base.closer[opener].is_some_and(|end| (opener..=end).all(|b| self.is_removed(b)));
         self.base.parent[place].is_some_and(is_whole)
     }
 
-    fn remove(&self, b: usize, work: &mut Work) {
+    fn remove(&self, b: usize, output: &mut Output) {
         if let Some(o) = self.partner(b) {
-            work.slots[o].new = None;
-            let (sibling, port) = (&self.base[b], &self.ours[o]);
+            output.slots[o].new = None;
+            let sibling = &self.base[b];
+            let port = &self.ours[o];
             let expected = || self.dictionary.translate(sibling, &self.nearby(b)).statement.names().count();
             if port.names().count() > sibling.names().count()
                 && !self.is_in_removed_block(b)
                 && port.names().count() > expected()
             {
-                work.slots[o].doubt(Doubt::OwnCode);
+                output.slots[o].flag(Conflict::OwnCode);
             }
         } else if !self.is_in_removed_block(b) {
-            self.doubt_lookalikes(b, work);
+            self.flag_lookalikes(b, output);
         }
-        // The port's own statements go too if they stand for removed ones, or between them.
+        // Also remove the port's unpaired statements if they replace removed statements, or lie between them.
         let gap = self.gap(if self.base_to_ours.right_of[b].is_some() { b + 1 } else { b });
         let stands_for = if gap.base.is_empty() { b..b + 2 } else { gap.base.clone() };
         let is_all_removed = stands_for.end <= self.base.len() && stands_for.into_iter().all(|b| self.is_removed(b));
@@ -265,39 +271,45 @@ impl<'a> Merge<'a> {
         let is_between_definitions = self.ours.function_at(gap.ours.start).is_none() && gap.base.is_empty();
         for o in gap.ours.clone().filter(|&o| self.theirs_to_ours.left_of[o].is_none() || is_in_removed_block) {
             if is_in_removed_block || (is_all_removed && !is_between_definitions) {
-                work.slots[o].new = None;
+                output.slots[o].new = None;
                 if !is_in_removed_block && !self.ours[o].is_comment() {
-                    work.slots[o].doubt(Doubt::OwnCode);
+                    output.slots[o].flag(Conflict::OwnCode);
                 }
             } else if self.partner(b).is_none() && !self.base[b].is_comment() && !self.ours[o].is_comment() {
-                work.slots[o].doubt(Doubt::Diverged);
+                output.slots[o].flag(Conflict::Diverged);
             }
         }
     }
 
-    fn rewrite(&self, b: usize, t: usize, work: &mut Work) {
-        let (base, theirs) = (&self.base[b], &self.theirs[t]);
+    fn rewrite(&self, b: usize, t: usize, output: &mut Output) {
+        let base = &self.base[b];
+        let theirs = &self.theirs[t];
         let is_code_change = !base.has_same_code(theirs);
         if is_code_change {
-            self.doubt_lookalikes(b, work);
+            self.flag_lookalikes(b, output);
         }
         match self.partner(b) {
             Some(o) => {
-                let (statement, doubt) = rewritten(self.dictionary, self.nearby(b), base, theirs, &self.ours[o]);
-                work.slots[o].new = Some(statement);
-                work.slots[o].doubt = work.slots[o].doubt.take().or(doubt);
+                let (statement, conflict) = rewritten(self.dictionary, self.nearby(b), base, theirs, &self.ours[o]);
+                output.slots[o].new = Some(statement);
+                output.slots[o].conflict = output.slots[o].conflict.take().or(conflict);
             }
             None if is_code_change => {
                 let gap = self.gap(b);
                 let guess = Some(self.dictionary.translate(theirs, &self.nearby(b)).statement);
-                work.inserted[gap.ours.end].push(Slot { old: None, new: guess, doubt: Some(self.absence(&gap)) });
+                output.inserted[gap.ours.end].push(Slot {
+                    old: None,
+                    new: guess,
+                    conflict: Some(self.missing_code_conflict(&gap)),
+                });
             }
             None => {}
         }
     }
 
-    /// Inserts what the origin added at `place`, in a stretch that replaces the base's `old` statements.
-    fn insert(&self, place: usize, added: Range<usize>, old: &Range<usize>, moved: &Moved, work: &mut Work) {
+    /// Inserts the statements that the origin added at `place`. They are part of a hunk that replaces the base's `old`
+    /// statements.
+    fn insert(&self, place: usize, added: Range<usize>, old: &Range<usize>, moved: &Moved, output: &mut Output) {
         if added.is_empty() {
             return;
         }
@@ -310,71 +322,79 @@ impl<'a> Merge<'a> {
         }
         let gap = self.gap(place);
         let is_amid_gap = gap.base.start < place && place < gap.base.end && !self.is_order_free(&added);
-        // An `else` stands beside the block that it closes, not in it.
+        // `} else {` belongs to the block outside the one that it closes.
         let parent = self.base.enclosing(place).nth(usize::from(self.theirs[added.start].starts_with("}")));
         let is_in_absent_block = parent.is_some_and(|opener| gap.base.contains(&opener));
-        let (position, mut doubt) = match is_in_absent_block || is_amid_gap {
+        let (position, mut conflict) = match is_in_absent_block || is_amid_gap {
             true if code.is_empty() => return,
-            true => (gap.ours.end, Some(self.absence(&gap))),
-            false => self.position(place, &added, old, work),
+            true => (gap.ours.end, Some(self.missing_code_conflict(&gap))),
+            false => self.position(place, &added, old, output),
         };
         let is_defined = |&t: &usize| self.theirs.opens_definition(t) && is_there(t);
         if code.iter().any(is_defined) || 2 * code.iter().filter(|&&t| found(t).is_some()).count() > code.len() {
-            doubt = Some(Doubt::PartlyThere);
+            conflict = Some(Conflict::PartlyThere);
         }
 
-        if let (Some(doubt), Some(first)) = (doubt.filter(|_| !code.is_empty()), slots.first_mut()) {
-            first.doubt = Some(doubt);
+        if let (Some(conflict), Some(first)) = (conflict.filter(|_| !code.is_empty()), slots.first_mut()) {
+            first.conflict = Some(conflict);
         }
-        work.inserted[position].extend(slots);
+        output.inserted[position].extend(slots);
     }
 
     fn translate(&self, place: usize, added: Range<usize>, moved: &Moved) -> Vec<Slot> {
         let nearby = if self.base.function_at(place).is_some() { self.nearby(place) } else { Spellings::default() };
-        let (mut slots, mut t) = (Vec::new(), added.start);
+        let mut slots = Vec::new();
+        let mut t = added.start;
         while t < added.end {
-            // A definition that only moved keeps what the port did to it.
+            // A definition that the origin moved keeps the port's own changes to it.
             if let Some(end) = self.theirs.closer[t].filter(|&end| end < added.end)
                 && let Some((base, ours)) = moved.get(&self.theirs[t].key)
             {
-                let theirs = Source::of(self.theirs.statements[t..=end].to_vec());
+                let theirs = SourceFile::of(self.theirs.statements[t..=end].to_vec());
                 let merged = Merge::new(base, &theirs, ours, self.dictionary).run(&Moved::new());
                 slots.extend(merged.into_iter().map(|slot| Slot { old: None, ..slot }));
                 t = end + 1;
                 continue;
             }
             let Translation { statement, unsure } = self.dictionary.translate(&self.theirs[t], &nearby);
-            slots.push(Slot { old: None, new: Some(statement), doubt: unsure.map(Doubt::Guess) });
+            slots.push(Slot { old: None, new: Some(statement), conflict: unsure.map(Conflict::Guess) });
             t += 1;
         }
         slots
     }
 
-    /// Before which of the port's statements an insertion goes, and why that may be wrong.
-    fn position(&self, place: usize, added: &Range<usize>, old: &Range<usize>, work: &Work) -> (usize, Option<Doubt>) {
+    /// The index of the port's statement to insert before, and a conflict if that choice is uncertain.
+    fn position(
+        &self,
+        place: usize,
+        added: &Range<usize>,
+        old: &Range<usize>,
+        output: &Output,
+    ) -> (usize, Option<Conflict>) {
         let gap = self.gap(place);
         let (touches_previous, touches_next) = (gap.base.start == place, gap.base.end == place);
         let next = self.base_to_ours.right_of.get(gap.base.end).copied().flatten();
 
         let position = match next {
             Some(next) if touches_next && !touches_previous => next,
-            // Among cases, the place after a `break` may be in the middle of one of the port's.
+            // Insert a `case` before the next paired statement. After the previous `break` could be inside one of the
+            // port's own cases.
             Some(next) if touches_next && self.theirs[added.start].starts_with("case") => next,
             _ => gap.ours.start,
         };
         let position = self.sorted_position(position, added);
-        let is_left = |o: usize| work.slots[o].new.is_some() && !self.ours[o].is_comment();
+        let is_left = |o: usize| output.slots[o].new.is_some() && !self.ours[o].is_comment();
         let is_tied = (touches_previous && old.start < place) || touches_previous != touches_next;
         let is_clear = is_tied || !gap.ours.clone().any(is_left) || self.is_order_free(added);
-        (position, (!is_clear).then_some(Doubt::Order))
+        (position, (!is_clear).then_some(Conflict::Order))
     }
 
-    /// Keeps a run of includes in order, which the port's name can sort otherwise than the sibling's.
+    /// Keeps a run of includes sorted. The port's name may sort differently from the sibling's.
     fn sorted_position(&self, position: usize, added: &Range<usize>) -> usize {
         let line = &self.theirs[added.start];
         let is_include = |statement: &Statement| statement.text.starts_with(b"#include \"");
-        let is_in_run = |o: &usize| is_include(&self.ours[*o]) && self.ours[*o].lead.is_empty();
-        if added.len() > 1 || !is_include(line) || !line.lead.is_empty() {
+        let is_in_run = |o: &usize| is_include(&self.ours[*o]) && self.ours[*o].blank_lines.is_empty();
+        if added.len() > 1 || !is_include(line) || !line.blank_lines.is_empty() {
             return position;
         }
         let start = (0..position).rev().take_while(is_in_run).last().unwrap_or(position);
@@ -389,7 +409,7 @@ impl<'a> Merge<'a> {
         }
     }
 
-    /// Whether statements mean the same wherever they stand in their block, as declarations and cases do.
+    /// Whether the statements can go anywhere in their block, as declarations and cases can.
     fn is_order_free(&self, added: &Range<usize>) -> bool {
         let mut code = added.clone().filter(|&t| !self.theirs[t].is_comment());
         let (Some(first), Some(last)) = (code.clone().next(), code.next_back()) else { return true };

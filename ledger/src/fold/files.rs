@@ -1,22 +1,21 @@
-//! The ports' files as the fold has them so far, and each commit's changes to them.
+//! Tracks the ports' files from commit to commit, following moves.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use git2::Oid;
+use portbot_git::{BlobId, FileDiff, Repo};
 
-use crate::code::{Edit, MAX_FILE_BYTES};
-use crate::history::digest;
-use crate::layout::{Layout, PortId, PortSet};
-use crate::repo::{Difference, Repo};
+use crate::code::{CodeDiff, MAX_FILE_BYTES};
+use crate::hash::digest;
+use crate::ports::{Layout, PortId, PortSet};
 
 /// A file keeps its id when it moves.
 pub(super) type FileId = usize;
 
-/// Digests of a file's path, and of its last part, without its port's name.
+/// Digests of a file's path and of its name, with the port's name masked. Counterparts have the same key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Role {
+pub(super) struct PathKey {
     pub path: u64,
     pub name: u64,
 }
@@ -25,51 +24,36 @@ pub(super) struct Role {
 pub(super) struct File {
     pub path: Arc<str>,
     pub owners: PortSet,
-    pub role: Role,
-    /// Unset once it is deleted.
-    pub content: Option<Oid>,
+    pub path_key: PathKey,
+    /// `None` once the file is deleted.
+    pub content: Option<BlobId>,
 }
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Files {
     all: Vec<File>,
-    /// Old paths stay, since a side branch may still use them.
+    /// A moved file keeps its old path here too, since a side branch may still use it.
     by_path: HashMap<Arc<str>, FileId>,
     by_name: HashMap<u64, Vec<FileId>>,
     counts: HashMap<PortId, usize>,
-    /// How often any file has been written, moved or deleted, and how often moved.
+    /// How many times any file has been written, moved or deleted.
     pub updates: usize,
+    /// How many times any file has been moved.
     pub moves: usize,
 }
 
 /// One commit's change to one file of a port.
-pub(super) struct Change {
+pub(super) struct FileChange {
     pub file: FileId,
-    /// By parent.
-    pub old: Vec<Option<Oid>>,
-    pub new: Option<Oid>,
-    edit: OnceCell<Option<Edit>>,
-    sizes: OnceCell<Option<[usize; 2]>>,
+    /// The content in each parent.
+    pub old: Vec<Option<BlobId>>,
+    pub new: Option<BlobId>,
+    edit: OnceCell<Option<CodeDiff>>,
 }
 
-impl Change {
-    fn new(file: FileId, difference: Difference) -> Self {
-        Self { file, old: difference.old, new: difference.new, edit: OnceCell::new(), sizes: OnceCell::new() }
-    }
-
-    /// Whether two large files grew or shrank by about as much.
-    ///
-    /// Then one's change is no stub for the other's, and neither is read, which halves the time of a scan.
-    pub fn is_as_large_as(&self, other: &Self, repo: &Repo) -> bool {
-        const SMALL_FILE_BYTES: usize = 4096;
-        let growth = |change: &Self| {
-            let size = |content: Option<Oid>| repo.size(content?);
-            let [old, new] = (*change.sizes.get_or_init(|| Some([size(change.old[0])?, size(change.new)?])))?;
-            (old > SMALL_FILE_BYTES).then_some(new as i64 - old as i64)
-        };
-        growth(self)
-            .zip(growth(other))
-            .is_some_and(|(own, other)| (own - other).abs() * 3 <= own.abs().max(other.abs()))
+impl FileChange {
+    fn new(file: FileId, difference: FileDiff) -> Self {
+        Self { file, old: difference.old, new: difference.new, edit: OnceCell::new() }
     }
 
     pub fn is_addition(&self) -> bool {
@@ -81,20 +65,20 @@ impl Change {
         Some([text(repo, self.old[0])?, text(repo, self.new)?])
     }
 
-    /// Read on first use, as most changes are settled by their paths alone.
-    pub fn edit(&self, repo: &Repo, path: &str) -> Option<&Edit> {
+    /// Computed on first use, since many changes never need it. `None` if either version cannot be read as text.
+    pub fn edit(&self, repo: &Repo, path: &str) -> Option<&CodeDiff> {
         let read = || {
             let [old, new] = self.texts(repo)?;
-            let edit = Edit::between(path, &old, &new);
+            let edit = CodeDiff::between(path, &old, &new);
             self.old[1..].iter().try_fold(edit, |edit, &other| Some(edit.without(&text(repo, other)?)))
         };
         self.edit.get_or_init(read).as_ref()
     }
 }
 
-/// A file that is not there reads as empty.
-pub(super) fn text(repo: &Repo, content: Option<Oid>) -> Option<Arc<[u8]>> {
-    let bytes = content.map_or(Some([].into()), |id| repo.object(id))?;
+/// A file's text, or `None` if it is missing from the repository, binary or too large. No `content` reads as empty.
+pub(super) fn text(repo: &Repo, content: Option<BlobId>) -> Option<Arc<[u8]>> {
+    let bytes = content.map_or(Some([].into()), |id| repo.read_blob(id))?;
     let is_binary = bytes[..bytes.len().min(1024)].contains(&0);
     (bytes.len() <= MAX_FILE_BYTES && !is_binary).then_some(bytes)
 }
@@ -105,23 +89,24 @@ impl Files {
         self.counts.iter().filter(|(_, count)| **count > 0).map(|(&port, _)| port).collect()
     }
 
-    /// The files, of any port and deleted ones too, that have or had the name of `role`.
-    pub fn namesakes(&self, role: Role) -> impl Iterator<Item = FileId> {
-        self.by_name.get(&role.name).into_iter().flatten().copied()
+    /// The files of any port that have or once had this name, including deleted files.
+    pub fn with_name(&self, path_key: PathKey) -> impl Iterator<Item = FileId> {
+        self.by_name.get(&path_key.name).into_iter().flatten().copied()
     }
 
-    /// A port's files in `role`, among those that `exists`. One that has not moved along yet is found by its name.
-    pub fn counterparts(&self, role: Role, port: PortId, exists: impl Fn(FileId) -> bool) -> Vec<FileId> {
+    /// A port's files with this name, among those that `exists` accepts. If there are several, those with the same path
+    /// are preferred. The name alone is enough, since ports move their files at different times.
+    pub fn counterparts(&self, path_key: PathKey, port: PortId, exists: impl Fn(FileId) -> bool) -> Vec<FileId> {
         let mut found: Vec<_> =
-            self.namesakes(role).filter(|&id| self[id].owners.contains(port) && exists(id)).collect();
-        if found.len() > 1 && found.iter().any(|&id| self[id].role == role) {
-            found.retain(|&id| self[id].role == role);
+            self.with_name(path_key).filter(|&id| self[id].owners.contains(port) && exists(id)).collect();
+        if found.len() > 1 && found.iter().any(|&id| self[id].path_key == path_key) {
+            found.retain(|&id| self[id].path_key == path_key);
         }
         found
     }
 
-    /// Takes in a commit's differences. A file that only moved is no change.
-    pub fn apply(&mut self, layout: &Layout, differences: Vec<Difference>) -> Vec<Change> {
+    /// Applies a commit's diff, and returns the changes of content. A file that only moved is not among them.
+    pub fn apply(&mut self, layout: &Layout, differences: Vec<FileDiff>) -> Vec<FileChange> {
         let owned = differences.into_iter().map(|file| (layout.owner_ids(&file.path), file));
         let (mut gone, stayed): (Vec<_>, Vec<_>) =
             owned.filter(|(owners, _)| !owners.is_empty()).partition(|(_, file)| file.new.is_none());
@@ -129,34 +114,34 @@ impl Files {
         let mut changes = Vec::new();
         for (owners, mut file) in stayed {
             let is_new = file.old.iter().all(Option::is_none);
-            if let Some(source) = is_new.then(|| moved_from(&gone, owners, &file)).flatten() {
-                let (_, source) = gone.swap_remove(source);
-                let id = self.id(layout, &source.path, owners);
-                self.forget(&file.path, id);
+            if let Some(input) = is_new.then(|| moved_from(&gone, owners, &file)).flatten() {
+                let (_, input) = gone.swap_remove(input);
+                let id = self.id(layout, &input.path, owners);
+                self.displace(&file.path, id);
                 self.by_path.insert(file.path.as_str().into(), id);
-                file.old = source.old;
+                file.old = input.old;
                 self.moves += 1;
             }
             let id = self.id(layout, &file.path, owners);
-            self.place(layout, id, &file.path);
+            self.set_path(layout, id, &file.path);
             self.set_content(id, file.new);
             if !file.old.contains(&file.new) {
-                changes.push(Change::new(id, file));
+                changes.push(FileChange::new(id, file));
             }
         }
         for (owners, file) in gone {
             let id = self.id(layout, &file.path, owners);
             if *self[id].path == file.path {
                 self.set_content(id, None);
-                changes.push(Change::new(id, file));
+                changes.push(FileChange::new(id, file));
             }
         }
         changes
     }
 
-    /// Drops the file that `path` stood for, when `heir` moves there.
-    fn forget(&mut self, path: &str, heir: FileId) {
-        if let Some(&id) = self.by_path.get(path).filter(|&&id| id != heir && *self[id].path == *path) {
+    /// Marks the file at `path` as deleted, because `heir` is moving there.
+    fn displace(&mut self, path: &str, moved: FileId) {
+        if let Some(&id) = self.by_path.get(path).filter(|&&id| id != moved && *self[id].path == *path) {
             self.set_content(id, None);
         }
     }
@@ -166,27 +151,27 @@ impl Files {
             return id;
         }
         let id = self.all.len();
-        self.all.push(File { path: "".into(), owners, role: Role { path: 0, name: 0 }, content: None });
-        self.place(layout, id, path);
+        self.all.push(File { path: "".into(), owners, path_key: PathKey { path: 0, name: 0 }, content: None });
+        self.set_path(layout, id, path);
         self.by_path.insert(self[id].path.clone(), id);
         id
     }
 
-    fn place(&mut self, layout: &Layout, id: FileId, path: &str) {
+    fn set_path(&mut self, layout: &Layout, id: FileId, path: &str) {
         let file = &mut self.all[id];
         if *file.path == *path {
             return;
         }
-        let role = layout.role(path, file.owners);
+        let path_key = layout.masked_path(path, file.owners);
         file.path = path.into();
-        file.role = Role { path: digest(&role), name: digest(role.rsplit('/').next()) };
-        let namesakes = self.by_name.entry(file.role.name).or_default();
-        if !namesakes.contains(&id) {
-            namesakes.push(id);
+        file.path_key = PathKey { path: digest(&path_key), name: digest(path_key.rsplit('/').next()) };
+        let with_name = self.by_name.entry(file.path_key.name).or_default();
+        if !with_name.contains(&id) {
+            with_name.push(id);
         }
     }
 
-    fn set_content(&mut self, id: FileId, content: Option<Oid>) {
+    fn set_content(&mut self, id: FileId, content: Option<BlobId>) {
         let file = &mut self.all[id];
         for port in file.owners.iter() {
             let count = self.counts.entry(port).or_default();
@@ -196,8 +181,8 @@ impl Files {
     }
 }
 
-/// Which of the deleted files became `file`: the one with its name, or else with its content.
-fn moved_from(gone: &[(PortSet, Difference)], owners: PortSet, file: &Difference) -> Option<usize> {
+/// The index of the deleted file that was moved to `file`: one with the same content, or else with the same name.
+fn moved_from(gone: &[(PortSet, FileDiff)], owners: PortSet, file: &FileDiff) -> Option<usize> {
     let tail = |path: &str| path.rsplit('/').next().map(str::to_owned);
     let name = tail(&file.path);
     let alike = gone.iter().enumerate().filter(|(_, (others, _))| *others == owners);

@@ -1,9 +1,11 @@
-//! Finds the commits that a message refers to, and how it speaks of each.
+//! Finds the commits that a message cites, and whether it ports, fixes, reverts or only mentions each.
 
 use std::fmt;
 use std::sync::LazyLock;
 
 use regex::Regex;
+
+use crate::thresholds::MAX_VERB_DISTANCE_BYTES;
 
 /// A way to name a commit.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -11,7 +13,7 @@ pub enum Reference {
     /// Seven or more hex digits, in lower case.
     Hash(String),
     Position(u32),
-    /// `<hash> (r123)`, where either may be the wrong one.
+    /// `<hash> (r123)`. The two may disagree.
     Both(String, u32),
     Bug(String),
     /// A review's address, without its scheme.
@@ -25,7 +27,7 @@ pub enum Reference {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Wording {
+pub enum CitationKind {
     /// "Port X".
     Port,
     /// "Fix the build after X".
@@ -40,7 +42,7 @@ pub enum Wording {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Citation {
     pub reference: Reference,
-    pub wording: Wording,
+    pub kind: CitationKind,
 }
 
 impl fmt::Display for Reference {
@@ -70,22 +72,22 @@ static VERB: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// What may stand between a verb and its first reference, or between two references.
+/// The text that is allowed between a verb and its first reference, or between two references.
 static FILLER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i)^(?:[\W_]|and|of|to|the|commits?|changes?|changesets?|revisions?|revs?|CLs?|fix|for|bug|(?-i:[A-Z]+-))*$",
     )
 });
 
-static REPAIR: LazyLock<Regex> = LazyLock::new(|| {
+static FIX: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?ix-u)\b(?: fix(?:es|ed|ing|up)? | br(?:eak|oke)\w* | fail\w* | crash\w* | regress\w* | segfault\w* | asserts?
           | typos? | missed | after | follow-?\s?up )\b",
     )
 });
 
-/// Words that deny or postpone what the verb after them says.
-static HEDGE: LazyLock<Regex> = LazyLock::new(|| {
+/// Words that negate or postpone the verb after them, as in "does not port" or "will port".
+static NEGATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i-u)(?:\b(?:not|never|will|should|must|needs?|todo|later|partial\w*|partly|before|until)\b|n't)[\w :]{0,16}$",
     )
@@ -97,41 +99,43 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-pub(super) fn is_repair(text: &str) -> bool {
-    REPAIR.is_match(text)
+pub(super) fn is_fix(text: &str) -> bool {
+    FIX.is_match(text)
 }
 
-/// A review's address as references compare it.
+/// Normalises a review's URL for comparison.
 pub(crate) fn review_key(url: &str) -> String {
     let address = url.trim().split_once("://").map_or(url.trim(), |(_, rest)| rest);
     address.split('#').next().unwrap_or_default().trim_end_matches(['/', '.', ',', ';', ':']).to_lowercase()
 }
 
-struct Found {
+struct Match {
     start: usize,
     end: usize,
     reference: Reference,
-    /// A bare number, which names a commit only right after a verb.
+    /// A number without `r`. It counts as a position only right after a verb.
     is_bare: bool,
 }
 
-/// Reads one line of a message. `carried` is the verb of a list that began on the line before.
+/// Adds the citations in one line to `into`. A list of references can span lines: `carried` is the verb of a list from
+/// the previous line, and the result is the verb to carry to the next.
 pub(super) fn read_line(
     line: &str,
     bugs: Option<&Regex>,
-    carried: Option<Wording>,
+    carried: Option<CitationKind>,
     into: &mut Vec<Citation>,
-) -> Option<Wording> {
-    let (mut done, mut listing) = (0, carried);
+) -> Option<CitationKind> {
+    let mut done = 0;
+    let mut listing = carried;
     for found in join(line, references(line, bugs)) {
         let gap = &line[done..found.start];
-        // "Port X (why), Y": a line that opens with the verb is a list to its end.
-        let opens_as_port = done > 0 && listing == Some(Wording::Port) && !is_repair(gap) && !found.is_bare;
+        // In "Port X (why), Y" the verb applies to every reference on the line.
+        let opens_as_port = done > 0 && listing == Some(CitationKind::Port) && !is_fix(gap) && !found.is_bare;
         listing = verb_before(gap).or(listing.filter(|_| FILLER.is_match(gap) || opens_as_port));
         done = found.end;
         if listing.is_some() || !found.is_bare {
-            let wording = listing.unwrap_or(if is_repair(line) { Wording::Fix } else { Wording::Mention });
-            into.push(Citation { reference: found.reference, wording });
+            let kind = listing.unwrap_or(if is_fix(line) { CitationKind::Fix } else { CitationKind::Mention });
+            into.push(Citation { reference: found.reference, kind });
         }
     }
     let rest = &line[done..];
@@ -139,29 +143,30 @@ pub(super) fn read_line(
     if goes_on { listing } else { rest.trim_end().ends_with(':').then(|| verb_before(rest)).flatten() }
 }
 
-/// The verb that governs a reference which comes right after `text`.
-fn verb_before(text: &str) -> Option<Wording> {
+/// The verb in `text` that applies to a reference right after it.
+fn verb_before(text: &str) -> Option<CitationKind> {
     let verb = VERB.captures_iter(text).last()?;
-    let (before, after) = (&text[..verb.get_match().start()], &text[verb.get_match().end()..]);
+    let before = &text[..verb.get_match().start()];
+    let after = &text[verb.get_match().end()..];
     let opens_line = !before.contains(char::is_alphanumeric);
     let is_port = verb.name("port").or(verb.name("bare_port")).is_some();
     let reaches = FILLER.is_match(after)
-        || (is_port && opens_line && !is_repair(after))
-        || (is_port && after.trim_end().ends_with(" to") && after.len() < 24);
-    if !reaches || HEDGE.is_match(before) || (is_port && is_repair(before)) {
+        || (is_port && opens_line && !is_fix(after))
+        || (is_port && after.trim_end().ends_with(" to") && after.len() < MAX_VERB_DISTANCE_BYTES);
+    if !reaches || NEGATION.is_match(before) || (is_port && is_fix(before)) {
         return None;
     }
     Some(match verb.name("revert") {
-        _ if is_port => Wording::Port,
-        Some(_) => Wording::Revert,
-        None => Wording::Reland,
+        _ if is_port => CitationKind::Port,
+        Some(_) => CitationKind::Revert,
+        None => CitationKind::Reland,
     })
 }
 
-fn references(line: &str, bugs: Option<&Regex>) -> Vec<Found> {
+fn references(line: &str, bugs: Option<&Regex>) -> Vec<Match> {
     let ids = bugs.into_iter().flat_map(|bugs| bugs.captures_iter(line)).filter_map(|found| found.get(1));
-    let mut all: Vec<Found> = ids
-        .map(|id| Found {
+    let mut all: Vec<Match> = ids
+        .map(|id| Match {
             start: id.start(),
             end: id.end(),
             reference: Reference::Bug(id.as_str().to_owned()),
@@ -169,7 +174,9 @@ fn references(line: &str, bugs: Option<&Regex>) -> Vec<Found> {
         })
         .collect();
     for found in REFERENCE.find_iter(line) {
-        let (text, start, end) = (found.as_str(), found.start(), found.end());
+        let text = found.as_str();
+        let start = found.start();
+        let end = found.end();
         let is_number = text.bytes().all(|byte| byte.is_ascii_digit());
         let reference = if text.starts_with("http") {
             let key = review_key(text);
@@ -187,7 +194,7 @@ fn references(line: &str, bugs: Option<&Regex>) -> Vec<Found> {
             Reference::Hash(text.to_lowercase())
         };
         if !all.iter().any(|bug| bug.start < end && start < bug.end) {
-            all.push(Found { start, end, reference, is_bare: is_number && text.len() < 7 });
+            all.push(Match { start, end, reference, is_bare: is_number && text.len() < 7 });
         }
     }
     all.sort_by_key(|found| found.start);
@@ -195,8 +202,8 @@ fn references(line: &str, bugs: Option<&Regex>) -> Vec<Found> {
 }
 
 /// Joins a hash with the position beside it, and the two ends of a range.
-fn join(line: &str, references: Vec<Found>) -> Vec<Found> {
-    let mut joined: Vec<Found> = Vec::new();
+fn join(line: &str, references: Vec<Match>) -> Vec<Match> {
+    let mut joined: Vec<Match> = Vec::new();
     for next in references {
         let Some(last) = joined.last_mut() else {
             joined.push(next);

@@ -1,4 +1,4 @@
-//! Reads commit messages: a commit's own labels, and what it says about other commits.
+//! Parses commit messages: a commit's own metadata, and its citations of other commits.
 
 mod citations;
 mod titles;
@@ -7,7 +7,7 @@ use portbot_model::config::Config;
 use regex::{Regex, RegexBuilder};
 
 pub(crate) use citations::review_key;
-pub use citations::{Citation, Reference, Wording};
+pub use citations::{Citation, CitationKind, Reference};
 pub(crate) use titles::{Title, named_ports};
 
 /// Only this many lines of a message, and bytes of each, are searched for citations.
@@ -32,7 +32,7 @@ pub struct Message {
     pub bugs: Vec<String>,
     pub review_url: Option<String>,
     pub change_id: Option<String>,
-    /// From the commit's own words, not from a message that it quotes.
+    /// Citations inside a quoted message, as in a revert, are left out.
     pub citations: Vec<Citation>,
 }
 
@@ -49,13 +49,13 @@ impl Conventions {
     }
 
     pub fn read(&self, text: &str) -> Message {
-        let mut message = self.labels(text);
+        let mut message = self.metadata(text);
         message.citations = self.citations(text, &message);
         message
     }
 
-    /// Everything but the citations, which cost the most to find.
-    pub(crate) fn labels(&self, text: &str) -> Message {
+    /// Parses everything but the citations, which are the slowest to find.
+    pub fn metadata(&self, text: &str) -> Message {
         let change_id = text.lines().rev().find_map(|line| line.strip_prefix("Change-Id:"));
         Message {
             title: text.trim_start().lines().next().unwrap_or_default().trim_end().to_owned(),
@@ -67,28 +67,30 @@ impl Conventions {
         }
     }
 
-    pub(crate) fn citations(&self, text: &str, labels: &Message) -> Vec<Citation> {
-        let (mut citations, mut carried) = (Vec::new(), None);
+    pub(crate) fn citations(&self, text: &str, metadata: &Message) -> Vec<Citation> {
+        let mut citations = Vec::new();
+        let mut carried = None;
         let mut lines = own_lines(text.trim_start());
-        let title = Title::read(&labels.title);
-        if let Some(wording) = title.wrapping {
+        let title = Title::read(&metadata.title);
+        if let Some(kind) = title.first_prefix {
             citations::read_line(lines.next().unwrap_or_default(), self.bug_citation.as_ref(), None, &mut citations);
-            // "Revert of <title> (patchset #1 id:1 of <review>)". Any other citation may be the quoted title's.
+            // Citations in a quoted title belong to the original commit. Keep only the revert's own, such as the review
+            // in "Revert of <title> (patchset #1 id:1 of <review>)".
             citations.retain_mut(|citation| match citation.reference {
-                Reference::Review(_) if labels.title.contains("(patchset") => {
-                    citation.wording = wording;
+                Reference::Review(_) if metadata.title.contains("(patchset") => {
+                    citation.kind = kind;
                     true
                 }
-                _ => citation.wording == wording && title.layers == 1,
+                _ => citation.kind == kind && title.prefixes == 1,
             });
         }
         for line in lines {
-            let is_label = |label: &Option<Regex>| label.as_ref().is_some_and(|label| label.is_match(line));
-            if !is_label(&self.position) && !is_label(&self.review) {
+            let matches = |pattern: &Option<Regex>| pattern.as_ref().is_some_and(|pattern| pattern.is_match(line));
+            if !matches(&self.position) && !matches(&self.review) {
                 carried = citations::read_line(line, self.bug_citation.as_ref(), carried, &mut citations);
             }
         }
-        citations.retain(|citation| !matches!(&citation.reference, Reference::Bug(id) if labels.bugs.contains(id)));
+        citations.retain(|citation| !matches!(&citation.reference, Reference::Bug(id) if metadata.bugs.contains(id)));
         citations
     }
 }
@@ -97,7 +99,7 @@ fn captured<'a>(pattern: &'a Option<Regex>, text: &'a str) -> impl Iterator<Item
     pattern.iter().flat_map(move |pattern| pattern.captures_iter(text)).filter_map(|found| Some(found.get(1)?.as_str()))
 }
 
-/// The lines before a quoted message, without those quoted by `>`.
+/// The lines that the author wrote: those before any "Original commit message", without those quoted by `>`.
 fn own_lines(text: &str) -> impl Iterator<Item = &str> {
     let starts_quote = |line: &str| {
         let line = line.trim_start();

@@ -1,15 +1,16 @@
-//! Reads titles: the ports that they name, the reverts wrapped around them, and what they are about.
+//! Parses titles: the ports that they name, their "Revert" and "Reland" prefixes, and their keywords.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::citations::{Wording, pattern};
-use crate::history::digest;
-use crate::layout::{Layout, PortSet, find_word};
+use super::citations::{CitationKind, pattern};
+use crate::hash::digest;
+use crate::ports::{Layout, PortSet, find_word};
+use crate::thresholds::TITLE_KEY_CHARS;
 
-/// One layer around a title that is quoted again: a bug id, "Revert", "[REDO]", "Reland of".
-static WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
+/// One prefix of a title: a bug id, "Revert", "[REDO]" or "Reland of".
+static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?ix-u)^[\s"'(]*(?:
             (?:[a-z]+-)?[0-9]{5,}:
@@ -21,67 +22,66 @@ static WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Words that any title may have.
+/// Words too common to be keywords.
 const COMMON: &str = "a an and the of on in for to with from by at is are be it as port ports ported porting \
                       implement implementation support add fix fixes use part parts";
 
-/// A title, without the reverts and relands around it.
+/// A title, split from the "Revert" and "Reland" prefixes before it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Title<'a> {
-    pub core: &'a str,
-    /// The outermost layer.
-    pub wrapping: Option<Wording>,
-    pub layers: usize,
-    /// Whether the layers add up to taking the change out.
+    pub text: &'a str,
+    /// The first "Revert" or "Reland".
+    pub first_prefix: Option<CitationKind>,
+    pub prefixes: usize,
+    /// Whether it has an odd number of "Revert" prefixes, and so takes the change out.
     pub undoes: bool,
 }
 
 impl<'a> Title<'a> {
-    /// As much of a title as survives being cut short.
-    const STEM_CHARS: usize = 20;
-
     pub fn read(text: &'a str) -> Self {
-        let mut title = Self { core: text, wrapping: None, layers: 0, undoes: false };
-        while let Some(layer) = WRAPPER.is_match(title.core).then(|| WRAPPER.captures(title.core)).flatten() {
-            title.core = &title.core[layer.get_match().end()..];
-            let wording =
-                layer.name("revert").map(|_| Wording::Revert).or(layer.name("reland").map(|_| Wording::Reland));
-            title.wrapping = title.wrapping.or(wording);
-            title.layers += usize::from(wording.is_some());
-            title.undoes ^= wording == Some(Wording::Revert);
+        let mut title = Self { text, first_prefix: None, prefixes: 0, undoes: false };
+        while let Some(prefix) = PREFIX.is_match(title.text).then(|| PREFIX.captures(title.text)).flatten() {
+            title.text = &title.text[prefix.get_match().end()..];
+            let kind = prefix
+                .name("revert")
+                .map(|_| CitationKind::Revert)
+                .or(prefix.name("reland").map(|_| CitationKind::Reland));
+            title.first_prefix = title.first_prefix.or(kind);
+            title.prefixes += usize::from(kind.is_some());
+            title.undoes ^= kind == Some(CitationKind::Revert);
         }
-        title.core = title.core.split("(patchset").next().unwrap_or_default().trim();
+        title.text = title.text.split("(patchset").next().unwrap_or_default().trim();
         title
     }
 
     fn letters(&self) -> impl Iterator<Item = char> {
-        self.core.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase())
+        self.text.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase())
     }
 
-    /// What all the titles of one change start with.
-    pub fn stem(&self) -> String {
-        self.letters().take(Self::STEM_CHARS).collect()
+    /// A key that a change shares with its reverts and relands: the first letters after the prefixes.
+    pub fn key(&self) -> String {
+        self.letters().take(TITLE_KEY_CHARS).collect()
     }
 
-    /// Whether both quote one title, though either may cut it short or add to it.
+    /// Whether both are the same title. A revert may cut the title that it quotes short, or add to it.
     pub fn is_same_change(&self, other: &Self) -> bool {
-        let is_quoted = self.wrapping.is_some() && self.stem().len() >= Self::STEM_CHARS;
+        let is_quoted = self.first_prefix.is_some() && self.key().len() >= TITLE_KEY_CHARS;
         let has_words = self.letters().next().is_some();
         has_words && self.letters().eq(other.letters())
             || is_quoted && self.letters().zip(other.letters()).all(|(a, b)| a == b)
     }
 
-    /// Digests of the words that tell this change from others, sorted. Ports' names are not among them.
-    pub fn subject(&self, layout: &Layout) -> Vec<u32> {
-        let text = self.core.to_lowercase();
+    /// Sorted digests of the title's words, without common words and the names of ports.
+    pub fn keywords(&self, layout: &Layout) -> Vec<u32> {
+        let text = self.text.to_lowercase();
         let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| {
             let is_port = || layout.ports.iter().any(|port| port.tags.iter().any(|tag| tag == word));
             word.contains(char::is_alphabetic) && !COMMON.split(' ').any(|common| common == *word) && !is_port()
         });
-        let mut subject: Vec<u32> = words.map(|word| digest(word.trim_end_matches('s')) as u32).collect();
-        subject.sort_unstable();
-        subject.dedup();
-        subject
+        let mut keywords: Vec<u32> = words.map(|word| digest(word.trim_end_matches('s')) as u32).collect();
+        keywords.sort_unstable();
+        keywords.dedup();
+        keywords
     }
 }
 

@@ -39,7 +39,7 @@ fn a_stub_in_a_large_file_is_seen() {
     let mut project = Project::new();
     project.add("Grow", &[IA32, X87, PPC], "jump", &"emit_padding();\n".repeat(400));
     let with = |path, lines: &str| (path, Some(project.text(path).replace("emit_call();", lines)));
-    let files = [with(IA32, &"check_stack(limit);\n".repeat(5)), with(X87, "UNIMPLEMENTED();")];
+    let files = [with(IA32, "check_stack(limit);"), with(X87, "UNIMPLEMENTED();")];
     let origin = project.commit("Check the stack", &files);
     assert_eq!(project.owed("x87"), [origin]);
 }
@@ -48,7 +48,8 @@ fn a_stub_in_a_large_file_is_seen() {
 fn a_debt_follows_files_that_move() {
     let mut project = Project::new();
     let origin = project.add("Mark frames", &[IA32], "enter", "mark_frame();");
-    let (ia32, x87) = ("src/gen/ia32/code-ia32.c", "src/gen/x87/code-x87.c");
+    let ia32 = "src/gen/ia32/code-ia32.c";
+    let x87 = "src/gen/x87/code-x87.c";
     project.commit("Move ia32", &[(ia32, Some(project.text(IA32))), (IA32, None)]);
     let later = project.add("Count calls", &[ia32], "call", "count_call();");
     project.commit("Move x87", &[(x87, Some(project.text(X87))), (X87, None)]);

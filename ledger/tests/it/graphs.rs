@@ -9,7 +9,8 @@ fn a_merge_of_old_commits_is_one_landing_and_each_is_owed_once() {
     let mut project = Project::new();
     let start = project.head;
     let main = project.commit("Write docs", &[("README", Some("A JIT\n".into()))]);
-    (project.head, project.time) = (start, 1_000);
+    project.head = start;
+    project.time = 1_000;
     let side = [project.add("One", &[IA32], "enter", "one();"), project.add("Two", &[IA32], "call", "two();")];
     let merged = project.text(IA32);
     project.head = Some(main);

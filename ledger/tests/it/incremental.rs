@@ -18,8 +18,11 @@ proptest! {
 
     #[test]
     fn updates_equal_a_full_scan(steps in prop::collection::vec((0..10, 0..100usize, any::<bool>()), 1..25)) {
-        let (mut project, config) = (Project::new(), config("branch = 'ppc'"));
-        let (mut upstream, mut fork, mut made) = (project.tip(), project.tip(), vec![project.tip()]);
+        let mut project = Project::new();
+        let config = config("branch = 'ppc'");
+        let mut upstream = project.tip();
+        let mut fork = project.tip();
+        let mut made = vec![project.tip()];
         let mut ledger = Ledger::new(&config);
         for (number, &(kind, pick, updates)) in steps.iter().enumerate() {
             let (earlier, function, line) = (made[pick % made.len()], FUNCTIONS[pick % 4], format!("step_{number}();"));
@@ -49,7 +52,8 @@ proptest! {
 #[test]
 fn only_a_rewrite_needs_a_rescan_and_an_identity_survives_it() {
     let mut project = Project::new();
-    let (start, mut ledger) = (project.head, project.scan());
+    let start = project.head;
+    let mut ledger = project.scan();
     let old = project.add("One\n\nChange-Id: I1234", &[IA32], "enter", "one();");
     assert!(ledger.is_incremental(&project.repo(), &old.into()).unwrap());
     ledger.update(&project.repo(), &old.into()).unwrap();

@@ -2,10 +2,10 @@
 
 mod closing;
 mod debts;
+mod discover;
 mod graphs;
 mod incremental;
 mod lists;
 mod project;
 mod reading;
 mod reverts;
-mod survey;

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use portbot_ledger::{Backend, Ledger, survey};
+use portbot_ledger::{Backend, Ledger, discover_backends};
 use portbot_model::LedgerState;
 use portbot_model::config::Config;
 use portbot_model::text::{count, one_line};
@@ -61,7 +61,7 @@ impl Args {
         }
         let repo = open_repo(&self.repo)?;
         let branch = self.rev.clone().or_else(|| repo.current_branch()).unwrap_or_else(|| "HEAD".to_owned());
-        let backends = survey(&repo, repo.resolve(&branch)?)?;
+        let backends = discover_backends(&repo, repo.resolve(&branch)?)?;
         let location = Path::new(&self.repo).canonicalize()?;
         let mut config = Config::default();
         config.project.name = project_name(&location);

@@ -1,0 +1,4 @@
+//! Works out which statements and tokens of two versions correspond.
+
+pub mod statements;
+pub mod tokens;

@@ -1,0 +1,131 @@
+//! Conflicts: the places in a draft that a person must finish, and how they are marked in the file.
+
+use portbot_model::text::one_line;
+
+use crate::draft::syntax::statement::{Statement, lines};
+
+const OPENING: &str = "<<<<<<< portbot:";
+
+/// Whether a file still has a draft's conflict markers.
+pub fn has_conflict_markers(file: &[u8]) -> bool {
+    lines(file).any(|line| line.starts_with(OPENING.as_bytes()))
+}
+
+/// Why a place needs a person.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Conflict {
+    #[error("the port has its own version of the code that changed")]
+    Diverged,
+    #[error("the port changed the same part of this statement differently")]
+    Clash,
+    #[error("this would delete code that only the port has")]
+    OwnCode,
+    #[error("the port never calls `{0}` with this many arguments")]
+    Arity(String),
+    #[error("this resembles a statement that the origin changed, and may need the same change")]
+    Lookalike,
+    #[error("the origin changed code that the port does not have, so nothing may be needed here")]
+    MissingCode,
+    #[error("the port has lines of its own next to this change, which may depend on it")]
+    OwnNeighbour,
+    #[error("the origin also edited {0} for this file, and the port may need the same edit")]
+    SharedFile(String),
+
+    #[error("the port has code of its own here, and the new code could go before or after it")]
+    Order,
+    #[error("the port seems to have some of this already")]
+    PartlyThere,
+    #[error("`{0}` is used by the sibling but not by the port")]
+    Foreign(String),
+    #[error("the translation of `{0}` is a guess")]
+    Guess(String),
+    #[error("the port still uses `{0}`, which the origin removed")]
+    RemovedName(String),
+    #[error("the braces no longer match")]
+    Unbalanced,
+    #[error("the port's file differs from its sibling's, and cannot be merged as text")]
+    NotText,
+    #[error("the origin deleted this file, but the port's version is mostly its own code")]
+    OwnFile,
+    #[error("{0} also changed, differently, and that change is not in this draft")]
+    NotApplied(String),
+    #[error("the port has no counterpart of the code that changed")]
+    NoCounterpart,
+    #[error("the origin changes no other port's files, so there is nothing to draft from")]
+    NoSibling,
+}
+
+/// One statement of the port's file, before and after the draft.
+#[derive(Debug, Clone)]
+pub struct Slot {
+    pub old: Option<Statement>,
+    pub new: Option<Statement>,
+    pub conflict: Option<Conflict>,
+}
+
+impl Slot {
+    pub fn kept(statement: &Statement) -> Self {
+        Self { old: Some(statement.clone()), new: Some(statement.clone()), conflict: None }
+    }
+
+    pub fn holds(&self, statement: &Statement) -> bool {
+        self.new.as_ref().is_some_and(|new| new.key == statement.key)
+    }
+
+    pub fn is_changed(&self) -> bool {
+        self.old.as_ref().map(|old| old.key) != self.new.as_ref().map(|new| new.key)
+    }
+
+    /// Records a conflict, unless there is one already: the first is usually the cause of later ones.
+    pub fn flag(&mut self, conflict: Conflict) {
+        self.conflict.get_or_insert(conflict);
+    }
+}
+
+/// Returns the file's text, and the line and the reason of each conflict.
+///
+/// A run of changes that has a conflict is written like a git conflict, with the port's lines above the best guess.
+/// Editors then offer to resolve it, and compilers reject it.
+pub fn render(slots: &[Slot], source: &str) -> (Vec<u8>, Vec<(usize, String)>) {
+    let (mut text, mut places) = (Vec::new(), Vec::new());
+    let is_untouched = |slot: &Slot| !slot.is_changed() && slot.conflict.is_none();
+    for run in slots.chunk_by(|a, b| is_untouched(a) == is_untouched(b)) {
+        let side = |pick: fn(&Slot) -> Option<&Statement>| {
+            run.iter()
+                .filter_map(pick)
+                .flat_map(|statement| [&statement.blank_lines[..], &statement.text])
+                .collect::<Vec<_>>()
+        };
+        let guess = side(|slot| slot.new.as_ref()).concat();
+        let mut reasons: Vec<String> = Vec::new();
+        for reason in run.iter().filter_map(|slot| slot.conflict.as_ref()).map(Conflict::to_string) {
+            if !reasons.contains(&reason) {
+                reasons.push(reason);
+            }
+        }
+        if reasons.is_empty() {
+            text.extend(guess);
+            continue;
+        }
+        let why = summary(&reasons);
+        let conflict_block = conflict_block(&why, &side(|slot| slot.old.as_ref()).concat(), &guess, source);
+        places.push((memchr::memchr_iter(b'\n', &text).count() + 1, why));
+        text.extend(conflict_block);
+    }
+    (text, places)
+}
+
+fn summary(reasons: &[String]) -> String {
+    const SHOWN: usize = 3;
+    match reasons.len().saturating_sub(SHOWN) {
+        0 => reasons.join("; "),
+        more => format!("{}; and {more} more", reasons[..SHOWN].join("; ")),
+    }
+}
+
+pub fn conflict_block(why: &str, old: &[u8], guess: &[u8], source: &str) -> Vec<u8> {
+    let source = one_line(source);
+    let opening = format!("{OPENING} {why}\n");
+    let closing = format!(">>>>>>> drafted from {source}\n");
+    [opening.as_bytes(), old, b"=======\n", guess, closing.as_bytes()].concat()
+}

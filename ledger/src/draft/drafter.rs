@@ -1,0 +1,147 @@
+//! Makes a draft: chooses the best sibling for each file, and collects the results.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use portbot_git::{Repo, patch};
+use portbot_model::Sha;
+use portbot_model::config::Config;
+
+use crate::draft::apply::FileResult;
+use crate::draft::conflicts::Conflict;
+use crate::draft::error::DraftError;
+use crate::draft::inputs::change::Changes;
+use crate::draft::inputs::context::Context;
+use crate::draft::inputs::plan::Plan;
+use crate::draft::message::message;
+use crate::draft::output::{Draft, DraftedFile, Place};
+use crate::draft::thresholds::{FALLBACK_SIBLING_SHARE, FOLLOWED_SIBLING_BONUS};
+
+/// Drafts `port`'s version of `origin` on top of `onto`.
+pub fn draft(repo: &Repo, config: &Config, origin: Sha, port: &str, onto: Sha) -> Result<Draft, DraftError> {
+    Context::new(repo, config, port, onto)?.draft(origin)
+}
+
+/// Drafts each origin on top of the one before. It stops after the first draft that has a conflict.
+pub fn series(repo: &Repo, config: &Config, origins: &[Sha], port: &str, onto: Sha) -> Result<Vec<Draft>, DraftError> {
+    let mut drafter = Context::new(repo, config, port, onto)?;
+    let mut drafts: Vec<Draft> = Vec::new();
+    for &origin in origins {
+        let draft = drafter.draft(origin)?;
+        drafter.files.apply(&draft.edits);
+        if !drafts.push_mut(draft).complete {
+            break;
+        }
+    }
+    Ok(drafts)
+}
+
+impl Context<'_> {
+    fn draft(&self, origin: Sha) -> Result<Draft, DraftError> {
+        let origin = self.repo.commit(origin)?;
+        let metadata = self.conventions.metadata(&origin.message);
+        let changes = self.changes(&origin)?;
+        let peer_ports = self.peer_ports(&origin, &metadata)?;
+        let plans = changes.siblings.iter().chain(&peer_ports).map(|change| self.plan(change));
+        let plans = plans.collect::<Result<Vec<_>, _>>()?;
+        let leaders = self.leaders(&plans);
+
+        let mut edits = Vec::new();
+        let mut files = Vec::new();
+        let mut places = Vec::new();
+        let skipped: BTreeSet<&str> = leaders.iter().flat_map(|plan| plan.unmatched.iter().copied()).collect();
+        for (plan, mapping, result) in self.choose(&plans, &leaders, &changes)? {
+            let Some(edit) = result.edit else { continue };
+            let path = edit.path().to_owned();
+            let place = |(line, why)| Place { file: Some(path.clone()), line: Some(line), why };
+            places.extend(result.places.into_iter().map(place));
+            let sibling = self.layout.ports[plan.change.sibling].name.clone();
+            let source = plan.mappings[mapping].edit.path().to_owned();
+            files.push(DraftedFile { path, sibling, source, commit: plan.change.commit });
+            edits.push(edit);
+        }
+        if edits.is_empty() && leaders.iter().all(|plan| plan.mappings.is_empty()) {
+            let conflict = if plans.is_empty() { Conflict::NoSibling } else { Conflict::NoCounterpart };
+            places.push(Place { file: None, line: None, why: conflict.to_string() });
+        }
+
+        let template = self.config.ports[self.port_name()].message.as_deref();
+        let message = message(template, self.port_name(), &origin, &metadata);
+        let time = origin.commit_time.max(self.onto.commit_time) / 1000;
+        let diff = patch::diff(&edits)?;
+        Ok(Draft {
+            origin: origin.sha,
+            port: self.port_name().to_owned(),
+            onto: self.onto.sha,
+            complete: places.is_empty(),
+            skipped: skipped.into_iter().map(str::to_owned).collect(),
+            patch: if edits.is_empty() { String::new() } else { patch::mail(&message, time, &diff) },
+            message,
+            places,
+            files,
+            diff,
+            edits,
+            time,
+        })
+    }
+
+    /// The plans that decide which files are owed: those of the siblings that the port follows, or else the most
+    /// similar one.
+    fn leaders<'p>(&self, plans: &'p [Plan<'p>]) -> Vec<&'p Plan<'p>> {
+        let follows = self.layout.ports[self.port].follows;
+        let followed: Vec<_> = plans.iter().filter(|plan| follows.contains(plan.change.sibling)).collect();
+        if followed.is_empty() {
+            return plans.iter().max_by(|a, b| a.similarity().total_cmp(&b.similarity())).into_iter().collect();
+        }
+        followed
+    }
+
+    /// For each owed file: the best plan, the file's index in that plan, and the result of applying it.
+    fn choose<'p>(
+        &self,
+        plans: &'p [Plan<'p>],
+        leaders: &[&Plan],
+        origin: &Changes,
+    ) -> Result<Vec<(&'p Plan<'p>, usize, FileResult)>, DraftError> {
+        let owed: BTreeSet<&str> =
+            leaders.iter().flat_map(|plan| &plan.mappings).map(|mapping| &mapping.path[..]).collect();
+        let mut results: BTreeMap<usize, Vec<FileResult>> = BTreeMap::new();
+        let mut chosen = Vec::new();
+        let mut taken = BTreeSet::new();
+        for path in owed {
+            let mut offers: Vec<_> =
+                (0..plans.len()).filter_map(|plan| Some((plan, plans[plan].mapping(path)?))).collect();
+            // A new file has no similarity of its own, so use the average of the plan's files.
+            let similarity = |&(plan, mapping): &(usize, usize)| match plans[plan].mappings[mapping].ours {
+                Some(_) => plans[plan].mappings[mapping].similarity,
+                None => plans[plan].similarity(),
+            };
+            let is_leader = |plan: usize| leaders.iter().any(|&leader| std::ptr::eq(leader.change, plans[plan].change));
+            let rank = |offer: &(usize, usize)| {
+                similarity(offer) + if is_leader(offer.0) { FOLLOWED_SIBLING_BONUS } else { 0.0 }
+            };
+            offers.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
+            let mut best: Option<(&Plan, usize, FileResult)> = None;
+            for &(plan, mapping) in
+                offers.iter().filter(|offer| rank(offer) >= FALLBACK_SIBLING_SHARE * rank(&offers[0]))
+            {
+                if let std::collections::btree_map::Entry::Vacant(slot) = results.entry(plan) {
+                    slot.insert(self.apply(&plans[plan], origin)?);
+                }
+                let result = &results[&plan][mapping];
+                let is_finished = result.places.is_empty();
+                if best.is_none() || (is_finished && result.edit.is_some()) {
+                    best = Some((&plans[plan], mapping, result.clone()));
+                }
+                if is_finished {
+                    break;
+                }
+            }
+            // If one sibling renames a file and another does not, edit the port's file only once.
+            let own_path = |(plan, mapping, _): &(&'p Plan, usize, FileResult)| {
+                plan.mappings[*mapping].ours.as_ref().map(|own| &own.0)
+            };
+            chosen.extend(best.filter(|best| own_path(best).is_none_or(|path| taken.insert(path))));
+        }
+        Ok(chosen)
+    }
+}

@@ -1,0 +1,7 @@
+//! Reads what a draft is made from: the origin, the siblings' changes and the port's files.
+
+pub mod change;
+pub mod context;
+pub mod origin;
+pub mod plan;
+pub mod port_files;

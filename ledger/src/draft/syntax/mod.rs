@@ -1,0 +1,5 @@
+//! Splits source files into statements and tokens, without knowing their language.
+
+pub mod source;
+pub mod statement;
+pub mod text;

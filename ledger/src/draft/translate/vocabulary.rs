@@ -1,0 +1,158 @@
+//! Counts the names that each backend uses, and reports a draft that uses the sibling's names or removed ones.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::draft::conflicts::{Conflict, Slot};
+use crate::draft::syntax::source::SourceFile;
+use crate::draft::syntax::statement::{Key, Statement, Token, TokenKind, key_of};
+use crate::draft::thresholds::FOREIGN_NAME_RATIO;
+
+/// How often each name occurs in code.
+#[derive(Debug, Default)]
+pub struct Vocabulary(HashMap<Key, u32>);
+
+impl Vocabulary {
+    pub fn of_files<'a>(sources: impl IntoIterator<Item = &'a SourceFile>) -> Self {
+        let mut vocabulary = Self::default();
+        sources.into_iter().for_each(|source| vocabulary.add(source));
+        vocabulary
+    }
+
+    pub fn add(&mut self, source: &SourceFile) {
+        for statement in &source.statements {
+            for name in statement.names() {
+                for key in [name.key].into_iter().chain(family(statement, name)).chain(signature(statement, name)) {
+                    *self.0.entry(key).or_default() += 1;
+                }
+            }
+        }
+    }
+
+    pub fn count(&self, name: Key) -> u32 {
+        self.0.get(&name).copied().unwrap_or(0)
+    }
+}
+
+/// A key that numbered names share: the same for `xmm0` and `xmm1`.
+fn family(statement: &Statement, name: &Token) -> Option<Key> {
+    let spelling = statement.spelling(name);
+    let stem = spelling.iter().rposition(|byte| !byte.is_ascii_digit())? + 1;
+    (stem < spelling.len()).then(|| !key_of(&spelling[..stem]))
+}
+
+/// A key for a callee together with its number of arguments.
+fn signature(statement: &Statement, name: &Token) -> Option<Key> {
+    let start = statement.tokens.partition_point(|token| token.span.start <= name.span.start);
+    let mut after = statement.tokens[start..].iter().filter(|token| token.kind != TokenKind::Comment);
+    after.next().filter(|token| token.is("("))?;
+    let (mut depth, mut arguments) = (0, 0);
+    for token in after {
+        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+        if depth < 0 {
+            break;
+        }
+        arguments = Key::max(arguments, 1) + Key::from(depth == 0 && token.is(","));
+    }
+    Some(name.key.rotate_left(17).wrapping_add(arguments))
+}
+
+pub struct NameCheck<'a> {
+    /// The sibling's names before the origin.
+    sibling: &'a Vocabulary,
+    port: &'a Vocabulary,
+    /// Whether a name is known to belong to no backend.
+    is_shared: &'a dyn Fn(&[u8]) -> bool,
+    /// The names that the draft declares.
+    declared: HashSet<Key>,
+    /// The names in the statements that it replaces.
+    replaced: HashSet<Key>,
+}
+
+impl<'a> NameCheck<'a> {
+    pub fn new<'s>(
+        sibling: &'a Vocabulary,
+        port: &'a Vocabulary,
+        is_shared: &'a dyn Fn(&[u8]) -> bool,
+        draft: impl Iterator<Item = &'s Slot>,
+    ) -> Self {
+        let (mut declared, mut replaced) = (HashSet::new(), HashSet::new());
+        for slot in draft.filter(|slot| slot.is_changed()) {
+            declared.extend(slot.new.iter().flat_map(declarations));
+            replaced.extend(slot.old.iter().flat_map(Statement::names).map(|name| name.key));
+        }
+        Self { sibling, port, is_shared, declared, replaced }
+    }
+
+    /// Reports a conflict for each new statement with a name, or a number of arguments, that only the sibling uses.
+    pub fn flag_foreign_names(&self, slots: &mut [Slot]) {
+        let is_siblings = |key| self.sibling.count(key) > FOREIGN_NAME_RATIO * self.port.count(key);
+        for slot in slots.iter_mut().filter(|slot| slot.is_changed()) {
+            let Some(statement) = &slot.new else { continue };
+            let foreign = statement.names().find(|name| {
+                (is_siblings(name.key) || family(statement, name).is_some_and(is_siblings))
+                    && !self.declared.contains(&name.key)
+                    && !self.replaced.contains(&name.key)
+                    && !is_scope(statement, name)
+                    && !(self.is_shared)(statement.spelling(name))
+            });
+            let miscalled = statement.names().find(|name| {
+                let is_new = |key| self.sibling.count(key) > 0 && self.port.count(key) == 0;
+                self.port.count(name.key) > 0
+                    && !self.declared.contains(&name.key)
+                    && signature(statement, name).is_some_and(is_new)
+            });
+            let spelled = |name| String::from_utf8_lossy(statement.spelling(name)).into_owned();
+            let miscalled = miscalled.map(|name| Conflict::Arity(spelled(name)));
+            slot.conflict = foreign.map(|name| Conflict::Foreign(spelled(name))).or(slot.conflict.take()).or(miscalled);
+        }
+    }
+}
+
+/// Whether a name is a nested namespace, like `b` in `a::b::c`. Such a name does not belong to one backend.
+fn is_scope(statement: &Statement, name: &Token) -> bool {
+    statement.text[..name.span.start].ends_with(b"::") && statement.text[name.span.end..].starts_with(b"::")
+}
+
+/// The variables and functions that a statement declares: names that follow a type.
+fn declarations(statement: &Statement) -> impl Iterator<Item = Key> {
+    let tokens = &statement.tokens;
+    let is_type = |token: &Token| {
+        token.kind == TokenKind::Operand && !["return", "new", "else", "case", "__"].iter().any(|word| token.is(word))
+    };
+    let is_list =
+        matches!(&tokens[..], [first, second, third, ..] if is_type(first) && second.is_name() && third.is(","));
+    let is_declared = move |&at: &usize| {
+        let before = &tokens[at - 1];
+        let is_assigned = tokens.get(at + 1).is_some_and(|next| next.is("="));
+        tokens[at].is_name() && (is_type(before) || is_list || (is_assigned && (before.is("*") || before.is(">"))))
+    };
+    (1..tokens.len()).filter(is_declared).map(|at| tokens[at].key)
+}
+
+/// Reports a conflict where a comment that names the sibling replaces one that names the port, since facts differ by
+/// CPU.
+pub fn flag_comments_about_sibling(slots: &mut [Slot], sibling_names: &[String], port_names: &[String]) {
+    let mentions = |statement: &Option<Statement>, names: &[String]| {
+        statement.iter().any(|statement| {
+            let mut words = statement.tokens.iter().filter(|token| token.kind == TokenKind::Comment);
+            words.any(|word| names.iter().any(|name| statement.spelling(word).eq_ignore_ascii_case(name.as_bytes())))
+        })
+    };
+    for run in slots.chunk_by_mut(|a, b| a.is_changed() && b.is_changed()).filter(|run| run[0].is_changed()) {
+        if run.iter().any(|slot| mentions(&slot.old, port_names)) {
+            let comments = run.iter_mut().filter(|slot| mentions(&slot.new, sibling_names));
+            comments.for_each(|slot| slot.flag(Conflict::Foreign(sibling_names[0].clone())));
+        }
+    }
+}
+
+/// Reports a conflict for each statement that still uses one of the `removed` names.
+pub fn flag_removed_names(slots: &mut [Slot], removed: &HashSet<Key>) {
+    for slot in slots {
+        let Some(statement) = &slot.new else { continue };
+        let found = statement.names().find(|name| removed.contains(&name.key));
+        if let Some(name) = found {
+            slot.flag(Conflict::RemovedName(String::from_utf8_lossy(statement.spelling(name)).into_owned()));
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! A compact summary of a change, used to recognise the same change in another port's file.
+
+use std::collections::BTreeSet;
+
+use crate::code::{CodeDiff, contains_text, identifiers, is_significant};
+use crate::hash::digest;
+use crate::ports::{ANY_PORT, Port};
+use crate::thresholds;
+
+/// Digests of the lines, the names and the functions in an edit.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Fingerprint {
+    added: Box<[u32]>,
+    removed: Box<[u32]>,
+    /// The identifiers that appear only on added lines, and those that appear only on removed lines.
+    added_names: Box<[u32]>,
+    removed_names: Box<[u32]>,
+    scopes: Box<[u32]>,
+    lines: usize,
+    /// Whether the origin itself adds a stub. If so, a stub in its port is expected.
+    pub has_stub: bool,
+}
+
+fn sorted(digests: impl Iterator<Item = u32>) -> Box<[u32]> {
+    BTreeSet::from_iter(digests).into_iter().collect()
+}
+
+fn shared(some: &[u32], all: &[u32]) -> usize {
+    some.iter().filter(|digest| all.binary_search(digest).is_ok()).count()
+}
+
+fn line_digest(port: &Port, line: &str) -> u32 {
+    let mut line = port.rename(line, |_| ANY_PORT.to_string());
+    line.retain(|c| !c.is_ascii_whitespace());
+    digest(line) as u32
+}
+
+fn long_names<'a>(lines: impl Iterator<Item = &'a String>) -> BTreeSet<&'a str> {
+    lines.flat_map(|line| identifiers(line)).filter(|name| name.len() >= thresholds::MIN_IDENTIFIER_BYTES).collect()
+}
+
+impl Fingerprint {
+    /// The fingerprint of a whole diff of one of `port`'s files.
+    pub fn of(edit: &CodeDiff, port: &Port) -> Self {
+        let lines = |lines: &mut dyn Iterator<Item = &String>| {
+            sorted(lines.filter(|line| is_significant(line)).map(|line| line_digest(port, line)))
+        };
+        let (added, removed) = (lines(&mut edit.added()), lines(&mut edit.removed()));
+        let only =
+            |these: &[u32], those: &[u32]| sorted(these.iter().copied().filter(|it| those.binary_search(it).is_err()));
+        let on_added_lines = long_names(edit.added());
+        let on_removed_lines = long_names(edit.removed());
+        Self {
+            added_names: sorted(on_added_lines.difference(&on_removed_lines).map(|name| digest(name) as u32)),
+            removed_names: sorted(on_removed_lines.difference(&on_added_lines).map(|name| digest(name) as u32)),
+            scopes: sorted(edit.hunks.iter().map(|hunk| digest(&hunk.scope) as u32)),
+            lines: edit.size(),
+            has_stub: false,
+            added: only(&added, &removed),
+            removed: only(&removed, &added),
+        }
+    }
+
+    /// Narrows the fingerprint of `edit`, a sibling's change from `old` to `new`, to what a port still has to do.
+    ///
+    /// An identifier counts only if it is new to the sibling's file and the port lacks it, or if it is gone from the
+    /// sibling's file and the port still has it. `own` says whether the port has an identifier.
+    pub fn owed(&self, edit: &CodeDiff, [old, new]: [&[u8]; 2], own: &dyn Fn(&str) -> bool) -> Self {
+        let on_added_lines = long_names(edit.added());
+        let on_removed_lines = long_names(edit.removed());
+        let introduced = on_added_lines
+            .difference(&on_removed_lines)
+            .take(thresholds::FINGERPRINT_SIZE)
+            .filter(|name| !contains_text(old, name) && !own(name));
+        let dropped = on_removed_lines
+            .difference(&on_added_lines)
+            .take(thresholds::FINGERPRINT_SIZE)
+            .filter(|name| !contains_text(new, name) && own(name));
+        let sample = |digests: &[u32]| digests[..digests.len().min(thresholds::FINGERPRINT_SIZE)].into();
+        Self {
+            added: sample(&self.added),
+            removed: sample(&self.removed),
+            added_names: sorted(introduced.map(|name| digest(name) as u32)),
+            removed_names: sorted(dropped.map(|name| digest(name) as u32)),
+            scopes: self.scopes.clone(),
+            ..*self
+        }
+    }
+
+    /// Whether `made`, a change to the port's file, repeats this one: nearly all of its lines, or all of its
+    /// identifiers.
+    pub fn is_made_by(&self, made: &Self) -> bool {
+        let lines = self.added.len() + self.removed.len();
+        let added = shared(&self.added, &made.added);
+        let same_lines = added + shared(&self.removed, &made.removed);
+        let by_lines = lines > 0
+            && thresholds::SAME_CHANGE_LINES.is_reached(same_lines, lines)
+            && thresholds::SAME_CHANGE_LINES.is_reached(added, self.added.len());
+        let identifiers = self.added_names.len() + self.removed_names.len();
+        let same_names =
+            shared(&self.added_names, &made.added_names) + shared(&self.removed_names, &made.removed_names);
+        by_lines || (identifiers > 0 && same_names == identifiers && self.is_covered_by(made))
+    }
+
+    /// Whether `made` is at least half as large as this change, and touches at least half of the same functions.
+    pub fn is_covered_by(&self, made: &Self) -> bool {
+        !self.scopes.is_empty()
+            && thresholds::HALF.is_reached(made.lines, self.lines)
+            && thresholds::HALF.is_reached(shared(&self.scopes, &made.scopes), self.scopes.len())
+    }
+
+    pub fn is_in(&self, scope: &Option<String>) -> bool {
+        self.scopes.contains(&(digest(scope) as u32))
+    }
+
+    /// Whether `later`, a change to the same file, removes every line that this one added. If this one only removed
+    /// lines, whether `later` restores them.
+    pub fn is_erased_by(&self, later: &Self) -> bool {
+        let restores = self.added.is_empty() && !self.removed.is_empty() && self.is_restored_by(later);
+        restores || (!self.added.is_empty() && shared(&self.added, &later.removed) == self.added.len())
+    }
+
+    /// Whether `other`, a change to another file, adds most of the lines that this one added.
+    pub fn is_moved_to(&self, other: &Self) -> bool {
+        thresholds::HALF.is_exceeded(shared(&self.added, &other.added), self.added.len())
+    }
+
+    /// Whether `later` adds back every line that this one removed.
+    pub fn is_restored_by(&self, later: &Self) -> bool {
+        shared(&self.removed, &later.added) == self.removed.len()
+    }
+
+    pub fn is_same_size(&self, other: &Self) -> bool {
+        self.lines == other.lines
+    }
+
+    /// Whether a `later` change to the same file touches the same function or the lines that this one added. It is
+    /// assumed to if either could not be read.
+    pub fn overlaps(&self, later: &Self) -> bool {
+        let is_unread = self.scopes.is_empty() || later.scopes.is_empty();
+        is_unread || shared(&self.scopes, &later.scopes) > 0 || shared(&self.added, &later.removed) > 0
+    }
+}

@@ -1,0 +1,66 @@
+//! Answers questions about the commits folded so far.
+
+use portbot_model::Sha;
+use portbot_model::text::count;
+
+use super::debts::{DebtPart, Need};
+use super::state::Fold;
+use crate::commits::CommitIndex;
+use crate::entry::Entry;
+use crate::ports::PortId;
+
+impl Fold {
+    pub fn entries(&self, port: PortId) -> impl Iterator<Item = &Entry> {
+        self.debts.get(&port).into_iter().flat_map(|debts| debts.by_origin.values()).map(|debt| &debt.entry)
+    }
+
+    pub fn entry(&self, port: PortId, origin: Sha) -> Option<&Entry> {
+        Some(&self.debts.get(&port)?.get(self.history.index(origin)?)?.entry)
+    }
+
+    /// The origins in `among` that come before `origin`, and whose entries touch the same code as its entry.
+    pub fn overlapping(&self, port: PortId, origin: Sha, among: impl Iterator<Item = Sha>) -> Vec<Sha> {
+        let (Some(debts), Some(origin)) = (self.debts.get(&port), self.history.index(origin)) else {
+            return Vec::new();
+        };
+        let parts = debts.get(origin).map_or(&[][..], |debt| &debt.parts);
+        let overlaps = |earlier: &DebtPart| {
+            let is_whole = earlier.need == Need::Create;
+            parts.iter().any(|part| {
+                part.path_key.name == earlier.path_key.name
+                    && (is_whole || earlier.fingerprint.overlaps(&part.fingerprint))
+            })
+        };
+        let earlier = among.filter_map(|sha| self.history.index(sha)).filter(|&index| index < origin);
+        let mut found: Vec<CommitIndex> =
+            earlier.filter(|&index| debts.get(index).is_some_and(|debt| debt.parts.iter().any(overlaps))).collect();
+        found.sort_unstable();
+        found.into_iter().map(|index| self.history[index].sha).collect()
+    }
+
+    /// Whether porting `origin` only edits existing files, and does not add, move or delete any.
+    pub fn owes_changes_only(&self, port: PortId, origin: Sha) -> bool {
+        let origin = self.history.index(origin).filter(|origin| self.file_set_changes.binary_search(origin).is_err());
+        let debt = origin.and_then(|origin| self.debts.get(&port)?.get(origin));
+        let is_change = |part: &DebtPart| matches!(part.need, Need::Change | Need::ReplaceStub);
+        debt.is_some_and(|debt| !debt.parts.is_empty() && debt.parts.iter().all(is_change))
+    }
+
+    pub fn is_reverted(&self, sha: Sha) -> bool {
+        self.history.index(sha).is_some_and(|index| self.chains.is_reverted(index))
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let missing = self.incomplete.first().map(|first| {
+            let commits = count(self.incomplete.len(), "commit");
+            let first = first.short();
+            format!("the repository lacks content for {commits}, starting at {first}, so their changes were judged by file name only; use a full clone")
+        });
+        let absent = self.debts.iter().filter(|(_, debts)| debts.since.is_none()).map(|(&port, _)| port);
+        let is_all_absent = !self.debts.is_empty()
+            && absent.count() == self.debts.len()
+            && self.touched.iter().all(|ports| ports.is_empty());
+        let unmatched = is_all_absent.then(|| "no commit has a file of any port; check each port's `files`".to_owned());
+        missing.into_iter().chain(unmatched).collect()
+    }
+}

@@ -1,0 +1,125 @@
+//! Everything that the fold remembers from one commit to the next.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use portbot_git::TreeId;
+use portbot_model::{LedgerState, Sha};
+
+use super::chains::Chains;
+use super::commit::CurrentCommit;
+use super::debts::{Debt, PortDebts};
+use super::files::Files;
+use super::settings::Settings;
+use crate::commits::{CommitIndex, History};
+use crate::entry::{Confidence, Entry, Problem};
+use crate::message::Reference;
+use crate::ports::{PortId, PortSet};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Fold {
+    pub settings: Arc<Settings>,
+    pub history: History,
+    pub problems: Vec<Problem>,
+    /// For each commit, the ports whose files it changed.
+    pub(super) touched: Vec<PortSet>,
+    /// The last landing that wrote, moved or deleted a file of any port.
+    pub last_backend_change: u32,
+    /// The commits that added, moved or deleted a file of any port, in order.
+    pub(super) file_set_changes: Vec<CommitIndex>,
+    pub(super) files: Files,
+    /// The entries of each port that this fold tracks.
+    pub(super) debts: BTreeMap<PortId, PortDebts>,
+    pub(super) chains: Chains,
+    /// For each commit that closed debts: the port and the origin of each.
+    pub(super) ported_origins: HashMap<CommitIndex, Vec<(PortId, CommitIndex)>>,
+    /// Links in both directions between origins and the commits that say they port them, for any port.
+    pub(super) port_links: HashMap<CommitIndex, Vec<CommitIndex>>,
+    /// Commits that port an origin which has not landed yet, by a digest of their reference to it.
+    pub(super) early_ports: HashMap<u64, Vec<(CommitIndex, PortSet, Reference)>>,
+    pub(super) last_landing: Option<(Sha, TreeId)>,
+    /// The commits for which the repository lacks a file or a folder.
+    pub(super) incomplete: Vec<Sha>,
+}
+
+impl Fold {
+    pub fn new(settings: Arc<Settings>, ports: PortSet) -> Self {
+        Self {
+            settings,
+            history: History::default(),
+            problems: Vec::new(),
+            touched: Vec::new(),
+            last_backend_change: 0,
+            file_set_changes: Vec::new(),
+            files: Files::default(),
+            debts: ports.iter().map(|port| (port, PortDebts::default())).collect(),
+            chains: Chains::default(),
+            ported_origins: HashMap::new(),
+            port_links: HashMap::new(),
+            early_ports: HashMap::new(),
+            last_landing: None,
+            incomplete: Vec::new(),
+        }
+    }
+
+    /// A new entry with no files. The caller must set its state.
+    pub(super) fn new_debt(&self, port: PortId, origin: CommitIndex) -> Debt {
+        let commit = &self.history[origin];
+        let entry = Entry {
+            origin: commit.sha,
+            position: commit.position,
+            port: self.settings.layout.ports[port].name.clone(),
+            state: LedgerState::Moot,
+            reason: String::new(),
+            confidence: Confidence::Low,
+            files: Vec::new(),
+            history: Vec::new(),
+            ported_by: Vec::new(),
+            fixed_by: Vec::new(),
+            suggested: Vec::new(),
+            chain: self.chains.before(origin).iter().map(|&earlier| self.history[earlier].sha).collect(),
+            review_url: commit.review_url.as_deref().map(str::to_owned),
+        };
+        Debt { entry, parts: Vec::new(), keywords: Vec::new(), class: None }
+    }
+
+    /// The entry for `origin`. If there is none, this adds a moot one, so that commits which cite `origin` can be
+    /// listed.
+    pub(super) fn debt_or_insert(
+        &mut self,
+        current: &CurrentCommit<'_>,
+        port: PortId,
+        origin: CommitIndex,
+    ) -> &mut Debt {
+        if self.debts[&port].get(origin).is_none() {
+            let new_debt = self.new_debt(port, origin);
+            self.debts_mut(port).insert(origin, new_debt);
+            let reason = format!("Nothing was owed for it, but {} refers to it.", current.sha.short());
+            self.set_state(current, port, origin, LedgerState::Moot, Confidence::Medium, reason);
+        }
+        self.debts_mut(port).get_mut(origin).expect("it was there, or has just been made")
+    }
+
+    pub(super) fn debts_mut(&mut self, port: PortId) -> &mut PortDebts {
+        self.debts.get_mut(&port).expect("only ports with a book are judged")
+    }
+
+    /// The ports among `ports` that this fold tracks.
+    pub(super) fn tracked(&self, ports: PortSet) -> PortSet {
+        ports & self.debts.keys().copied().collect()
+    }
+
+    pub(super) fn set_state(
+        &mut self,
+        current: &CurrentCommit<'_>,
+        port: PortId,
+        origin: CommitIndex,
+        state: LedgerState,
+        confidence: Confidence,
+        reason: String,
+    ) {
+        if let Some(debts) = self.debts.get_mut(&port) {
+            debts.set_state(origin, &self.history[current.index], state, confidence, reason);
+        }
+    }
+}
