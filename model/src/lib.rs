@@ -7,14 +7,11 @@ pub mod api;
 pub mod config;
 mod sha;
 pub mod text;
+mod time;
 
 pub use sha::{ParseShaError, Sha};
-pub use words::{LedgerState, Outcome, Purpose, Status, UnknownWord};
-
-/// Milliseconds since the Unix epoch.
-pub type Millis = i64;
-
-pub const DAY_MS: Millis = 24 * 3600 * 1000;
+pub use time::{DAY_MS, Millis};
+pub use words::{EventKind, LedgerState, Outcome, Purpose, Status, UnknownWord};
 
 #[doc(hidden)]
 pub mod macro_support {

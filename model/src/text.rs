@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+/// The Jaro-Winkler similarity from which a word is taken for a misspelling of another.
+const MIN_TYPO_SIMILARITY: f64 = 0.78;
+
 /// Reads a user's file as text: UTF-8, or UTF-16 where a byte-order mark says so.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
@@ -9,25 +12,13 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 /// Replaces every control character, so that text can neither move a terminal's cursor nor span lines.
 pub fn one_line(text: &str) -> String {
-    if is_plain(text) {
-        return text.to_owned();
-    }
-    text.chars().map(|c| if c.is_whitespace() { ' ' } else { visible(c) }).collect()
+    let is_line_break_or_tab = |c: char| matches!(c, '\t'..='\r' | '\u{85}' | '\u{2028}' | '\u{2029}');
+    text.chars().map(|c| if is_line_break_or_tab(c) { ' ' } else { visible(c) }).collect()
 }
 
 /// Like [`one_line`], but keeps line breaks and tabs.
 pub fn printable(text: &str) -> String {
-    let mut kept = String::with_capacity(text.len());
-    for line in text.split_inclusive('\n') {
-        if is_plain(line.trim_end_matches('\n')) {
-            kept.push_str(line);
-        } else {
-            kept.extend(
-                line.chars().filter(|&c| c != '\r').map(|c| if matches!(c, '\n' | '\t') { c } else { visible(c) }),
-            );
-        }
-    }
-    kept
+    text.chars().filter(|&c| c != '\r').map(|c| if matches!(c, '\n' | '\t') { c } else { visible(c) }).collect()
 }
 
 /// Whether it is all printable ASCII. With no early exit, the compiler checks many bytes at once.
@@ -42,7 +33,7 @@ fn visible(c: char) -> char {
 
 /// Cuts text to at most `limit` characters, ending it with an ellipsis if any were lost.
 pub fn truncate(text: &str, limit: usize) -> Cow<'_, str> {
-    if text.len() <= limit || text.chars().nth(limit).is_none() {
+    if text.chars().nth(limit).is_none() {
         return Cow::Borrowed(text);
     }
     Cow::Owned(text.chars().take(limit.saturating_sub(1)).chain(['…']).collect())
@@ -54,7 +45,7 @@ pub fn count(number: impl std::fmt::Display, noun: &str) -> String {
     format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
 }
 
-/// A length of time, to the one unit that matters: "37 hours", "5 days".
+/// A length of time in one unit, such as "37 hours" or "5 days".
 pub fn span(millis: crate::Millis) -> String {
     const UNITS: [(&str, i64); 4] = [("year", 365 * 86_400), ("day", 86_400), ("hour", 3600), ("minute", 60)];
     let seconds = millis.max(0) / 1000;
@@ -62,14 +53,14 @@ pub fn span(millis: crate::Millis) -> String {
     count(seconds / size, unit)
 }
 
-/// The candidate that `word` is most likely a slip for, if any is near.
+/// The candidate that `word` is most likely a misspelling of, if any is close.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
     let scored = candidates.into_iter().map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase()), name));
-    scored.filter(|(score, _)| *score >= 0.78).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+    scored.filter(|(score, _)| *score >= MIN_TYPO_SIMILARITY).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
 }
 
-/// The cure for an unknown name: the likely one, or else all of them.
+/// A hint for an unknown name: the closest candidate, or else a list of all of them.
 pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let candidates: Vec<&str> = candidates.into_iter().collect();
     match closest(word, candidates.iter().copied()) {
@@ -92,6 +83,7 @@ mod tests {
     #[test]
     fn escapes_and_nul_become_visible() {
         assert_eq!(one_line("a\x1b[2J\0\nb"), "a\u{fffd}[2J\u{fffd} b");
+        assert_eq!(one_line("a\u{a0}b\u{2028}c"), "a\u{a0}b c");
         assert_eq!(printable("a\r\n\tb\x07"), "a\n\tb\u{fffd}");
     }
 

@@ -1,4 +1,4 @@
-//! The closed vocabularies, each spelt one way in JSON, TOML, the database and the CLI.
+//! Enums that are spelt the same way in JSON, TOML, the database and the CLI.
 
 use crate::text::closest;
 
@@ -68,7 +68,7 @@ macro_rules! words {
     };
 }
 
-/// Flags join their parts with `-` and JSON fields with `_`, so people write a word's parts either way.
+/// Whether `text` is `word`, ignoring letter case and the difference between `-` and `_`.
 pub fn spells(text: &str, word: &str) -> bool {
     let plain = |byte: u8| if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() };
     text.trim().bytes().map(plain).eq(word.bytes().map(plain))
@@ -91,7 +91,7 @@ impl std::fmt::Display for UnknownWord {
 }
 
 words! {
-    /// What became of one test. A test that did not run has no outcome.
+    /// The result of one test. A test that did not run has no outcome.
     Outcome {
         Pass = "pass",
         Fail = "fail",
@@ -108,12 +108,12 @@ words! {
 }
 
 impl Outcome {
-    /// Whether this outcome turns a run red.
+    /// Whether this outcome makes a run fail.
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Fail | Self::Crash | Self::Timeout)
     }
 
-    /// Orders outcomes so that, of two results for one test, the greater hides nothing.
+    /// Ranks outcomes from best to worst. Of two results for one test, the worse is kept.
     pub fn severity(self) -> u8 {
         match self {
             Self::Skip => 0,
@@ -129,14 +129,14 @@ impl Outcome {
 }
 
 words! {
-    /// What became of a whole run.
+    /// The result of a whole run.
     Status {
         Pass = "pass",
         Fail = "fail",
         /// Nothing failed, but a report was cut short or empty.
         Incomplete = "incomplete",
         BuildError = "build_error",
-        /// The machinery failed, which says nothing about the commit.
+        /// The worker or its tools failed, which says nothing about the commit.
         Infra = "infra",
     }
 }
@@ -145,7 +145,7 @@ words! {
     /// Why a job was queued.
     Purpose {
         History = "history",
-        /// Runs a result again, from a clean build, before it is believed.
+        /// Repeats a result on a clean build, to confirm it.
         Confirm = "confirm",
         Bisect = "bisect",
         /// Runs disabled tests to see whether they pass by now.
@@ -158,6 +158,20 @@ words! {
 words! {
     /// What git alone says about an origin commit and a port.
     LedgerState { Open = "open", Ported = "ported", Moot = "moot" }
+}
+
+words! {
+    /// What an event is about.
+    EventKind {
+        BranchMoved = "branch.moved",
+        JobsQueued = "jobs.queued",
+        JobStarted = "job.started",
+        JobFinished = "job.finished",
+        TaskOpened = "task.opened",
+        TaskChanged = "task.changed",
+        TaskClosed = "task.closed",
+        DraftReady = "draft.ready",
+    }
 }
 
 #[cfg(test)]

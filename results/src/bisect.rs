@@ -1,15 +1,17 @@
-//! Chooses the commits to run next, between two that are known to differ.
+//! Chooses the commits to test next, between a good one and a bad one.
 //!
-//! It keeps no state: the caller works out the bounds afresh from all the results, so their order cannot matter.
+//! It keeps no state. The caller recomputes the bounds from all the results, so their order of arrival does not matter.
 
 use std::ops::Range;
 
-/// A landing that was run, but says nothing either way.
+use crate::thresholds::BISECT_LOOKAHEAD;
+
+/// A landing that was run but is neither good nor bad, as with `git bisect skip`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Unjudged {
+pub struct SkippedLanding {
     pub landing: u32,
-    /// Stands for the error that was in the way, if the commit had one.
-    pub obstacle: Option<u64>,
+    /// A digest of the error that prevented a result, if there was one.
+    pub error: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,24 +21,24 @@ pub struct Candidate {
     pub depth: u8,
 }
 
-/// How many steps are offered at once, so that idle workers can run ahead.
-const DEPTHS: u8 = 3;
-
-/// The landings of `between` that are worth running, the most telling first. None are left when the search is over.
+/// The landings in `between` that are worth running, most useful first. It is empty when the search is over.
 ///
-/// `unjudged` is in order of landing. A gap between two landings with the same obstacle is taken to share it.
-pub fn candidates(between: Range<u32>, unjudged: &[Unjudged]) -> Vec<Candidate> {
-    let (mut gaps, mut start, mut before) = (Vec::new(), between.start, None);
-    for blocked in unjudged.iter().filter(|blocked| between.contains(&blocked.landing)) {
-        if before.is_none() || before != blocked.obstacle {
+/// `skipped` must be sorted by landing. The landings between two that have the same error are assumed to have it too.
+pub fn candidates(between: Range<u32>, skipped: &[SkippedLanding]) -> Vec<Candidate> {
+    let mut gaps = Vec::new();
+    let mut start = between.start;
+    let mut before = None;
+    for blocked in skipped.iter().filter(|blocked| between.contains(&blocked.landing)) {
+        if before.is_none() || before != blocked.error {
             gaps.push(start..blocked.landing);
         }
-        (start, before) = (blocked.landing + 1, blocked.obstacle);
+        start = blocked.landing + 1;
+        before = blocked.error;
     }
     gaps.push(start..between.end);
 
     let mut candidates = Vec::new();
-    for depth in 0..DEPTHS {
+    for depth in 0..BISECT_LOOKAHEAD {
         for _ in 0..1 << depth {
             let Some(widest) = gaps.iter_mut().filter(|gap| gap.start < gap.end).max_by_key(|gap| gap.len()) else {
                 return candidates;
@@ -54,9 +56,9 @@ pub fn candidates(between: Range<u32>, unjudged: &[Unjudged]) -> Vec<Candidate> 
 mod tests {
     use super::*;
 
-    fn landings(between: Range<u32>, unjudged: &[(u32, Option<u64>)]) -> Vec<u32> {
-        let unjudged: Vec<_> = unjudged.iter().map(|&(landing, obstacle)| Unjudged { landing, obstacle }).collect();
-        candidates(between, &unjudged).iter().map(|candidate| candidate.landing).collect()
+    fn landings(between: Range<u32>, skipped: &[(u32, Option<u64>)]) -> Vec<u32> {
+        let skipped: Vec<_> = skipped.iter().map(|&(landing, error)| SkippedLanding { landing, error }).collect();
+        candidates(between, &skipped).iter().map(|candidate| candidate.landing).collect()
     }
 
     #[test]
@@ -66,7 +68,7 @@ mod tests {
     }
 
     #[test]
-    fn a_stretch_with_one_obstacle_is_passed_over() {
+    fn a_range_with_one_error_is_skipped() {
         assert_eq!(landings(1..10, &[(1, Some(7)), (8, Some(7))]), [9]);
         assert_eq!(landings(1..4, &[(1, Some(7)), (3, Some(8))]), [2]);
         assert_eq!(landings(1..4, &[(1, None), (3, None)]), [2]);

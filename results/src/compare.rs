@@ -1,4 +1,4 @@
-//! Lays two outputs of a test side by side, so that only what matters differs.
+//! Compares two outputs of a test line by line, ignoring addresses, times, colours and spacing.
 
 use std::sync::LazyLock;
 
@@ -9,7 +9,7 @@ use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use crate::mask::mask;
 
-/// Later lines are left out. Two outputs with nothing in common take time by the square of this.
+/// Later lines are not compared, since the time taken can grow with the square of this.
 pub const MAX_LINES: usize = 5000;
 const MAX_LINE_CHARS: usize = 2000;
 
@@ -23,7 +23,7 @@ fn lines(output: &str) -> Vec<ComparedLine> {
     (1..).zip(output.lines().take(MAX_LINES)).map(line).collect()
 }
 
-/// Every line of both. Colours, and the blanks that align columns of different widths, make no difference.
+/// Pairs up the lines of both outputs, and marks the pairs that differ.
 pub fn side_by_side(this: &str, other: &str) -> Vec<ComparedRow> {
     let (this, other) = (lines(this), lines(other));
     let words = |line: &ComparedLine| line.masked.split_whitespace().collect::<Vec<_>>().join(" ");

@@ -6,3 +6,4 @@ pub mod lists;
 mod mask;
 pub mod regress;
 pub mod report;
+mod thresholds;

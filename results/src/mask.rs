@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-/// A hexadecimal number with fewer digits than this, leading zeros aside, is taken for a value.
-const ADDRESS_DIGITS: usize = 5;
+use crate::thresholds::MIN_ADDRESS_DIGITS;
 
 static VARYING: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?xi-u)
@@ -23,12 +22,13 @@ static VARYING: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Replaces addresses with `<address>`, times with `<time>`, and thread and process ids with `<id>`.
 ///
-/// Small hexadecimal values stay, without their padding, so that 32-bit and 64-bit targets agree. Lines stay in place.
+/// Small hexadecimal values are kept but lose their leading zeros, so that 32-bit and 64-bit targets agree. No line is
+/// added or removed.
 pub fn mask(text: &str) -> String {
-    VARYING.replace_all(text, stand_in).into_owned()
+    VARYING.replace_all(text, replacement).into_owned()
 }
 
-fn stand_in(found: &Captures<'_>) -> String {
+fn replacement(found: &Captures<'_>) -> String {
     if let Some(label) = found.name("label") {
         return format!("{}<id>", label.as_str());
     }
@@ -42,7 +42,7 @@ fn stand_in(found: &Captures<'_>) -> String {
     match digits.trim_start_matches('0') {
         _ if is_decimal => digits.to_owned(),
         "" => "0x0".to_owned(),
-        value if value.len() < ADDRESS_DIGITS => format!("0x{}", value.to_lowercase()),
+        value if value.len() < MIN_ADDRESS_DIGITS => format!("0x{}", value.to_lowercase()),
         _ => "<address>".to_owned(),
     }
 }

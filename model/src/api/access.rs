@@ -24,7 +24,7 @@ impl Role {
     }
 }
 
-/// Who the server takes the caller for.
+/// Who the caller is authenticated as.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Identity {
     pub name: String,
@@ -33,7 +33,7 @@ pub struct Identity {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Token {
-    /// Verdicts are signed with it.
+    /// Recorded as the author of verdicts.
     pub name: String,
     pub roles: Vec<Role>,
     pub created_at: Millis,

@@ -5,29 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Cell, Task, TaskState};
-use crate::{Millis, Sha};
-
-/// Enough of a commit to list it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct CommitInfo {
-    pub hash: Sha,
-    pub position: Option<u64>,
-    /// The first-parent depth of the commit that brought it in.
-    pub landing: u32,
-    pub title: String,
-    pub author: String,
-    pub time: Millis,
-    /// It is no longer on the branch, as after a force push.
-    pub dropped: bool,
-}
-
-impl CommitInfo {
-    /// `r34571`, or the short hash of a commit without a position.
-    pub fn label(&self) -> String {
-        self.position.map_or_else(|| self.hash.short(), |position| format!("r{position}"))
-    }
-}
+use super::{Cell, CommitInfo, Task, TaskState};
+use crate::Sha;
 
 /// One landing, with its results and its port tasks.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

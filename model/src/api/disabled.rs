@@ -12,7 +12,7 @@ pub struct DisabledFilter {
     pub target: Option<String>,
     /// Words that the test's id, its reason or its bug must have.
     pub q: Option<String>,
-    /// Only the rules that some other architecture is free of.
+    /// Only the rules that do not apply to every architecture.
     pub specific: Option<bool>,
 }
 
@@ -34,7 +34,7 @@ pub struct DisabledRule {
     /// The commit that added it.
     pub since: Option<CommitInfo>,
     pub age_ms: Option<Millis>,
-    /// Some other architecture is free of it.
+    /// It does not apply to every architecture.
     pub specific: bool,
     /// The project's other targets on which it holds.
     pub also_on: Vec<String>,
@@ -44,7 +44,7 @@ pub struct DisabledRule {
     pub task: Option<i64>,
 }
 
-/// What came of running a rule's tests in spite of it.
+/// The result of running a rule's tests although they are disabled.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Trial {
     /// The worst outcome of the latest run.
@@ -52,7 +52,7 @@ pub struct Trial {
     pub job: i64,
     pub at: Millis,
     pub passes_in_a_row: u32,
-    /// So many open a `re-enable` task.
+    /// How many passes in a row open a `re-enable` task.
     pub passes_needed: u32,
 }
 
@@ -61,7 +61,7 @@ pub struct Trial {
 pub struct DisabledSummary {
     pub target: String,
     pub rules: u32,
-    /// Of `rules`, those that some other architecture is free of.
+    /// Of `rules`, those that do not apply to every architecture.
     pub specific: u32,
     /// Of `rules`, those whose tests have passed often enough to be enabled.
     pub passing: u32,

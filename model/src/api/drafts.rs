@@ -13,7 +13,7 @@ words! {
         Trying = "trying",
         /// Complete, but no target could try it.
         Untested = "untested",
-        /// Complete, but its try did not pass, or mended nothing of what the origin broke.
+        /// Complete, but its try failed, or fixed nothing that the origin broke.
         Failing = "failing",
         /// A person must finish it.
         Unfinished = "unfinished",
@@ -51,7 +51,7 @@ pub struct Draft {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct DraftContent {
     pub message: String,
-    /// What is left for a person.
+    /// The conflicts that a person must resolve.
     pub places: Vec<DraftPlace>,
     /// A mail for `git am`.
     pub patch: String,

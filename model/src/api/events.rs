@@ -1,22 +1,9 @@
-//! What the event stream and the webhooks tell.
+//! The messages of the event stream and the webhooks.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::Millis;
-
-words! {
-    EventKind {
-        BranchMoved = "branch.moved",
-        JobsQueued = "jobs.queued",
-        JobStarted = "job.started",
-        JobFinished = "job.finished",
-        TaskOpened = "task.opened",
-        TaskChanged = "task.changed",
-        TaskClosed = "task.closed",
-        DraftReady = "draft.ready",
-    }
-}
+use crate::{EventKind, Millis};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Event {

@@ -13,12 +13,12 @@ words! {
 }
 
 words! {
-    /// How a lease came to its end.
+    /// How a lease ended.
     Ending {
         Finished = "finished",
-        /// The worker reported trouble with the machinery.
+        /// The worker reported a failure of its own tools or machine.
         Infra = "infra",
-        /// The worker went quiet.
+        /// The worker missed its heartbeats.
         Expired = "expired",
         /// The worker gave the job back.
         Released = "released",
@@ -69,7 +69,7 @@ pub struct Job {
     pub state: JobState,
     /// The tests that it is limited to, if any.
     pub only: Vec<String>,
-    /// Chose the rotating variants. Null where all of them run.
+    /// The number that chose which rotating variants run. Null if all of them run.
     pub seed: Option<u64>,
     pub created_at: Millis,
     pub run: Option<Run>,

@@ -1,4 +1,4 @@
-//! Projects, and how each port and target stands.
+//! Projects, and the status of each port and target.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -64,7 +64,7 @@ pub struct TargetSummary {
     pub running: u32,
     /// The live workers that can serve it.
     pub workers: u32,
-    /// Why its results do not speak for the tip: no worker serves it, the tip's job ended as `infra`, or it is far behind.
+    /// Why its latest result is out of date: no worker serves it, the tip's job ended as `infra`, or it is far behind.
     pub stale: Option<String>,
     /// The tip has passed on it. This is the field for a status check.
     pub green: bool,

@@ -26,7 +26,7 @@ words! {
 
 words! {
     RegressionState {
-        /// Seen, and being run again before it is believed.
+        /// It has failed, and is being run again to confirm that.
         Confirming = "confirming",
         Bisecting = "bisecting",
         /// The search is over, and it still fails.
@@ -48,7 +48,8 @@ impl RegressionState {
 /// The failures that began together on one target.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Regression {
-    /// Names one of its failures. It can change as results arrive, but an earlier one still finds the regression.
+    /// Identifies it by one of its failures. It can change as results arrive, but an earlier id still finds the
+    /// regression.
     pub id: String,
     pub project: String,
     pub target: String,
@@ -57,9 +58,9 @@ pub struct Regression {
     pub title: String,
     /// What is known of its start and its end, in a sentence or two.
     pub reason: String,
-    /// Its own task. It has none while it is unconfirmed, or put down to a port.
+    /// Its own task. It has none while it is unconfirmed, or if a missing port is its cause.
     pub task: Option<i64>,
-    /// The port task that it is put down to.
+    /// The task of the missing port that causes it.
     pub port_task: Option<i64>,
     /// It was seen again on a clean build. Uploaded results cannot be confirmed.
     pub confirmed: bool,
@@ -143,7 +144,7 @@ pub struct FlakyTest {
     pub runs: u32,
     /// `failures` over `runs`.
     pub rate: f64,
-    /// If not, a stale build tree may be the cause, and not the test.
+    /// If false, the cause may be a stale build tree and not the test.
     pub failed_on_clean_build: bool,
     pub last_commit: CommitInfo,
     pub last_job: i64,
@@ -153,11 +154,11 @@ pub struct FlakyTest {
 #[into_params(parameter_in = Query)]
 pub struct RegressionFilter {
     pub target: Option<String>,
-    /// Take in those that have ended.
+    /// Include those that have ended.
     pub all: Option<bool>,
     /// Only those that are specific to their target.
     pub only_here: Option<bool>,
-    /// Only those of this task, be it their own or a port task. It takes in those that have ended.
+    /// Only those of this task, which is either their own or a port task. Those that have ended are included.
     pub task: Option<i64>,
     /// Words in the title or in a test's id.
     pub q: Option<String>,
@@ -177,7 +178,7 @@ pub struct FlakyFilter {
 pub struct Retry {
     /// A position or a hash. Each target's tip unless set.
     pub commit: Option<String>,
-    /// All that build the commit unless set.
+    /// By default, all the targets that build the commit.
     pub targets: Vec<String>,
     /// Tests as `suite/name`, or suites. Everything unless set.
     pub tests: Vec<String>,

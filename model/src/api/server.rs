@@ -6,7 +6,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::Offer;
 use crate::Millis;
 
-/// The projects that a reload touched. The others went on as they were.
+/// The projects that a reload affected.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Reloaded {
     pub added: Vec<String>,
@@ -48,6 +48,6 @@ pub struct QueueFilter {
 pub struct QueueDepth {
     pub queued: u32,
     pub running: u32,
-    /// Both together: the slots that could be kept busy, and so the figure to scale workers on.
+    /// The sum of both. Use this number to scale workers.
     pub unfinished: u32,
 }

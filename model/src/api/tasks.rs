@@ -29,7 +29,7 @@ impl TaskState {
 }
 
 words! {
-    /// Which tasks to list. `open` takes in the claimed ones and those in review.
+    /// Which tasks to list. `open` includes those that are claimed or in review.
     StateFilter {
         Open = "open",
         Unclaimed = "unclaimed",
@@ -81,9 +81,9 @@ pub struct Task {
     pub review_url: Option<String>,
     /// Earlier open tasks that touch the same code.
     pub blocked_by: Vec<i64>,
-    /// The targets that are broken for want of this port. Such a task comes first.
+    /// The targets that fail because this port is missing. Such a task is listed first.
     pub breaks: Vec<String>,
-    /// How the draft that the server keeps for it stands.
+    /// The state of its draft.
     pub draft: Option<DraftState>,
 }
 
@@ -119,11 +119,11 @@ pub struct OwedFile {
     pub path: String,
 }
 
-/// One thing that happened to a task: a commit's doing, or a person's.
+/// One event in a task's timeline, caused by a commit or by a person.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Moment {
     pub at: Millis,
-    /// A verdict's action, or the state that a commit brought.
+    /// A verdict's action, or the state that a commit caused.
     pub what: String,
     pub actor: Option<String>,
     pub text: String,

@@ -58,7 +58,7 @@ pub struct TestHistoryQuery {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct TestHistory {
     pub test: String,
-    /// The same on every page, but for those that only this page has.
+    /// The same on every page, plus any that only this page's commits have.
     pub columns: Vec<TestColumn>,
     /// The commits that have a run, newest first.
     pub items: Vec<TestHistoryRow>,
@@ -66,7 +66,7 @@ pub struct TestHistory {
     pub next: Option<String>,
 }
 
-/// How a test stands on one target under one variant.
+/// A test's status on one target under one variant.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct TestColumn {
     pub target: String,
@@ -93,11 +93,11 @@ pub struct TestMark {
     pub outcome: Outcome,
     /// Why it failed.
     pub detail: String,
-    /// The report names failures only, and this pass is taken from its silence.
+    /// The pass is inferred: the report names only failures, and does not name this test.
     pub assumed: bool,
 }
 
-/// Which two outputs of a test to compare. Whatever is left out is chosen: a failure, against the nearest pass.
+/// Which two outputs of a test to compare. By default, a failure and the nearest pass.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct ComparisonQuery {
@@ -133,7 +133,7 @@ pub struct ComparedOutput {
     pub truncated: bool,
 }
 
-/// A line of each output. One side is null where the other has a line more.
+/// A line of each output. One side is null where the other has an extra line.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct ComparedRow {
     pub differs: bool,

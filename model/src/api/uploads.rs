@@ -17,7 +17,7 @@ pub struct UploadPlace {
     /// A hash or a position.
     pub commit: String,
     pub target: String,
-    /// Tells a new run of the same commit from more of the old one. A CI's build number will do.
+    /// Distinguishes a new run of the same commit from more parts of the old one. Use the CI's build number.
     pub attempt: Option<String>,
     /// `2/5` for the second of five uploads. The run is incomplete until all of them have come.
     pub part: Option<String>,

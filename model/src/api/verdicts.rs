@@ -12,7 +12,7 @@ pub const MAX_TASKS_PER_VERDICT: usize = 10_000;
 words! {
     /// What a person can say about a task.
     Action {
-        /// It is owed, whatever the ledger foresaw.
+        /// It is owed, whatever the ledger says.
         File = "file",
         Claim = "claim",
         Release = "release",

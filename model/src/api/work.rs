@@ -27,11 +27,11 @@ pub struct WantedTarget {
     pub target: Target,
     /// Whether any of its steps runs in the sandbox.
     pub sandbox: bool,
-    /// Folders that the sandbox shows read-only beside the system's own.
+    /// Folders that the sandbox shows read-only, in addition to the system's.
     pub readable: Vec<String>,
     #[serde(default)]
     pub bounds: Bounds,
-    /// The steps, whose surroundings a worker's check copies.
+    /// The steps. A worker runs its check with the same settings.
     pub prepare: Option<Step>,
     pub build: Option<Step>,
     #[serde(default)]
@@ -48,7 +48,8 @@ impl WantedTarget {
     /// What a machine must be able to do to follow a plan.
     pub fn of(project: &str, plan: &Plan) -> Self {
         let Plan { target, prepare, build, suites, readable, bounds, .. } = plan.clone();
-        let (project, tests) = (project.to_owned(), suites.into_iter().map(|suite| suite.step).collect());
+        let project = project.to_owned();
+        let tests = suites.into_iter().map(|suite| suite.step).collect();
         let mut wanted = Self { project, target, sandbox: false, readable, bounds, prepare, build, tests };
         let sandbox = wanted.steps().any(|step| step.sandbox);
         wanted.sandbox = sandbox;
@@ -71,7 +72,7 @@ impl WantedTarget {
 pub struct Offer {
     pub project: String,
     pub target: String,
-    /// Why it cannot serve the target, and the cure. It is handed jobs only where this is absent.
+    /// Why it cannot serve the target, and how to fix that. It gets the target's jobs only if this is absent.
     pub problem: Option<String>,
 }
 
@@ -98,7 +99,7 @@ pub struct Lease {
     pub patch: Option<String>,
     /// An admin lets the patch choose submodules, and run with the network in the steps that have it.
     pub allow_network: bool,
-    /// Build from nothing, in place of the tree that the last job left.
+    /// Make a clean build, and do not reuse the tree that the last job left.
     pub clean: bool,
     /// If not empty, a suite with a list runs only these, each `suite/name`. A probe runs them though disabled.
     pub only: Vec<String>,
@@ -109,7 +110,7 @@ pub struct Lease {
     pub ttl: Interval,
 }
 
-/// A stretch of a log, in bytes.
+/// A byte range of a log.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct LogSpan {
     pub start: u64,
@@ -160,15 +161,15 @@ pub struct StepResult {
     pub log: LogSpan,
 }
 
-/// A worker's last word on a lease. With the status `infra`, the job goes back to the queue.
+/// A worker's final report for a lease. With the status `infra`, the job goes back to the queue.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct RunReport {
     pub status: Status,
-    /// Why the build failed, the report is incomplete or the machinery broke. Empty otherwise.
+    /// Why the build failed, the report is incomplete or the worker failed. Empty otherwise.
     pub reason: String,
     /// The versions of the compilers and the emulator, and a digest of their files, on one line.
     pub fingerprint: String,
-    /// Whether the build began from nothing.
+    /// Whether it was a clean build.
     pub clean: bool,
     pub steps: Vec<StepResult>,
     pub tests: Vec<TestResult>,
@@ -178,7 +179,7 @@ pub struct RunReport {
 }
 
 impl RunReport {
-    /// For a job that the machinery kept from running.
+    /// The report for a job that the worker could not run.
     pub fn infra(reason: String) -> Self {
         let (fingerprint, steps, tests, failures_only) = Default::default();
         Self { status: Status::Infra, reason, fingerprint, clean: false, steps, tests, failures_only }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Config, Interval, Mistake};
+use super::units::Interval;
 
 words! {
     ListFormat { V8Status = "v8-status", ProblemList = "problemlist" }
@@ -42,14 +42,4 @@ impl Default for ProbesConfig {
     fn default() -> Self {
         Self { enabled: true, every: Interval::seconds(6 * 3600), passes: 3 }
     }
-}
-
-pub(super) fn check(config: &Config) -> Result<(), Mistake> {
-    for (index, list) in config.lists.iter().enumerate() {
-        Mistake::check_globs(["lists", &index.to_string(), "files"], &list.files)?;
-    }
-    if !(2..=100).contains(&config.probes.passes) {
-        return Err(Mistake::new(["probes", "passes"], "`passes` is out of range", "give a number from 2 to 100"));
-    }
-    Ok(())
 }

@@ -6,7 +6,12 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use super::{Bounds, Config, Interval, LinePatterns, ListConfig, ReportFormat, StepConfig, SuiteConfig, Target};
+use super::bounds::Bounds;
+use super::lists::ListConfig;
+use super::project::Config;
+use super::steps::{LinePatterns, ReportFormat, StepConfig, SuiteConfig};
+use super::targets::Target;
+use super::units::Interval;
 
 const BUILD_TIMEOUT: Interval = Interval::seconds(2 * 3600);
 const SUITE_TIMEOUT: Interval = Interval::seconds(3600);
@@ -21,7 +26,7 @@ pub struct Plan {
     pub build: Option<Step>,
     pub suites: Vec<Suite>,
     pub lists: Vec<ListConfig>,
-    /// Folders that the sandbox shows read-only beside the system's own.
+    /// Folders that the sandbox shows read-only, in addition to the system's.
     pub readable: Vec<String>,
     #[serde(default, skip_serializing_if = "Bounds::are_unset")]
     pub bounds: Bounds,
@@ -69,7 +74,7 @@ impl Plan {
         hex::encode(&Sha256::digest(json)[..8])
     }
 
-    /// Leaves out the rotating variants whose turn it is not. The same seed always makes the same choice.
+    /// Drops the rotating variants that do not run for this seed. The same seed always gives the same choice.
     pub fn rotate(&mut self, seed: u64) {
         let all = self.suites.clone();
         for suite in &mut self.suites {
@@ -82,7 +87,7 @@ impl Plan {
             });
         }
         self.suites.retain(|suite| !suite.variants.is_empty());
-        // A commit that ran no test would pass.
+        // Keep at least one variant, or the commit would pass without running a test.
         if let Some(mut first) = all.into_iter().next().filter(|_| self.suites.is_empty()) {
             first.variants = vec![first.variants.swap_remove((seed % first.variants.len() as u64) as usize)];
             self.suites.push(first);

@@ -1,14 +1,11 @@
-//! `[ports.*]` and `[history]`: the backends, and how the project's commit messages read.
+//! `[ports.*]` and `[history]`: the backends, and the conventions of the project's commit messages.
 
 use serde::{Deserialize, Serialize};
-
-use super::{Config, Mistake};
-use crate::text::suggest;
 
 /// The most ports that one project can have.
 pub const MAX_PORTS: usize = 64;
 
-/// What a port's `message` can say about the origin. `message` is its whole message, indented.
+/// The fields of a port's `message` template. `message` is the origin's whole message, indented.
 pub const MESSAGE_FIELDS: &[&str] = &["title", "hash", "short", "position", "message", "bug"];
 
 /// A `[ports.NAME]` table.
@@ -54,7 +51,7 @@ pub struct HistoryConfig {
     pub bug: Option<String>,
     /// Captures a bug id where a message refers to another commit by it.
     pub bug_citation: Option<String>,
-    /// Matches a line of code that only stands in for work still to do.
+    /// Matches a placeholder for code that is not written yet, such as `UNIMPLEMENTED()`.
     pub stub: String,
 }
 
@@ -68,59 +65,4 @@ impl Default for HistoryConfig {
             stub: r"(?i-u)unimplemented|not[ _]?(?:yet[ _]?)?implemented|\bNYI\b|\btodo!".to_owned(),
         }
     }
-}
-
-fn check_history(history: &HistoryConfig) -> Result<(), Mistake> {
-    Mistake::check_regex(["history", "stub"], &history.stub)?;
-    let capturing = [
-        ("position", Some(&history.position)),
-        ("review", Some(&history.review)),
-        ("bug", history.bug.as_ref()),
-        ("bug_citation", history.bug_citation.as_ref()),
-    ];
-    for (field, pattern) in capturing {
-        let key = ["history", field];
-        if pattern.map(|pattern| Mistake::check_regex(key, pattern)).transpose()?.is_some_and(|r| r.captures_len() < 2)
-        {
-            let cure = "put the part to keep in parentheses, as in '^Revision: ([0-9]+)'";
-            return Err(Mistake::new(key, format!("`{field}` captures nothing"), cure));
-        }
-    }
-    Ok(())
-}
-
-/// The first `{word}` in a template that is not one of its fields.
-fn unknown_field(template: &str) -> Option<&str> {
-    let mut fields = template.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
-    fields.find(|field| field.chars().all(char::is_alphabetic) && !MESSAGE_FIELDS.contains(field))
-}
-
-pub(super) fn check(config: &Config) -> Result<(), Mistake> {
-    check_history(&config.history)?;
-    if let Some(name) = config.ports.keys().nth(MAX_PORTS) {
-        return Err(Mistake::new(["ports", name], "too many ports", format!("a project can have {MAX_PORTS}")));
-    }
-    for (name, port) in &config.ports {
-        let key = |field| ["ports", name.as_str(), field];
-        if port.files.is_empty() {
-            let cure = format!("say which are its own, as in files = [\"src/**/{name}/**\"]");
-            return Err(Mistake::new(key("files"), format!("port `{name}` has no files"), cure));
-        }
-        Mistake::check_globs(key("files"), &port.files)?;
-        Mistake::check_globs(key("ignore"), &port.ignore)?;
-        for (field, words) in [("names", &port.names), ("tags", &port.tags)] {
-            if let Some(word) = words.iter().find(|word| word.trim().is_empty() || word.contains('/')) {
-                return Err(Mistake::new(key(field), format!("`{word}` is not a word"), "write it as in \"ppc_64\""));
-            }
-        }
-        if let Some(field) = port.message.as_deref().and_then(unknown_field) {
-            let cure = suggest(field, MESSAGE_FIELDS.iter().copied());
-            return Err(Mistake::new(key("message"), format!("a message has no field `{field}`"), cure));
-        }
-        Mistake::check_names(key("follows"), "port", &port.follows, config.ports.keys())?;
-        if port.follows.contains(name) {
-            return Err(Mistake::new(key("follows"), format!("port `{name}` follows itself"), "name other ports only"));
-        }
-    }
-    Ok(())
 }

@@ -7,7 +7,9 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Config, Mistake, mistakes};
+use super::problem::ConfigProblem;
+use super::project::Config;
+use super::validate;
 use crate::text::{decode, printable, suggest};
 
 pub const MAX_CONFIG_BYTES: usize = 1 << 20;
@@ -35,21 +37,22 @@ impl Config {
         let mut table = DeTable::parse(&text).map_err(|error| source.explain_toml(&error))?;
         lower_keys(table.get_mut(), false);
         let mut config = deserialize(table.clone()).map_err(|error| source.explain_toml(&error))?;
-        let explain =
-            |mistake: Mistake| source.explain(locate(table.get_ref(), &mistake.key), &mistake.problem, &mistake.cure);
+        let explain = |problem: ConfigProblem| {
+            source.explain(locate(table.get_ref(), &problem.key), &problem.message, &problem.hint)
+        };
         if let Some(name) = &config.project.preset {
             let mut merged = preset_table(name).map_err(explain)?;
             overlay(merged.get_mut(), table.get_ref().clone());
             config = deserialize(merged).map_err(|error| source.explain_toml(&error))?;
         }
-        mistakes::check(&config).map_err(explain)?;
+        validate::check(&config).map_err(explain)?;
         Ok(config)
     }
 
     /// A preset on its own, for commands that are given the repository separately.
     pub fn preset(name: &str) -> Result<Self, ConfigError> {
         let table =
-            preset_table(name).map_err(|slip| ConfigError(format!("error: {}; {}", slip.problem, slip.cure)))?;
+            preset_table(name).map_err(|error| ConfigError(format!("error: {}; {}", error.message, error.hint)))?;
         let mut config = deserialize(table).expect("a test reads every preset");
         config.project.name = name.to_lowercase();
         Ok(config)
@@ -60,15 +63,15 @@ fn deserialize(table: Spanned<DeTable<'_>>) -> Result<Config, toml::de::Error> {
     Config::deserialize(toml::de::Deserializer::from(table))
 }
 
-fn preset_table(name: &str) -> Result<Spanned<DeTable<'static>>, Mistake> {
+fn preset_table(name: &str) -> Result<Spanned<DeTable<'static>>, ConfigProblem> {
     let (_, text) = PRESETS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).ok_or_else(|| {
-        let cure = suggest(name, PRESETS.iter().map(|(name, _)| *name));
-        Mistake::new(["project", "preset"], format!("there is no preset `{name}`"), cure)
+        let hint = suggest(name, PRESETS.iter().map(|(name, _)| *name));
+        ConfigProblem::new(["project", "preset"], format!("there is no preset `{name}`"), hint)
     })?;
     Ok(DeTable::parse(text).expect("a test reads every preset"))
 }
 
-/// Lays the user's keys over a preset's: tables merge, and anything else is replaced.
+/// Merges the user's keys into a preset's. Tables are merged, and any other value is replaced.
 fn overlay<'a>(base: &mut DeTable<'a>, own: DeTable<'a>) {
     for (key, value) in own {
         match (base.get_mut(&key).map(Spanned::get_mut), value.get_ref()) {
@@ -82,7 +85,8 @@ fn lower_keys(table: &mut DeTable<'_>, holds_names: bool) {
     let keys: Vec<String> = table.keys().map(|key| key.get_ref().to_string()).collect();
     for (mut key, mut value) in std::mem::take(table) {
         let lower = key.get_ref().to_lowercase();
-        // Of two keys that differ only in case, one stays as it is and is reported, rather than lost.
+        // If two keys differ only in case, leave both as they are, so that one is reported as unknown and not silently
+        // lost.
         let is_only_spelling = keys.iter().filter(|other| other.eq_ignore_ascii_case(&lower)).count() == 1;
         let child_holds_names = !holds_names && NAME_TABLES.contains(&lower.as_str());
         if !holds_names && is_only_spelling {
@@ -131,11 +135,11 @@ impl Source<'_> {
         }
     }
 
-    fn explain(&self, span: Option<Range<usize>>, problem: &str, cure: &str) -> ConfigError {
+    fn explain(&self, span: Option<Range<usize>>, problem: &str, hint: &str) -> ConfigError {
         let span = span.filter(|span| self.text.get(span.clone()).is_some()).unwrap_or(0..0);
         let snippet = Snippet::source(self.text).path(self.path).annotation(AnnotationKind::Primary.span(span));
         let mut report = Level::ERROR.primary_title(problem).element(snippet);
-        for line in cure.lines() {
+        for line in hint.lines() {
             report = report.element(Level::HELP.message(line));
         }
         ConfigError(printable(&Renderer::plain().render(&[report])))

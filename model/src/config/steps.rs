@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Interval, Size};
+use super::units::{Interval, Size};
 
 /// `[prepare]` or `[build]`.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -69,7 +69,7 @@ pub struct LinePatterns {
     pub pass: Option<String>,
     pub fail: Option<String>,
     pub skip: Option<String>,
-    /// The suite's last words. If it is set and never seen, the report is incomplete.
+    /// The line that ends the suite's output. If it is set and never seen, the report is incomplete.
     pub end: Option<String>,
 }
 
@@ -85,7 +85,7 @@ impl LinePatterns {
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct VariantConfig {
-    /// Reaches the suite's commands as `$FLAGS`.
+    /// Passed to the suite's commands as `$FLAGS`.
     pub flags: String,
     pub env: BTreeMap<String, String>,
     /// Targets that do not run this variant.

@@ -5,8 +5,6 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Config;
-
 /// A `[targets.NAME]` table. What it leaves out comes from the built-in target that it is based on.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -27,7 +25,7 @@ pub struct TargetConfig {
     pub conditions: BTreeMap<String, String>,
 }
 
-/// A target with every part settled.
+/// A target with all defaults filled in.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Target {
     pub name: String,
@@ -49,7 +47,7 @@ struct BuiltIn {
     triple: &'static str,
     cflags: &'static str,
     qemu: &'static str,
-    /// The ports that it belongs to when none has its own name, the likeliest first.
+    /// The ports that it may belong to if no port has its name, most likely first.
     ports: &'static [&'static str],
 }
 
@@ -73,14 +71,14 @@ fn built_in(name: &str) -> Option<BuiltIn> {
 }
 
 impl Target {
-    /// A built-in target as it comes.
+    /// A built-in target with no overrides.
     pub fn built_in(name: &str) -> Option<Self> {
         built_in(name).map(|_| TargetConfig::default().resolve(name, |_| false))
     }
 }
 
 impl TargetConfig {
-    fn resolve(&self, name: &str, is_port: impl Fn(&str) -> bool) -> Target {
+    pub(super) fn resolve(&self, name: &str, is_port: impl Fn(&str) -> bool) -> Target {
         let arch = self.base.as_deref().unwrap_or(name).to_lowercase();
         let base = built_in(&arch);
         let tool = |tool: &str, native: &str| match &base {
@@ -107,11 +105,5 @@ impl TargetConfig {
             conditions: self.conditions.clone(),
             arch,
         }
-    }
-}
-
-impl Config {
-    pub fn target(&self, name: &str) -> Option<Target> {
-        Some(self.targets.get(name)?.resolve(name, |port| self.ports.contains_key(port)))
     }
 }

@@ -73,10 +73,10 @@ fn ordinary_files_read_like_clean_ones() {
 }
 
 #[test]
-fn mistakes_name_the_line_and_the_cure() {
+fn mistakes_name_the_line_and_a_fix() {
     assert_refused("brnach = \"main\"", 4, "did you mean `branch`?");
     assert_refused("preset = \"hotspt\"", 4, "did you mean `hotspot`?");
-    assert_refused("[drafts]\npush_ref = \"refs/heads/{origin}\"", 5, "neither a ref for each draft nor a review");
+    assert_refused("[drafts]\npush_ref = \"refs/heads/{origin}\"", 5, "a separate ref for each draft");
     assert_refused(
         "[targets.x87]\n[targets.arm]\n[[tests]]\nname = \"a\"\nrun = \"a\"\ntargets = [\"arm\"]",
         4,
@@ -87,7 +87,7 @@ fn mistakes_name_the_line_and_the_cure() {
     assert_refused("[build]\ntimeout = \"1m\"", 4, "[build] needs `run`");
     assert_refused(&BODY.replace("[\"ia32\"]", "[\"ia23\"]"), 10, "did you mean `ia32`?");
     assert_refused("[[tests]]\nname = \"a\"\nrun = \"a\"\npatterns.fail = \"(\"", 7, "unclosed group");
-    assert_refused("[ports.\"../x\"]\nfiles = [\"a\"]", 4, "cannot be a name");
+    assert_refused("[ports.\"../x\"]\nfiles = [\"a\"]", 4, "is not a valid name");
 }
 
 #[test]

@@ -1,13 +1,13 @@
-//! The flags of a V8 build, under the names that `.status` files of any age use for them.
+//! The flags of a V8 build, under the names that old and new `.status` files use for them.
 
 use std::collections::BTreeMap;
 
 use portbot_model::text::decode;
 use serde_json::Value;
 
-use super::ListError;
+use super::diagnostic::ListError;
 
-/// Keys from before 2023 whose name in conditions is more than the key without its prefix.
+/// Build keys from before 2023 that conditions call by another name. Other keys only lose their prefix.
 const RENAMED: &[(&str, &str)] = &[
     ("is_cfi", "cfi_vptr"),
     ("is_debug", "debugging_features"),
@@ -21,7 +21,7 @@ const RENAMED: &[(&str, &str)] = &[
 const NEGATED: &[(&str, &str)] =
     &[("i18n", "no_i18n"), ("js_shared_memory", "no_js_shared_memory"), ("v8_use_snapshot", "no_snap")];
 
-/// What a build says of itself. The default says nothing, and so stands for a stock build.
+/// The flags in a build's `v8_build_config.json`. The default has none, and so describes a stock build.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct BuildFlags(BTreeMap<String, String>);
 
@@ -52,7 +52,7 @@ impl BuildFlags {
         Ok(flags)
     }
 
-    /// Adds the names that V8's runner works out from the others.
+    /// Adds the flags that V8's runner derives from the others.
     fn derive(&mut self) {
         for (name, negation) in NEGATED {
             if self.get(name).is_some() {

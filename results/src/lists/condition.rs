@@ -2,9 +2,12 @@
 
 use portbot_model::text::{closest, truncate};
 
+use super::diagnostic::Diagnostic;
+use super::platform::Platform;
 use super::tokens::{Kind, Tokens};
-use super::{MAX_CONDITION_DEPTH, Platform, Remark};
 
+/// A condition that nests deeper is refused.
+const MAX_CONDITION_DEPTH: usize = 32;
 const SYSTEMS: &[&str] = &[
     "linux", "macos", "windows", "aix", "android", "ios", "zos", "fuchsia", "freebsd", "openbsd", "netbsd", "solaris",
 ];
@@ -26,7 +29,7 @@ pub(super) struct Term {
 }
 
 impl Term {
-    /// A name with no value stands for itself.
+    /// The value of a name. An unknown name, such as `ia32`, is its own value.
     fn value<'a>(&'a self, platform: &'a Platform) -> &'a str {
         platform.get(&self.text).filter(|_| !self.quoted).unwrap_or(&self.text)
     }
@@ -44,7 +47,7 @@ impl Term {
         if self.text == "variant" && !self.quoted {
             return platform.has_variant(&other.text);
         }
-        // A value such as `android` can share its name with a flag, so the plain spelling counts too.
+        // A value such as `android` can also be the name of a flag, so compare with its literal text too.
         let value = self.value(platform);
         value.eq_ignore_ascii_case(other.value(platform)) || value.eq_ignore_ascii_case(&other.text)
     }
@@ -56,13 +59,13 @@ fn truth(word: &str) -> Option<bool> {
 }
 
 impl Condition {
-    pub fn parse(text: &str, line: usize) -> Result<Self, Remark> {
+    pub fn parse(text: &str, line: usize) -> Result<Self, Diagnostic> {
         let read = || {
             let mut tokens = Tokens::new(text, line)?;
             let condition = any(&mut tokens, 0)?;
             if tokens.next.kind == Kind::End { Ok(condition) } else { Err(tokens.unexpected("`and` or `or`")) }
         };
-        read().map_err(|error| Remark {
+        read().map_err(|error| Diagnostic {
             line,
             message: format!("in the condition `{}`: {}", truncate(text, 80), error.message),
         })
@@ -78,7 +81,7 @@ impl Condition {
         }
     }
 
-    /// Whether nothing but the architecture decides it.
+    /// Whether it depends only on the architecture.
     pub fn is_about_arch(&self) -> bool {
         match self {
             Self::Flag(_) => false,
@@ -123,7 +126,7 @@ impl Condition {
     }
 }
 
-fn any(tokens: &mut Tokens, depth: usize) -> Result<Condition, Remark> {
+fn any(tokens: &mut Tokens, depth: usize) -> Result<Condition, Diagnostic> {
     let mut alternatives = Vec::new();
     loop {
         let mut parts = vec![single(tokens, depth)?];
@@ -137,9 +140,9 @@ fn any(tokens: &mut Tokens, depth: usize) -> Result<Condition, Remark> {
     }
 }
 
-fn single(tokens: &mut Tokens, depth: usize) -> Result<Condition, Remark> {
+fn single(tokens: &mut Tokens, depth: usize) -> Result<Condition, Diagnostic> {
     if depth > MAX_CONDITION_DEPTH {
-        return Err(Remark {
+        return Err(Diagnostic {
             line: tokens.next.line,
             message: format!("it nests deeper than {MAX_CONDITION_DEPTH} levels"),
         });
@@ -152,10 +155,10 @@ fn single(tokens: &mut Tokens, depth: usize) -> Result<Condition, Remark> {
         return tokens.require(")").map(|_| inner);
     }
     let left = term(tokens)?;
-    let negated = tokens.sees("!=") || tokens.sees("not");
+    let negated = tokens.next_is("!=") || tokens.next_is("not");
     let others = if tokens.eat("==")? || tokens.eat("!=")? {
         vec![term(tokens)?]
-    } else if tokens.eat("not")? || tokens.sees("in") {
+    } else if tokens.eat("not")? || tokens.next_is("in") {
         tokens.require("in")?;
         terms(tokens)?
     } else {
@@ -165,7 +168,7 @@ fn single(tokens: &mut Tokens, depth: usize) -> Result<Condition, Remark> {
     Ok(if negated { Condition::Not(Box::new(comparison)) } else { comparison })
 }
 
-fn terms(tokens: &mut Tokens) -> Result<Vec<Term>, Remark> {
+fn terms(tokens: &mut Tokens) -> Result<Vec<Term>, Diagnostic> {
     let close = if tokens.eat("[")? { "]" } else { tokens.require("(").map(|_| ")")? };
     let mut terms = Vec::new();
     while !tokens.eat(close)? {
@@ -175,8 +178,8 @@ fn terms(tokens: &mut Tokens) -> Result<Vec<Term>, Remark> {
     Ok(terms)
 }
 
-fn term(tokens: &mut Tokens) -> Result<Term, Remark> {
-    if tokens.next.kind == Kind::Word && !["and", "or", "not", "in"].iter().any(|keyword| tokens.sees(keyword)) {
+fn term(tokens: &mut Tokens) -> Result<Term, Diagnostic> {
+    if tokens.next.kind == Kind::Word && !["and", "or", "not", "in"].iter().any(|keyword| tokens.next_is(keyword)) {
         return Ok(Term { text: tokens.take()?.text.to_owned(), quoted: false });
     }
     Ok(Term { text: tokens.string("a name")?.0, quoted: true })

@@ -1,16 +1,21 @@
 //! Disables or enables one test on one architecture, keeping every other byte of the list.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use portbot_model::config::ListConfig;
 use portbot_model::text::{decode, one_line};
 
+use super::diagnostic::ListError;
+use super::expectations::Expectations;
+use super::list::{Body, List};
+use super::platform::Platform;
 use super::problem_list::{Machine, SYSTEMS};
-use super::{Body, Expect, Expectations, List, ListError, Platform, Rule, lines, status_edit};
+use super::rule::{Expect, Rule};
+use super::status_edit;
+use super::text::Splice;
 
-/// Each round of an edit settles one rule.
+/// Several rules can disable one test, and each round of editing removes one.
 const MAX_ROUNDS: usize = 50;
 
 /// What to do to a test.
@@ -24,9 +29,11 @@ pub enum Change<'a> {
 pub enum EditError {
     #[error(transparent)]
     Unreadable(#[from] ListError),
-    #[error("`{0}` cannot be written into this list; give it without blanks, control characters or a leading sign")]
+    #[error(
+        "`{0}` cannot be written into this list; it must not be empty, contain spaces or control characters, or start with `#` or a bracket"
+    )]
     Unwritable(String),
-    #[error("{file} is about `{prefix}*`, not about `{test}`")]
+    #[error("{file} covers only `{prefix}*`, and not `{test}`")]
     OtherSuite { test: String, file: String, prefix: String },
     #[error("`{}` is already skipped on this target, by {}:{}", .0.test, .0.file, .0.line)]
     AlreadySkipped(Box<Rule>),
@@ -38,29 +45,7 @@ pub enum EditError {
     Unverified(String),
 }
 
-/// Replaces a range of a list's text.
-pub(super) struct Splice {
-    range: Range<usize>,
-    text: String,
-}
-
-impl Splice {
-    pub fn insert(at: usize, text: impl Into<String>) -> Self {
-        Self::replace(at..at, text)
-    }
-
-    pub fn replace(range: Range<usize>, text: impl Into<String>) -> Self {
-        Self { range, text: text.into() }
-    }
-}
-
-/// The line break that the text uses.
-pub(super) fn line_break(text: &str) -> &'static str {
-    let first = lines(text).next().map_or("", |(_, line)| line);
-    ["\r\n", "\r"].into_iter().find(|end| first.ends_with(end)).unwrap_or("\n")
-}
-
-/// Returns the list's new bytes, after reading them back to prove that no other test or architecture changed.
+/// Returns the list's new bytes. It parses them again to check that nothing changed for another test or architecture.
 ///
 /// `test` is spelt as in [`Rule::test`].
 pub fn edit(
@@ -99,7 +84,8 @@ pub fn edit(
     check_words(&original, pattern, change)?;
 
     let unverified = || EditError::Unverified(file.to_owned());
-    let (mut list, mut bytes) = (original.clone(), bytes.to_vec());
+    let mut list = original.clone();
+    let mut bytes = bytes.to_vec();
     for _ in 0..MAX_ROUNDS {
         let text = decode(&bytes);
         let splices = match (&list.body, change) {
@@ -146,6 +132,7 @@ fn check_words(list: &List, pattern: &str, change: Change) -> Result<(), EditErr
     unfit.map_or(Ok(()), |word| Err(EditError::Unwritable(word.to_owned())))
 }
 
+/// Whether an edit changed the rules only for `test`, and only on `platform`.
 fn is_confined(before: &List, after: &List, test: &str, platform: &Platform) -> bool {
     let others: Vec<Platform> = match &before.body {
         Body::Status(_) => status_edit::other_arches(platform).collect(),
@@ -162,7 +149,7 @@ fn is_confined(before: &List, after: &List, test: &str, platform: &Platform) -> 
         && others.iter().all(|other| rules(before, other) == rules(after, other))
 }
 
-/// Splices the bytes themselves, because text that was decoded with loss cannot be encoded back.
+/// Edits the original bytes and not the decoded text, since decoding replaces invalid bytes and they must be kept.
 fn apply(bytes: &[u8], mut splices: Vec<Splice>) -> Vec<u8> {
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
     let encode = |text: &str| -> Vec<u8> {
@@ -172,7 +159,7 @@ fn apply(bytes: &[u8], mut splices: Vec<Splice>) -> Vec<u8> {
             _ => text.as_bytes().to_vec(),
         }
     };
-    // For each character of the text, its length there and its length in the file.
+    // For each character: its length in the decoded text, and its length in the file.
     let text = decode(bytes);
     let lengths: Vec<(usize, usize)> = if encoding == UTF_8 {
         let chunks = bytes[mark..].utf8_chunks().flat_map(|chunk| {
@@ -184,17 +171,21 @@ fn apply(bytes: &[u8], mut splices: Vec<Splice>) -> Vec<u8> {
     } else {
         text.chars().map(|c| (c.len_utf8(), 2 * c.len_utf16())).collect()
     };
-    let (mut lengths, mut in_text, mut in_file) = (lengths.into_iter(), 0, mark);
+    let mut lengths = lengths.into_iter();
+    let mut in_text = 0;
+    let mut in_file = mark;
     let mut locate = |offset: usize| {
         while in_text < offset
             && let Some((text, file)) = lengths.next()
         {
-            (in_text, in_file) = (in_text + text, in_file + file);
+            in_text += text;
+            in_file += file;
         }
         in_file.min(bytes.len())
     };
     splices.sort_by_key(|splice| splice.range.start);
-    let (mut edited, mut copied) = (Vec::new(), 0);
+    let mut edited = Vec::new();
+    let mut copied = 0;
     for Splice { range, text } in splices {
         edited.extend(&bytes[copied..locate(range.start)]);
         edited.extend(encode(&text));

@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{List, Platform, Rule, Warning};
+use super::diagnostic::Warning;
+use super::list::List;
+use super::platform::Platform;
+use super::rule::Rule;
 
-/// The rules in force on one platform, ready for a lookup for each test.
+/// The rules in force on one platform, indexed by test.
 #[derive(Debug, Clone, Default)]
 pub struct Expectations {
     rules: Vec<Rule>,
@@ -16,7 +19,7 @@ pub struct Expectations {
     prefix_lengths: BTreeSet<usize>,
 }
 
-/// A rule may name a test by its whole id, or as its runner does: without the name of Portbot's suite.
+/// The names by which a rule can refer to a test: its whole id, and its id without Portbot's suite prefix.
 pub fn spellings(id: &str) -> impl Iterator<Item = &str> {
     [id].into_iter().chain(id.split_once('/').map(|(_suite, name)| name))
 }
@@ -47,7 +50,8 @@ impl Expectations {
 
     /// The rule that decides what is expected of the test `suite/name`.
     pub fn of(&self, id: &str) -> Option<&Rule> {
-        // Of equals the last is taken, which within one name must be the first in its file.
+        // `max_by_key` takes the last of equal rules. `matching` yields a name's rules in reverse, so that is the first
+        // in the file.
         self.matching(id).max_by_key(|rule| rule.expect)
     }
 
@@ -64,15 +68,15 @@ impl Expectations {
 
 /// Warns of each rule in force that matches none of these ids, which must include the skipped tests.
 ///
-/// A list whose suite has no test among them is left alone: that suite was not run.
+/// A list is skipped if none of the ids is in its suite, since that suite was not run.
 pub fn unmatched<'a>(lists: &[List], platform: &Platform, ids: impl IntoIterator<Item = &'a str>) -> Vec<Warning> {
     let names: BTreeSet<&str> = ids.into_iter().flat_map(spellings).collect();
     let lower: BTreeSet<String> = names.iter().map(|name| name.to_lowercase()).collect();
     let any_begins = |prefix: &str| names.range(prefix..).next().is_some_and(|name| name.starts_with(prefix));
     let mut warnings = Vec::new();
     for list in lists.iter().filter(|list| any_begins(&list.prefix)) {
-        for (subject, _) in list.evaluate(platform).into_iter().filter(|(_, expect)| expect.is_some()) {
-            let test = list.id(subject);
+        for (info, _) in list.evaluate(platform).into_iter().filter(|(_, expect)| expect.is_some()) {
+            let test = list.id(info);
             let matches = match test.strip_suffix('*') {
                 _ if list.ignores_case() => lower.contains(&test.to_lowercase()),
                 Some(prefix) => any_begins(prefix),
@@ -80,7 +84,7 @@ pub fn unmatched<'a>(lists: &[List], platform: &Platform, ids: impl IntoIterator
             };
             if !matches {
                 let message = format!("`{test}` matches no test; correct the name or remove the rule");
-                warnings.push(Warning { file: list.file.clone(), line: subject.line, message });
+                warnings.push(Warning { file: list.file.clone(), line: info.line, message });
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Tells a walk over a tree which files are lists, and which folders it can leave out.
+//! Decides which files of a repository are lists, and which folders can contain one.
 
 use globset::{GlobBuilder, GlobMatcher};
 use portbot_model::config::ListConfig;
@@ -32,7 +32,7 @@ impl ListFinder {
             let glob = glob.trim_start_matches("./");
             let parts: Vec<&str> = glob.split('/').collect();
             let folders = &parts[..parts.len() - 1];
-            // A part that is no glob by itself has a slash within braces.
+            // Stop at a part that is not a valid glob by itself, which happens when braces contain a slash.
             let fixed: Vec<_> =
                 folders.iter().take_while(|part| !part.contains("**")).map_while(|part| matcher(part).ok()).collect();
             Ok(FileGlob {

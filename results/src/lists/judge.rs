@@ -1,17 +1,22 @@
-//! What the lists make of a result, under the result's own variant.
+//! Applies the lists to test results, so that an expected failure becomes `xfail`.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use portbot_model::Outcome;
-use portbot_model::api::{MAX_DETAIL_CHARS, TestResult};
+use portbot_model::api::TestResult;
 use portbot_model::config::{Plan, ReportFormat};
-use portbot_model::text::{one_line, truncate};
 
-use super::{BuildFlags, Expect, Expectations, List, Platform, Rule};
+use super::build_flags::BuildFlags;
+use super::expectations::Expectations;
+use super::list::List;
+use super::platform::Platform;
+use super::rule::{Expect, Rule};
 use crate::report::Report;
 
-/// A report can name any number of variants. Those past this many have no rules, so nothing in them is excused.
+/// A report can name any number of variants. Beyond this many, a variant gets no rules, so none of its failures is
+/// expected.
 const MAX_VARIANTS: usize = 256;
 
 /// One commit's lists, for one target and build.
@@ -27,8 +32,8 @@ impl Judge {
         Self { lists, plan: plan.clone(), build: Arc::new(build), by_variant: Mutex::default() }
     }
 
-    fn under(&self, variant: &str) -> Arc<Expectations> {
-        let mut known = self.by_variant.lock().expect("not poisoned");
+    fn for_variant(&self, variant: &str) -> Arc<Expectations> {
+        let mut known = self.by_variant.lock();
         if !known.contains_key(variant) && known.len() < MAX_VARIANTS {
             let platform = Platform::of_plan(&self.plan, variant).with_build(self.build.clone());
             known.insert(variant.to_owned(), Arc::new(Expectations::new(&self.lists, &platform)));
@@ -38,23 +43,24 @@ impl Judge {
 
     /// The strongest rule that disables a test.
     pub fn rule(&self, id: &str, variant: &str) -> Option<Rule> {
-        self.under(variant).of(id).filter(|rule| rule.expect.disables()).cloned()
+        self.for_variant(variant).of(id).filter(|rule| rule.expect.disables()).cloned()
     }
 
-    /// Whether a runner that obeys the lists would not tell of this failure.
+    /// Whether a runner that applies the lists would leave this failure out of its report.
     pub fn hides(&self, id: &str, variant: &str, outcome: Outcome) -> bool {
-        let expectations = self.under(variant);
-        expectations.matching(id).any(|rule| rule.expect == Expect::Skip || rule.excuses.contains(&outcome))
+        let expectations = self.for_variant(variant);
+        expectations.matching(id).any(|rule| rule.expect == Expect::Skip || rule.expected_failures.contains(&outcome))
     }
 
-    /// Judges what a test did. A skip rule changes nothing, since the test has run after all.
+    /// Adjusts a result's outcome by the rules. A skip rule changes nothing, since the test did run.
     pub fn apply(&self, test: &mut TestResult) {
-        // For V8 an abort is a failure, since that is how a `CHECK` fails.
+        // V8 counts an abort as `FAIL` and not `CRASH`, since that is how a `CHECK` fails.
         let aborted = test.outcome == Outcome::Crash && test.detail == "SIGABRT";
-        let (outcome, variant) = (test.outcome, test.variant.clone());
+        let outcome = test.outcome;
+        let variant = test.variant.clone();
         self.rewrite(test, &variant, |rule| match (outcome, rule.expect) {
-            _ if rule.excuses.contains(&outcome) => Some(Outcome::XFail),
-            _ if aborted && rule.excuses.contains(&Outcome::Fail) => Some(Outcome::XFail),
+            _ if rule.expected_failures.contains(&outcome) => Some(Outcome::XFail),
+            _ if aborted && rule.expected_failures.contains(&Outcome::Fail) => Some(Outcome::XFail),
             _ if outcome.is_failure() => None,
             (Outcome::Pass, Expect::Fail) => Some(Outcome::XPass),
             (Outcome::Pass, Expect::Skip) => None,
@@ -62,44 +68,42 @@ impl Judge {
         });
     }
 
-    /// Whether the report comes from a runner that has applied the lists itself, so that they excuse nothing more.
+    /// Whether the report's runner has already applied the lists, so that they must not be applied again.
     pub fn has_judged(report: &Report) -> bool {
         matches!(report.format, ReportFormat::V8Json | ReportFormat::V8Verbose)
     }
 
-    /// Tells what a test did from the word of such a runner. A verbose line says only whether it was as expected.
+    /// Recovers the real outcome from a runner that applied the lists. V8's verbose lines say only whether a test did
+    /// as expected.
     pub fn interpret(&self, test: &mut TestResult, report: &Report) {
         let is_verbose = report.format == ReportFormat::V8Verbose;
-        let (outcome, variant) = (test.outcome, test.variant.rsplit('+').next().unwrap_or_default().to_owned());
-        let may_pass = self.under(&variant).matching(&test.id()).any(|rule| rule.expect == Expect::Flaky);
-        // A hang reads `FAIL` too, until the blocks at the report's end say otherwise.
+        let outcome = test.outcome;
+        let variant = test.variant.rsplit('+').next().unwrap_or_default().to_owned();
+        let may_pass = self.for_variant(&variant).matching(&test.id()).any(|rule| rule.expect == Expect::Flaky);
+        // A timeout is also printed as `FAIL`, and only the blocks at the end of a complete report tell the two apart.
         let may_have_passed = is_verbose && !may_pass && report.incomplete.is_none();
         self.rewrite(test, &variant, |rule| match (outcome, rule.expect) {
             (_, Expect::Skip) => None,
             (Outcome::Pass, _) if is_verbose => Some(Outcome::XFail),
-            (Outcome::Fail, _) if may_have_passed && rule.excuses.contains(&Outcome::Fail) => Some(Outcome::XPass),
+            (Outcome::Fail, _) if may_have_passed && rule.expected_failures.contains(&Outcome::Fail) => {
+                Some(Outcome::XPass)
+            }
             _ => (!outcome.is_failure()).then_some(outcome),
         });
     }
 
-    /// Gives a test the outcome that the strongest rule with one has for it.
+    /// Sets a test's outcome from the strongest rule for which `outcome_by` returns one.
     fn rewrite(&self, test: &mut TestResult, variant: &str, outcome_by: impl Fn(&Rule) -> Option<Outcome>) {
-        let (expectations, id) = (self.under(variant), test.id());
-        // No rule excuses the suite itself.
+        let expectations = self.for_variant(variant);
+        let id = test.id();
+        // An empty name means a failure of the whole suite, to which no rule applies.
         let rules = expectations.matching(&id).filter(|rule| rule.expect.disables() && !test.name.is_empty());
         let judged = rules.filter_map(|rule| Some((rule, outcome_by(rule)?))).max_by_key(|(rule, _)| rule.expect);
         let Some((rule, outcome)) = judged else { return };
-        (test.outcome, test.listed) = (outcome, true);
+        test.outcome = outcome;
+        test.listed = true;
         if outcome == Outcome::Skip || (test.detail.is_empty() && outcome != Outcome::Pass) {
             test.detail = rule.citation();
         }
-    }
-}
-
-impl Rule {
-    /// Its place and its reason, as a result's detail.
-    pub fn citation(&self) -> String {
-        let citation = format!("{}:{} {}", self.file, self.line, self.reason);
-        one_line(&truncate(citation.trim_end(), MAX_DETAIL_CHARS))
     }
 }

@@ -1,11 +1,11 @@
-//! A target and a variant, in the names that each kind of list uses for them.
+//! Describes a target and a variant in the terms that the conditions in lists use.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use portbot_model::config::{BUILT_IN_TARGETS, Plan, Target};
 
-use super::BuildFlags;
+use super::build_flags::BuildFlags;
 
 /// What V8 calls the architectures that are not built-in targets.
 const OTHER_V8_ARCHES: &[&str] = &[
@@ -34,7 +34,7 @@ const OTHER_V8_ARCHES: &[&str] = &[
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Platform {
     values: BTreeMap<String, String>,
-    /// For the names that `values` lacks. Without a build, all flags are off.
+    /// Supplies the names that `values` lacks. Without a build, all flags are off.
     build: Option<Arc<BuildFlags>>,
     /// What the variant passes to the tests, in its `flags` and its `env`.
     options: Vec<String>,
@@ -47,7 +47,7 @@ impl Platform {
         target.conditions.iter().fold(platform, |platform, (name, value)| platform.with(name, value))
     }
 
-    /// Where a plan's tests run, in a stock build. The variant may be one that only a report names.
+    /// The platform of a plan's tests, assuming a stock build. The variant need not be in the configuration.
     pub fn of_plan(plan: &Plan, variant: &str) -> Self {
         let platform = Self::new(&plan.target, variant).with_build(Arc::default());
         let configured =
@@ -72,7 +72,7 @@ impl Platform {
         Self { values: BTreeMap::new(), build: None, options: Vec::new() }.with("variant", variant)
     }
 
-    /// Takes every name that has not been set from a build, and the architecture too if the target's is unknown.
+    /// Takes the value of each unset name from `build`. If the target's architecture is unknown, takes that too.
     pub fn with_build(self, build: Arc<BuildFlags>) -> Self {
         let is_known = Self::arches().any(|arch| arch == self.text("arch"));
         let platform = build.arch().filter(|_| !is_known).map_or_else(|| self.clone(), |arch| self.with_arch(arch));
@@ -114,12 +114,12 @@ impl Platform {
         self.values.get(name).map(String::as_str).or_else(built).or_else(usual)
     }
 
-    /// A name that every platform has, or else nothing.
+    /// The value of a name, or an empty string.
     pub(super) fn text(&self, name: &str) -> &str {
         self.get(name).unwrap_or_default()
     }
 
-    /// A result can be under two, as `configured+reported`.
+    /// Whether this is the platform's variant, or one part of a combined `configured+reported` variant.
     pub(super) fn has_variant(&self, name: &str) -> bool {
         let variant = self.text("variant");
         variant.split('+').chain([variant]).any(|own| own.eq_ignore_ascii_case(name))

@@ -5,10 +5,12 @@ use std::ops::Range;
 
 use portbot_model::text::closest;
 
-use super::edit::{Splice, line_break};
-use super::{Expect, Platform, Remark, Subject, add_comment, lines};
+use super::diagnostic::Diagnostic;
+use super::platform::Platform;
+use super::rule::{EntryInfo, Expect};
+use super::text::{Splice, add_comment, line_break, lines};
 
-/// The systems that have a JDK, and their architectures: what a wide token such as `generic-all` is narrowed to.
+/// The systems that have a JDK, with their architectures. Enabling a test on one expands `generic-all` into the others.
 pub(super) const SYSTEMS: &[(&str, &[&str])] = &[
     ("linux", ARCHES),
     ("windows", &["x64", "i586", "aarch64"]),
@@ -32,12 +34,12 @@ pub(super) struct ProblemList {
 
 #[derive(Debug, Clone)]
 struct Entry {
-    subject: Subject,
+    info: EntryInfo,
     /// With its line break.
     span: Range<usize>,
     /// Empty for every platform.
     platforms: Vec<String>,
-    /// Where they are written, or would be.
+    /// Where the platforms are in the text, or where they would go.
     platforms_span: Range<usize>,
     bugs_end: Option<usize>,
     replaced_by: Option<usize>,
@@ -101,9 +103,10 @@ impl Machine {
     }
 }
 
-pub(super) fn parse(text: &str) -> Result<ProblemList, Remark> {
+pub(super) fn parse(text: &str) -> Result<ProblemList, Diagnostic> {
     let mut entries = Vec::new();
-    let (mut comment, mut after_entry) = (String::new(), false);
+    let mut comment = String::new();
+    let mut after_entry = false;
     for (index, (start, line)) in lines(text).enumerate() {
         let span_of = |word: &str| {
             let at = start + (word.as_ptr().addr() - line.as_ptr().addr());
@@ -121,10 +124,11 @@ pub(super) fn parse(text: &str) -> Result<ProblemList, Remark> {
             add_comment(&mut comment, line);
             continue;
         }
-        // Nearly any text fits the columns, and would then disable tests on every platform.
+        // Reject XML, JSON and binary files. Almost any text parses as a ProblemList, and would disable tests
+        // everywhere.
         if test.starts_with(['<', '{', '[']) || test.contains(char::is_control) {
             let message = "expected `test bugs platforms`; is this a ProblemList?".to_owned();
-            return Err(Remark { line: index + 1, message });
+            return Err(Diagnostic { line: index + 1, message });
         }
         let (bugs, platforms) = match (words.next(), words.next()) {
             (Some(second), None) if !second.bytes().all(|byte| byte.is_ascii_digit() || byte == b',') => {
@@ -137,9 +141,9 @@ pub(super) fn parse(text: &str) -> Result<ProblemList, Remark> {
         let bug = bugs.filter(|bugs| !bugs.trim_start_matches('0').is_empty()).map(str::to_owned);
         let last = span_of(bugs.unwrap_or(test)).end;
         after_entry = true;
-        Remark::check_room(entries.len(), index + 1)?;
+        Diagnostic::check_rule_count(entries.len(), index + 1)?;
         entries.push(Entry {
-            subject: Subject { pattern: test.to_owned(), line: index + 1, reason, bug },
+            info: EntryInfo { pattern: test.to_owned(), line: index + 1, reason, bug },
             span: start..start + line.len(),
             platforms: platforms.map(|list| list.split(',').map(str::to_owned).collect()).unwrap_or_default(),
             platforms_span: platforms.map_or(last..last, span_of),
@@ -149,7 +153,7 @@ pub(super) fn parse(text: &str) -> Result<ProblemList, Remark> {
     }
     let mut last_lines = HashMap::with_capacity(entries.len());
     for entry in entries.iter_mut().rev() {
-        entry.replaced_by = last_lines.insert(entry.subject.pattern.to_lowercase(), entry.subject.line);
+        entry.replaced_by = last_lines.insert(entry.info.pattern.to_lowercase(), entry.info.line);
     }
     Ok(ProblemList { entries })
 }
@@ -162,52 +166,52 @@ impl Entry {
 }
 
 impl ProblemList {
-    pub fn evaluate(&self, platform: &Platform) -> Vec<(&Subject, Option<Expect>)> {
+    pub fn evaluate(&self, platform: &Platform) -> Vec<(&EntryInfo, Option<Expect>)> {
         let machine = Machine::new(platform);
-        self.entries.iter().map(|entry| (&entry.subject, entry.applies(&machine).then_some(Expect::Skip))).collect()
+        self.entries.iter().map(|entry| (&entry.info, entry.applies(&machine).then_some(Expect::Skip))).collect()
     }
 
-    pub fn remarks(&self, platform: &Platform) -> Vec<Remark> {
+    pub fn diagnostics(&self, platform: &Platform) -> Vec<Diagnostic> {
         let machine = Machine::new(platform);
-        let mut remarks = Vec::new();
+        let mut diagnostics = Vec::new();
         for entry in &self.entries {
-            let mut remark = |message| remarks.push(Remark { line: entry.subject.line, message });
+            let mut warn = |message| diagnostics.push(Diagnostic { line: entry.info.line, message });
             if let Some(later) = entry.replaced_by {
-                remark(format!("line {later} replaces this rule for `{}`; merge the two", entry.subject.pattern));
+                warn(format!("line {later} replaces this rule for `{}`; merge the two", entry.info.pattern));
             }
             entry
                 .platforms
                 .iter()
                 .filter(|token| !machine.matches(token))
-                .filter_map(|token| flaw(token))
-                .for_each(remark);
+                .filter_map(|token| token_warning(token))
+                .for_each(warn);
         }
-        remarks
+        diagnostics
     }
 
     fn lines_for(&self, test: &str) -> impl Iterator<Item = &Entry> {
         let test = test.to_lowercase();
-        self.entries.iter().filter(move |entry| entry.subject.pattern.to_lowercase() == test)
+        self.entries.iter().filter(move |entry| entry.info.pattern.to_lowercase() == test)
     }
 
     /// Adds the machine to the test's line, since a second line would replace the first.
     pub fn disable(&self, text: &str, test: &str, platform: &Platform, bug: Option<&str>, reason: &str) -> Vec<Splice> {
         let token = Machine::new(platform).token();
         if let Some(entry) = self.lines_for(test).last() {
-            let cited =
-                |bug: &&str| entry.subject.bug.iter().flat_map(|bugs| bugs.split(',')).any(|known| known == *bug);
+            let cited = |bug: &&str| entry.info.bug.iter().flat_map(|bugs| bugs.split(',')).any(|known| known == *bug);
             let bug = bug.filter(|bug| !cited(bug)).map(|bug| match entry.bugs_end {
                 Some(end) => Splice::insert(end, format!(",{bug}")),
                 None => Splice::insert(entry.platforms_span.start, format!("{bug} ")),
             });
             return bug.into_iter().chain([Splice::insert(entry.platforms_span.end, format!(",{token}"))]).collect();
         }
-        // Lists are grouped by folder, so the line goes after its nearest relative.
-        let kinship =
-            |entry: &&Entry| entry.subject.pattern.split('/').zip(test.split('/')).take_while(|(a, b)| a == b).count();
-        let at = self.entries.iter().max_by_key(kinship).map_or(text.len(), |entry| entry.span.end);
+        // Lists are grouped by folder, so add the line after the one with the longest common path.
+        let common_folders =
+            |entry: &&Entry| entry.info.pattern.split('/').zip(test.split('/')).take_while(|(a, b)| a == b).count();
+        let at = self.entries.iter().max_by_key(common_folders).map_or(text.len(), |entry| entry.span.end);
         let line = format!("{test} {} {token} {reason}", bug.unwrap_or(NO_BUG));
-        let (line, end) = (line.trim_end(), line_break(text));
+        let line = line.trim_end();
+        let end = line_break(text);
         let at_line_start = at == 0 || text[..at].ends_with(['\n', '\r']);
         vec![Splice::insert(at, if at_line_start { format!("{line}{end}") } else { format!("{end}{line}") })]
     }
@@ -223,7 +227,7 @@ impl ProblemList {
             tokens.extend(new);
         }
         if tokens.is_empty() {
-            // An earlier line for the test would come back into force.
+            // Remove all of the test's lines, or an earlier one would come back into force.
             return self.lines_for(test).map(|entry| Splice::replace(entry.span.clone(), "")).collect();
         }
         let space = if entry.platforms.is_empty() { " " } else { "" };
@@ -231,14 +235,14 @@ impl ProblemList {
     }
 }
 
-/// Why a token matches no machine.
-fn flaw(token: &str) -> Option<String> {
+/// A warning if `token` cannot match any machine.
+fn token_warning(token: &str) -> Option<String> {
     let lower = token.to_lowercase();
     let (system, qualifier) = lower.split_once('-').unwrap_or((&lower, "all"));
     let is_version = qualifier.starts_with(|c: char| c.is_ascii_digit());
     let known_system = SYSTEMS.iter().any(|(known, _)| *known == system) || OTHER_SYSTEMS.contains(&system);
-    let cure = if token.is_empty() {
-        "write the platforms with no blank after a comma".to_owned()
+    let hint = if token.is_empty() {
+        "write the platforms with no space after a comma".to_owned()
     } else if lower == "linux-x86" {
         "32-bit Linux is `linux-i586`".to_owned()
     } else if known_system && (is_version || ARCHES.contains(&qualifier) || OTHER_ARCHES.contains(&qualifier)) {
@@ -251,5 +255,5 @@ fn flaw(token: &str) -> Option<String> {
         let likely = (token.len() < 40).then(|| closest(token, known.iter().map(String::as_str))).flatten();
         likely.map_or("write `OS-ARCH` or `OS-all`".to_owned(), |likely| format!("did you mean `{likely}`?"))
     };
-    Some(format!("the platform `{token}` matches nothing; {cure}"))
+    Some(format!("the platform `{token}` matches nothing; {hint}"))
 }

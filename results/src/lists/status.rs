@@ -7,16 +7,18 @@ use portbot_model::Outcome;
 use portbot_model::text::suggest;
 
 use super::condition::Condition;
+use super::diagnostic::Diagnostic;
+use super::platform::Platform;
+use super::rule::{EntryInfo, Expect};
 use super::tokens::{Kind, Tokens};
-use super::{Expect, Platform, Remark, Subject};
 
 const PASSES: u8 = 1;
 const FAILS: u8 = 2;
 const SKIPPED: u8 = 4;
 const SLOW: u8 = 8;
 const CRASHES: u8 = 16;
-const HANGS: u8 = 32;
-const GOES_WRONG: u8 = FAILS | CRASHES | HANGS;
+const TIMES_OUT: u8 = 32;
+const ANY_FAILURE: u8 = FAILS | CRASHES | TIMES_OUT;
 const OUTCOMES: &[(&str, u8)] = &[
     ("PASS", PASSES),
     ("SKIP", SKIPPED),
@@ -24,7 +26,7 @@ const OUTCOMES: &[(&str, u8)] = &[
     ("FAIL", FAILS),
     ("FAIL_OK", FAILS),
     ("CRASH", CRASHES),
-    ("TIMEOUT", HANGS),
+    ("TIMEOUT", TIMES_OUT),
     ("PASS_OR_FAIL", PASSES | FAILS),
     ("FAIL_SLOPPY", PASSES | FAILS),
     ("FLAKY", PASSES | FAILS),
@@ -66,12 +68,12 @@ pub(super) struct Guard {
 
 #[derive(Debug, Clone)]
 pub(super) struct Entry {
-    pub subject: Subject,
+    pub info: EntryInfo,
     /// From its pattern to its comma.
     pub span: Range<usize>,
     /// Where the comment just above it begins.
     pub comment: Option<usize>,
-    /// It takes its reason from the entry before it.
+    /// Whether it shares the comment above the previous entry.
     pub shares_comment: bool,
     pub items: Vec<Item>,
     pub value: Range<usize>,
@@ -99,7 +101,7 @@ impl Item {
     }
 
     pub fn disables(&self, platform: &Platform) -> bool {
-        self.meaning(platform) & (GOES_WRONG | SKIPPED) != 0
+        self.meaning(platform) & (ANY_FAILURE | SKIPPED) != 0
     }
 
     pub fn is_plain_pass(&self) -> bool {
@@ -114,7 +116,7 @@ impl Entry {
 
     fn expect(&self, platform: &Platform) -> Option<Expect> {
         let all = self.meaning(platform);
-        let all = if all & GOES_WRONG == 0 { all } else { all | FAILS };
+        let all = if all & ANY_FAILURE == 0 { all } else { all | FAILS };
         let meanings =
             [(SKIPPED, Expect::Skip), (PASSES | FAILS, Expect::Flaky), (FAILS, Expect::Fail), (SLOW, Expect::Slow)];
         meanings.into_iter().find(|(needed, _)| all & needed == *needed).map(|(_, expect)| expect)
@@ -122,62 +124,66 @@ impl Entry {
 }
 
 impl StatusFile {
-    pub fn evaluate(&self, platform: &Platform) -> Vec<(&Subject, Option<Expect>)> {
+    pub fn evaluate(&self, platform: &Platform) -> Vec<(&EntryInfo, Option<Expect>)> {
         let mut entries = Vec::new();
         for section in &self.sections {
             let applies = section.guard.condition.holds(platform);
             for entry in &section.entries {
                 let in_force = applies && entry.replaced_by.is_none();
-                entries.push((&entry.subject, in_force.then(|| entry.expect(platform)).flatten()));
+                entries.push((&entry.info, in_force.then(|| entry.expect(platform)).flatten()));
             }
         }
         entries
     }
 
     /// For each entry, the kinds of failure that it names.
-    pub fn excuses(&self, platform: &Platform) -> Vec<Vec<Outcome>> {
-        let kinds = [(FAILS, Outcome::Fail), (CRASHES, Outcome::Crash), (HANGS, Outcome::Timeout)];
+    pub fn expected_failures(&self, platform: &Platform) -> Vec<Vec<Outcome>> {
+        let kinds = [(FAILS, Outcome::Fail), (CRASHES, Outcome::Crash), (TIMES_OUT, Outcome::Timeout)];
         let meanings = self.sections.iter().flat_map(|section| &section.entries).map(|entry| entry.meaning(platform));
         meanings.map(|all| kinds.iter().filter(|(bit, _)| all & bit != 0).map(|(_, kind)| *kind).collect()).collect()
     }
 
-    pub fn remarks(&self, platform: &Platform) -> Vec<Remark> {
-        let mut remarks = Vec::new();
+    pub fn diagnostics(&self, platform: &Platform) -> Vec<Diagnostic> {
+        let mut diagnostics = Vec::new();
         let entries = || self.sections.iter().flat_map(|section| &section.entries);
         let nested = entries().flat_map(|entry| &entry.items).filter_map(|item| item.guard.as_ref());
         for guard in self.sections.iter().map(|section| &section.guard).chain(nested) {
-            guard.condition.misspellings(platform, &mut |message| remarks.push(Remark { line: guard.line, message }));
+            guard
+                .condition
+                .misspellings(platform, &mut |message| diagnostics.push(Diagnostic { line: guard.line, message }));
         }
         for entry in entries() {
-            let mut remark = |message| remarks.push(Remark { line: entry.subject.line, message });
+            let mut warn = |message| diagnostics.push(Diagnostic { line: entry.info.line, message });
             if let Some(later) = entry.replaced_by {
-                remark(format!("line {later} replaces this rule for `{}`; merge the two", entry.subject.pattern));
+                warn(format!("line {later} replaces this rule for `{}`; merge the two", entry.info.pattern));
             }
             for word in entry.items.iter().flat_map(|item| &item.words) {
                 if meaning(word).is_some() || word.starts_with("--") || word.starts_with("Flags:") {
                     continue;
                 }
-                remark(match word.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_') {
+                warn(match word.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_') {
                     true => {
                         format!("unknown outcome `{word}`; {}", suggest(word, OUTCOMES.iter().map(|(known, _)| *known)))
                     }
                     false => {
-                        format!("`{word}` is no outcome; a condition needs brackets of its own: [['{word}', SKIP]]")
+                        format!("`{word}` is not an outcome; a condition needs brackets of its own: [['{word}', SKIP]]")
                     }
                 });
             }
         }
-        remarks
+        diagnostics
     }
 }
 
-pub(super) fn parse(text: &str) -> Result<StatusFile, Remark> {
+pub(super) fn parse(text: &str) -> Result<StatusFile, Diagnostic> {
     let tokens = &mut Tokens::new(text, 1)?;
-    let (mut sections, mut missing_comma, mut held) = (Vec::new(), None, 0);
+    let mut sections = Vec::new();
+    let mut missing_comma = None;
+    let mut count = 0;
     tokens.require("[")?;
-    while !tokens.sees("]") {
-        let section = section(tokens, held)?;
-        held += section.entries.len();
+    while !tokens.next_is("]") {
+        let section = section(tokens, count)?;
+        count += section.entries.len();
         sections.push(section);
         let end = tokens.previous_end;
         missing_comma = (!tokens.separator("]")?).then_some(end);
@@ -189,15 +195,16 @@ pub(super) fn parse(text: &str) -> Result<StatusFile, Remark> {
     Ok(StatusFile { sections, missing_comma, close })
 }
 
-fn section(tokens: &mut Tokens, held: usize) -> Result<Section, Remark> {
+fn section(tokens: &mut Tokens, count: usize) -> Result<Section, Diagnostic> {
     tokens.require("[")?;
     let guard = guard(tokens)?;
     tokens.require(",")?;
     tokens.require("{")?;
-    let (mut entries, mut missing_comma) = (Vec::<Entry>::new(), None);
-    // A comment speaks for every entry below it, down to a blank line.
+    let mut entries = Vec::<Entry>::new();
+    let mut missing_comma = None;
+    // A comment applies to every entry below it, down to a blank line.
     let mut reason = String::new();
-    while !tokens.sees("}") {
+    while !tokens.next_is("}") {
         let above = tokens.gap.above.take();
         let comment = above.as_ref().map(|(_, start)| *start);
         let shares_comment = above.is_none() && !tokens.gap.has_blank_line;
@@ -205,52 +212,55 @@ fn section(tokens: &mut Tokens, held: usize) -> Result<Section, Remark> {
             reason = above.map(|(words, _)| words).unwrap_or_default();
         }
         let line = tokens.next.line;
-        Remark::check_room(held + entries.len(), line)?;
+        Diagnostic::check_rule_count(count + entries.len(), line)?;
         let (pattern, key) = tokens.string("a test's name in quotes, or `}`")?;
         tokens.require(":")?;
-        let (start, bracketed) = (tokens.next.span.start, tokens.eat("[")?);
+        let start = tokens.next.span.start;
+        let bracketed = tokens.eat("[")?;
         let items = if bracketed { items(tokens)? } else { vec![word_item(tokens)?] };
         let value = start..tokens.previous_end;
         missing_comma = (!tokens.separator("}")?).then_some(value.end);
         let reason = if tokens.gap.trailing.is_empty() { &reason } else { &tokens.gap.trailing }.clone();
-        let (subject, span) = (Subject { pattern, line, reason, bug: None }, key.start..tokens.previous_end);
-        entries.push(Entry { subject, span, comment, shares_comment, items, value, bracketed, replaced_by: None });
+        let info = EntryInfo { pattern, line, reason, bug: None };
+        let span = key.start..tokens.previous_end;
+        entries.push(Entry { info, span, comment, shares_comment, items, value, bracketed, replaced_by: None });
     }
     let close = tokens.take()?.span.start;
     tokens.eat(",")?;
     tokens.require("]")?;
     let mut last_lines = HashMap::with_capacity(entries.len());
-    for Entry { subject, replaced_by, .. } in entries.iter_mut().rev() {
-        *replaced_by = last_lines.insert(&subject.pattern, subject.line);
+    for Entry { info, replaced_by, .. } in entries.iter_mut().rev() {
+        *replaced_by = last_lines.insert(&info.pattern, info.line);
     }
     Ok(Section { guard, entries, missing_comma, close })
 }
 
-fn guard(tokens: &mut Tokens) -> Result<Guard, Remark> {
+fn guard(tokens: &mut Tokens) -> Result<Guard, Diagnostic> {
     let line = tokens.next.line;
     let (source, span) = word_or_string(tokens, "a condition in quotes, or ALWAYS")?;
     Ok(Guard { condition: Condition::parse(&source, line)?, source, span, line })
 }
 
-fn word_or_string(tokens: &mut Tokens, wanted: &str) -> Result<(String, Range<usize>), Remark> {
+fn word_or_string(tokens: &mut Tokens, wanted: &str) -> Result<(String, Range<usize>), Diagnostic> {
     match tokens.next.kind {
         Kind::Word => tokens.take().map(|word| (word.text.to_owned(), word.span)),
         _ => tokens.string(wanted),
     }
 }
 
-fn word_item(tokens: &mut Tokens) -> Result<Item, Remark> {
+fn word_item(tokens: &mut Tokens) -> Result<Item, Diagnostic> {
     let (word, span) = word_or_string(tokens, "an outcome such as SKIP")?;
     Ok(Item { guard: None, words: vec![word], span })
 }
 
-fn items(tokens: &mut Tokens) -> Result<Vec<Item>, Remark> {
+fn items(tokens: &mut Tokens) -> Result<Vec<Item>, Diagnostic> {
     let mut items = Vec::new();
     while !tokens.eat("]")? {
         let start = tokens.next.span.start;
         items.push(if tokens.eat("[")? {
-            let (guard, mut words) = (guard(tokens)?, Vec::new());
-            while tokens.separator("]")? && !tokens.sees("]") {
+            let guard = guard(tokens)?;
+            let mut words = Vec::new();
+            while tokens.separator("]")? && !tokens.next_is("]") {
                 words.extend(word_item(tokens)?.words);
             }
             Item { guard: Some(guard), words, span: start..tokens.require("]")?.span.end }

@@ -1,16 +1,17 @@
-//! The tokens of the little of Python that `.status` files and their conditions use.
+//! A lexer for the subset of Python that `.status` files and their conditions use.
 
 use std::ops::Range;
 
 use portbot_model::text::truncate;
 
-use super::{Remark, add_comment};
+use super::diagnostic::Diagnostic;
+use super::text::add_comment;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
     Word,
     Text,
-    Sign,
+    Symbol,
     End,
 }
 
@@ -26,9 +27,9 @@ pub(super) struct Token<'a> {
 /// The comments between two tokens.
 #[derive(Default)]
 pub(super) struct Gap {
-    /// On the line of the token before.
+    /// The comment on the same line as the previous token.
     pub trailing: String,
-    /// The block just above the token after, and the offset of its first `#`.
+    /// The comment lines just above the next token, and the offset of their first `#`.
     pub above: Option<(String, usize)>,
     pub has_blank_line: bool,
 }
@@ -42,14 +43,14 @@ pub(super) struct Tokens<'a> {
 }
 
 impl<'a> Tokens<'a> {
-    pub fn new(source: &'a str, line: usize) -> Result<Self, Remark> {
+    pub fn new(source: &'a str, line: usize) -> Result<Self, Diagnostic> {
         let next = Token { kind: Kind::End, text: "", span: 0..0, line };
         let mut tokens = Self { source, next, gap: Gap::default(), previous_end: 0 };
         tokens.take()?;
         Ok(tokens)
     }
 
-    pub fn take(&mut self) -> Result<Token<'a>, Remark> {
+    pub fn take(&mut self) -> Result<Token<'a>, Diagnostic> {
         self.previous_end = self.next.span.end;
         let (start, line) = self.skip_gap();
         let rest = &self.source[start..];
@@ -57,12 +58,12 @@ impl<'a> Tokens<'a> {
         let (kind, length) = match rest.as_bytes() {
             [] => (Kind::End, 0),
             [quote @ (b'\'' | b'"'), inside @ ..] => {
-                let unclosed = || Remark { line, message: "this string is not closed; add the quote".to_owned() };
+                let unclosed = || Diagnostic { line, message: "this string is not closed; add the quote".to_owned() };
                 (Kind::Text, closing_quote(inside, *quote).ok_or_else(unclosed)? + 2)
             }
-            [b'=' | b'!', b'=', ..] => (Kind::Sign, 2),
+            [b'=' | b'!', b'=', ..] => (Kind::Symbol, 2),
             [first, ..] if is_word(first) => (Kind::Word, rest.bytes().take_while(is_word).count()),
-            _ => (Kind::Sign, rest.ceil_char_boundary(1)),
+            _ => (Kind::Symbol, rest.ceil_char_boundary(1)),
         };
         let text = if kind == Kind::Text { &rest[1..length - 1] } else { &rest[..length] };
         Ok(std::mem::replace(&mut self.next, Token { kind, text, span: start..start + length, line }))
@@ -70,7 +71,8 @@ impl<'a> Tokens<'a> {
 
     fn skip_gap(&mut self) -> (usize, usize) {
         let bytes = self.source.as_bytes();
-        let (mut at, mut line) = (self.next.span.end, self.next.line + breaks_in(&self.next));
+        let mut at = self.next.span.end;
+        let mut line = self.next.line + breaks_in(&self.next);
         let mut line_is_blank = false;
         self.gap = Gap::default();
         loop {
@@ -78,9 +80,11 @@ impl<'a> Tokens<'a> {
                 Some(b'\r') if bytes.get(at + 1) == Some(&b'\n') => {}
                 Some(b'\n' | b'\r') => {
                     if line_is_blank {
-                        (self.gap.above, self.gap.has_blank_line) = (None, true);
+                        self.gap.above = None;
+                        self.gap.has_blank_line = true;
                     }
-                    (line, line_is_blank) = (line + 1, true);
+                    line += 1;
+                    line_is_blank = true;
                 }
                 Some(b' ' | b'\t' | b'\x0c' | b'\\') => {}
                 Some(b'#') => {
@@ -90,7 +94,8 @@ impl<'a> Tokens<'a> {
                         false => &mut self.gap.trailing,
                     };
                     add_comment(reason, &self.source[at..end]);
-                    (at, line_is_blank) = (end - 1, false);
+                    at = end - 1;
+                    line_is_blank = false;
                 }
                 _ => return (at, line),
             }
@@ -98,31 +103,36 @@ impl<'a> Tokens<'a> {
         }
     }
 
-    /// Whether this sign or keyword comes next.
-    pub fn sees(&self, text: &str) -> bool {
+    /// Whether this symbol or keyword comes next.
+    pub fn next_is(&self, text: &str) -> bool {
         self.next.kind != Kind::Text && self.next.text.eq_ignore_ascii_case(text)
     }
 
-    pub fn eat(&mut self, text: &str) -> Result<bool, Remark> {
-        if self.sees(text) { self.take().map(|_| true) } else { Ok(false) }
+    pub fn eat(&mut self, text: &str) -> Result<bool, Diagnostic> {
+        if self.next_is(text) { self.take().map(|_| true) } else { Ok(false) }
     }
 
-    pub fn require(&mut self, text: &str) -> Result<Token<'a>, Remark> {
-        if self.sees(text) { self.take() } else { Err(self.unexpected(&format!("`{text}`"))) }
+    pub fn require(&mut self, text: &str) -> Result<Token<'a>, Diagnostic> {
+        if self.next_is(text) { self.take() } else { Err(self.unexpected(&format!("`{text}`"))) }
     }
 
     /// Takes the comma after an item, unless the item is the last before `close`.
-    pub fn separator(&mut self, close: &str) -> Result<bool, Remark> {
+    pub fn separator(&mut self, close: &str) -> Result<bool, Diagnostic> {
         let has_comma = self.eat(",")?;
-        if has_comma || self.sees(close) { Ok(has_comma) } else { Err(self.unexpected(&format!("`,` or `{close}`"))) }
+        if has_comma || self.next_is(close) {
+            Ok(has_comma)
+        } else {
+            Err(self.unexpected(&format!("`,` or `{close}`")))
+        }
     }
 
     /// Takes a string, joining those that follow each other as Python does.
-    pub fn string(&mut self, wanted: &str) -> Result<(String, Range<usize>), Remark> {
+    pub fn string(&mut self, wanted: &str) -> Result<(String, Range<usize>), Diagnostic> {
         if self.next.kind != Kind::Text {
             return Err(self.unexpected(wanted));
         }
-        let (mut text, start) = (String::new(), self.next.span.start);
+        let mut text = String::new();
+        let start = self.next.span.start;
         while self.next.kind == Kind::Text {
             let mut rest = self.take()?.text;
             while let Some((before, after)) = rest.split_once('\\') {
@@ -141,12 +151,12 @@ impl<'a> Tokens<'a> {
         Ok((text, start..self.previous_end))
     }
 
-    pub fn unexpected(&self, wanted: &str) -> Remark {
+    pub fn unexpected(&self, wanted: &str) -> Diagnostic {
         let found = match self.next.kind {
             Kind::End => "the end".to_owned(),
             _ => format!("`{}`", truncate(&self.source[self.next.span.clone()], 60)),
         };
-        Remark { line: self.next.line, message: format!("expected {wanted}, found {found}") }
+        Diagnostic { line: self.next.line, message: format!("expected {wanted}, found {found}") }
     }
 }
 

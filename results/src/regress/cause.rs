@@ -13,14 +13,15 @@ const MAX_HEADLINE_CHARS: usize = 200;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Cause(pub u64);
 
-/// The line of a failure's detail that stands for it.
+/// The first line of a failure's detail that has any letter or digit.
 pub fn headline(detail: &str) -> String {
     let line = detail.lines().map(str::trim).find(|line| line.contains(char::is_alphanumeric));
     one_line(&truncate(line.unwrap_or_default(), MAX_HEADLINE_CHARS))
 }
 
 impl Cause {
-    /// Leaves out the test's own name, addresses and numbers: line numbers and values drift while a bug stands.
+    /// Ignores the test's own name, addresses and numbers, since line numbers and values change while the bug stays the
+    /// same.
     pub fn of(outcome: Outcome, headline: &str, test_name: &str) -> Self {
         let text = mask(headline);
         let words = text.split(|c: char| c.is_whitespace() || "\"'`:,()".contains(c));

@@ -1,17 +1,20 @@
-//! The search for where a failure begins, or where it ends.
+//! Bisects for the landing where a failure begins (the culprit), or where it ends.
 
 use std::ops::Range;
 
-use super::series::{Mark, RUNS_TO_BELIEVE_FLAKY, SPARE_RUNS, Series, is_lost};
-use super::{Run, Seen, Wish};
-use crate::bisect::{self, Unjudged};
+use super::request::Wish;
+use super::run::{Run, Seen};
+use super::series::{LandingResult, Series, is_infra};
+use crate::bisect::{self, SkippedLanding};
+use crate::thresholds::{RUNS_TO_CONFIRM_FLAKY, SPARE_RUNS};
 
+/// How far a search has got.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Finding {
-    /// The two sides ran in different environments, or a result between them is in doubt.
+    /// It waits for a rerun: the two sides ran in different environments, or a result between them may be wrong.
     Doubted,
     Searching,
-    /// The clean builds that would confirm it cannot be had, for now or for good.
+    /// The clean builds that would confirm it are delayed by `infra` errors, or did not give the expected result.
     Unconfirmed,
     /// Nothing is left to run.
     Settled,
@@ -34,7 +37,12 @@ impl Edge {
 }
 
 /// Narrows the change between two landings, and then confirms both sides.
-pub(super) fn between(series: &Series<'_>, older: &Mark<'_>, newer: &Mark<'_>, wishes: &mut Vec<Wish>) -> Edge {
+pub(super) fn between(
+    series: &Series<'_>,
+    older: &LandingResult<'_>,
+    newer: &LandingResult<'_>,
+    wishes: &mut Vec<Wish>,
+) -> Edge {
     let edge = |finding| Edge { after: Some(older.landing), by: newer.landing, finding };
     if older.run.uploaded || newer.run.uploaded {
         return edge(Finding::Settled);
@@ -54,17 +62,17 @@ pub(super) fn between(series: &Series<'_>, older: &Mark<'_>, newer: &Mark<'_>, w
     for side in [older, newer] {
         // Only a whole run can show that the test is there under another name.
         let may_be_renamed = side.seen == Seen::Absent && side.run.only.is_some() && !has_whole_run(series, side);
-        let rerun = series.rerun(side).filter(|_| may_be_renamed || !series.is_sure(side));
+        let rerun = series.rerun(side).filter(|_| may_be_renamed || !series.is_confirmed(side));
         reruns.extend(rerun.map(|wish| if may_be_renamed { Wish { only: None, ..wish } } else { wish }));
     }
     let mut finding = progress(&reruns);
-    if let Some(failure) = series.runs_beside(newer).find(|run| series.stumbled(run)).filter(|_| older.is_clear()) {
+    if let Some(failure) = series.runs_of(newer).find(|run| series.failed_in(run)).filter(|_| older.is_good()) {
         let rerun = match passes_since(series, older, failure) {
             Some(true) => None,
             Some(false) => return edge(Finding::Unconfirmed),
             None => Some(series.confirmation(older.landing)),
         };
-        // What was worked out before runs had a start stays until the new run says otherwise.
+        // Old runs have no start time. For those, keep the earlier conclusion until the new run is in.
         if failure.started_at.is_some() {
             finding = finding.min(progress(rerun.as_slice()));
         }
@@ -77,17 +85,17 @@ pub(super) fn between(series: &Series<'_>, older: &Mark<'_>, newer: &Mark<'_>, w
     edge(finding)
 }
 
-/// How a search stands that needs these runs.
+/// The state of a search that needs these jobs.
 fn progress(wishes: &[Wish]) -> Finding {
     let finding = |wish: &Wish| if wish.not_before == 0 { Finding::Searching } else { Finding::Unconfirmed };
     wishes.iter().map(finding).min().unwrap_or(Finding::Settled)
 }
 
-/// Whether a clean build that began after `failure` has passed, which an equal fingerprint cannot stand in for.
-/// `None` if another should be tried.
-fn passes_since(series: &Series<'_>, good: &Mark<'_>, failure: &Run) -> Option<bool> {
+/// Whether the good side has passed on a clean build that began after `failure`, or `None` if another run is needed.
+/// This rules out a change of environment that the fingerprint does not show.
+fn passes_since(series: &Series<'_>, good: &LandingResult<'_>, failure: &Run) -> Option<bool> {
     let is_since = |run: &&Run| run.started_at.unwrap_or(run.finished_at) >= failure.finished_at;
-    let runs = series.runs_beside(good).filter(|run| run.clean && !is_lost(run)).filter(is_since);
+    let runs = series.runs_of(good).filter(|run| run.clean && !is_infra(run)).filter(is_since);
     let (mut failed, mut blocked) = (0, 0);
     for seen in runs.filter_map(|run| series.seen(run)) {
         match seen {
@@ -96,47 +104,52 @@ fn passes_since(series: &Series<'_>, good: &Mark<'_>, failure: &Run) -> Option<b
             Seen::Passed | Seen::Skipped | Seen::Absent => return Some(true),
         }
     }
-    (blocked >= SPARE_RUNS || failed >= RUNS_TO_BELIEVE_FLAKY).then_some(false)
+    (blocked >= SPARE_RUNS || failed >= RUNS_TO_CONFIRM_FLAKY).then_some(false)
 }
 
-fn has_whole_run(series: &Series<'_>, mark: &Mark<'_>) -> bool {
-    series.timeline.at(mark.landing).iter().any(|run| run.only.is_none())
+fn has_whole_run(series: &Series<'_>, result: &LandingResult<'_>) -> bool {
+    series.timeline.at(result.landing).iter().any(|run| run.only.is_none())
 }
 
-/// With no earlier pass, the start of the range goes first: if that fails too, there is nothing to bisect.
-pub(super) fn from_start(series: &Series<'_>, start: u32, first_bad: &Mark<'_>, wishes: &mut Vec<Wish>) -> Edge {
+/// Searches when no earlier pass is known. It runs `start` first: if that fails too, there is nothing to bisect.
+pub(super) fn from_start(
+    series: &Series<'_>,
+    start: u32,
+    first_bad: &LandingResult<'_>,
+    wishes: &mut Vec<Wish>,
+) -> Edge {
     let is_searching = if first_bad.run.uploaded || first_bad.landing <= start {
         false
-    } else if series.mark(start).is_none() {
+    } else if series.result_at(start).is_none() {
         wishes.push(series.wish(start, 0));
         true
     } else {
         narrow(series, start..first_bad.landing, wishes)
     };
-    let rerun = series.rerun(first_bad).filter(|_| !is_searching && !series.is_sure(first_bad));
+    let rerun = series.rerun(first_bad).filter(|_| !is_searching && !series.is_confirmed(first_bad));
     let finding = if is_searching { Finding::Searching } else { progress(rerun.as_slice()) };
     wishes.extend(rerun);
     Edge { after: None, by: first_bad.landing, finding }
 }
 
-/// False if none of the landings is worth running now. Those that have been run could not be judged.
+/// Requests the next bisection steps, and returns whether there are any. Landings in the range that have already been
+/// run gave no usable result.
 fn narrow(series: &Series<'_>, landings: Range<u32>, wishes: &mut Vec<Wish>) -> bool {
-    let unjudged = series.marks(landings.clone()).map(|mark| {
-        let obstacle = match mark.seen {
+    let skipped = series.results(landings.clone()).map(|result| {
+        let error = match result.seen {
             Seen::Failed(cause) | Seen::Blocked(Some(cause)) => Some(cause.0),
             _ => None,
         };
-        Unjudged { landing: mark.landing, obstacle }
+        SkippedLanding { landing: result.landing, error }
     });
-    let candidates = bisect::candidates(landings.clone(), &unjudged.collect::<Vec<_>>());
+    let candidates = bisect::candidates(landings.clone(), &skipped.collect::<Vec<_>>());
     if candidates.is_empty() {
-        // The search resumes, from the middle, once the machinery works again.
-        let lost: Vec<_> = series.marks(landings).filter(|mark| is_lost(mark.run)).collect();
-        let fewest_tries = lost
-            .iter()
-            .enumerate()
-            .min_by_key(|(place, mark)| (series.timeline.at(mark.landing).len(), place.abs_diff(lost.len() / 2)));
-        wishes.extend(fewest_tries.map(|(_, mark)| series.wish(mark.landing, 0)));
+        // Retry a landing that ended as `infra`: the least tried one, nearest the middle.
+        let infra_runs: Vec<_> = series.results(landings).filter(|result| is_infra(result.run)).collect();
+        let fewest_tries = infra_runs.iter().enumerate().min_by_key(|(place, result)| {
+            (series.timeline.at(result.landing).len(), place.abs_diff(infra_runs.len() / 2))
+        });
+        wishes.extend(fewest_tries.map(|(_, result)| series.wish(result.landing, 0)));
     }
     wishes.extend(candidates.iter().map(|candidate| series.wish(candidate.landing, candidate.depth)));
     !candidates.is_empty()

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Cause, Edge, End, Ending, Episode};
+use super::cause::Cause;
+use super::edge::Edge;
+use super::episode::{End, Ending, Episode};
 
 /// Never empty.
 #[derive(Debug, Clone, PartialEq)]
@@ -13,13 +15,13 @@ pub struct Group {
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Origin {
-    /// With no commit to unite them, only a cause does.
+    /// No earlier pass is known, so episodes are grouped by cause.
     Unknown(Cause),
     After(u32),
     Environment([Arc<str>; 2]),
 }
 
-/// Oldest first, with the environment's doings before all.
+/// Groups caused by the environment come first, and then the others, oldest first.
 pub(super) fn group(episodes: Vec<Episode>) -> Vec<Group> {
     let mut groups: BTreeMap<_, Vec<Episode>> = BTreeMap::new();
     for episode in episodes {
@@ -38,7 +40,7 @@ impl Group {
         &self.episodes[0]
     }
 
-    /// Settled only when every episode's is.
+    /// The least advanced of the episodes' searches, so that the group is finished only when they all are.
     pub fn onset(&self) -> Edge {
         let onsets = self.episodes.iter().map(|episode| episode.onset);
         onsets.min_by_key(|onset| (onset.finding, onset.by)).unwrap_or(self.first().onset)
@@ -52,7 +54,8 @@ impl Group {
         self.episodes.iter().all(|episode| episode.may_have_ended)
     }
 
-    /// The last end, once all have ended. A skip is always the one to tell of, and a removal goes before a fix beside it.
+    /// The latest end, once all episodes have ended. A skip takes precedence over any other end, and a removal over a
+    /// fix at the same landing.
     pub fn end(&self) -> Option<End> {
         let ends: Vec<End> = self.episodes.iter().map(|episode| episode.end).collect::<Option<_>>()?;
         ends.into_iter().max_by_key(|end| (end.how == Ending::Skipped, end.edge.by, end.how == Ending::Removed))

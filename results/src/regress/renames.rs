@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Cause, Check, Run, Timeline};
+use super::cause::Cause;
+use super::run::{Absence, Check, Run, Timeline};
 
 /// Each test that ever failed, under all of its names, with the landings where it did.
-pub(super) fn lineages(timeline: &Timeline) -> Vec<(Vec<Check>, BTreeSet<u32>)> {
+pub(super) fn failing_checks(timeline: &Timeline) -> Vec<(Vec<Check>, BTreeSet<u32>)> {
     let mut earlier_name = BTreeMap::new();
     let whole: Vec<&Run> = timeline.runs(..).filter(|run| run.is_built() && run.only.is_none()).collect();
     for pair in whole.windows(2).filter(|pair| pair[0].landing != pair[1].landing) {
-        let mut come = lacking_in(pair[1], pair[0]);
-        for (likeness, gone) in lacking_in(pair[0], pair[1]) {
-            for (old, new) in gone.into_iter().zip(come.remove(&likeness).unwrap_or_default()) {
+        let mut come = failures_only_in(pair[1], pair[0]);
+        for (key, gone) in failures_only_in(pair[0], pair[1]) {
+            for (old, new) in gone.into_iter().zip(come.remove(&key).unwrap_or_default()) {
                 let (old, new) = (first_name(&earlier_name, old), first_name(&earlier_name, new));
                 if old != new {
                     earlier_name.insert(new, old);
@@ -19,17 +20,17 @@ pub(super) fn lineages(timeline: &Timeline) -> Vec<(Vec<Check>, BTreeSet<u32>)> 
             }
         }
     }
-    let mut lineages: BTreeMap<Check, (Vec<Check>, BTreeSet<u32>)> = BTreeMap::new();
+    let mut failing_checks: BTreeMap<Check, (Vec<Check>, BTreeSet<u32>)> = BTreeMap::new();
     for run in timeline.runs(..) {
         for &check in run.failures.keys().chain(&run.flaky) {
-            let (checks, landings) = lineages.entry(first_name(&earlier_name, check)).or_default();
+            let (checks, landings) = failing_checks.entry(first_name(&earlier_name, check)).or_default();
             if !checks.contains(&check) {
                 checks.push(check);
             }
             landings.insert(run.landing);
         }
     }
-    lineages.into_values().collect()
+    failing_checks.into_values().collect()
 }
 
 fn first_name(earlier_name: &BTreeMap<Check, Check>, mut check: Check) -> Check {
@@ -39,12 +40,12 @@ fn first_name(earlier_name: &BTreeMap<Check, Check>, mut check: Check) -> Check 
     check
 }
 
-/// The tests that fail in `run` and that `other` does not have, by suite and cause.
-fn lacking_in(run: &Run, other: &Run) -> BTreeMap<(u32, Cause), Vec<Check>> {
+/// The tests that fail in `run` and do not exist in `other`, by suite and cause.
+fn failures_only_in(run: &Run, other: &Run) -> BTreeMap<(u32, Cause), Vec<Check>> {
     let mut lacking: BTreeMap<_, Vec<Check>> = BTreeMap::new();
     for (&check, failure) in &run.failures {
         if let Some(test) = check.test().filter(|test| !other.roster.has(test.number))
-            && other.groups.get(&test.step) != Some(&super::Absence::Passed)
+            && other.groups.get(&test.step) != Some(&Absence::Passed)
         {
             lacking.entry((test.group, failure.cause)).or_default().push(check);
         }

@@ -1,4 +1,4 @@
-//! Runs as the analysis holds them, and what each shows of one check.
+//! The runs that are analysed, and what each shows about one check.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeBounds;
@@ -6,19 +6,19 @@ use std::sync::Arc;
 
 use portbot_model::{Millis, Outcome, Status};
 
-use super::Cause;
+use super::cause::Cause;
 
 /// One test under one variant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Test {
     pub number: i64,
-    /// Stands for its suite under that variant.
+    /// An id for its suite under that variant.
     pub group: u32,
-    /// The group of the command that runs it. It differs where a report names variants of its own.
+    /// The group of the command that ran it. It differs from `group` if the report names variants of its own.
     pub step: u32,
-    /// It is the suite's own result, which most suites give only when they break.
+    /// Whether it is the result of the whole suite, which most suites have only when they fail.
     pub is_suite: bool,
-    /// It is the suite's exit status, which says nothing of its own once a test fails too.
+    /// Whether it is the suite's exit status. That adds nothing when one of the suite's tests fails too.
     pub is_exit_status: bool,
 }
 
@@ -26,7 +26,7 @@ pub struct Test {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Check {
     Build,
-    /// That the reports are complete.
+    /// Fails if a report is incomplete.
     Report,
     Test(Test),
 }
@@ -47,7 +47,7 @@ pub struct Failure {
     pub headline: Arc<str>,
 }
 
-/// Which tests a run had and which of those it skipped, in two bits each.
+/// Which tests a run had, and which of those it skipped. It takes two bits for each test.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Roster {
     first: i64,
@@ -82,13 +82,13 @@ impl Roster {
     }
 }
 
-/// What it means that a suite ran and did not mention a test.
+/// What it means when a suite's report does not mention a test.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Absence {
     NoSuchTest,
     /// The report names failures only.
     Passed,
-    /// The report broke off.
+    /// The report was cut short, so the test's outcome is unknown.
     Hidden,
 }
 
@@ -101,11 +101,12 @@ pub struct Run {
     pub finished_at: Millis,
     pub status: Status,
     pub clean: bool,
-    /// It came from another system, so it is taken at its word and cannot be repeated.
+    /// Whether another CI uploaded it. Such a run is trusted, and cannot be repeated.
     pub uploaded: bool,
-    /// By [`Test::step`], how many uploads its results came in, unless they said how many there would be.
+    /// For each [`Test::step`], how many uploads its results came in. Uploads that declared their total are not
+    /// counted.
     pub uploads: BTreeMap<u32, u32>,
-    /// It was queued to confirm or to bisect.
+    /// Whether it is a confirm or bisect job.
     pub is_inquiry: bool,
     /// The toolchain, the emulator and the configuration.
     pub environment: Arc<str>,
@@ -119,7 +120,7 @@ pub struct Run {
     pub flaky: BTreeSet<Check>,
 }
 
-/// What a run shows of a check. Of several for one commit, the least counts.
+/// What a run shows about a check. If runs of one commit differ, the earliest variant here wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Seen {
     Passed,
@@ -127,7 +128,7 @@ pub enum Seen {
     Skipped,
     /// The commit has no such test.
     Absent,
-    /// It was tried, and something else went wrong first.
+    /// It could not run, because of another failure.
     Blocked(Option<Cause>),
 }
 
@@ -186,14 +187,14 @@ impl Run {
             Some(Absence::NoSuchTest) => Some(if test.is_suite { Seen::Passed } else { Seen::Absent }),
             Some(Absence::Hidden) => Some(self.blocked()),
             None if self.only.is_some() && !test.is_suite => Some(Seen::Absent),
-            // An inquiry runs every variant. Any other run may have left this one out.
+            // A confirm or bisect job runs every variant. Any other job may have left this one out.
             None => self.is_inquiry.then(|| self.blocked()),
         }
     }
 
     fn blocked(&self) -> Seen {
-        let gravest = self.failures.values().map(|failure| (failure.outcome.severity(), failure.cause)).max();
-        Seen::Blocked(gravest.map(|(_, cause)| cause))
+        let worst = self.failures.values().map(|failure| (failure.outcome.severity(), failure.cause)).max();
+        Seen::Blocked(worst.map(|(_, cause)| cause))
     }
 }
 
@@ -239,8 +240,8 @@ impl Timeline {
         self.trusted.range(within).copied()
     }
 
-    /// Whether the check may be in an upload that has yet to come: the run does not name it, and has had fewer
-    /// uploads than the runs at the landing where it last failed, or at the one before that.
+    /// Whether the check's result may be in an upload that has not arrived yet. That is assumed if the run lacks the
+    /// check, and has fewer uploads than a run at the landing where it last failed, or at the landing before that.
     pub(super) fn awaits(&self, run: &Run, check: Check, failed_at: &BTreeSet<u32>) -> bool {
         let Some(uploads) = run.uploads_of(check).filter(|_| !run.names(check)) else { return false };
         let Some(&failed) = failed_at.range(..=run.landing).next_back() else { return false };
@@ -248,7 +249,7 @@ impl Timeline {
         earlier.any(|earlier| earlier.uploads_of(check) > Some(uploads))
     }
 
-    /// Whether adding `run` would leave the analysis as it is: all passed, in the same tests, on either side of it.
+    /// Whether adding `run` cannot change the analysis, because it and its neighbours all passed the same tests.
     pub fn foresees(&self, run: &Run) -> bool {
         let is_alike = |other: &Run| {
             (other.status == Status::Pass && other.flaky.is_empty() && other.only.is_none())

@@ -1,20 +1,16 @@
-//! One check through the history: what all the runs of each landing come to.
+//! One check's results over time, with the runs of each landing combined.
 
 use std::collections::BTreeSet;
 use std::ops::RangeBounds;
 
 use portbot_model::{Millis, Status};
 
-use super::{Cause, Check, Failure, Run, Seen, Timeline, Wish, retry_at};
+use super::cause::Cause;
+use super::request::{Wish, retry_at};
+use super::run::{Check, Failure, Run, Seen, Timeline};
+use crate::thresholds::{RUNS_TO_CONFIRM, RUNS_TO_CONFIRM_FLAKY, SPARE_RUNS};
 
-/// A failure is believed after this many runs of one commit.
-const RUNS_TO_BELIEVE: u32 = 2;
-/// The same, for a check that has been known to fail by chance.
-pub(super) const RUNS_TO_BELIEVE_FLAKY: u32 = 5;
-/// One commit gets at most this many inquiries beyond those. Those that end as `infra` do not count.
-pub(super) const SPARE_RUNS: u32 = 2;
-
-/// A check that has failed by chance.
+/// A flaky check.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Flake {
     pub check: Check,
@@ -24,38 +20,39 @@ pub struct Flake {
     pub last_job: i64,
 }
 
-/// A landing's verdict. Only the environment of its latest run counts, and there, clean builds overrule the others.
+/// The combined result of one landing's runs. Only runs in the environment of the latest one count, and among those,
+/// clean builds override incremental ones.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Mark<'a> {
+pub(super) struct LandingResult<'a> {
     pub landing: u32,
     pub seen: Seen,
-    /// The latest run that says so.
+    /// The latest run with that result.
     pub run: &'a Run,
     /// When it was first run in that environment.
     pub since: Millis,
     pub failures: u32,
     pub passes: u32,
-    /// A run in another environment that came out the opposite way. The fingerprint may be the same.
-    pub contrary: Option<&'a Run>,
+    /// A run in another environment that had the opposite result. Its fingerprint may be the same.
+    pub opposite_run: Option<&'a Run>,
 }
 
-impl Mark<'_> {
+impl LandingResult<'_> {
     /// Whether the check is known not to fail there.
-    pub fn is_clear(&self) -> bool {
+    pub fn is_good(&self) -> bool {
         matches!(self.seen, Seen::Passed | Seen::Skipped | Seen::Absent)
     }
 }
 
 pub(super) struct Series<'a> {
     pub timeline: &'a Timeline,
-    /// Its names.
+    /// The check under each name that it has had.
     pub checks: Vec<Check>,
     /// The landings where some run failed it, oldest first.
-    pub troubled: Vec<Mark<'a>>,
+    pub failing: Vec<LandingResult<'a>>,
     /// It has both passed and failed on one commit: it is flaky, or incremental builds go stale.
     pub is_unsteady: bool,
-    /// It has failed in two ways on one commit, so its causes tell nothing.
-    has_one_cause: bool,
+    /// It has failed with different causes on one commit, so all its failures are treated as one cause.
+    has_varying_causes: bool,
     /// The landings of `troubled`.
     landings: BTreeSet<u32>,
 }
@@ -63,11 +60,11 @@ pub(super) struct Series<'a> {
 impl<'a> Series<'a> {
     pub fn new(timeline: &'a Timeline, checks: Vec<Check>, landings: BTreeSet<u32>) -> Self {
         let mut series =
-            Self { timeline, checks, troubled: Vec::new(), is_unsteady: false, has_one_cause: false, landings };
-        series.troubled = series.landings.iter().filter_map(|landing| series.mark(*landing)).collect();
-        series.is_unsteady = series.troubled.iter().any(|mark| mark.failures > 0 && mark.passes > 0);
-        series.has_one_cause = series.troubled.iter().any(|mark| {
-            let mut causes = series.runs_beside(mark).filter_map(|run| Some(series.failure(run)?.1.cause));
+            Self { timeline, checks, failing: Vec::new(), is_unsteady: false, has_varying_causes: false, landings };
+        series.failing = series.landings.iter().filter_map(|landing| series.result_at(*landing)).collect();
+        series.is_unsteady = series.failing.iter().any(|result| result.failures > 0 && result.passes > 0);
+        series.has_varying_causes = series.failing.iter().any(|result| {
+            let mut causes = series.runs_of(result).filter_map(|run| Some(series.failure(run)?.1.cause));
             causes.next().is_some_and(|first| causes.any(|other| other != first))
         });
         series
@@ -84,77 +81,79 @@ impl<'a> Series<'a> {
         self.checks.iter().find_map(|check| Some((*check, run.failures.get(check)?)))
     }
 
-    /// Whether it failed in that run, if only at the first try.
-    pub fn stumbled(&self, run: &Run) -> bool {
+    /// Whether it failed in that run, even if it then passed on a retry.
+    pub fn failed_in(&self, run: &Run) -> bool {
         self.checks.iter().any(|check| run.flaky.contains(check) || run.failures.contains_key(check))
     }
 
     /// The runs of a mark's landing and environment.
-    pub fn runs_beside(&self, mark: &Mark<'a>) -> impl Iterator<Item = &'a Run> + use<'a> {
-        let (runs, environment, since) = (self.timeline.at(mark.landing), &mark.run.environment, mark.since);
+    pub fn runs_of(&self, result: &LandingResult<'a>) -> impl Iterator<Item = &'a Run> + use<'a> {
+        let runs = self.timeline.at(result.landing);
+        let environment = &result.run.environment;
+        let since = result.since;
         let is_alike = move |run: &&Run| run.environment == *environment && run.finished_at >= since;
         runs.iter().map(AsRef::as_ref).filter(is_alike)
     }
 
     /// `None` if no run of the landing tried the check.
-    pub fn mark(&self, landing: u32) -> Option<Mark<'a>> {
+    pub fn result_at(&self, landing: u32) -> Option<LandingResult<'a>> {
         let tried = || self.timeline.at(landing).iter().filter_map(|run| Some((run.as_ref(), self.seen(run)?)));
-        let (latest, _) = tried().rfind(|(run, _)| !is_lost(run)).or_else(|| tried().next_back())?;
+        let (latest, _) = tried().rfind(|(run, _)| !is_infra(run)).or_else(|| tried().next_back())?;
         let fingerprinted = || tried().filter(|(run, _)| run.environment == latest.environment);
         let changed_after = last_pass_before_change(fingerprinted());
         let is_alike = |run: &Run| {
             run.environment == latest.environment && changed_after.is_none_or(|time| run.finished_at > time)
         };
         let alike = || tried().filter(|(run, _)| is_alike(run));
-        let (run, seen) = alike().rev().min_by_key(|(run, seen)| (is_lost(run), !run.is_trusted(), *seen))?;
+        let (run, seen) = alike().rev().min_by_key(|(run, seen)| (is_infra(run), !run.is_trusted(), *seen))?;
         let is_opposite =
             |other| matches!((seen, other), (Seen::Passed, Seen::Failed(_)) | (Seen::Failed(_), Seen::Passed));
-        let contrary = tried().rfind(|(other, seen)| !is_alike(other) && is_opposite(*seen));
-        Some(Mark {
+        let opposite_run = tried().rfind(|(other, seen)| !is_alike(other) && is_opposite(*seen));
+        Some(LandingResult {
             landing,
             seen,
             run,
             since: alike().next()?.0.finished_at,
-            failures: alike().filter(|(run, _)| self.stumbled(run)).count() as u32,
+            failures: alike().filter(|(run, _)| self.failed_in(run)).count() as u32,
             passes: alike().filter(|(_, seen)| *seen == Seen::Passed).count() as u32,
-            contrary: contrary.map(|(other, _)| other),
+            opposite_run: opposite_run.map(|(other, _)| other),
         })
     }
 
-    pub fn marks(&self, within: impl RangeBounds<u32>) -> impl DoubleEndedIterator<Item = Mark<'a>> {
-        self.timeline.landings(within).filter_map(|landing| self.mark(landing))
+    pub fn results(&self, within: impl RangeBounds<u32>) -> impl DoubleEndedIterator<Item = LandingResult<'a>> {
+        self.timeline.landings(within).filter_map(|landing| self.result_at(landing))
     }
 
     /// The oldest landing where a trusted run shows that it does not fail.
-    pub fn first_surely_clear(&self, within: impl RangeBounds<u32>) -> Option<Mark<'a>> {
-        let mut marks = self.timeline.trusted_landings(within).filter_map(|landing| self.mark(landing));
-        marks.find(|mark| mark.is_clear() && mark.run.is_trusted())
+    pub fn first_confirmed_good(&self, within: impl RangeBounds<u32>) -> Option<LandingResult<'a>> {
+        let mut results = self.timeline.trusted_landings(within).filter_map(|landing| self.result_at(landing));
+        results.find(|result| result.is_good() && result.run.is_trusted())
     }
 
     /// How a landing fails, if it does.
-    pub fn cause(&self, mark: &Mark<'_>) -> Option<Cause> {
-        match mark.seen {
-            Seen::Failed(_) if self.has_one_cause => Some(Cause(0)),
+    pub fn cause(&self, result: &LandingResult<'_>) -> Option<Cause> {
+        match result.seen {
+            Seen::Failed(_) if self.has_varying_causes => Some(Cause(0)),
             Seen::Failed(cause) => Some(cause),
             _ => None,
         }
     }
 
-    pub fn runs_to_believe(&self) -> u32 {
-        if self.is_unsteady { RUNS_TO_BELIEVE_FLAKY } else { RUNS_TO_BELIEVE }
+    pub fn runs_to_confirm(&self) -> u32 {
+        if self.is_unsteady { RUNS_TO_CONFIRM_FLAKY } else { RUNS_TO_CONFIRM }
     }
 
-    /// Whether no further run is needed to rely on it.
-    pub fn is_sure(&self, mark: &Mark<'_>) -> bool {
-        mark.run.is_trusted() && (mark.is_clear() || mark.failures >= self.runs_to_believe())
+    /// Whether the result is confirmed, so that it needs no further run.
+    pub fn is_confirmed(&self, result: &LandingResult<'_>) -> bool {
+        result.run.is_trusted() && (result.is_good() || result.failures >= self.runs_to_confirm())
     }
 
-    /// A clean run of a landing, unless it cannot be had or has been tried too often.
-    pub fn rerun(&self, mark: &Mark<'_>) -> Option<Wish> {
-        let inquiries = self.timeline.at(mark.landing).iter().filter(|run| run.is_inquiry && !is_lost(run));
-        let inquiries = inquiries.filter(|run| self.seen(run).is_some());
-        let is_spent = inquiries.count() as u32 >= self.runs_to_believe() + SPARE_RUNS;
-        (!mark.run.uploaded && !is_spent).then(|| self.confirmation(mark.landing))
+    /// A request for a clean rerun, unless the result was uploaded or the landing has been rerun too often.
+    pub fn rerun(&self, result: &LandingResult<'_>) -> Option<Wish> {
+        let reruns = self.timeline.at(result.landing).iter().filter(|run| run.is_inquiry && !is_infra(run));
+        let reruns = reruns.filter(|run| self.seen(run).is_some());
+        let is_spent = reruns.count() as u32 >= self.runs_to_confirm() + SPARE_RUNS;
+        (!result.run.uploaded && !is_spent).then(|| self.confirmation(result.landing))
     }
 
     pub fn confirmation(&self, landing: u32) -> Wish {
@@ -163,24 +162,25 @@ impl<'a> Series<'a> {
 
     pub fn wish(&self, landing: u32, depth: u8) -> Wish {
         let only = self.checks.iter().map(|check| Some(check.test()?.number)).collect();
-        let lost: Vec<_> = self.timeline.at(landing).iter().rev().take_while(|run| is_lost(run)).collect();
-        let not_before = lost.first().map_or(0, |last| retry_at(last.finished_at, lost.len()));
+        let infra_runs: Vec<_> = self.timeline.at(landing).iter().rev().take_while(|run| is_infra(run)).collect();
+        let not_before = infra_runs.first().map_or(0, |last| retry_at(last.finished_at, infra_runs.len()));
         Wish { landing, confirms: false, clean: self.is_unsteady, depth, only, not_before }
     }
 }
 
-pub(super) fn is_lost(run: &Run) -> bool {
+pub(super) fn is_infra(run: &Run) -> bool {
     run.status == Status::Infra
 }
 
-/// A commit that passed clean, and has failed too often since for chance, shows a change that no fingerprint did.
+/// The time of a commit's last clean pass, if it has failed too often since then to be flaky. The environment must have
+/// changed after that time, although the fingerprint did not.
 fn last_pass_before_change<'a>(runs: impl DoubleEndedIterator<Item = (&'a Run, Seen)>) -> Option<Millis> {
     let mut failures = 0;
     for (run, seen) in runs.rev().filter(|(run, _)| run.clean && !run.uploaded) {
         match seen {
             Seen::Failed(_) => failures += 1,
             Seen::Blocked(_) => {}
-            _ => return (failures >= RUNS_TO_BELIEVE_FLAKY).then_some(run.finished_at),
+            _ => return (failures >= RUNS_TO_CONFIRM_FLAKY).then_some(run.finished_at),
         }
     }
     None

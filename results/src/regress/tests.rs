@@ -148,7 +148,8 @@ fn a_failure_at_the_start_is_not_bisected() {
 fn five_results_give_one_verdict_in_all_120_orders() {
     let history = [Pass, Pass, Fail, Fail, Fail];
     for order in 0..120 {
-        let (mut left, mut code) = (vec![1, 2, 3, 4, 5], order);
+        let mut left = vec![1, 2, 3, 4, 5];
+        let mut code = order;
         let mut farm = farm(|landing, _, _| history[landing as usize - 1]);
         let mut analysis = Analysis::default();
         while !left.is_empty() {
@@ -163,10 +164,10 @@ fn five_results_give_one_verdict_in_all_120_orders() {
 
 #[test]
 fn only_the_same_failure_is_bad() {
-    for obstacle in [BreakBuild, FailOtherwise, LoseWorker, CutReport] {
-        let hidden = settled(&[Pass, Pass, obstacle, Fail, Fail]);
+    for error in [BreakBuild, FailOtherwise, LoseWorker, CutReport] {
+        let hidden = settled(&[Pass, Pass, error, Fail, Fail]);
         assert_eq!(the_failure(&hidden)[0].onset, Edge { after: Some(2), by: 4, finding: Finding::Settled });
-        let apart = settled(&[Pass, obstacle, Pass, Fail, Fail]);
+        let apart = settled(&[Pass, error, Pass, Fail, Fail]);
         assert_eq!(the_failure(&apart)[0].onset.exact(), Some(4));
     }
 }
@@ -256,10 +257,10 @@ fn a_change_that_no_fingerprint_shows_is_blamed_and_no_commit_is() {
 #[test]
 fn while_clean_builds_cannot_run_nobody_is_named_and_then_the_search_resumes() {
     // The landing where incremental builds first fail, and those whose clean builds are lost.
-    for (late, lost) in [(3, 1..=3), (3, 2..=2), (2, 1..=1)] {
+    for (late, infra_runs) in [(3, 1..=3), (3, 2..=2), (2, 1..=1)] {
         let is_down = std::cell::Cell::new(true);
         let mut farm = farm(|landing, clean, _| match clean {
-            true if is_down.get() && lost.contains(&landing) => LoseWorker,
+            true if is_down.get() && infra_runs.contains(&landing) => LoseWorker,
             _ if landing >= if clean { 2 } else { late } => Fail,
             _ => Pass,
         });
@@ -312,7 +313,7 @@ proptest! {
     ) {
         let obstacles: BTreeMap<u32, Does> = obstacles.into_iter().filter(|(landing, _)| *landing < tip).collect();
         let mut farm = farm(|landing, _, runs| match obstacles.get(&landing) {
-            Some(obstacle) => *obstacle,
+            Some(error) => *error,
             None if landing >= culprit || (flaky.contains(&landing) && runs == 0) => Fail,
             None => Pass,
         });

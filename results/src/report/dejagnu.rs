@@ -3,9 +3,10 @@
 use portbot_model::Outcome;
 use portbot_model::config::ReportFormat;
 
-use super::cases::{Found, clean_name};
+use super::builder::{ReportBuilder, clean_name};
+use super::output::{Case, Report};
+use super::reader::Reader;
 use super::stream::Line;
-use super::{Case, Reader, Report};
 
 /// Each verdict, and what the summary calls it.
 const VERDICTS: [(&str, Outcome, &str); 9] = [
@@ -21,15 +22,15 @@ const VERDICTS: [(&str, Outcome, &str); 9] = [
 ];
 
 pub(super) struct DejaGnu {
-    found: Found,
-    /// The board, where the schedule has several: each runs every test.
+    builder: ReportBuilder,
+    /// The current board, if the schedule has several. Each board runs every test.
     board: String,
     boards_scheduled: usize,
     in_schedule: bool,
     summarised: bool,
     /// For each of `VERDICTS`, the lines so far.
     named: [usize; VERDICTS.len()],
-    /// A summary has counted some verdict.
+    /// Whether a summary line with a count has been seen.
     is_counted: bool,
     previous_end: u64,
 }
@@ -37,7 +38,7 @@ pub(super) struct DejaGnu {
 impl DejaGnu {
     pub fn new() -> Self {
         Self {
-            found: Found::new(ReportFormat::DejaGnu),
+            builder: ReportBuilder::new(ReportFormat::DejaGnu),
             board: String::new(),
             boards_scheduled: 0,
             in_schedule: false,
@@ -53,9 +54,9 @@ impl DejaGnu {
         for ((.., label), named) in VERDICTS.iter().zip(self.named) {
             let Some(count) = text.strip_prefix(label).and_then(|it| it.trim().parse::<usize>().ok()) else { continue };
             self.is_counted = true;
-            self.found.recognise(line.span.start);
+            self.builder.recognise(line.span.start);
             if count > named {
-                self.found.spoil(format!(
+                self.builder.mark_incomplete(format!(
                     "the summary counts {count} {label}, but the report names {named}; read the whole `.sum` file"
                 ));
             }
@@ -63,7 +64,7 @@ impl DejaGnu {
     }
 }
 
-/// Whether a script or the whole run stopped here. DejaGnu prints its summary all the same.
+/// Whether this line says that a script or the whole run aborted. DejaGnu still prints its summary then.
 fn is_abort(text: &str) -> bool {
     ["ERROR: tcl error sourcing ", "ERROR: (DejaGnu) "].iter().any(|start| text.starts_with(start))
         || (text.starts_with("got a ") && text.contains(" signal, "))
@@ -81,13 +82,15 @@ impl Reader for DejaGnu {
             self.named[verdict] += 1;
             let case = Case::new(name, VERDICTS[verdict].1, self.previous_end..line.span.end);
             let detail = if matches!(word, "PASS" | "FAIL") { "" } else { word };
-            self.found.push(Case { variant: self.board.clone(), ..case.because(detail) });
-            (self.summarised, self.previous_end) = (false, line.span.end);
+            self.builder.push(Case { variant: self.board.clone(), ..case.with_detail(detail) });
+            self.summarised = false;
+            self.previous_end = line.span.end;
         } else if text == "Schedule of variations:" {
-            self.found.recognise(line.span.start);
-            (self.in_schedule, self.boards_scheduled) = (true, 0);
+            self.builder.recognise(line.span.start);
+            self.in_schedule = true;
+            self.boards_scheduled = 0;
         } else if ["Test run by ", "Test Run By "].iter().any(|start| text.starts_with(start)) {
-            self.found.recognise(line.span.start);
+            self.builder.recognise(line.span.start);
             self.summarised = false;
         } else if let Some(board) = text.strip_prefix("Running target ") {
             self.board = if self.boards_scheduled > 1 { clean_name(board) } else { String::new() };
@@ -98,22 +101,22 @@ impl Reader for DejaGnu {
         } else if let Some(count) = text.strip_prefix("# of ") {
             self.check_count(count, line);
         } else if text.starts_with("Running ") && text.ends_with(".exp ...") {
-            self.found.recognise(line.span.start);
+            self.builder.recognise(line.span.start);
         } else if is_abort(text) {
-            self.found.spoil(format!("line {}: {text}", line.number));
+            self.builder.mark_incomplete(format!("line {}: {text}", line.number));
         }
     }
 
-    fn found(&self) -> &Found {
-        &self.found
+    fn builder(&self) -> &ReportBuilder {
+        &self.builder
     }
 
     fn finish(mut self: Box<Self>, _end: u64) -> Report {
         if !self.summarised {
-            self.found.spoil("there is no summary block, so the run was cut short");
-        } else if !self.is_counted && !self.found.cases().is_empty() {
-            self.found.spoil("the summary block has no counts, so the file was cut short");
+            self.builder.mark_incomplete("there is no summary block, so the run was cut short");
+        } else if !self.is_counted && !self.builder.cases().is_empty() {
+            self.builder.mark_incomplete("the summary block has no counts, so the file was cut short");
         }
-        self.found.finish()
+        self.builder.finish()
     }
 }

@@ -3,19 +3,20 @@
 use portbot_model::Outcome;
 use portbot_model::config::ReportFormat;
 
-use super::cases::Found;
+use super::builder::ReportBuilder;
+use super::output::{Case, Report};
+use super::reader::Reader;
 use super::stream::Line;
-use super::{Case, Reader, Report};
 
 pub(super) struct JtregSummary {
-    found: Found,
-    /// The line of the last test, if that has no status.
-    stray: Option<u64>,
+    builder: ReportBuilder,
+    /// The line number of the last test, if that line has no status.
+    missing_status: Option<u64>,
 }
 
 impl JtregSummary {
     pub fn new() -> Self {
-        Self { found: Found::new(ReportFormat::JtregSummary), stray: None }
+        Self { builder: ReportBuilder::new(ReportFormat::JtregSummary), missing_status: None }
     }
 }
 
@@ -39,29 +40,29 @@ fn is_test_file(name: &str) -> bool {
 
 impl Reader for JtregSummary {
     fn line(&mut self, line: &Line) {
-        let (name, rest) = line.text.trim_start().split_once([' ', '\t']).unwrap_or((line.text, ""));
+        let (name, rest) = line.text.trim_start().split_once(char::is_whitespace).unwrap_or((line.text, ""));
         let is_test = is_test_file(name);
         match status(rest.trim_start()) {
             Some((outcome, reason)) if is_test || (name.contains('.') && !name.ends_with([':', '.'])) => {
                 if is_test {
-                    self.found.recognise(line.span.start);
+                    self.builder.recognise(line.span.start);
                 }
-                self.found.push(Case::new(name, outcome, line.span.clone()).because(reason));
-                self.stray = None;
+                self.builder.push(Case::new(name, outcome, line.span.clone()).with_detail(reason));
+                self.missing_status = None;
             }
-            _ if is_test => self.stray = Some(line.number),
+            _ if is_test => self.missing_status = Some(line.number),
             _ => {}
         }
     }
 
-    fn found(&self) -> &Found {
-        &self.found
+    fn builder(&self) -> &ReportBuilder {
+        &self.builder
     }
 
     fn finish(mut self: Box<Self>, _end: u64) -> Report {
-        if let Some(line) = self.stray {
-            self.found.spoil(format!("line {line}: the summary stops before this test's status"));
+        if let Some(line) = self.missing_status {
+            self.builder.mark_incomplete(format!("line {line}: the summary stops before this test's status"));
         }
-        self.found.finish()
+        self.builder.finish()
     }
 }

@@ -1,29 +1,32 @@
 //! JUnit XML in its many dialects, jtreg's among them.
 //!
-//! Writers count in too many ways for their totals to be believed, except as to whether there is anything at all.
+//! Tools compute the `tests` and `failures` attributes differently, so these are only compared with zero.
 
 use portbot_model::Outcome;
 use portbot_model::config::ReportFormat;
 use portbot_model::text::count;
 
-use super::cases::{Found, clean_name, milliseconds};
+use super::builder::{ReportBuilder, clean_name, milliseconds};
+use super::jtreg;
+use super::limits::{MAX_DEPTH, MAX_LINE_BYTES};
+use super::output::{Case, Report};
+use super::reader::Reader;
 use super::stream::Piece;
 use super::xml::{Event, Scanner, Tag, unescape};
-use super::{Case, MAX_DEPTH, MAX_LINE_BYTES, Reader, Report, jtreg};
 
 /// Enough of a line to tell whether a document begins there.
 const OPENING_BYTES: usize = 16;
 
 pub(super) struct Junit {
-    /// Present within a document. Other output may lie before, between and after documents.
+    /// `Some` while inside an XML document. Other output may come before, between and after documents.
     scanner: Option<Scanner>,
-    /// The start of this line while it could yet open a document, and its offset.
+    /// The start of the current line and its offset, as long as it could still be the start of a document.
     opening: Option<(String, u64)>,
     document: Document,
 }
 
 struct Document {
-    found: Found,
+    builder: ReportBuilder,
     open: Vec<Element>,
     case: Option<OpenCase>,
     /// jtreg's own verdict on the suite's one test.
@@ -35,20 +38,20 @@ struct Element {
     tag: String,
     /// Empty unless it is a suite.
     suite: String,
-    claims: Claims,
+    declared: DeclaredCounts,
     has_case: bool,
     has_failure: bool,
 }
 
-/// What the attributes of a suite count.
+/// The counts in a suite's attributes.
 #[derive(Default)]
-struct Claims {
-    /// With its errors. Absent if it has no `failures`, and no errors.
+struct DeclaredCounts {
+    /// Failures plus errors. `None` if there is no `failures` attribute and no error.
     failures: Option<u64>,
     tests_run: u64,
 }
 
-impl Claims {
+impl DeclaredCounts {
     fn of(suite: &Tag) -> Self {
         let count = |key| suite.get(key).trim().parse::<u32>().ok().map(u64::from);
         let errors = count("errors").filter(|errors| *errors > 0);
@@ -61,10 +64,12 @@ impl Claims {
 }
 
 impl Element {
-    fn unmet_claim(&self) -> Option<String> {
-        let counted = match self.claims {
-            Claims { failures: Some(failures @ 1..), .. } if !self.has_failure => count(failures, "failure"),
-            Claims { tests_run: tests @ 1.., .. } if !self.has_case && !self.has_failure => count(tests, "test"),
+    fn count_mismatch(&self) -> Option<String> {
+        let counted = match self.declared {
+            DeclaredCounts { failures: Some(failures @ 1..), .. } if !self.has_failure => count(failures, "failure"),
+            DeclaredCounts { tests_run: tests @ 1.., .. } if !self.has_case && !self.has_failure => {
+                count(tests, "test")
+            }
             _ => return None,
         };
         let suite = if self.suite.is_empty() { format!("<{}>", self.tag) } else { self.suite.clone() };
@@ -76,7 +81,7 @@ struct OpenCase {
     case: Case,
     depth: usize,
     failed: bool,
-    /// Its suite counts no failure, and it has no `error`.
+    /// Whether a failure may be an expected one: its suite counts no failures, and it has no `error`.
     may_fail: bool,
     retried: bool,
     /// The `type` of its `skipped`.
@@ -101,8 +106,8 @@ impl OpenCase {
     }
 }
 
-/// The crash or the hang that a `failure` tells of, in the words of CTest, cargo-nextest or Node.js.
-fn death(failure: &Tag) -> Option<Outcome> {
+/// Recognises a `failure` that CTest, cargo-nextest or Node.js writes for a crash or a timeout.
+fn crash_or_timeout(failure: &Tag) -> Option<Outcome> {
     ["message", "type"].into_iter().find_map(|key| match &*failure.get(key) {
         "Timeout" | "test timeout" | "testTimeoutFailure" => Some(Outcome::Timeout),
         "SEGFAULT" | "ILLEGAL" | "NUMERICAL" | "test abort" => Some(Outcome::Crash),
@@ -111,7 +116,7 @@ fn death(failure: &Tag) -> Option<Outcome> {
 }
 
 impl Document {
-    /// Whether the document goes on.
+    /// Handles one XML event, and returns whether the document continues.
     fn event(&mut self, event: Event, line: u64) -> bool {
         match event {
             Event::Text { text, escaped } => {
@@ -122,7 +127,7 @@ impl Document {
                 return !self.open.is_empty() || text.trim().is_empty();
             }
             Event::Open(tag) if self.open.is_empty() && !tag.name.starts_with("testsuite") => {}
-            Event::Open(_) if self.open.len() >= MAX_DEPTH => self.found.refuse_depth(line),
+            Event::Open(_) if self.open.len() >= MAX_DEPTH => self.builder.refuse_depth(line),
             Event::Open(tag) => {
                 self.open(tag);
                 return true;
@@ -134,25 +139,26 @@ impl Document {
             Event::Close(_) | Event::Malformed => {}
         }
         if let Some(element) = self.open.last() {
-            self.found.spoil(format!("line {line}: the XML is not well-formed within `<{}>`", element.tag));
+            self.builder.mark_incomplete(format!("line {line}: the XML is not well-formed within `<{}>`", element.tag));
         }
         self.abandon(0);
         false
     }
 
-    /// Gives up on the open elements, but keeps a failure that was already stated.
+    /// Discards the open elements, but keeps an open case that has already failed.
     fn abandon(&mut self, end: u64) {
         self.open.clear();
         if let Some(case) = self.case.take().filter(|case| case.failed) {
             let end = end.max(case.case.span.end);
-            self.found.push(case.close(end));
+            self.builder.push(case.close(end));
         }
     }
 
     fn open(&mut self, tag: &Tag) {
-        self.found.recognise(self.from);
+        self.builder.recognise(self.from);
         let mut suite = String::new();
-        let claims = if tag.name.starts_with("testsuite") { Claims::of(tag) } else { Claims::default() };
+        let declared =
+            if tag.name.starts_with("testsuite") { DeclaredCounts::of(tag) } else { DeclaredCounts::default() };
         match (tag.name, &mut self.case) {
             ("testsuite", _) => (suite, self.status) = (clean_name(&tag.get("name")), None),
             ("property", None) if tag.get("name") == "execStatus" => {
@@ -168,42 +174,45 @@ impl Document {
                 match child {
                     "skipped" => case.skipped = Some(tag.get("type")),
                     "failure" | "error" => {
-                        (case.failed, case.may_fail) = (true, case.may_fail && child == "failure");
-                        case.case.outcome = death(tag).unwrap_or(case.case.outcome);
+                        case.failed = true;
+                        case.may_fail = case.may_fail && child == "failure";
+                        case.case.outcome = crash_or_timeout(tag).unwrap_or(case.case.outcome);
                     }
                     _ => case.retried = true,
                 }
-                case.case.explain(&tag.get("message"));
+                case.case.add_detail(&tag.get("message"));
                 case.text = Some(String::new());
             }
             ("failure" | "error", None) => {
                 let name = self.open.last().map_or("", |element| &element.suite);
-                self.found
-                    .push_failed_group(Case::new(name, Outcome::Fail, tag.span.clone()).because(&tag.get("message")));
+                self.builder.push_failed_group(
+                    Case::new(name, Outcome::Fail, tag.span.clone()).with_detail(&tag.get("message")),
+                );
                 self.open.iter_mut().for_each(|element| element.has_failure = true);
             }
             _ => {}
         }
-        self.open.push(Element { tag: clean_name(tag.name), suite, claims, has_case: false, has_failure: false });
+        self.open.push(Element { tag: clean_name(tag.name), suite, declared, has_case: false, has_failure: false });
     }
 
     fn finish_case(&mut self, open: OpenCase, end: u64) {
-        // Some writers count a failure that a retry or a `todo` made up for.
+        // Some tools count a failure even if the test passed on a retry, or is marked `todo`.
         let may_be_counted = open.retried || (open.skipped.is_some() && open.failed && !open.may_fail);
         let case = open.close(end);
         for element in &mut self.open {
             element.has_case = true;
             element.has_failure |= may_be_counted || case.outcome.is_failure();
         }
-        self.found.push(case);
+        self.builder.push(case);
     }
 
     fn begin_case(&self, tag: &Tag) -> OpenCase {
         let (class, name) = (tag.get("classname"), tag.get("name"));
-        let (status, result) = (tag.get("status").to_lowercase(), tag.get("result").to_lowercase());
+        let status = tag.get("status").to_lowercase();
+        let result = tag.get("result").to_lowercase();
         let not_run = matches!(&*status, "notrun" | "disabled") || matches!(&*result, "skipped" | "suppressed");
         let case = match &self.status {
-            Some((outcome, why)) => Case::new(&class, *outcome, tag.span.clone()).because(why),
+            Some((outcome, why)) => Case::new(&class, *outcome, tag.span.clone()).with_detail(why),
             None => Case::new(
                 &self.name(&class, &name),
                 if not_run { Outcome::Skip } else { Outcome::Pass },
@@ -212,7 +221,7 @@ impl Document {
         };
         let duration_ms = tag.get("time").trim().parse::<f64>().ok().and_then(|seconds| milliseconds(seconds * 1000.0));
         let case = Case { duration_ms, ..case };
-        let may_fail = self.open.last().is_some_and(|suite| suite.claims.failures == Some(0));
+        let may_fail = self.open.last().is_some_and(|suite| suite.declared.failures == Some(0));
         OpenCase { case, depth: self.open.len(), failed: false, may_fail, retried: false, skipped: None, text: None }
     }
 
@@ -225,8 +234,8 @@ impl Document {
     }
 
     fn close(&mut self, tag: &Tag) {
-        if let Some(claim) = self.open.pop().and_then(|element| element.unmet_claim()) {
-            self.found.spoil(claim);
+        if let Some(mismatch) = self.open.pop().and_then(|element| element.count_mismatch()) {
+            self.builder.mark_incomplete(mismatch);
         }
         if let Some(case) = self.case.take_if(|case| case.depth == self.open.len()) {
             self.finish_case(case, tag.span.end);
@@ -235,26 +244,31 @@ impl Document {
         {
             let text = unescape(&text);
             // Many writers repeat the message at the head of the text.
-            case.case.explain(text.trim_start().strip_prefix(&case.case.detail).unwrap_or(&text));
+            case.case.add_detail(text.trim_start().strip_prefix(&case.case.detail).unwrap_or(&text));
         }
     }
 }
 
 impl Junit {
     pub fn new() -> Self {
-        let document =
-            Document { found: Found::new(ReportFormat::Junit), open: Vec::new(), case: None, status: None, from: 0 };
+        let document = Document {
+            builder: ReportBuilder::new(ReportFormat::Junit),
+            open: Vec::new(),
+            case: None,
+            status: None,
+            from: 0,
+        };
         Self { scanner: None, opening: Some((String::new(), 0)), document }
     }
 
     fn scan(&mut self, piece: &Piece, at: usize) {
         let Some(scanner) = &mut self.scanner else { return };
-        let mut goes_on = true;
+        let mut continues = true;
         scanner.read(piece, at, |event| {
-            goes_on = self.document.event(event, piece.line);
-            goes_on
+            continues = self.document.event(event, piece.line);
+            continues
         });
-        if !goes_on {
+        if !continues {
             self.scanner = None;
         }
     }
@@ -271,7 +285,8 @@ impl Junit {
         opening.push_str(&text[..text.floor_char_boundary(OPENING_BYTES)]);
         let starts = ["<?xml", "<testsuite"];
         if starts.iter().any(|start| opening.starts_with(start)) {
-            (self.scanner, self.document.from) = (Some(Scanner::default()), from);
+            self.scanner = Some(Scanner::default());
+            self.document.from = from;
             self.scan(&Piece { text: &opening[..held], span: from..piece.span.start.max(from), ..*piece }, 0);
             self.scan(piece, at);
         } else if starts.iter().any(|start| start.starts_with(&opening)) {
@@ -283,7 +298,7 @@ impl Junit {
 impl Reader for Junit {
     fn piece(&mut self, piece: &Piece) {
         match self.scanner {
-            _ if self.document.found.is_refused() => {}
+            _ if self.document.builder.is_refused() => {}
             Some(_) => self.scan(piece, 0),
             None => self.seek(piece),
         }
@@ -292,18 +307,18 @@ impl Reader for Junit {
         }
     }
 
-    fn found(&self) -> &Found {
-        &self.document.found
+    fn builder(&self) -> &ReportBuilder {
+        &self.document.builder
     }
 
     fn finish(self: Box<Self>, end: u64) -> Report {
         let mut document = self.document;
         if let Some(element) = document.open.last() {
-            document.found.spoil(format!("the XML is cut off within `<{}>`", element.tag));
+            document.builder.mark_incomplete(format!("the XML is cut off within `<{}>`", element.tag));
         } else if self.scanner.is_some_and(|scanner| scanner.is_within_markup()) {
-            document.found.spoil("the XML is cut off within a tag");
+            document.builder.mark_incomplete("the XML is cut off within a tag");
         }
         document.abandon(end);
-        document.found.finish()
+        document.builder.finish()
     }
 }

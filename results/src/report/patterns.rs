@@ -6,16 +6,25 @@ use portbot_model::Outcome;
 use portbot_model::config::{LinePatterns, ReportFormat};
 use regex::Regex;
 
-use super::cases::{Found, clean_name};
+use super::builder::{ReportBuilder, clean_name};
+use super::output::{Case, Report};
+use super::reader::Reader;
 use super::stream::Line;
-use super::{Case, PatternError, Reader, Report};
+
+/// A line pattern that is no regular expression.
+#[derive(Debug, thiserror::Error)]
+#[error("the `{name}` pattern is not a regular expression")]
+pub struct PatternError {
+    pub name: &'static str,
+    pub source: regex::Error,
+}
 
 pub(super) struct Patterns {
     start: Option<Regex>,
     /// Worst first, for a line that several match.
     verdicts: Vec<(Outcome, Regex)>,
     end: Option<Regex>,
-    found: Found,
+    builder: ReportBuilder,
     /// The latest case of each name, so that a fail line that repeats makes one case.
     latest: HashMap<String, usize>,
     current: Option<Started>,
@@ -44,7 +53,7 @@ impl Patterns {
             start: compile("start", &patterns.start)?,
             verdicts: verdicts.into_iter().filter_map(|(outcome, pattern)| Some((outcome, pattern?))).collect(),
             end: compile("end", &patterns.end)?,
-            found: Found::new(ReportFormat::Lines),
+            builder: ReportBuilder::new(ReportFormat::Lines),
             latest: HashMap::new(),
             current: None,
             ended: false,
@@ -58,7 +67,7 @@ impl Patterns {
 
     fn add(&mut self, case: Case) -> Option<usize> {
         let name = case.name.clone();
-        let index = self.found.push(case)?;
+        let index = self.builder.push(case)?;
         self.latest.insert(name, index);
         Some(index)
     }
@@ -67,9 +76,9 @@ impl Patterns {
         let Some(Started { name, from, case }) = self.current.take() else { return };
         self.previous_end = end;
         match case {
-            Some(index) => self.found.edit(index, |case| case.span.end = case.span.end.max(end)),
+            Some(index) => self.builder.edit(index, |case| case.span.end = case.span.end.max(end)),
             None if self.passes_are_silent() => _ = self.add(Case::new(&name, Outcome::Pass, from..end)),
-            None => self.found.spoil(format!("`{name}` began and gave no result")),
+            None => self.builder.mark_incomplete(format!("`{name}` began and gave no result")),
         }
     }
 
@@ -88,13 +97,13 @@ impl Patterns {
         let is_current = current.is_some_and(|test| test.name == name);
         let index = known.or_else(|| self.add(Case::new(&name, outcome, from..line.span.end)));
         let Some(index) = index else { return };
-        self.found.edit(index, |case| {
+        self.builder.edit(index, |case| {
             if outcome.severity() > case.outcome.severity() {
                 case.outcome = outcome;
                 case.detail.clear();
             }
             if outcome == case.outcome && outcome != Outcome::Pass {
-                case.explain(line.text);
+                case.add_detail(line.text);
                 case.span.end = case.span.end.max(line.span.end);
             }
         });
@@ -120,7 +129,7 @@ impl Reader for Patterns {
         {
             let name = name.unwrap_or_else(|| clean_name(line.text));
             let at = |pattern: &Regex| pattern.find(line.text).map(|found| found.start());
-            // A verdict that lacked its line break belongs to the test before.
+            // A verdict earlier on the same line as a start belongs to the previous test.
             let earlier =
                 verdict.take_if(|(.., pattern)| at(pattern) < at(start)).map(|(outcome, name, _)| (outcome, name));
             let later = verdict.map(|(outcome, name, _)| (outcome, name));
@@ -142,24 +151,25 @@ impl Reader for Patterns {
         }
     }
 
-    fn found(&self) -> &Found {
-        &self.found
+    fn builder(&self) -> &ReportBuilder {
+        &self.builder
     }
 
     fn finish(mut self: Box<Self>, end: u64) -> Report {
         if let Some(test) = &self.current
-            && test.case.is_none_or(|index| self.found.cases()[index].outcome.is_failure())
+            && test.case.is_none_or(|index| self.builder.cases()[index].outcome.is_failure())
         {
-            self.found.set_running(&test.name, test.from);
+            self.builder.set_running(&test.name, test.from);
         }
         let cut_short = self.end.is_some() && !self.ended;
         if cut_short {
-            self.found.spoil("the output stops before the line that the `end` pattern matches");
+            self.builder.mark_incomplete("the output stops before the line that the `end` pattern matches");
             self.current.take_if(|test| test.case.is_none());
         }
         self.close_current(end);
         let failures_only = self.start.is_none() && self.passes_are_silent();
-        let report = if failures_only && self.ended { self.found.finish_allowing_empty() } else { self.found.finish() };
+        let report =
+            if failures_only && self.ended { self.builder.finish_allowing_empty() } else { self.builder.finish() };
         Report { failures_only, ..report }
     }
 }

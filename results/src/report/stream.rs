@@ -1,4 +1,4 @@
-//! Turns bytes into text that remembers its offsets, and text into lines of bounded length.
+//! Decodes bytes into text while tracking byte offsets, and splits the text into lines of bounded length.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::MAX_LINE_BYTES;
+use super::limits::MAX_LINE_BYTES;
 
 const PIECE_BYTES: usize = 64 << 10;
 const HALF_LINE: usize = MAX_LINE_BYTES / 2;
 
-/// A run of text that ends at the first line break, if not before.
+/// A chunk of decoded text. It never continues past a line break.
 pub(super) struct Piece<'a> {
     pub text: &'a str,
     pub span: Range<u64>,
@@ -19,7 +19,7 @@ pub(super) struct Piece<'a> {
 }
 
 impl Piece<'_> {
-    /// Where a place in the text lies among the bytes: exact for valid UTF-8, and in proportion otherwise.
+    /// The byte offset in the input of an index into `text`. It is exact for valid UTF-8, and otherwise an estimate.
     pub fn offset_of(&self, at: usize) -> u64 {
         self.span.start + (self.span.end - self.span.start) * at as u64 / self.text.len().max(1) as u64
     }
@@ -29,7 +29,7 @@ pub(super) struct Decoder {
     decoder: encoding_rs::Decoder,
     text: String,
     offset: u64,
-    /// Where the bytes begin that have given no text yet.
+    /// The offset of the first byte that has not been decoded into text yet.
     start: u64,
     line: u64,
     after_break_byte: bool,
@@ -121,10 +121,6 @@ impl LineJoiner {
             self.head.push('…');
         }
         self.head.push_str(&self.tail);
-        // A report that was copied from a web page has no-break spaces between its columns.
-        if self.head.contains('\u{a0}') {
-            self.head = self.head.replace('\u{a0}', " ");
-        }
         let plain = without_escapes(&self.head);
         let text = plain.trim_end();
         if !text.is_empty() {
@@ -133,7 +129,9 @@ impl LineJoiner {
         }
         self.head.clear();
         self.tail.clear();
-        (self.cut, self.after_return, self.span.start) = (false, false, self.span.end);
+        self.cut = false;
+        self.after_return = false;
+        self.span.start = self.span.end;
     }
 
     pub fn saw_text(&self) -> bool {
@@ -142,8 +140,8 @@ impl LineJoiner {
 }
 
 pub(super) fn without_escapes(text: &str) -> Cow<'_, str> {
-    // Control sequences, titles and links, character sets, NUL, and the mark of a concatenated file.
-    // XML has no room for ESC, so its writers spell it out in front of a colour.
+    // Removes terminal escape sequences, NUL, and a byte-order mark inside concatenated files. XML cannot contain ESC,
+    // so tools write it as an entity or a replacement character.
     static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         let escapes = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][0-9A-Z])|\x00+|\u{feff}";
         let spelt_out = r"(?:#x1B|&amp#27;|&#27;|&#x1[bB];|\u{fffd})\[[0-9;]*m";

@@ -7,14 +7,16 @@ use portbot_model::Outcome;
 use portbot_model::config::ReportFormat;
 use regex::Regex;
 
-use super::cases::{Found, clean_name, milliseconds};
+use super::builder::{ReportBuilder, clean_name, milliseconds};
+use super::limits::MAX_DEPTH;
+use super::output::{Case, Report};
+use super::reader::Reader;
 use super::stream::Line;
-use super::{Case, MAX_DEPTH, Reader, Report};
 
 const INDENT: usize = 4;
 
 pub(super) struct Tap {
-    found: Found,
+    builder: ReportBuilder,
     /// The document, and then each open subtest. Never empty.
     levels: Vec<Level>,
     /// The point just read, to which a YAML block or comments may be added.
@@ -90,13 +92,14 @@ impl Point {
 
         let outcome = if ok { Outcome::Pass } else { Outcome::Fail };
         let mut point = Self { number, name: String::new(), outcome, reason: String::new(), duration_ms: None };
-        let (mut chars, mut comment_from) = (rest.char_indices().peekable(), None);
+        let mut chars = rest.char_indices().peekable();
+        let mut comment_from = None;
         while let Some((at, c)) = chars.next() {
             let follows_space = at == 0 || rest[..at].ends_with([' ', '\t', '\\']);
             match c {
                 '\\' => point.name.push(chars.next_if(|(_, c)| matches!(c, '#' | '\\')).map_or(c, |(_, c)| c)),
                 '#' if follows_space && point.read_directive(rest[at + 1..].trim_start()) => break,
-                // As against `issue #12`. A directive may yet follow.
+                // `# ` starts a comment, unlike the `#` in `issue #12`. A directive may still follow.
                 '#' if follows_space && chars.peek().is_none_or(|(_, next)| matches!(next, ' ' | '\t')) => {
                     comment_from.get_or_insert(point.name.len());
                     point.name.push(c);
@@ -111,12 +114,12 @@ impl Point {
         Some(point)
     }
 
-    /// A comment can differ from run to run, so it is no part of the name.
+    /// Handles a trailing comment. It can differ between runs, so it is not part of the name.
     fn read_comment(&mut self, comment: &str) {
         if self.outcome != Outcome::Pass && self.reason.is_empty() {
             comment.clone_into(&mut self.reason);
         }
-        // As Linux's kselftest marks a hang.
+        // Linux's kselftest marks a timeout this way.
         if self.outcome == Outcome::Fail && comment.starts_with("TIMEOUT") {
             self.outcome = Outcome::Timeout;
         }
@@ -155,7 +158,7 @@ fn strip_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
 impl Tap {
     pub fn new() -> Self {
         Self {
-            found: Found::new(ReportFormat::Tap),
+            builder: ReportBuilder::new(ReportFormat::Tap),
             levels: vec![Level::default()],
             last: None,
             yaml: None,
@@ -168,19 +171,20 @@ impl Tap {
     }
 
     fn new_level(&self) -> Level {
-        let (first_case, first_group) = (self.found.cases().len(), self.found.failed_groups());
+        let first_case = self.builder.cases().len();
+        let first_group = self.builder.failed_groups();
         Level { first_case, first_group, from: self.previous_end, ..Level::default() }
     }
 
-    /// Makes `depth` the innermost level. Deeper ones never got their parent's point.
-    fn reach(&mut self, depth: usize) {
+    /// Opens or closes levels until `depth` is the innermost. A level closed here never got its parent's test point.
+    fn set_depth(&mut self, depth: usize) {
         while self.levels.len() > depth + 1 {
             self.close_opened(self.levels.len() - 2);
             if self.levels.len() > depth + 1
                 && let Some(orphans) = self.levels.pop()
             {
                 let parent = self.levels.last().and_then(|level| level.announced.clone()).unwrap_or_default();
-                self.adopt(&orphans, &parent, false);
+                self.prefix_children(&orphans, &parent, false);
             }
         }
         while self.levels.len() <= depth {
@@ -188,8 +192,8 @@ impl Tap {
         }
     }
 
-    fn adopt(&mut self, children: &Level, parent: &str, failure_expected: bool) {
-        self.found.edit_since(children.first_case, children.first_group, |case| {
+    fn prefix_children(&mut self, children: &Level, parent: &str, failure_expected: bool) {
+        self.builder.edit_since(children.first_case, children.first_group, |case| {
             if !parent.is_empty() {
                 case.name = clean_name(&format!("{parent}/{}", case.name));
             }
@@ -201,12 +205,12 @@ impl Tap {
 
     fn end_document(&mut self) {
         self.close_opened(0);
-        self.reach(0);
+        self.set_depth(0);
         let fresh = self.new_level();
         let document = std::mem::replace(&mut self.levels[0], fresh);
-        let has_subtests = document.first_case < self.found.cases().len();
+        let has_subtests = document.first_case < self.builder.cases().len();
         if let Some(problem) = document.problem().filter(|_| !document.is_unused() || has_subtests) {
-            self.found.spoil(problem);
+            self.builder.mark_incomplete(problem);
         }
     }
 
@@ -218,12 +222,12 @@ impl Tap {
 
     fn plan(&mut self, count: u64, depth: usize, line: &Line) {
         self.close_opened(depth);
-        self.reach(depth);
+        self.set_depth(depth);
         if depth == 0 {
             if self.levels[0].plan.is_some() {
                 self.end_document();
             }
-            self.found.hint();
+            self.builder.hint();
             self.first_plan.get_or_insert(line.span.start);
             self.skipped_all |= count == 0;
         }
@@ -234,11 +238,11 @@ impl Tap {
         self.recognise();
     }
 
-    /// A plan or a point alone could be any program's output, but not both.
+    /// Recognises TAP once both a plan and a test point are seen. Either alone could be any program's output.
     fn recognise(&mut self) {
         let document = &self.levels[0];
         if let Some(start) = self.first_point.filter(|_| document.plan.is_some()) {
-            self.found.recognise(start.min(self.first_plan.unwrap_or(start)));
+            self.builder.recognise(start.min(self.first_plan.unwrap_or(start)));
         }
     }
 
@@ -250,7 +254,7 @@ impl Tap {
         if depth == 0 && self.levels.len() == 1 && document.plan.is_some_and(begins_another) {
             self.end_document();
         }
-        self.reach(depth.max((self.levels.len() - 1).min(depth + 1)));
+        self.set_depth(depth.max((self.levels.len() - 1).min(depth + 1)));
         if point.number.is_some() || self.levels[0].plan.is_some() {
             self.first_point.get_or_insert(line.span.start);
         }
@@ -274,31 +278,32 @@ impl Tap {
         }
     }
 
-    /// Makes a case of a point without subtests; a point with them gives them its name.
+    /// Records a point as a case. If it has subtests, they are the cases, and its name becomes their prefix.
     fn record(&mut self, point: Point, depth: usize, end: u64) {
         if self.levels.len() > depth + 2 {
-            self.reach(depth + 1);
+            self.set_depth(depth + 1);
         }
         let children = self.levels.drain(depth + 1..).next();
         let from = children.as_ref().map_or(self.previous_end, |children| children.from);
-        let case = Case::new(&point.name, point.outcome, from..end).because(&point.reason);
+        let case = Case::new(&point.name, point.outcome, from..end).with_detail(&point.reason);
         let case = Case { duration_ms: point.duration_ms, ..case };
         self.previous_end = end;
         self.last = Some(LastPoint { case: None, indent: depth * INDENT });
 
         let problem = children.as_ref().and_then(Level::problem);
         if let Some(problem) = problem.as_ref().filter(|_| case.outcome == Outcome::Pass) {
-            self.found.spoil(format!("in subtest `{}`, {problem}", case.name));
+            self.builder.mark_incomplete(format!("in subtest `{}`, {problem}", case.name));
         }
-        let Some(children) = children.filter(|children| children.first_case < self.found.cases().len()) else {
-            self.last = Some(LastPoint { case: self.found.push(case), indent: depth * INDENT });
+        let Some(children) = children.filter(|children| children.first_case < self.builder.cases().len()) else {
+            self.last = Some(LastPoint { case: self.builder.push(case), indent: depth * INDENT });
             return;
         };
-        self.adopt(&children, &case.name, case.outcome == Outcome::XFail);
-        let explained = self.found.failed_groups() > children.first_group
-            || self.found.cases()[children.first_case..].iter().any(|child| child.outcome.is_failure());
+        self.prefix_children(&children, &case.name, case.outcome == Outcome::XFail);
+        let explained = self.builder.failed_groups() > children.first_group
+            || self.builder.cases()[children.first_case..].iter().any(|child| child.outcome.is_failure());
         if case.outcome.is_failure() && !explained {
-            self.found.push_failed_group(case.because(problem.as_deref().unwrap_or("failed, though no subtest did")));
+            self.builder
+                .push_failed_group(case.with_detail(problem.as_deref().unwrap_or("failed, though no subtest did")));
         }
     }
 
@@ -306,11 +311,11 @@ impl Tap {
     fn annotate(&mut self, text: &str, line: &Line) {
         self.previous_end = line.span.end;
         let Some(index) = self.last.as_ref().and_then(|last| last.case) else { return };
-        self.found.edit(index, |case| {
+        self.builder.edit(index, |case| {
             case.span.end = line.span.end;
             match text.strip_prefix("duration_ms:") {
                 Some(number) => case.duration_ms = number.trim().parse().ok().and_then(milliseconds),
-                None if case.outcome.is_failure() => case.explain(text),
+                None if case.outcome.is_failure() => case.add_detail(text),
                 None => {}
             }
         });
@@ -340,11 +345,11 @@ impl Tap {
             let innermost = self.levels.len() - 1;
             let is_nested = depth > innermost && self.levels[innermost].announced.is_none();
             let depth = if is_nested { innermost } else { depth.min(innermost + 1).min(MAX_DEPTH) };
-            self.reach(depth);
+            self.set_depth(depth);
             self.levels[depth].announced = Some(clean_name(name));
             self.last = None;
         } else if let Some(index) = self.last.as_ref().and_then(|last| last.case)
-            && self.found.cases()[index].outcome.is_failure()
+            && self.builder.cases()[index].outcome.is_failure()
         {
             self.annotate(comment, line);
         }
@@ -353,33 +358,34 @@ impl Tap {
 
 impl Reader for Tap {
     fn line(&mut self, line: &Line) {
-        // Output that lacks its last line break runs into the point that follows.
+        // If a test's output does not end in a line break, the next test point is on the same line.
         static TRAILING_POINT: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"(?:not )?ok [0-9]+(?: .{0,200})?$").expect("a valid pattern"));
 
         let text = line.text.trim_start_matches([' ', '\t']);
         let indent = line.text.len() - text.len();
-        if self.bailed_out || self.found.is_refused() || self.read_yaml(text, indent, line) {
+        if self.bailed_out || self.builder.is_refused() || self.read_yaml(text, indent, line) {
             return;
         }
         if !indent.is_multiple_of(INDENT) {
             return;
         }
         let depth = indent / INDENT;
-        let (point, plan) = (Point::parse(text), parse_plan(text));
+        let point = Point::parse(text);
+        let plan = parse_plan(text);
         if depth > MAX_DEPTH && (point.is_some() || plan.is_some()) {
-            self.found.hint();
-            self.found.refuse_depth(line.number);
+            self.builder.hint();
+            self.builder.refuse_depth(line.number);
         } else if let Some(point) = point {
             self.point(point, depth, line);
         } else if let Some(count) = plan {
             self.plan(count, depth, line);
         } else if let Some(reason) = strip_word(text, "Bail out!") {
-            self.found.recognise(line.span.start);
-            self.found.spoil(format!("line {}: Bail out!{reason}", line.number));
+            self.builder.recognise(line.span.start);
+            self.builder.mark_incomplete(format!("line {}: Bail out!{reason}", line.number));
             self.bailed_out = true;
         } else if depth == 0 && strip_word(text, "TAP version ").is_some_and(|number| number.parse::<u8>().is_ok()) {
-            self.found.recognise(line.span.start);
+            self.builder.recognise(line.span.start);
             self.end_document();
             self.previous_end = line.span.end;
         } else if text == "}" {
@@ -393,16 +399,16 @@ impl Reader for Tap {
         }
     }
 
-    fn found(&self) -> &Found {
-        &self.found
+    fn builder(&self) -> &ReportBuilder {
+        &self.builder
     }
 
     fn finish(mut self: Box<Self>, _end: u64) -> Report {
         let open: Vec<&str> = self.levels.iter().filter_map(|level| level.announced.as_deref()).collect();
         if !open.is_empty() {
-            self.found.set_running(&open.join("/"), self.previous_end);
+            self.builder.set_running(&open.join("/"), self.previous_end);
         }
         self.end_document();
-        if self.skipped_all { self.found.finish_allowing_empty() } else { self.found.finish() }
+        if self.skipped_all { self.builder.finish_allowing_empty() } else { self.builder.finish() }
     }
 }

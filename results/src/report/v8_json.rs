@@ -1,6 +1,6 @@
-//! The file of V8's `run-tests.py --json-test-results`, which names only the runs that misbehaved.
+//! The output of V8's `run-tests.py --json-test-results`, which lists only unexpected results.
 //!
-//! A scanner cuts out each result with its strings shortened, and serde reads that.
+//! To bound memory, a scanner extracts one result at a time and shortens its strings. serde then parses that result.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -10,11 +10,13 @@ use portbot_model::config::ReportFormat;
 use serde::de::{IgnoredAny, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::cases::{Found, clean_name, milliseconds};
+use super::builder::{ReportBuilder, clean_name, milliseconds};
+use super::limits::{MAX_DEPTH, MAX_LINE_BYTES};
+use super::output::{Case, Report};
+use super::reader::Reader;
 use super::stream::Piece;
-use super::{Case, MAX_DEPTH, MAX_LINE_BYTES, Reader, Report};
 
-/// The most of one result, or of an invocation without its results, that is held.
+/// The most JSON that is buffered for one result, or for an invocation without its results.
 const MAX_HELD_BYTES: usize = 16 << 20;
 /// The default of `--exit-after-n-failures`. The file does not say that the runner stopped there.
 const FAILURES_TO_STOP: usize = 100;
@@ -74,7 +76,7 @@ impl Run {
             (_, false) => Outcome::Fail,
         };
         let mut case = Case::new(&self.name.0, outcome, span);
-        [&self.stderr, &self.stdout].into_iter().flatten().for_each(|output| case.explain(&output.0));
+        [&self.stderr, &self.stdout].into_iter().flatten().for_each(|output| case.add_detail(&output.0));
         let duration_ms = self.duration.and_then(|seconds| milliseconds(seconds * 1000.0));
         Case { variant: clean_name(self.variant.as_deref().unwrap_or_default()), duration_ms, ..case }
     }
@@ -102,7 +104,7 @@ struct Value {
 struct OpenString {
     kept: usize,
     after_backslash: bool,
-    /// Digits of a `\u` escape that are yet to come, among which it must not be cut.
+    /// How many digits of a `\u` escape are still to come. The string must not be cut among them.
     digits: u8,
     is_cut: bool,
 }
@@ -112,7 +114,7 @@ impl Value {
         if self.in_results { &mut self.result } else { &mut self.invocation }
     }
 
-    /// Reads within a string, and returns how much, or `None` at a line break.
+    /// Reads part of a string, and returns the number of bytes read. `None` if a line break interrupts the string.
     fn read_string(&mut self, mut string: OpenString, c: char, rest: &str) -> Option<usize> {
         let escaped = std::mem::take(&mut string.after_backslash);
         if matches!(c, '\n' | '\r') {
@@ -137,7 +139,7 @@ impl Value {
 }
 
 pub(super) struct V8Json {
-    found: Found,
+    builder: ReportBuilder,
     value: Option<Value>,
     at_line_start: bool,
     ran_tests: bool,
@@ -145,11 +147,11 @@ pub(super) struct V8Json {
 
 impl V8Json {
     pub fn new() -> Self {
-        Self { found: Found::new(ReportFormat::V8Json), value: None, at_line_start: true, ran_tests: false }
+        Self { builder: ReportBuilder::new(ReportFormat::V8Json), value: None, at_line_start: true, ran_tests: false }
     }
 
     /// Reads one character outside a string.
-    fn sign(&mut self, value: &mut Value, c: char, span: Range<u64>, line: u64) -> Result<(), String> {
+    fn symbol(&mut self, value: &mut Value, c: char, span: Range<u64>, line: u64) -> Result<(), String> {
         let level = value.depth.saturating_sub(value.outer);
         match c {
             '[' if value.depth == 0 => (value.outer, value.depth) = (1, 1),
@@ -159,7 +161,7 @@ impl V8Json {
             _ if level == 2 && value.in_results && !matches!(c, '{' | ']') => {
                 return Err("expected a result".to_owned());
             }
-            '{' | '[' if value.depth >= MAX_DEPTH => self.found.refuse_depth(line),
+            '{' | '[' if value.depth >= MAX_DEPTH => self.builder.refuse_depth(line),
             '{' | '[' => {
                 let opens_results = level == 1 && c == '[' && value.invocation.ends_with("\"results\":");
                 value.held().push(c);
@@ -179,47 +181,33 @@ impl V8Json {
                     _ => {}
                 }
             }
-            '"'
-            | ':'
-            | ','
-            | '0'..='9'
-            | '+'
-            | '-'
-            | '.'
-            | 'E'
-            | 'a'
-            | 'e'
-            | 'f'
-            | 'l'
-            | 'n'
-            | 'r'
-            | 's'
-            | 't'
-            | 'u' => {
+            // Punctuation, numbers, and the letters of `true`, `false` and `null`.
+            _ if c.is_ascii_digit() || "\":,+-.Eaeflnrstu".contains(c) => {
                 value.held().push(c);
                 value.string = (c == '"').then(OpenString::default);
                 if c == ':' && level == 1 && OWN_KEYS.iter().any(|key| value.invocation.ends_with(key)) {
-                    self.found.recognise(value.from);
+                    self.builder.recognise(value.from);
                 }
             }
             _ => return Err(format!("unexpected `{c}`")),
         }
         if value.held().len() > MAX_HELD_BYTES {
-            self.found.refuse(format!("line {line}: one JSON object exceeds {} MiB", MAX_HELD_BYTES >> 20));
+            self.builder.refuse(format!("line {line}: one JSON object exceeds {} MiB", MAX_HELD_BYTES >> 20));
         }
         Ok(())
     }
 
     fn result(&mut self, value: &mut Value, end: u64) -> Result<(), String> {
         let run: Run = read(&std::mem::take(&mut value.result))?;
-        self.found.recognise(value.from);
+        self.builder.recognise(value.from);
         value.runs += 1;
         let case = run.case(value.result_from..end);
         let key = (case.name.clone(), case.variant.clone());
-        // A series of runs that begins again, under other flags, is a case of its own.
+        // If the run number goes back down, the test is being run under other flags, which is a new case.
         match value.tests.get_mut(&key).filter(|(_, number)| run.run >= *number) {
-            // A rerun decides. Another first run, under other flags, can only make it worse.
-            Some((index, number)) => self.found.edit(*index, |known| {
+            // A rerun's result replaces the earlier one. Another first run, under other flags, replaces it only if it
+            // is worse.
+            Some((index, number)) => self.builder.edit(*index, |known| {
                 if run.run > *number && case.outcome == Outcome::Flaky {
                     known.outcome = Outcome::Flaky;
                 } else if run.run > *number || case.outcome.severity() > known.outcome.severity() {
@@ -227,7 +215,7 @@ impl V8Json {
                 }
                 *number = run.run;
             }),
-            None => value.tests.extend(self.found.push(case).map(|index| (key, (index, run.run)))),
+            None => value.tests.extend(self.builder.push(case).map(|index| (key, (index, run.run)))),
         }
         Ok(())
     }
@@ -236,9 +224,9 @@ impl V8Json {
         let invocation: Invocation = read(&std::mem::take(&mut value.invocation))?;
         let runs = std::mem::take(&mut value.runs);
         if let Some(total) = invocation.test_total {
-            self.found.count_passes(total.saturating_sub(runs));
+            self.builder.count_passes(total.saturating_sub(runs));
             if value.tests.len() == FAILURES_TO_STOP {
-                self.found.spoil(format!(
+                self.builder.mark_incomplete(format!(
                     "the runner stops after {FAILURES_TO_STOP} failures; give it `--exit-after-n-failures=0`"
                 ));
             }
@@ -248,16 +236,17 @@ impl V8Json {
         Ok(())
     }
 
-    /// Other JSON, and log lines that begin with a bracket, are no fault of the report.
+    /// Stops reading a value. This makes the report incomplete only if the value was V8's, and not other JSON or a log
+    /// line.
     fn give_up(&mut self, value: &Value, cause: String) {
         let is_report = value.runs > 0 || OWN_KEYS.iter().any(|key| value.invocation.contains(key));
-        if is_report || self.found.signature() == Some(value.from) {
-            self.found.spoil(cause);
+        if is_report || self.builder.signature() == Some(value.from) {
+            self.builder.mark_incomplete(cause);
         }
     }
 }
 
-/// serde's position is dropped, as it counts within the shortened text.
+/// Parses JSON. An error's position is dropped, since it refers to the shortened text.
 fn read<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
     serde_json::from_str(json)
         .map_err(|error| error.to_string().split(" at line ").next().unwrap_or_default().to_owned())
@@ -268,7 +257,8 @@ impl Reader for V8Json {
         let mut at = 0;
         if self.value.is_none() && self.at_line_start {
             let text = piece.text.trim_start_matches([' ', '\t']);
-            (at, self.at_line_start) = (piece.text.len() - text.len(), text.is_empty());
+            at = piece.text.len() - text.len();
+            self.at_line_start = text.is_empty();
             self.value = text.starts_with(['{', '[']).then(|| Value { from: piece.offset_of(at), ..Value::default() });
         }
         self.at_line_start |= piece.text.ends_with(['\n', '\r']);
@@ -282,11 +272,11 @@ impl Reader for V8Json {
                 None if c.is_ascii_whitespace() => Ok(1),
                 None => {
                     let span = if matches!(c, '{' | '}') { piece.offset_of(at)..piece.offset_of(at + 1) } else { 0..0 };
-                    self.sign(&mut value, c, span, piece.line).map(|()| 1)
+                    self.symbol(&mut value, c, span, piece.line).map(|()| 1)
                 }
             };
             match read {
-                Ok(_) if value.depth == 0 || self.found.is_refused() => return,
+                Ok(_) if value.depth == 0 || self.builder.is_refused() => return,
                 Ok(length) => at += length,
                 Err(cause) => {
                     return self.give_up(&value, format!("line {}: the JSON is not valid: {cause}", piece.line));
@@ -296,15 +286,15 @@ impl Reader for V8Json {
         self.value = Some(value);
     }
 
-    fn found(&self) -> &Found {
-        &self.found
+    fn builder(&self) -> &ReportBuilder {
+        &self.builder
     }
 
     fn finish(mut self: Box<Self>, _end: u64) -> Report {
         if let Some(value) = self.value.take() {
             self.give_up(&value, "the JSON is cut off".to_owned());
         }
-        let report = if self.ran_tests { self.found.finish_allowing_empty() } else { self.found.finish() };
+        let report = if self.ran_tests { self.builder.finish_allowing_empty() } else { self.builder.finish() };
         Report { failures_only: true, ..report }
     }
 }

@@ -7,16 +7,18 @@ use portbot_model::Outcome;
 use portbot_model::config::ReportFormat;
 use regex::Regex;
 
-use super::cases::{Found, clean_name};
+use super::builder::{ReportBuilder, clean_name};
+use super::output::{Case, Report};
+use super::reader::Reader;
 use super::stream::Line;
-use super::{Case, Reader, Report};
 
-/// Far more than one test has.
+/// Limits the search for a test's variant. No real test has this many.
 const MAX_VARIANTS: usize = 1000;
 
 pub(super) struct V8Verbose {
-    found: Found,
-    /// By name, the results that await their blocks of output, which follow all results in the same order.
+    builder: ReportBuilder,
+    /// By name, the failures whose output has not been seen yet. Output blocks come after all the results, in the same
+    /// order.
     failures: HashMap<String, VecDeque<usize>>,
     /// The failure whose block is being read.
     explaining: Option<usize>,
@@ -26,7 +28,7 @@ pub(super) struct V8Verbose {
 impl V8Verbose {
     pub fn new() -> Self {
         Self {
-            found: Found::new(ReportFormat::V8Verbose),
+            builder: ReportBuilder::new(ReportFormat::V8Verbose),
             failures: HashMap::new(),
             explaining: None,
             summarised: false,
@@ -44,11 +46,12 @@ impl V8Verbose {
         };
         let case = Case { variant: clean_name(variant), ..Case::new(name, outcome, line.span.clone()) };
         let name = case.name.clone();
-        self.found.recognise(line.span.start);
-        if let Some(index) = self.found.push(case).filter(|_| outcome != Outcome::Pass) {
+        self.builder.recognise(line.span.start);
+        if let Some(index) = self.builder.push(case).filter(|_| outcome != Outcome::Pass) {
             self.failures.entry(name).or_default().push_back(index);
         }
-        (self.summarised, self.explaining) = (false, None);
+        self.summarised = false;
+        self.explaining = None;
     }
 
     /// Reads `=== NAME ===`, `=== NAME VARIANT ===` or the closing `=== 3 tests failed`.
@@ -56,21 +59,23 @@ impl V8Verbose {
         let count = text.split_once(' ').filter(|(_, rest)| rest.starts_with("tests failed"));
         let count = count.and_then(|(number, _)| number.parse::<usize>().ok());
         if count.is_some() || text == "All tests succeeded" {
-            let named = self.found.cases().iter().filter(|case| case.outcome != Outcome::Pass).count();
+            let named = self.builder.cases().iter().filter(|case| case.outcome != Outcome::Pass).count();
             if count.is_some_and(|count| count > named) {
-                self.found.spoil(format!("line {}: {text}, but the report names {named}", line.number));
+                self.builder.mark_incomplete(format!("line {}: {text}, but the report names {named}", line.number));
             }
             self.failures.clear();
-            (self.summarised, self.explaining) = (true, None);
+            self.summarised = true;
+            self.explaining = None;
         } else if text.ends_with("===") {
             let mut title = text.trim_end_matches('=').split(' ');
-            let (name, variant) = (title.next().unwrap_or_default(), title.next().unwrap_or_default());
+            let name = title.next().unwrap_or_default();
+            let variant = title.next().unwrap_or_default();
             self.explaining = self.failures.get_mut(name).and_then(|waiting| {
-                let is_named = |index: &usize| !variant.is_empty() && self.found.cases()[*index].variant == variant;
+                let is_named = |index: &usize| !variant.is_empty() && self.builder.cases()[*index].variant == variant;
                 waiting.remove(waiting.iter().take(MAX_VARIANTS).position(is_named).unwrap_or(0))
             });
             if let Some(index) = self.explaining {
-                self.found.edit(index, |case| case.span = line.span.clone());
+                self.builder.edit(index, |case| case.span = line.span.clone());
             }
         }
     }
@@ -79,12 +84,14 @@ impl V8Verbose {
     fn remark(&mut self, text: &str, line: &Line) {
         let produced = text.split_once(" base tests produced ").and_then(|(_, rest)| rest.split(' ').next());
         let count = produced.or(text.strip_suffix(" tests ran")).and_then(|count| count.parse::<usize>().ok());
-        let named = self.found.cases().len();
+        let named = self.builder.cases().len();
         if text.starts_with("Too many failures") {
-            self.found.spoil(format!("line {}: the runner stopped after too many failures", line.number));
+            self.builder.mark_incomplete(format!("line {}: the runner stopped after too many failures", line.number));
         } else if let Some(count) = count.filter(|count| *count > named) {
-            self.found
-                .spoil(format!("line {}: the runner had {count} tests, but the report names {named}", line.number));
+            self.builder.mark_incomplete(format!(
+                "line {}: the runner had {count} tests, but the report names {named}",
+                line.number
+            ));
         }
     }
 }
@@ -106,28 +113,29 @@ impl Reader for V8Verbose {
         } else if let Some(remark) = line.text.strip_prefix(">>> ") {
             self.remark(remark, line);
         } else if line.text.ends_with(", early abort...") {
-            self.found.spoil(format!("line {}: the runner was interrupted", line.number));
+            self.builder.mark_incomplete(format!("line {}: the runner was interrupted", line.number));
         } else if let Some(index) = self.explaining {
-            self.found.edit(index, |case| {
+            self.builder.edit(index, |case| {
                 case.span.end = line.span.end;
                 match line.text {
                     "--- TIMEOUT ---" if case.outcome == Outcome::Fail => case.outcome = Outcome::Timeout,
                     text if text.starts_with("Command: ") || text.starts_with("--- std") => {}
-                    text => case.explain(text),
+                    text => case.add_detail(text),
                 }
             });
         }
     }
 
-    fn found(&self) -> &Found {
-        &self.found
+    fn builder(&self) -> &ReportBuilder {
+        &self.builder
     }
 
     fn finish(mut self: Box<Self>, _end: u64) -> Report {
         if !self.summarised {
-            self.found
-                .spoil("the runner's closing line (`=== All tests succeeded` or `=== N tests failed`) is missing");
+            self.builder.mark_incomplete(
+                "the runner's closing line (`=== All tests succeeded` or `=== N tests failed`) is missing",
+            );
         }
-        self.found.finish()
+        self.builder.finish()
     }
 }

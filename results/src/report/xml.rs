@@ -1,13 +1,13 @@
-//! Cuts XML into tags and text as it arrives. A pull parser would hold each text node whole.
+//! A streaming XML scanner. A pull parser would hold each text node in memory whole.
 
 use std::ops::Range;
 
 use quick_xml::events::attributes::Attributes;
 
-use super::MAX_LINE_BYTES;
+use super::limits::MAX_LINE_BYTES;
 use super::stream::Piece;
 
-/// A tag that is longer even with its values cut is no tag.
+/// A tag that is still longer than this after its values are cut is treated as malformed.
 const MAX_TAG_BYTES: usize = 1 << 20;
 
 pub(super) enum Event<'a> {
@@ -30,7 +30,7 @@ pub(super) struct Tag<'a> {
 }
 
 impl Tag<'_> {
-    /// An attribute's value, or nothing.
+    /// An attribute's value, or an empty string.
     pub fn get(&self, key: &str) -> String {
         let mut attributes = Attributes::new(self.attributes, 0);
         let found = attributes.with_checks(false).flatten().find(|attribute| attribute.key.0.eq_ignore_ascii_case(key));
@@ -38,7 +38,7 @@ impl Tag<'_> {
     }
 }
 
-/// Resolves entities, and leaves those that are unknown or cut as they stand.
+/// Resolves entities. Unknown or truncated ones are left unchanged.
 pub(super) fn unescape(text: &str) -> String {
     let mut parts = text.split('&');
     let mut plain = parts.next().unwrap_or_default().to_owned();
@@ -60,9 +60,9 @@ enum State {
         quote: char,
         from: usize,
     },
-    /// Within a comment, an instruction or CDATA, which ends with `need` of `sign` and a `>`.
+    /// Inside a comment, a processing instruction or CDATA. It ends with `need` copies of `symbol` and then `>`.
     Until {
-        sign: char,
+        symbol: char,
         need: usize,
         seen: usize,
     },
@@ -85,15 +85,16 @@ impl Scanner {
         while let Some(c) = piece.text[at..].chars().next() {
             let rest = &piece.text[at..];
             let mut length = c.len_utf8();
-            let mut go_on = true;
+            let mut continues = true;
             match self.state {
                 State::Text if c == '<' => {
                     self.tag.clear();
-                    (self.state, self.tag_start) = (State::Tag, piece.offset_of(at));
+                    self.state = State::Tag;
+                    self.tag_start = piece.offset_of(at);
                 }
                 State::Text => {
                     length = memchr::memchr(b'<', rest.as_bytes()).unwrap_or(rest.len());
-                    go_on = each(Event::Text { text: &rest[..length], escaped: true });
+                    continues = each(Event::Text { text: &rest[..length], escaped: true });
                 }
                 State::Value { quote, .. } if c == quote => {
                     self.tag.push(c);
@@ -104,45 +105,45 @@ impl Scanner {
                     let room = (from + MAX_LINE_BYTES).saturating_sub(self.tag.len());
                     self.tag.push_str(&rest[..rest.floor_char_boundary(length.min(room))]);
                 }
-                State::Until { sign, need, seen } if c == sign => {
-                    self.state = State::Until { sign, need, seen: seen + 1 }
+                State::Until { symbol, need, seen } if c == symbol => {
+                    self.state = State::Until { symbol, need, seen: seen + 1 }
                 }
-                State::Until { sign, need, seen } if c == '>' && seen >= need => {
-                    if sign == ']' {
-                        go_on =
+                State::Until { symbol, need, seen } if c == '>' && seen >= need => {
+                    if symbol == ']' {
+                        continues =
                             each(Event::Text { text: &"]".repeat((seen - need).min(MAX_LINE_BYTES)), escaped: false });
                     }
                     self.state = State::Text;
                 }
-                State::Until { sign, need, seen } => {
-                    length = rest.find(sign).unwrap_or(rest.len());
-                    if sign == ']' {
+                State::Until { symbol, need, seen } => {
+                    length = rest.find(symbol).unwrap_or(rest.len());
+                    if symbol == ']' {
                         each(Event::Text { text: &"]".repeat(seen.min(MAX_LINE_BYTES)), escaped: false });
-                        go_on = each(Event::Text { text: &rest[..length], escaped: false });
+                        continues = each(Event::Text { text: &rest[..length], escaped: false });
                     }
-                    self.state = State::Until { sign, need, seen: 0 };
+                    self.state = State::Until { symbol, need, seen: 0 };
                 }
                 State::Tag if c == '>' => {
                     self.state = State::Text;
-                    go_on = self.emit(piece.offset_of(at + 1), &mut each);
+                    continues = self.emit(piece.offset_of(at + 1), &mut each);
                 }
                 State::Tag if c == '<' || self.tag.len() > MAX_TAG_BYTES => {
                     self.state = State::Text;
-                    go_on = each(Event::Malformed);
+                    continues = each(Event::Malformed);
                 }
                 State::Tag => {
                     self.tag.push(c);
                     self.state = match (c, self.tag.as_str()) {
                         ('"' | '\'', _) => State::Value { quote: c, from: self.tag.len() },
-                        (_, "!--") => State::Until { sign: '-', need: 2, seen: 0 },
-                        (_, "![CDATA[") => State::Until { sign: ']', need: 2, seen: 0 },
-                        (_, "?") => State::Until { sign: '?', need: 1, seen: 0 },
+                        (_, "!--") => State::Until { symbol: '-', need: 2, seen: 0 },
+                        (_, "![CDATA[") => State::Until { symbol: ']', need: 2, seen: 0 },
+                        (_, "?") => State::Until { symbol: '?', need: 1, seen: 0 },
                         _ => State::Tag,
                     };
                 }
             }
             at += length;
-            if !go_on {
+            if !continues {
                 break;
             }
         }

@@ -42,7 +42,8 @@ fn junit_cases_are_counted_and_claims_are_not() {
 
 #[test]
 fn suites_stay_apart_and_a_pass_never_hides_a_failure() {
-    let (pass, fail) = (r#"<testcase name="t"/>"#, r#"<testcase name="t"><failure/></testcase>"#);
+    let pass = r#"<testcase name="t"/>"#;
+    let fail = r#"<testcase name="t"><failure/></testcase>"#;
     for twice in [format!("{pass}{fail}"), format!("{fail}{pass}")] {
         let text = format!(
             r#"<testsuites><testsuite name="a">{twice}</testsuite><testsuite name="b">{pass}</testsuite></testsuites>"#

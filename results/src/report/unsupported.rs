@@ -10,8 +10,8 @@ struct Runner {
     name: &'static str,
     /// Matches a line that only this runner prints.
     mark: &'static str,
-    cure: &'static str,
-    /// It runs other programs and quotes the output of some, which is then no report of the whole run.
+    hint: &'static str,
+    /// Whether it quotes the output of the programs that it runs. Quoted output is not a report of the whole run.
     quotes: bool,
 }
 
@@ -19,76 +19,76 @@ const RUNNERS: &[Runner] = &[
     Runner {
         name: "lit's output",
         mark: r"^-- Testing: [0-9]+ .*--$|^[A-Z]+: .* :: .* \([0-9]+ of [0-9]+\)$|^Total Discovered Tests: [0-9]",
-        cure: "write JUnit XML with `--xunit-xml-output FILE`",
+        hint: "write JUnit XML with `--xunit-xml-output FILE`",
         quotes: true,
     },
     Runner {
         name: "Automake's output",
         mark: r"^# TOTAL: +[0-9]+$|^Testsuite summary for ",
-        cure: "give the suite `patterns`, or a `list` of its tests",
+        hint: "give the suite `patterns`, or a `list` of its tests",
         quotes: true,
     },
     Runner {
         name: "CTest's output",
         mark: r"^ *Start +[0-9]+: [^ ]+$|^ *[0-9]+/[0-9]+ +Test +#[0-9]+: |^[0-9]+% tests passed, [0-9]+ tests failed",
-        cure: "write JUnit XML with `--output-junit FILE`",
+        hint: "write JUnit XML with `--output-junit FILE`",
         quotes: true,
     },
     Runner {
         name: "Meson's output",
         mark: r"^ *[0-9]+/[0-9]+ .* (?:OK|FAIL|SKIP|TIMEOUT) +[0-9.]+s(?: |$)",
-        cure: "read `meson-logs/testlog.junit.xml`",
+        hint: "read `meson-logs/testlog.junit.xml`",
         quotes: true,
     },
     Runner {
         name: "prove's summary",
         mark: r"^Files=[0-9]+, Tests=[0-9]+, ",
-        cure: "run the tests themselves, which print TAP",
+        hint: "run the tests themselves, which print TAP",
         quotes: false,
     },
     Runner {
         name: "the output of `go test`",
         mark: r#"^=== RUN +[^ ]|^--- (?:PASS|FAIL|SKIP): [^ ]+ \(|^(?:ok|FAIL) *\t[^ ]+\t|^\{"Time":.*"Action":"#,
-        cure: "write JUnit XML with gotestsum or go-junit-report",
+        hint: "write JUnit XML with gotestsum or go-junit-report",
         quotes: false,
     },
     Runner {
         name: "the output of `cargo test`",
         mark: r"^test [^ ].* \.\.\. (?:ok|FAILED|ignored)|^test result: (?:ok|FAILED)\. ",
-        cure: "write JUnit XML with cargo-nextest, or give the suite `patterns`",
+        hint: "write JUnit XML with cargo-nextest, or give the suite `patterns`",
         quotes: false,
     },
     Runner {
         name: "pytest's output",
         mark: r"^=+ (?:test session starts|short test summary info) =+$",
-        cure: "write JUnit XML with `--junitxml FILE`",
+        hint: "write JUnit XML with `--junitxml FILE`",
         quotes: true,
     },
     Runner {
         name: "GoogleTest's output",
         mark: r"^\[==========\] |^\[ RUN      \] ",
-        cure: "write JUnit XML with `--gtest_output=xml:FILE`",
+        hint: "write JUnit XML with `--gtest_output=xml:FILE`",
         quotes: false,
     },
     Runner {
         name: "jtreg's console output",
         mark: r"^Test results: (?:passed|failed|error): ",
-        cure: "read `JTreport/text/summary.txt`",
+        hint: "read `JTreport/text/summary.txt`",
         quotes: false,
     },
     Runner {
         name: "XML of another kind than JUnit's",
         mark: r"^(?:<\?xml[^>]*>)? *<(?:test-run|test-results|testng-results|TestRun|TestLog|assemblies|Site|Catch2TestRun)[ >]",
-        cure: "have the runner write JUnit XML",
+        hint: "have the runner write JUnit XML",
         quotes: false,
     },
 ];
 
 /// The first runner whose mark was seen, and the mark's offset.
 #[derive(Default)]
-pub(super) struct Foreign(Option<(&'static Runner, u64)>);
+pub(super) struct UnsupportedRunner(Option<(&'static Runner, u64)>);
 
-impl Foreign {
+impl UnsupportedRunner {
     pub fn line(&mut self, line: &Line) {
         static MARKS: LazyLock<RegexSet> =
             LazyLock::new(|| RegexSet::new(RUNNERS.iter().map(|runner| runner.mark)).expect("valid patterns"));
@@ -98,12 +98,12 @@ impl Foreign {
         }
     }
 
-    /// Whether a report that begins at this offset may be just what a runner quotes of one of its tests.
+    /// Whether a report at this offset may only be one test's output, quoted by the runner.
     pub fn may_quote(&self, offset: u64) -> bool {
         self.0.is_some_and(|(runner, mark)| runner.quotes && mark < offset)
     }
 
     pub fn refusal(&self) -> Option<String> {
-        self.0.map(|(Runner { name, cure, .. }, _)| format!("this is {name}, which Portbot does not read; {cure}"))
+        self.0.map(|(Runner { name, hint, .. }, _)| format!("this is {name}, which Portbot does not read; {hint}"))
     }
 }

@@ -1,14 +1,16 @@
-//! What a reader has found so far, held within the limits.
+//! Collects the cases that a reader finds, and enforces the limits.
 
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use portbot_model::Outcome;
+use portbot_model::api::{MAX_DETAIL_CHARS, MAX_NAME_CHARS};
 use portbot_model::config::ReportFormat;
 use portbot_model::text::{one_line, printable, truncate};
 
+use super::limits::{MAX_CASES, MAX_DEPTH, MAX_KEPT_BYTES};
+use super::output::{Case, Report};
 use super::stream::without_escapes;
-use super::{Case, Evidence, MAX_CASES, MAX_DEPTH, MAX_DETAIL_CHARS, MAX_KEPT_BYTES, MAX_NAME_CHARS, Report};
 
 impl Case {
     pub(super) fn new(name: &str, outcome: Outcome, span: Range<u64>) -> Self {
@@ -16,7 +18,7 @@ impl Case {
     }
 
     /// Adds a line to the detail while there is room.
-    pub(super) fn explain(&mut self, text: &str) {
+    pub(super) fn add_detail(&mut self, text: &str) {
         let text = without_escapes(text);
         let text = text.trim();
         if text.is_empty() || self.detail.chars().nth(MAX_DETAIL_CHARS - 1).is_some() {
@@ -27,8 +29,8 @@ impl Case {
         self.detail = truncate(&detail, MAX_DETAIL_CHARS).into_owned();
     }
 
-    pub(super) fn because(mut self, text: &str) -> Self {
-        self.explain(text);
+    pub(super) fn with_detail(mut self, text: &str) -> Self {
+        self.add_detail(text);
         self
     }
 
@@ -45,14 +47,24 @@ pub(super) fn milliseconds(value: f64) -> Option<u32> {
     (value.is_finite() && value >= 0.0).then(|| value.round() as u32)
 }
 
-pub(super) struct Found {
+/// The evidence that the input is in a reader's format. Stronger evidence sorts first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Evidence {
+    /// Text that only this format has, at this offset. The earliest wins, since a report can quote output in another
+    /// format.
+    Signature(u64),
+    /// Lines that look like results, and how many.
+    Results(Reverse<usize>),
+}
+
+pub(super) struct ReportBuilder {
     report: Report,
     bytes: usize,
     signature: Option<u64>,
     hinted: bool,
 }
 
-impl Found {
+impl ReportBuilder {
     pub fn new(format: ReportFormat) -> Self {
         Self { report: Report::empty(format), bytes: 0, signature: None, hinted: false }
     }
@@ -65,7 +77,7 @@ impl Found {
         &self.report.cases
     }
 
-    /// Notes something at this offset that only this format has.
+    /// Records that text which only this format has is at `offset`.
     pub fn recognise(&mut self, offset: u64) {
         self.signature.get_or_insert(offset);
     }
@@ -74,7 +86,7 @@ impl Found {
         self.signature
     }
 
-    /// Notes something that suggests this format, though any log could have it.
+    /// Records weak evidence for this format, which any log could contain.
     pub fn hint(&mut self) {
         self.hinted = true;
     }
@@ -87,21 +99,21 @@ impl Found {
 
     /// Returns the case's index, unless the report is refused.
     pub fn push(&mut self, case: Case) -> Option<usize> {
-        self.admit(1, case.bytes()).then(|| {
+        self.check_limits(1, case.bytes()).then(|| {
             self.report.cases.push(case);
             self.report.cases.len() - 1
         })
     }
 
     pub fn push_failed_group(&mut self, group: Case) {
-        if self.admit(1, group.bytes()) {
+        if self.check_limits(1, group.bytes()) {
             self.report.failed_groups.push(group);
         }
     }
 
     pub fn count_passes(&mut self, count: usize) {
         self.report.is_counted = true;
-        if self.admit(count, 0) {
+        if self.check_limits(count, 0) {
             self.report.unnamed_passes += count;
         }
     }
@@ -115,7 +127,7 @@ impl Found {
         let before = case.bytes();
         change(case);
         let growth = case.bytes().saturating_sub(before);
-        self.admit(0, growth);
+        self.check_limits(0, growth);
     }
 
     /// Changes every case and failed group from these indices on.
@@ -128,10 +140,10 @@ impl Found {
                 self.bytes += case.bytes().saturating_sub(before);
             }
         }
-        self.admit(0, 0);
+        self.check_limits(0, 0);
     }
 
-    fn admit(&mut self, cases: usize, bytes: usize) -> bool {
+    fn check_limits(&mut self, cases: usize, bytes: usize) -> bool {
         self.bytes += bytes;
         let held = self.report.cases.len() + self.report.failed_groups.len() + self.report.unnamed_passes;
         if held.saturating_add(cases) > MAX_CASES {
@@ -142,8 +154,8 @@ impl Found {
         !self.report.refused
     }
 
-    /// Marks the report incomplete. The first cause is the one that is told.
-    pub fn spoil(&mut self, cause: impl Into<String>) {
+    /// Marks the report incomplete. Only the first cause is kept.
+    pub fn mark_incomplete(&mut self, cause: impl Into<String>) {
         self.report.incomplete.get_or_insert_with(|| clean_name(&cause.into()));
     }
 
@@ -170,12 +182,12 @@ impl Found {
     /// The report, which is incomplete if it has no tests.
     pub fn finish(mut self) -> Report {
         if self.report.cases.is_empty() && self.report.unnamed_passes == 0 {
-            self.spoil("the report has no tests");
+            self.mark_incomplete("the report has no tests");
         }
         self.report
     }
 
-    /// The report of a run that says itself that it had nothing to do.
+    /// Like [`Self::finish`], for a report that says that it has no tests on purpose.
     pub fn finish_allowing_empty(self) -> Report {
         self.report
     }

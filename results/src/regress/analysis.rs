@@ -1,0 +1,47 @@
+//! Analyses every check that has failed on one target, and combines the results.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+
+use super::group::Group;
+use super::request::Wish;
+use super::run::{Check, Seen, Timeline};
+use super::series::{Flake, Series};
+use super::{episode, group, renames};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Analysis {
+    pub groups: Vec<Group>,
+    pub flakes: Vec<Flake>,
+    /// At most one for each landing, oldest first.
+    pub wishes: Vec<Wish>,
+}
+
+/// `start` is the oldest landing that may be run. The time taken grows with the number of failures, not of passes.
+pub fn analyse(timeline: &Timeline, start: u32) -> Analysis {
+    let (mut episodes, mut flakes) = (Vec::new(), Vec::new());
+    let mut wishes: BTreeMap<u32, Wish> = BTreeMap::new();
+    for (checks, failing) in renames::failing_checks(timeline) {
+        let series = Series::new(timeline, checks, failing);
+        let mut wished = Vec::new();
+        let (found, flake) = episode::find(&series, start, &mut wished);
+        episodes.extend(found);
+        flakes.extend(flake);
+        for wish in wished {
+            match wishes.get_mut(&wish.landing) {
+                Some(earlier) => earlier.merge(wish),
+                None => drop(wishes.insert(wish.landing, wish)),
+            }
+        }
+    }
+    Analysis { groups: group::group(episodes), flakes, wishes: wishes.into_values().collect() }
+}
+
+/// Whether a check fails at the first of `landings` where it either passed or failed. `checks` are its names.
+pub fn fails_within(timeline: &Timeline, checks: &[Check], landings: RangeInclusive<u32>) -> Option<bool> {
+    Series::new(timeline, checks.to_vec(), BTreeSet::new()).results(landings).find_map(|result| match result.seen {
+        Seen::Failed(_) => Some(true),
+        Seen::Passed => Some(false),
+        _ => None,
+    })
+}

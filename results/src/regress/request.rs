@@ -1,0 +1,39 @@
+//! The jobs that the analysis asks for, and when to retry them.
+
+use portbot_model::Millis;
+
+/// A job that the analysis needs in order to confirm a result or to bisect.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Wish {
+    pub landing: u32,
+    /// Whether it confirms an earlier result. Otherwise it is a bisection step.
+    pub confirms: bool,
+    pub clean: bool,
+    /// 0 if it is needed now. Otherwise, how many steps ahead of the search it is.
+    pub depth: u8,
+    /// The tests that it is for. `None` means all.
+    pub only: Option<Vec<i64>>,
+    /// When to ask for it, if the last runs of that commit ended as `infra`. Otherwise 0.
+    pub not_before: Millis,
+}
+
+const FIRST_RETRY_MS: Millis = 30_000;
+const LONGEST_RETRY_MS: Millis = 3_600_000;
+
+/// When to retry a commit whose last `losses` runs ended as `infra`. The delay doubles each time.
+pub fn retry_at(last_failure: Millis, losses: usize) -> Millis {
+    last_failure + (FIRST_RETRY_MS << losses.saturating_sub(1).min(20)).min(LONGEST_RETRY_MS)
+}
+
+impl Wish {
+    pub(super) fn merge(&mut self, other: Self) {
+        self.confirms |= other.confirms;
+        self.clean |= other.clean;
+        self.depth = self.depth.min(other.depth);
+        self.not_before = self.not_before.min(other.not_before);
+        match (&mut self.only, other.only) {
+            (Some(tests), Some(more)) => tests.extend(more),
+            _ => self.only = None,
+        }
+    }
+}
