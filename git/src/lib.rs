@@ -6,7 +6,6 @@ mod ids;
 pub mod mercurial;
 mod open;
 pub mod patch;
-mod prefetch;
 mod refs;
 mod repo;
 mod tree_diff;

@@ -20,7 +20,7 @@ const CACHE_BYTES: u64 = 48 << 20;
 pub struct Repo {
     pub(crate) git: Repository,
     /// Recently read trees and blobs. One commit's new version of a file is usually the next one's old version.
-    pub(crate) cache: Cache<Oid, Arc<[u8]>>,
+    cache: Cache<Oid, Arc<[u8]>>,
     missing_objects: Cell<usize>,
 }
 

@@ -242,14 +242,7 @@ impl Ledger {
 
 fn advance(fold: &mut Fold, input: &Input<'_>, tip: Sha) -> Result<()> {
     let (landings, _) = input.repo.first_parents(tip, |sha| fold.history.index(sha).is_some())?;
-    let settings = fold.settings.clone();
-    let layout = &settings.layout;
-    input.repo.for_each_prefetched(
-        &landings,
-        |folder| layout.reaches(folder),
-        |path| !layout.owner_ids(path).is_empty(),
-        |landing| fold.land(input, landing),
-    )
+    landings.into_iter().try_for_each(|landing| fold.land(input, landing))
 }
 
 fn distinct<'a>(commits: impl Iterator<Item = &'a Commit>) -> Vec<&'a Commit> {

@@ -87,7 +87,8 @@ impl Slot {
 /// A run of changes that has a conflict is written like a git conflict, with the port's lines above the best guess.
 /// Editors then offer to resolve it, and compilers reject it.
 pub fn render(slots: &[Slot], source: &str) -> (Vec<u8>, Vec<(usize, String)>) {
-    let (mut text, mut places) = (Vec::new(), Vec::new());
+    let mut text = Vec::new();
+    let mut places = Vec::new();
     let is_untouched = |slot: &Slot| !slot.is_changed() && slot.conflict.is_none();
     for run in slots.chunk_by(|a, b| is_untouched(a) == is_untouched(b)) {
         let side = |pick: fn(&Slot) -> Option<&Statement>| {

@@ -52,8 +52,8 @@ pub(super) struct FileChange {
 }
 
 impl FileChange {
-    fn new(file: FileId, difference: FileDiff) -> Self {
-        Self { file, old: difference.old, new: difference.new, edit: OnceCell::new() }
+    fn new(file: FileId, diff: FileDiff) -> Self {
+        Self { file, old: diff.old, new: diff.new, edit: OnceCell::new() }
     }
 
     pub fn is_addition(&self) -> bool {
@@ -106,8 +106,8 @@ impl Files {
     }
 
     /// Applies a commit's diff, and returns the changes of content. A file that only moved is not among them.
-    pub fn apply(&mut self, layout: &Layout, differences: Vec<FileDiff>) -> Vec<FileChange> {
-        let owned = differences.into_iter().map(|file| (layout.owner_ids(&file.path), file));
+    pub fn apply(&mut self, layout: &Layout, diffs: Vec<FileDiff>) -> Vec<FileChange> {
+        let owned = diffs.into_iter().map(|file| (layout.owner_ids(&file.path), file));
         let (mut gone, stayed): (Vec<_>, Vec<_>) =
             owned.filter(|(owners, _)| !owners.is_empty()).partition(|(_, file)| file.new.is_none());
         self.updates += gone.len() + stayed.len();

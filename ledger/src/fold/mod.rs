@@ -49,13 +49,13 @@ impl Fold {
             let tree =
                 |parent: &Sha| trees.get(parent).map_or_else(|| Ok(repo.commit(*parent)?.tree), |&tree| Ok(tree));
             let parents = details.parents.iter().map(tree).collect::<Result<Vec<_>>>()?;
-            let differences =
+            let diffs =
                 |old: &[TreeId]| repo.diff_trees(old, details.tree, &|folder| settings.layout.reaches(folder)).files;
-            self.step(input, details, differences(&parents), details.sha == landing);
+            self.step(input, details, diffs(&parents), details.sha == landing);
             // Folding a side branch recorded that branch's versions of files. Replace them with the merge's versions.
             if details.sha == landing && parents.len() > 1 {
                 for &parent in parents.iter().rev() {
-                    self.files.apply(&settings.layout, differences(&[parent]));
+                    self.files.apply(&settings.layout, diffs(&[parent]));
                 }
             }
             if repo.missing_objects() > misses {
@@ -71,7 +71,7 @@ impl Fold {
     }
 
     /// Records one commit, and runs each rule on it.
-    fn step(&mut self, input: &Input<'_>, details: &CommitDetails, differences: Vec<FileDiff>, is_landing: bool) {
+    fn step(&mut self, input: &Input<'_>, details: &CommitDetails, diffs: Vec<FileDiff>, is_landing: bool) {
         let settings = self.settings.clone();
         let mut message = settings.conventions.metadata(&details.message);
         let Input { repo, revisions, upstream } = *input;
@@ -83,7 +83,7 @@ impl Fold {
         }
         let ports_before = self.files.live_ports();
         let moves = self.files.moves;
-        let changes = self.files.apply(&settings.layout, differences);
+        let changes = self.files.apply(&settings.layout, diffs);
         let adds_or_deletes = changes.iter().any(|change| change.is_addition() || change.new.is_none());
         self.file_set_changes.extend((adds_or_deletes || self.files.moves > moves).then_some(index));
         let changes: Vec<ChangedFile> =

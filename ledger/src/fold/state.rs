@@ -101,7 +101,7 @@ impl Fold {
     }
 
     pub(super) fn debts_mut(&mut self, port: PortId) -> &mut PortDebts {
-        self.debts.get_mut(&port).expect("only ports with a book are judged")
+        self.debts.get_mut(&port).expect("rules run only for tracked ports")
     }
 
     /// The ports among `ports` that this fold tracks.

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use crate::project::{IA32, Project, X87, doubts, function};
+use crate::project::{IA32, Project, X87, conflicts, function};
 
 fn body(step: u32) -> String {
     function("F", &["Prepare();", "Check();", &format!("Step({step});"), "Finish();"])
@@ -29,7 +29,7 @@ fn new_files_are_created_whatever_their_names() {
 fn a_new_file_needs_a_person_if_a_build_file_must_list_it() {
     let project = started();
     let origin = project.write("src/ia32/new.cc", body(2)).write("Makefile", "ia32: src/ia32/new.cc\n").commit("Add");
-    assert!(doubts(&project.draft(origin, "x87")).contains("also edited Makefile"));
+    assert!(conflicts(&project.draft(origin, "x87")).contains("also edited Makefile"));
     project.write("Makefile", "ia32: src/ia32/new.cc\nx87: src/x87/new.cc\n").commit("List it");
     assert!(project.draft(origin, "x87").complete);
 }
@@ -42,7 +42,7 @@ fn a_deleted_file_is_deleted_unless_the_ports_is_mostly_its_own() {
 
     project.write(X87, function("Own", &["fninit();", "fld1();", "fxch(1);"])).commit("Write another");
     let draft = project.draft(origin, "x87");
-    assert!(doubts(&draft).contains("mostly its own"));
+    assert!(conflicts(&draft).contains("mostly its own"));
     assert!(project.am(&draft).read(X87).contains("fninit"));
 }
 
@@ -66,8 +66,11 @@ fn a_file_that_the_port_does_without_is_skipped_and_alone_is_no_draft() {
     assert!(draft.complete && draft.skipped == ["src/ia32/sse.cc"]);
 
     let draft = project.draft(project.write("src/ia32/sse.cc", body(3)).commit("SSE alone"), "x87");
-    assert!(draft.is_empty() && doubts(&draft).contains("no counterpart"));
-    assert!(doubts(&project.draft(project.write("README", "").commit("Shared"), "x87")).contains("nothing to carry"));
+    assert!(draft.is_empty() && conflicts(&draft).contains("no counterpart"));
+    assert!(
+        conflicts(&project.draft(project.write("README", "").commit("Shared"), "x87"))
+            .contains("nothing to draft from")
+    );
 }
 
 #[test]
@@ -106,7 +109,7 @@ fn bytes_that_are_not_utf8_are_carried_as_they_are() {
 fn a_file_past_the_limits_is_not_merged() {
     for table in ["1,\n".repeat(30_001), "f(".repeat(2_001)] {
         let (_, draft) = Project::drafting(table.clone() + "a", table.clone() + "b", table + "c");
-        assert!(doubts(&draft).contains("cannot be merged as text"));
+        assert!(conflicts(&draft).contains("cannot be merged as text"));
     }
 }
 
@@ -116,6 +119,6 @@ fn a_binary_file_is_taken_whole_only_if_the_ports_was_the_same() {
     assert_eq!(project.land(&draft).bytes(X87), b"\0new\xff");
 
     let (project, draft) = Project::drafting(b"\0old", b"\0own", b"\0new");
-    assert!(doubts(&draft).contains("cannot be merged as text"));
+    assert!(conflicts(&draft).contains("cannot be merged as text"));
     assert_eq!(project.am(&draft).bytes(X87), b"\0own");
 }

@@ -1,6 +1,6 @@
 //! Where a change goes in the port's file, and when that is in doubt.
 
-use crate::project::{IA32, Project, X87, doubts, function};
+use crate::project::{IA32, Project, X87, conflicts, function};
 
 fn merged(base: &str, port: &str, new: &str) -> String {
     let (project, draft) = Project::drafting(base, port, new);
@@ -10,7 +10,7 @@ fn merged(base: &str, port: &str, new: &str) -> String {
 fn doubted(base: &str, port: &str, new: &str) -> String {
     let (project, draft) = Project::drafting(base, port, new);
     project.am(&draft);
-    doubts(&draft)
+    conflicts(&draft)
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn different_tokens_of_one_line_merge() {
 fn the_same_token_changed_two_ways_is_marked_with_both_versions() {
     let size = |bytes: u32| function("Enter", &["Begin();", &format!("Reserve(frame, {bytes});"), "End();"]);
     let (project, draft) = Project::drafting(size(4), size(108), size(8));
-    assert!(doubts(&draft).contains("same part of this statement"));
+    assert!(conflicts(&draft).contains("same part of this statement"));
     let text = project.am(&draft).read(X87);
     assert!(text.contains("\n  Reserve(frame, 108);\n=======\n  Reserve(frame, 8);\n>>>>>>> drafted from src/ia32/"));
 }
@@ -125,7 +125,7 @@ fn a_name_that_the_origin_retired_is_found_in_the_ports_own_code() {
     project.write("src/frames.h", "int kOldOffset;\n").commit("Start");
     let origin = project.write(IA32, shared("kNewOffset")).write("src/frames.h", "int kNewOffset;\n").commit("Rename");
     let draft = project.draft(origin, "x87");
-    assert_eq!(doubts(&draft), "the port still uses `kOldOffset`, which the origin did away with\n");
+    assert_eq!(conflicts(&draft), "the port still uses `kOldOffset`, which the origin removed\n");
     assert!(project.am(&draft).read(X87).starts_with(&shared("kNewOffset")));
 }
 

@@ -113,7 +113,7 @@ pub fn function(name: &str, statements: &[&str]) -> String {
 }
 
 /// The reasons of a draft that must be incomplete.
-pub fn doubts(draft: &Draft) -> String {
+pub fn conflicts(draft: &Draft) -> String {
     assert!(!draft.complete, "{}", draft.patch);
     draft.places.iter().map(|place| format!("{}\n", place.why)).collect()
 }

@@ -1,6 +1,6 @@
 //! The learned dictionary, foreign names, and the choice of sibling.
 
-use crate::project::{Project, X87, doubts, function};
+use crate::project::{Project, X87, conflicts, function};
 
 const ARM: &str = "src/arm/code-arm.cc";
 const PPC: &str = "src/ppc/code-ppc.cc";
@@ -51,7 +51,7 @@ fn assembly_that_the_port_has_no_word_for_is_foreign() {
     project.write(ARM, arm(&[])).write(PPC, ppc(&[])).commit("Start");
     let origin = project.write(ARM, arm(&["__ vcvt(s2, s3);"])).commit("Convert");
     let draft = project.draft(origin, "ppc64");
-    assert_eq!(doubts(&draft), "`vcvt` is foreign to the port\n");
+    assert_eq!(conflicts(&draft), "`vcvt` is used by the sibling but not by the port\n");
     project.am(&draft);
 }
 
@@ -60,7 +60,7 @@ fn a_register_is_foreign_if_its_family_is() {
     let shared = |middle: &[&str]| function("F", &[&["Start();"], middle, &["Move(eax, ebx);"]].concat());
     let sse = function("Sse", &["Move(xmm0, xmm1);"]);
     let (project, draft) = Project::drafting(shared(&[]) + &sse, shared(&[]), shared(&["Move(xmm7, eax);"]) + &sse);
-    assert_eq!(doubts(&draft), "`xmm7` is foreign to the port\n");
+    assert_eq!(conflicts(&draft), "`xmm7` is used by the sibling but not by the port\n");
     assert!(project.am(&draft).read(X87).contains("=======\n  Move(xmm7, eax);\n"));
 }
 
@@ -72,7 +72,7 @@ fn a_fact_about_the_sibling_does_not_replace_one_about_the_port() {
         fact("x87 does not fuse loads.", "return kNo;"),
         fact("Since SSE4, ia32 can do it.", "return kYes;"),
     );
-    assert_eq!(doubts(&draft), "`ia32` is foreign to the port\n");
+    assert_eq!(conflicts(&draft), "`ia32` is used by the sibling but not by the port\n");
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn a_call_that_the_port_makes_with_other_arguments_needs_a_person() {
         file("RecordWrite(object, value);", &[]),
         file(old, &["RecordWrite(a, b, kSave);"]),
     );
-    assert!(doubts(&draft).contains("`RecordWrite`"));
+    assert!(conflicts(&draft).contains("`RecordWrite`"));
 }
 
 #[test]

@@ -19,7 +19,8 @@ pub struct Analysis {
 
 /// `start` is the oldest landing that may be run. The time taken grows with the number of failures, not of passes.
 pub fn analyse(timeline: &Timeline, start: u32) -> Analysis {
-    let (mut episodes, mut flakes) = (Vec::new(), Vec::new());
+    let mut episodes = Vec::new();
+    let mut flakes = Vec::new();
     let mut wishes: BTreeMap<u32, Wish> = BTreeMap::new();
     for (checks, failing) in renames::failing_checks(timeline) {
         let series = Series::new(timeline, checks, failing);

@@ -160,7 +160,10 @@ impl Document {
         let declared =
             if tag.name.starts_with("testsuite") { DeclaredCounts::of(tag) } else { DeclaredCounts::default() };
         match (tag.name, &mut self.case) {
-            ("testsuite", _) => (suite, self.status) = (clean_name(&tag.get("name")), None),
+            ("testsuite", _) => {
+                suite = clean_name(&tag.get("name"));
+                self.status = None;
+            }
             ("property", None) if tag.get("name") == "execStatus" => {
                 self.status = jtreg::status(&tag.get("value")).map(|(outcome, why)| (outcome, why.to_owned()));
             }

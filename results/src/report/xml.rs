@@ -150,7 +150,8 @@ impl Scanner {
     }
 
     fn emit(&self, end: u64, each: &mut impl FnMut(Event) -> bool) -> bool {
-        let (closes, is_empty) = (self.tag.starts_with('/'), self.tag.ends_with('/'));
+        let closes = self.tag.starts_with('/');
+        let is_empty = self.tag.ends_with('/');
         let inside = self.tag.trim_matches('/');
         let (name, attributes) = inside.split_once(char::is_whitespace).unwrap_or((inside, ""));
         let tag = Tag { name: name.rsplit(':').next().unwrap_or(name), attributes, span: self.tag_start..end };

@@ -28,7 +28,8 @@ impl TokenEdit<'_> {
 
 /// The edits from `base` to `side`, and the index in `side` of each base token that was kept.
 fn compare<'a>(base: &Statement, side: &'a Statement) -> (Vec<TokenEdit<'a>>, Vec<Option<usize>>) {
-    let (mut edits, mut kept) = (Vec::new(), vec![None; base.tokens.len()]);
+    let mut edits = Vec::new();
+    let mut kept = vec![None; base.tokens.len()];
     let (mut old, mut new) = (0, 0);
     let equal = token_pairs(base, side).into_iter().filter(|&(b, s)| base.tokens[b].key == side.tokens[s].key);
     for (b, s) in equal.chain([(base.tokens.len(), side.tokens.len())]) {

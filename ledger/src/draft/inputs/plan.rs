@@ -38,7 +38,8 @@ impl Plan<'_> {
 
 impl Context<'_> {
     pub fn plan<'a>(&self, change: &'a Change) -> Result<Plan<'a>> {
-        let (mut candidates, mut unmatched) = (Vec::new(), Vec::new());
+        let mut candidates = Vec::new();
+        let mut unmatched = Vec::new();
         for edit in &change.edits {
             match self.mapping(change, edit)? {
                 Some(mapping) => candidates.push(mapping),

@@ -45,7 +45,8 @@ fn signature(statement: &Statement, name: &Token) -> Option<Key> {
     let start = statement.tokens.partition_point(|token| token.span.start <= name.span.start);
     let mut after = statement.tokens[start..].iter().filter(|token| token.kind != TokenKind::Comment);
     after.next().filter(|token| token.is("("))?;
-    let (mut depth, mut arguments) = (0, 0);
+    let mut depth = 0;
+    let mut arguments = 0;
     for token in after {
         depth += i32::from(token.is("(")) - i32::from(token.is(")"));
         if depth < 0 {
@@ -75,7 +76,8 @@ impl<'a> NameCheck<'a> {
         is_shared: &'a dyn Fn(&[u8]) -> bool,
         draft: impl Iterator<Item = &'s Slot>,
     ) -> Self {
-        let (mut declared, mut replaced) = (HashSet::new(), HashSet::new());
+        let mut declared = HashSet::new();
+        let mut replaced = HashSet::new();
         for slot in draft.filter(|slot| slot.is_changed()) {
             declared.extend(slot.new.iter().flat_map(declarations));
             replaced.extend(slot.old.iter().flat_map(Statement::names).map(|name| name.key));

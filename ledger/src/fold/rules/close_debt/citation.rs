@@ -111,10 +111,10 @@ impl Fold {
         let is_same_debt = |other: &CommitIndex| {
             self.port_links[other.max(&cited)].iter().filter(|&origin| origin < other.max(&cited)).count() == 1
         };
-        let behind = self.port_links.get(&cited).into_iter().flatten().copied().filter(is_same_debt);
-        let again = (!self.chains.is_reverted(cited)).then(|| self.chains.head(cited));
+        let linked = self.port_links.get(&cited).into_iter().flatten().copied().filter(is_same_debt);
+        let reland = (!self.chains.is_reverted(cited)).then(|| self.chains.head(cited));
         let is_open = |origin: &CommitIndex| self.debts[&port].state(*origin) == Some(LedgerState::Open);
-        let others: Vec<CommitIndex> = behind.chain(again).filter(is_open).collect();
+        let others: Vec<CommitIndex> = linked.chain(reland).filter(is_open).collect();
         let short = current.sha.short();
         for origin in [cited].into_iter().chain(others) {
             if self.is_stubbed(current, port, origin) {
@@ -128,14 +128,8 @@ impl Fold {
                     self.set_state(current, port, origin, LedgerState::Open, Confidence::High, reason);
                 }
             } else {
-                self.close_as_ported(
-                    current,
-                    port,
-                    origin,
-                    current.index,
-                    Confidence::High,
-                    format!("{short} says that it ports this."),
-                );
+                let reason = format!("{short} says that it ports this.");
+                self.close_as_ported(current, port, origin, current.index, Confidence::High, reason);
             }
         }
     }
@@ -153,22 +147,20 @@ impl Fold {
         let stubs: Vec<_> =
             stubs.filter_map(|changed| Some((changed.file.path_key.name, current.edit(changed)?))).collect();
         let is_stubbed = |part: &DebtPart| {
-            let hunks = stubs.iter().filter(|(name, _)| *name == part.path_key.name).flat_map(|(_, edit)| &edit.hunks);
-            let (mut hunks, mut there) =
-                (hunks.clone().peekable(), hunks.filter(|hunk| part.fingerprint.is_in(&hunk.scope)).peekable());
+            let edits = stubs.iter().filter(|(name, _)| *name == part.path_key.name);
+            let mut hunks: Vec<&Hunk> = edits.flat_map(|(_, edit)| &edit.hunks).collect();
+            // If the commit touches the functions that the origin changed, only those count.
+            if hunks.iter().any(|hunk| part.fingerprint.is_in(&hunk.scope)) {
+                hunks.retain(|hunk| part.fingerprint.is_in(&hunk.scope));
+            }
             let is_stub = |hunk: &Hunk| {
                 let stubs = hunk.added.iter().filter(|line| current.settings.is_stub(line)).count();
                 stubs > 0 && hunk.added.len() <= stubs * LINES_PER_STUB
             };
-            !part.fingerprint.has_stub
-                && if there.peek().is_some() {
-                    there.all(is_stub)
-                } else {
-                    hunks.peek().is_some() && hunks.all(is_stub)
-                }
+            !part.fingerprint.has_stub && !hunks.is_empty() && hunks.into_iter().all(is_stub)
         };
-        let is_copied = parts.iter().any(|part| part.fingerprint.has_stub);
-        parts.iter().any(is_stubbed) || (!is_copied && only_stubs(current, port))
+        let origin_has_stub = parts.iter().any(|part| part.fingerprint.has_stub);
+        parts.iter().any(is_stubbed) || (!origin_has_stub && only_stubs(current, port))
     }
 
     /// Handles a citation that does not say "port". It closes the debt only if the commit changes the same code in

@@ -87,14 +87,8 @@ impl Fold {
     fn recheck_port(&mut self, current: &CurrentCommit<'_>, port: PortId, origin: CommitIndex, by: CommitIndex) {
         let short = current.sha.short();
         if !self.chains.is_reverted(by) {
-            return self.close_as_ported(
-                current,
-                port,
-                origin,
-                current.index,
-                Confidence::High,
-                format!("{short} landed its port again."),
-            );
+            let reason = format!("{short} landed its port again.");
+            return self.close_as_ported(current, port, origin, current.index, Confidence::High, reason);
         }
         let is_port = |index: CommitIndex| {
             self.ported_origins.get(&index).is_some_and(|ported_origins| ported_origins.contains(&(port, origin)))
@@ -107,32 +101,14 @@ impl Fold {
         self.debt_or_insert(current, port, origin).parts.iter_mut().for_each(|part| part.resolved = None);
         let head = self.chains.head(origin);
         if !self.chains.is_reverted(origin) {
-            return self.set_state(
-                current,
-                port,
-                head,
-                LedgerState::Open,
-                Confidence::High,
-                format!("{short} reverted its port."),
-            );
+            let reason = format!("{short} reverted its port.");
+            return self.set_state(current, port, head, LedgerState::Open, Confidence::High, reason);
         }
-        self.set_state(
-            current,
-            port,
-            origin,
-            LedgerState::Moot,
-            Confidence::High,
-            "Both it and its port were reverted.".to_owned(),
-        );
+        let reason = "Both it and its port were reverted.".to_owned();
+        self.set_state(current, port, origin, LedgerState::Moot, Confidence::High, reason);
         if self.debts[&port].state(head) == Some(LedgerState::Open) {
-            self.close_as_ported(
-                current,
-                port,
-                head,
-                current.index,
-                Confidence::High,
-                format!("{short} reverted the port as well."),
-            );
+            let reason = format!("{short} reverted the port as well.");
+            self.close_as_ported(current, port, head, current.index, Confidence::High, reason);
         }
     }
 }
