@@ -1,6 +1,5 @@
 //! Reads git repositories, and writes patches and branches. No other crate uses git2.
 
-mod changes;
 mod error;
 mod ids;
 pub mod mercurial;

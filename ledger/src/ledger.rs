@@ -12,7 +12,7 @@ use crate::commits::{Commit, History, LookupError, LookupKey};
 use crate::entry::{Entry, Problem};
 use crate::fold::{Fold, Input, Settings};
 use crate::message::review_key;
-use crate::ports::{Layout, PortId};
+use crate::ports::{PortId, PortLayout};
 
 /// The latest commit of each branch. All of them must be in one repository.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -115,7 +115,7 @@ impl Ledger {
         self.tips.as_ref()
     }
 
-    pub fn layout(&self) -> &Layout {
+    pub fn layout(&self) -> &PortLayout {
         &self.settings.layout
     }
 

@@ -2,13 +2,10 @@
 //!
 //! Start at `fold/mod.rs`. The rules that open and close debts are in `fold/rules/`.
 
-extern crate self as portbot_ledger;
-
 mod code;
 mod commits;
 mod disabled;
 mod discover;
-pub mod draft;
 mod entry;
 mod fold;
 mod hash;
@@ -23,5 +20,4 @@ pub use disabled::{DatedRule, ListHistory, ListRequest, ListsError, RuleCount, T
 pub use discover::{Backend, discover_backends};
 pub use entry::{Confidence, Entry, OwedFile, Problem, ProblemKind, Step};
 pub use ledger::{Ledger, Tips};
-pub use portbot_git::{CommitDetails, Error, Repo};
-pub use ports::{Layout, glob_set};
+pub use ports::{PortLayout, glob_set};

@@ -74,13 +74,13 @@ pub struct Port {
 
 /// The ports' files and names, as a configuration gives them.
 #[derive(Debug, Clone)]
-pub struct Layout {
+pub struct PortLayout {
     pub ports: Vec<Port>,
     /// The literal prefix of each `files` glob, up to its first wildcard.
     roots: Vec<String>,
 }
 
-impl Layout {
+impl PortLayout {
     pub fn new(config: &Config) -> Self {
         let describe = |(name, port): (&String, &PortConfig)| Port {
             name: name.clone(),

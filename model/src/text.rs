@@ -21,11 +21,6 @@ pub fn printable(text: &str) -> String {
     text.chars().filter(|&c| c != '\r').map(|c| if matches!(c, '\n' | '\t') { c } else { visible(c) }).collect()
 }
 
-/// Whether it is all printable ASCII. With no early exit, the compiler checks many bytes at once.
-pub fn is_plain(text: &str) -> bool {
-    text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte))
-}
-
 fn visible(c: char) -> char {
     let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if c.is_control() || reorders_text { char::REPLACEMENT_CHARACTER } else { c }

@@ -7,7 +7,7 @@ use portbot_model::Sha;
 use portbot_model::text::count;
 
 use crate::hash::digest;
-use crate::ports::{Layout, PortId, PortSet};
+use crate::ports::{PortId, PortLayout, PortSet};
 use crate::thresholds::{HALF, MIN_FOLLOWING_COMMITS, SHARED_LINES_WEIGHT};
 
 pub(super) struct Leader {
@@ -26,7 +26,7 @@ struct Activity {
 }
 
 /// One for each of the layout's ports.
-pub(super) fn find(repo: &Repo, layout: &Layout, tip: Sha, paths: &[String]) -> Result<Vec<Leader>> {
+pub(super) fn find(repo: &Repo, layout: &PortLayout, tip: Sha, paths: &[String]) -> Result<Vec<Leader>> {
     let activity = activity(repo, layout, tip)?;
     let mut lines = vec![HashSet::new(); layout.ports.len()];
     let mut files = vec![0; layout.ports.len()];
@@ -76,7 +76,7 @@ pub(super) fn find(repo: &Repo, layout: &Layout, tip: Sha, paths: &[String]) -> 
     Ok((0..layout.ports.len()).map(leader_of).collect())
 }
 
-fn activity(repo: &Repo, layout: &Layout, tip: Sha) -> Result<Vec<Activity>> {
+fn activity(repo: &Repo, layout: &PortLayout, tip: Sha) -> Result<Vec<Activity>> {
     let mut activity = vec![Activity::default(); layout.ports.len()];
 
     let mut trees = HashMap::new();

@@ -7,7 +7,7 @@ use portbot_git::{Repo, Result};
 use portbot_model::Sha;
 use portbot_model::config::{Config, PortConfig};
 
-use crate::ports::Layout;
+use crate::ports::PortLayout;
 
 /// A backend that was found from file names.
 #[derive(Debug, Clone, PartialEq)]
@@ -23,7 +23,7 @@ pub struct Backend {
 pub fn discover_backends(repo: &Repo, tip: Sha) -> Result<Vec<Backend>> {
     let paths = repo.files(tip)?;
     let config = Config { ports: backends::find(&paths), ..Config::default() };
-    let layout = Layout::new(&config);
+    let layout = PortLayout::new(&config);
     let found = leaders::find(repo, &layout, tip, &paths)?;
     let describe = |((name, mut port), found): ((String, PortConfig), leaders::Leader)| {
         port.follows.extend(found.leader.map(|leader| layout.ports[leader].name.clone()));

@@ -8,7 +8,7 @@ use portbot_git::{BlobId, FileDiff, Repo};
 
 use crate::code::{CodeDiff, MAX_FILE_BYTES};
 use crate::hash::digest;
-use crate::ports::{Layout, PortId, PortSet};
+use crate::ports::{PortId, PortLayout, PortSet};
 
 /// A file keeps its id when it moves.
 pub(super) type FileId = usize;
@@ -106,7 +106,7 @@ impl Files {
     }
 
     /// Applies a commit's diff, and returns the changes of content. A file that only moved is not among them.
-    pub fn apply(&mut self, layout: &Layout, diffs: Vec<FileDiff>) -> Vec<FileChange> {
+    pub fn apply(&mut self, layout: &PortLayout, diffs: Vec<FileDiff>) -> Vec<FileChange> {
         let owned = diffs.into_iter().map(|file| (layout.owner_ids(&file.path), file));
         let (mut gone, stayed): (Vec<_>, Vec<_>) =
             owned.filter(|(owners, _)| !owners.is_empty()).partition(|(_, file)| file.new.is_none());
@@ -146,7 +146,7 @@ impl Files {
         }
     }
 
-    fn id(&mut self, layout: &Layout, path: &str, owners: PortSet) -> FileId {
+    fn id(&mut self, layout: &PortLayout, path: &str, owners: PortSet) -> FileId {
         if let Some(&id) = self.by_path.get(path) {
             return id;
         }
@@ -157,7 +157,7 @@ impl Files {
         id
     }
 
-    fn set_path(&mut self, layout: &Layout, id: FileId, path: &str) {
+    fn set_path(&mut self, layout: &PortLayout, id: FileId, path: &str) {
         let file = &mut self.all[id];
         if *file.path == *path {
             return;

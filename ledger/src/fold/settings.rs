@@ -4,11 +4,11 @@ use portbot_model::config::Config;
 use regex::Regex;
 
 use crate::message::Conventions;
-use crate::ports::Layout;
+use crate::ports::PortLayout;
 
 #[derive(Debug)]
 pub(crate) struct Settings {
-    pub layout: Layout,
+    pub layout: PortLayout,
     pub conventions: Conventions,
     stub: Option<Regex>,
 }
@@ -16,7 +16,7 @@ pub(crate) struct Settings {
 impl Settings {
     pub fn new(config: &Config) -> Self {
         let stub = Regex::new(&config.history.stub).ok();
-        Self { layout: Layout::new(config), conventions: Conventions::new(config), stub }
+        Self { layout: PortLayout::new(config), conventions: Conventions::new(config), stub }
     }
 
     pub fn is_stub(&self, line: &str) -> bool {

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::citations::{CitationKind, pattern};
 use crate::hash::digest;
-use crate::ports::{Layout, PortSet, find_word};
+use crate::ports::{PortLayout, PortSet, find_word};
 use crate::thresholds::TITLE_KEY_CHARS;
 
 /// One prefix of a title: a bug id, "Revert", "[REDO]" or "Reland of".
@@ -72,7 +72,7 @@ impl<'a> Title<'a> {
     }
 
     /// Sorted digests of the title's words, without common words and the names of ports.
-    pub fn keywords(&self, layout: &Layout) -> Vec<u32> {
+    pub fn keywords(&self, layout: &PortLayout) -> Vec<u32> {
         let text = self.text.to_lowercase();
         let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| {
             let is_port = || layout.ports.iter().any(|port| port.tags.iter().any(|tag| tag == word));
@@ -86,7 +86,7 @@ impl<'a> Title<'a> {
 }
 
 /// The ports that a title names anywhere.
-pub(crate) fn named_ports(title: &str, layout: &Layout) -> PortSet {
+pub(crate) fn named_ports(title: &str, layout: &PortLayout) -> PortSet {
     let joined = title.replace("[64]", "64");
     let names = |tags: &[String]| find_word(title, 0, tags).or_else(|| find_word(&joined, 0, tags)).is_some();
     (0..layout.ports.len()).filter(|&port| names(&layout.ports[port].tags)).collect()

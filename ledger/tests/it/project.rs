@@ -4,7 +4,8 @@ use std::path::Path;
 
 use git2::build::TreeUpdateBuilder;
 use git2::{FileMode, Oid, Repository, Signature, Time};
-use portbot_ledger::{Entry, Ledger, Repo, Tips};
+use portbot_git::Repo;
+use portbot_ledger::{Entry, Ledger, Tips};
 use portbot_model::config::Config;
 use portbot_model::{LedgerState, Sha};
 use tempfile::TempDir;

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use portbot_ledger::{Layout, Ledger, LookupError, Repo};
+use portbot_git::Repo;
+use portbot_ledger::{Ledger, LookupError, PortLayout};
 use portbot_model::config::{Config, PortConfig};
 
 use crate::project::{IA32, Project, X87, config, oid, owed, source};
@@ -36,12 +37,12 @@ fn people_name_commits_by_position_hash_or_bug() {
 
 #[test]
 fn counterparts_follow_suffixes_and_letter_case() {
-    let hotspot = Layout::new(&Config::preset("hotspot").unwrap());
+    let hotspot = PortLayout::new(&Config::preset("hotspot").unwrap());
     let found = hotspot.counterparts("src/hotspot/cpu/x86/foo_x86_64.cpp", "ppc64");
     assert_eq!(found[..2], ["src/hotspot/cpu/ppc/foo_ppc.cpp", "src/hotspot/cpu/ppc/foo_ppc_64.cpp"]);
     let port =
         |name: &str| (name.to_owned(), PortConfig { files: vec![format!("lir/{name}")], ..PortConfig::default() });
-    let layout = Layout::new(&Config { ports: [port("amd64"), port("hsail")].into(), ..Config::default() });
+    let layout = PortLayout::new(&Config { ports: [port("amd64"), port("hsail")].into(), ..Config::default() });
     assert_eq!(layout.counterparts("lir/amd64/AMD64Move.java", "hsail"), ["lir/hsail/HSAILMove.java"]);
 }
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
-use portbot_ledger::{Commit, Entry, Ledger, Repo, Tips};
+use portbot_git::Repo;
+use portbot_ledger::{Commit, Entry, Ledger, Tips};
 use portbot_model::config::Config;
 use portbot_model::text::truncate;
 

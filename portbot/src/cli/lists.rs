@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use portbot_ledger::{ListRequest, Repo, list_patch};
+use portbot_git::Repo;
+use portbot_ledger::{ListRequest, list_patch};
 use portbot_model::Sha;
 use portbot_model::config::Config;
 use portbot_model::text::suggest;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use super::group::Group;
-use super::request::Wish;
+use super::request::JobRequest;
 use super::run::{Check, Seen, Timeline};
 use super::series::{Flake, Series};
 use super::{episode, group, renames};
@@ -14,28 +14,28 @@ pub struct Analysis {
     pub groups: Vec<Group>,
     pub flakes: Vec<Flake>,
     /// At most one for each landing, oldest first.
-    pub wishes: Vec<Wish>,
+    pub requests: Vec<JobRequest>,
 }
 
 /// `start` is the oldest landing that may be run. The time taken grows with the number of failures, not of passes.
 pub fn analyse(timeline: &Timeline, start: u32) -> Analysis {
     let mut episodes = Vec::new();
     let mut flakes = Vec::new();
-    let mut wishes: BTreeMap<u32, Wish> = BTreeMap::new();
+    let mut requests: BTreeMap<u32, JobRequest> = BTreeMap::new();
     for (checks, failing) in renames::failing_checks(timeline) {
         let series = Series::new(timeline, checks, failing);
-        let mut wished = Vec::new();
-        let (found, flake) = episode::find(&series, start, &mut wished);
+        let mut needed = Vec::new();
+        let (found, flake) = episode::find(&series, start, &mut needed);
         episodes.extend(found);
         flakes.extend(flake);
-        for wish in wished {
-            match wishes.get_mut(&wish.landing) {
-                Some(earlier) => earlier.merge(wish),
-                None => drop(wishes.insert(wish.landing, wish)),
+        for request in needed {
+            match requests.get_mut(&request.landing) {
+                Some(earlier) => earlier.merge(request),
+                None => drop(requests.insert(request.landing, request)),
             }
         }
     }
-    Analysis { groups: group::group(episodes), flakes, wishes: wishes.into_values().collect() }
+    Analysis { groups: group::group(episodes), flakes, requests: requests.into_values().collect() }
 }
 
 /// Whether a check fails at the first of `landings` where it either passed or failed. `checks` are its names.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::request::Wish;
+use super::request::JobRequest;
 use super::run::{Run, Seen};
 use super::series::{LandingResult, Series, is_infra};
 use crate::bisect::{self, SkippedLanding};
@@ -10,14 +10,14 @@ use crate::thresholds::{RUNS_TO_CONFIRM_FLAKY, SPARE_RUNS};
 
 /// How far a search has got.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Finding {
+pub enum SearchState {
     /// It waits for a rerun: the two sides ran in different environments, or a result between them may be wrong.
-    Doubted,
+    AwaitingRerun,
     Searching,
     /// The clean builds that would confirm it are delayed by `infra` errors, or did not give the expected result.
     Unconfirmed,
     /// Nothing is left to run.
-    Settled,
+    Finished,
 }
 
 /// The change came after landing `after`, and no later than `by`.
@@ -26,13 +26,13 @@ pub struct Edge {
     /// `None` if the check has not been seen to differ at any earlier landing.
     pub after: Option<u32>,
     pub by: u32,
-    pub finding: Finding,
+    pub state: SearchState,
 }
 
 impl Edge {
     /// The one landing that made the change.
     pub fn exact(&self) -> Option<u32> {
-        (self.finding == Finding::Settled && self.after == Some(self.by - 1)).then_some(self.by)
+        (self.state == SearchState::Finished && self.after == Some(self.by - 1)).then_some(self.by)
     }
 }
 
@@ -41,54 +41,55 @@ pub(super) fn between(
     series: &Series<'_>,
     older: &LandingResult<'_>,
     newer: &LandingResult<'_>,
-    wishes: &mut Vec<Wish>,
+    requests: &mut Vec<JobRequest>,
 ) -> Edge {
-    let edge = |finding| Edge { after: Some(older.landing), by: newer.landing, finding };
+    let edge = |state| Edge { after: Some(older.landing), by: newer.landing, state };
     if older.run.uploaded || newer.run.uploaded {
-        return edge(Finding::Settled);
+        return edge(SearchState::Finished);
     }
     if older.run.environment != newer.run.environment {
         let outdated = [(older, newer), (newer, older)].into_iter().find(|(a, b)| a.run.finished_at <= b.since);
-        if let Some(wish) = outdated.and_then(|(outdated, _)| series.rerun(outdated)) {
-            let finding = if wish.not_before == 0 { Finding::Doubted } else { Finding::Unconfirmed };
-            wishes.push(wish);
-            return edge(finding);
+        if let Some(request) = outdated.and_then(|(outdated, _)| series.rerun(outdated)) {
+            let state = if request.not_before == 0 { SearchState::AwaitingRerun } else { SearchState::Unconfirmed };
+            requests.push(request);
+            return edge(state);
         }
     }
-    if narrow(series, older.landing + 1..newer.landing, wishes) {
-        return edge(Finding::Searching);
+    if narrow(series, older.landing + 1..newer.landing, requests) {
+        return edge(SearchState::Searching);
     }
     let mut reruns = Vec::new();
     for side in [older, newer] {
         // Only a whole run can show that the test is there under another name.
         let may_be_renamed = side.seen == Seen::Absent && side.run.only.is_some() && !has_whole_run(series, side);
         let rerun = series.rerun(side).filter(|_| may_be_renamed || !series.is_confirmed(side));
-        reruns.extend(rerun.map(|wish| if may_be_renamed { Wish { only: None, ..wish } } else { wish }));
+        reruns.extend(rerun.map(|request| if may_be_renamed { JobRequest { only: None, ..request } } else { request }));
     }
-    let mut finding = progress(&reruns);
+    let mut state = progress(&reruns);
     if let Some(failure) = series.runs_of(newer).find(|run| series.failed_in(run)).filter(|_| older.is_good()) {
         let rerun = match passes_since(series, older, failure) {
             Some(true) => None,
-            Some(false) => return edge(Finding::Unconfirmed),
+            Some(false) => return edge(SearchState::Unconfirmed),
             None => Some(series.confirmation(older.landing)),
         };
         // Old runs have no start time. For those, keep the earlier conclusion until the new run is in.
         if failure.started_at.is_some() {
-            finding = finding.min(progress(rerun.as_slice()));
+            state = state.min(progress(rerun.as_slice()));
         }
         if older.run.environment != newer.run.environment {
-            finding = finding.min(Finding::Unconfirmed);
+            state = state.min(SearchState::Unconfirmed);
         }
         reruns.extend(rerun);
     }
-    wishes.extend(reruns);
-    edge(finding)
+    requests.extend(reruns);
+    edge(state)
 }
 
 /// The state of a search that needs these jobs.
-fn progress(wishes: &[Wish]) -> Finding {
-    let finding = |wish: &Wish| if wish.not_before == 0 { Finding::Searching } else { Finding::Unconfirmed };
-    wishes.iter().map(finding).min().unwrap_or(Finding::Settled)
+fn progress(requests: &[JobRequest]) -> SearchState {
+    let state =
+        |request: &JobRequest| if request.not_before == 0 { SearchState::Searching } else { SearchState::Unconfirmed };
+    requests.iter().map(state).min().unwrap_or(SearchState::Finished)
 }
 
 /// Whether the good side has passed on a clean build that began after `failure`, or `None` if another run is needed.
@@ -116,25 +117,25 @@ pub(super) fn from_start(
     series: &Series<'_>,
     start: u32,
     first_bad: &LandingResult<'_>,
-    wishes: &mut Vec<Wish>,
+    requests: &mut Vec<JobRequest>,
 ) -> Edge {
     let is_searching = if first_bad.run.uploaded || first_bad.landing <= start {
         false
     } else if series.result_at(start).is_none() {
-        wishes.push(series.wish(start, 0));
+        requests.push(series.request(start, 0));
         true
     } else {
-        narrow(series, start..first_bad.landing, wishes)
+        narrow(series, start..first_bad.landing, requests)
     };
     let rerun = series.rerun(first_bad).filter(|_| !is_searching && !series.is_confirmed(first_bad));
-    let finding = if is_searching { Finding::Searching } else { progress(rerun.as_slice()) };
-    wishes.extend(rerun);
-    Edge { after: None, by: first_bad.landing, finding }
+    let state = if is_searching { SearchState::Searching } else { progress(rerun.as_slice()) };
+    requests.extend(rerun);
+    Edge { after: None, by: first_bad.landing, state }
 }
 
 /// Requests the next bisection steps, and returns whether there are any. Landings in the range that have already been
 /// run gave no usable result.
-fn narrow(series: &Series<'_>, landings: Range<u32>, wishes: &mut Vec<Wish>) -> bool {
+fn narrow(series: &Series<'_>, landings: Range<u32>, requests: &mut Vec<JobRequest>) -> bool {
     let skipped = series.results(landings.clone()).map(|result| {
         let error = match result.seen {
             Seen::Failed(cause) | Seen::Blocked(Some(cause)) => Some(cause.0),
@@ -149,8 +150,8 @@ fn narrow(series: &Series<'_>, landings: Range<u32>, wishes: &mut Vec<Wish>) -> 
         let fewest_tries = infra_runs.iter().enumerate().min_by_key(|(place, result)| {
             (series.timeline.at(result.landing).len(), place.abs_diff(infra_runs.len() / 2))
         });
-        wishes.extend(fewest_tries.map(|(_, result)| series.wish(result.landing, 0)));
+        requests.extend(fewest_tries.map(|(_, result)| series.request(result.landing, 0)));
     }
-    wishes.extend(candidates.iter().map(|candidate| series.wish(candidate.landing, candidate.depth)));
+    requests.extend(candidates.iter().map(|candidate| series.request(candidate.landing, candidate.depth)));
     !candidates.is_empty()
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::cause::Cause;
 use super::edge;
-use super::edge::{Edge, Finding};
-use super::request::Wish;
+use super::edge::{Edge, SearchState};
+use super::request::JobRequest;
 use super::run::{Check, Failure, Seen};
 use super::series::{Flake, LandingResult, Series};
 use crate::thresholds::ISOLATED_FAILURES_FOR_FLAKY;
@@ -40,7 +40,7 @@ pub struct Episode {
     pub onset: Edge,
     pub last_bad: u32,
     /// Whether it can be reported without another run.
-    pub is_believed: bool,
+    pub is_reportable: bool,
     /// The newest landing where it failed repeatedly, on a clean build too.
     pub confirmed_at: Option<u32>,
     /// The test did not run before it began to fail.
@@ -52,7 +52,7 @@ pub struct Episode {
     pub end: Option<End>,
 }
 
-pub(super) fn find(series: &Series<'_>, start: u32, wishes: &mut Vec<Wish>) -> (Vec<Episode>, Option<Flake>) {
+pub(super) fn find(series: &Series<'_>, start: u32, requests: &mut Vec<JobRequest>) -> (Vec<Episode>, Option<Flake>) {
     let flaky = flaky_landings(series);
     let mut by_cause: BTreeMap<Cause, Vec<LandingResult<'_>>> = BTreeMap::new();
     for result in series.failing.iter().filter(|result| !flaky.contains(&result.landing)) {
@@ -63,7 +63,7 @@ pub(super) fn find(series: &Series<'_>, start: u32, wishes: &mut Vec<Wish>) -> (
     let is_unbroken =
         |a: &LandingResult<'_>, b: &LandingResult<'_>| series.first_confirmed_good(a.landing..b.landing).is_none();
     let stretches = by_cause.values().flat_map(|results| results.chunk_by(is_unbroken));
-    let episodes = stretches.filter_map(|bad| episode(series, bad, start, !flaky.is_empty(), wishes)).collect();
+    let episodes = stretches.filter_map(|bad| episode(series, bad, start, !flaky.is_empty(), requests)).collect();
     (episodes, flake(series, &flaky))
 }
 
@@ -105,7 +105,7 @@ fn episode(
     bad: &[LandingResult<'_>],
     start: u32,
     is_flaky: bool,
-    wishes: &mut Vec<Wish>,
+    requests: &mut Vec<JobRequest>,
 ) -> Option<Episode> {
     let (first, last) = (bad.first()?, bad.last()?);
     let (check, failure) = series.failure(last.run)?;
@@ -120,17 +120,21 @@ fn episode(
         check,
         failure: failure.clone(),
         job: last.run.job,
-        onset: Edge { after: before.map(|result| result.landing), by: first.landing, finding: Finding::Doubted },
+        onset: Edge {
+            after: before.map(|result| result.landing),
+            by: first.landing,
+            state: SearchState::AwaitingRerun,
+        },
         last_bad: last.landing,
-        is_believed: confirmed_at.is_some() || is_reported || (confirmation.is_none() && uploads == 0),
+        is_reportable: confirmed_at.is_some() || is_reported || (confirmation.is_none() && uploads == 0),
         confirmed_at,
         is_new: before.is_some_and(|result| result.seen != Seen::Passed),
         environments: None,
         may_have_ended: series.results(last.landing..).any(|result| result.is_good()),
         end: None,
     };
-    if !episode.is_believed {
-        wishes.extend(confirmation);
+    if !episode.is_reportable {
+        requests.extend(confirmation);
         episode.end = end(series, last, None, &mut Vec::new());
         return Some(episode);
     }
@@ -139,39 +143,39 @@ fn episode(
         .rev()
         .filter(|result| result.run.is_trusted())
         .find_map(|result| Some((result.opposite_run?, result.run)));
-    let mut onset_wishes = Vec::new();
+    let mut onset_requests = Vec::new();
     episode.environments = changed.map(|(passed, failed)| [passed.environment.clone(), failed.environment.clone()]);
     if changed.is_some() {
-        episode.onset.finding = Finding::Settled;
+        episode.onset.state = SearchState::Finished;
     } else if let Some(recheck) = recheck_pass(series, bad) {
-        wishes.push(recheck);
+        requests.push(recheck);
     } else {
         episode.onset = match &before {
-            Some(before) => edge::between(series, before, first, &mut onset_wishes),
-            None => edge::from_start(series, start, first, &mut onset_wishes),
+            Some(before) => edge::between(series, before, first, &mut onset_requests),
+            None => edge::from_start(series, start, first, &mut onset_requests),
         };
     }
-    episode.end = end(series, last, episode.environments.as_ref(), wishes);
+    episode.end = end(series, last, episode.environments.as_ref(), requests);
     // Once the failure has ended, do not spend more runs on a search that is finished.
-    if episode.end.is_none() || episode.onset.finding != Finding::Settled {
-        wishes.extend(onset_wishes);
+    if episode.end.is_none() || episode.onset.state != SearchState::Finished {
+        requests.extend(onset_requests);
     }
     Some(episode)
 }
 
 /// Requests a clean run for a pass between two failures, which may come from a stale incremental build. It runs all
 /// tests, so that the console is corrected too.
-fn recheck_pass(series: &Series<'_>, bad: &[LandingResult<'_>]) -> Option<Wish> {
+fn recheck_pass(series: &Series<'_>, bad: &[LandingResult<'_>]) -> Option<JobRequest> {
     let mut passes = bad.windows(2).rev().flat_map(|pair| series.results(pair[0].landing + 1..pair[1].landing).rev());
     let rerun = passes.find_map(|result| series.rerun(&result).filter(|_| result.is_good()))?;
-    Some(Wish { only: None, ..rerun })
+    Some(JobRequest { only: None, ..rerun })
 }
 
 fn end(
     series: &Series<'_>,
     last: &LandingResult<'_>,
     environments: Option<&[Arc<str>; 2]>,
-    wishes: &mut Vec<Wish>,
+    requests: &mut Vec<JobRequest>,
 ) -> Option<End> {
     let after = series.results(last.landing..).find(LandingResult::is_good)?;
     // If the environment changed without changing the fingerprint, it may have changed back in the same way.
@@ -180,7 +184,7 @@ fn end(
     let is_confirmed = series.first_confirmed_good(after.landing..).is_some() && !is_outdated;
     if let Some(rerun) = series.rerun(&after).filter(|_| !is_confirmed) {
         // Run all tests: if the pass came from a stale build, only a whole run corrects the console.
-        wishes.push(Wish { only: None, ..rerun });
+        requests.push(JobRequest { only: None, ..rerun });
         return None;
     }
     let how = match after.seen {
@@ -190,8 +194,8 @@ fn end(
     };
     let by_environment = after.opposite_run.is_some() || may_differ;
     let edge = match by_environment {
-        true => Edge { after: Some(last.landing), by: after.landing, finding: Finding::Settled },
-        false => edge::between(series, last, &after, wishes),
+        true => Edge { after: Some(last.landing), by: after.landing, state: SearchState::Finished },
+        false => edge::between(series, last, &after, requests),
     };
     Some(End { how, edge, by_environment })
 }

@@ -30,7 +30,7 @@ pub(super) fn group(episodes: Vec<Episode>) -> Vec<Group> {
             (None, Some(after)) => (episode.onset.by, Origin::After(after)),
             (None, None) => (episode.onset.by, Origin::Unknown(episode.failure.cause)),
         };
-        groups.entry((by, origin, episode.is_believed)).or_default().push(episode);
+        groups.entry((by, origin, episode.is_reportable)).or_default().push(episode);
     }
     groups.into_values().map(|episodes| Group { episodes }).collect()
 }
@@ -43,7 +43,7 @@ impl Group {
     /// The least advanced of the episodes' searches, so that the group is finished only when they all are.
     pub fn onset(&self) -> Edge {
         let onsets = self.episodes.iter().map(|episode| episode.onset);
-        onsets.min_by_key(|onset| (onset.finding, onset.by)).unwrap_or(self.first().onset)
+        onsets.min_by_key(|onset| (onset.state, onset.by)).unwrap_or(self.first().onset)
     }
 
     pub fn last_bad(&self) -> u32 {
@@ -62,7 +62,7 @@ impl Group {
     }
 
     /// The episodes that still fail, or all of them if none does.
-    pub fn standing(&self) -> impl Iterator<Item = &Episode> {
+    pub fn still_failing(&self) -> impl Iterator<Item = &Episode> {
         let has_ended = self.episodes.iter().all(|episode| episode.end.is_some());
         self.episodes.iter().filter(move |episode| has_ended || episode.end.is_none())
     }

@@ -21,11 +21,11 @@ mod series;
 
 pub use analysis::{Analysis, analyse, fails_within};
 pub use cause::{Cause, headline};
-pub use edge::{Edge, Finding};
+pub use edge::{Edge, SearchState};
 pub use episode::{End, Ending, Episode};
 pub use group::Group;
-pub use request::{Wish, retry_at};
-pub use run::{Absence, Check, Failure, Roster, Run, Seen, Test, Timeline};
+pub use request::{JobRequest, retry_at};
+pub use run::{Absence, Check, Failure, Run, Seen, Test, TestSet, Timeline};
 pub use series::Flake;
 
 #[cfg(test)]

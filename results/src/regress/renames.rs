@@ -44,7 +44,7 @@ fn first_name(earlier_name: &BTreeMap<Check, Check>, mut check: Check) -> Check 
 fn failures_only_in(run: &Run, other: &Run) -> BTreeMap<(u32, Cause), Vec<Check>> {
     let mut lacking: BTreeMap<_, Vec<Check>> = BTreeMap::new();
     for (&check, failure) in &run.failures {
-        if let Some(test) = check.test().filter(|test| !other.roster.has(test.number))
+        if let Some(test) = check.test().filter(|test| !other.test_set.has(test.number))
             && other.groups.get(&test.step) != Some(&Absence::Passed)
         {
             lacking.entry((test.group, failure.cause)).or_default().push(check);

@@ -4,7 +4,7 @@ use portbot_model::Millis;
 
 /// A job that the analysis needs in order to confirm a result or to bisect.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Wish {
+pub struct JobRequest {
     pub landing: u32,
     /// Whether it confirms an earlier result. Otherwise it is a bisection step.
     pub confirms: bool,
@@ -25,7 +25,7 @@ pub fn retry_at(last_failure: Millis, losses: usize) -> Millis {
     last_failure + (FIRST_RETRY_MS << losses.saturating_sub(1).min(20)).min(LONGEST_RETRY_MS)
 }
 
-impl Wish {
+impl JobRequest {
     pub(super) fn merge(&mut self, other: Self) {
         self.confirms |= other.confirms;
         self.clean |= other.clean;

@@ -49,23 +49,23 @@ pub struct Failure {
 
 /// Which tests a run had, and which of those it skipped. It takes two bits for each test.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Roster {
+pub struct TestSet {
     first: i64,
     bits: Vec<u8>,
 }
 
-impl Roster {
+impl TestSet {
     /// Takes each test's number, in order, and whether it was skipped or expected to fail.
     pub fn new(tests: impl IntoIterator<Item = (i64, bool)>) -> Self {
         let mut tests = tests.into_iter().peekable();
-        let mut roster = Self { first: tests.peek().map_or(0, |(number, _)| *number), bits: Vec::new() };
+        let mut test_set = Self { first: tests.peek().map_or(0, |(number, _)| *number), bits: Vec::new() };
         for (number, is_skipped) in tests {
-            let place = (number - roster.first) as usize;
-            roster.bits.resize(place / 4 + 1, 0);
-            roster.bits[place / 4] |= (1 + u8::from(is_skipped)) << (place % 4 * 2);
+            let place = (number - test_set.first) as usize;
+            test_set.bits.resize(place / 4 + 1, 0);
+            test_set.bits[place / 4] |= (1 + u8::from(is_skipped)) << (place % 4 * 2);
         }
-        roster.bits.shrink_to_fit();
-        roster
+        test_set.bits.shrink_to_fit();
+        test_set
     }
 
     fn seen(&self, number: i64) -> Option<Seen> {
@@ -89,7 +89,7 @@ pub enum Absence {
     /// The report names failures only.
     Passed,
     /// The report was cut short, so the test's outcome is unknown.
-    Hidden,
+    CutShort,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -107,12 +107,12 @@ pub struct Run {
     /// counted.
     pub uploads: BTreeMap<u32, u32>,
     /// Whether it is a confirm or bisect job.
-    pub is_inquiry: bool,
+    pub is_confirm_or_bisect: bool,
     /// The toolchain, the emulator and the configuration.
     pub environment: Arc<str>,
     /// The tests that it was limited to.
     pub only: Option<BTreeSet<i64>>,
-    pub roster: Arc<Roster>,
+    pub test_set: Arc<TestSet>,
     /// By [`Test::group`], for those that ran.
     pub groups: BTreeMap<u32, Absence>,
     pub failures: BTreeMap<Check, Failure>,
@@ -141,8 +141,8 @@ impl Run {
         !matches!(self.status, Status::BuildError | Status::Infra)
     }
 
-    pub fn names(&self, check: Check) -> bool {
-        check.test().is_some_and(|test| self.roster.has(test.number))
+    pub fn has_test(&self, check: Check) -> bool {
+        check.test().is_some_and(|test| self.test_set.has(test.number))
     }
 
     fn uploads_of(&self, check: Check) -> Option<u32> {
@@ -161,9 +161,9 @@ impl Run {
         match check {
             Check::Build if self.is_built() => Some(Seen::Passed),
             Check::Test(test) if self.masks(test) => Some(self.blocked()),
-            Check::Test(test) if self.is_built() => self.roster.seen(test.number).or_else(|| self.unmentioned(test)),
+            Check::Test(test) if self.is_built() => self.test_set.seen(test.number).or_else(|| self.unmentioned(test)),
             Check::Report if self.is_built() && self.only.is_none() => {
-                let is_cut_short = self.groups.values().any(|absence| *absence == Absence::Hidden);
+                let is_cut_short = self.groups.values().any(|absence| *absence == Absence::CutShort);
                 Some(if is_cut_short { self.blocked() } else { Seen::Passed })
             }
             _ => (self.is_for(check) || self.status == Status::BuildError).then(|| self.blocked()),
@@ -185,10 +185,10 @@ impl Run {
         match all_passed.or(self.groups.get(&test.group)) {
             Some(Absence::Passed) => Some(Seen::Passed),
             Some(Absence::NoSuchTest) => Some(if test.is_suite { Seen::Passed } else { Seen::Absent }),
-            Some(Absence::Hidden) => Some(self.blocked()),
+            Some(Absence::CutShort) => Some(self.blocked()),
             None if self.only.is_some() && !test.is_suite => Some(Seen::Absent),
             // A confirm or bisect job runs every variant. Any other job may have left this one out.
-            None => self.is_inquiry.then(|| self.blocked()),
+            None => self.is_confirm_or_bisect.then(|| self.blocked()),
         }
     }
 
@@ -243,17 +243,17 @@ impl Timeline {
     /// Whether the check's result may be in an upload that has not arrived yet. That is assumed if the run lacks the
     /// check, and has fewer uploads than a run at the landing where it last failed, or at the landing before that.
     pub(super) fn awaits(&self, run: &Run, check: Check, failed_at: &BTreeSet<u32>) -> bool {
-        let Some(uploads) = run.uploads_of(check).filter(|_| !run.names(check)) else { return false };
+        let Some(uploads) = run.uploads_of(check).filter(|_| !run.has_test(check)) else { return false };
         let Some(&failed) = failed_at.range(..=run.landing).next_back() else { return false };
         let mut earlier = self.runs.range(..=failed).rev().take(2).flat_map(|(_, runs)| runs);
         earlier.any(|earlier| earlier.uploads_of(check) > Some(uploads))
     }
 
     /// Whether adding `run` cannot change the analysis, because it and its neighbours all passed the same tests.
-    pub fn foresees(&self, run: &Run) -> bool {
+    pub fn is_unaffected_by(&self, run: &Run) -> bool {
         let is_alike = |other: &Run| {
             (other.status == Status::Pass && other.flaky.is_empty() && other.only.is_none())
-                && (Arc::ptr_eq(&other.roster, &run.roster) && other.groups == run.groups)
+                && (Arc::ptr_eq(&other.test_set, &run.test_set) && other.groups == run.groups)
         };
         let sides = [self.runs.range(..run.landing).next_back(), self.runs.range(run.landing..).next()];
         let mut neighbours = sides.into_iter().flatten().flat_map(|(_, runs)| runs).peekable();

@@ -6,7 +6,7 @@ use std::ops::RangeBounds;
 use portbot_model::{Millis, Status};
 
 use super::cause::Cause;
-use super::request::{Wish, retry_at};
+use super::request::{JobRequest, retry_at};
 use super::run::{Check, Failure, Run, Seen, Timeline};
 use crate::thresholds::{RUNS_TO_CONFIRM, RUNS_TO_CONFIRM_FLAKY, SPARE_RUNS};
 
@@ -149,22 +149,22 @@ impl<'a> Series<'a> {
     }
 
     /// A request for a clean rerun, unless the result was uploaded or the landing has been rerun too often.
-    pub fn rerun(&self, result: &LandingResult<'_>) -> Option<Wish> {
-        let reruns = self.timeline.at(result.landing).iter().filter(|run| run.is_inquiry && !is_infra(run));
+    pub fn rerun(&self, result: &LandingResult<'_>) -> Option<JobRequest> {
+        let reruns = self.timeline.at(result.landing).iter().filter(|run| run.is_confirm_or_bisect && !is_infra(run));
         let reruns = reruns.filter(|run| self.seen(run).is_some());
         let is_spent = reruns.count() as u32 >= self.runs_to_confirm() + SPARE_RUNS;
         (!result.run.uploaded && !is_spent).then(|| self.confirmation(result.landing))
     }
 
-    pub fn confirmation(&self, landing: u32) -> Wish {
-        Wish { confirms: true, clean: true, ..self.wish(landing, 0) }
+    pub fn confirmation(&self, landing: u32) -> JobRequest {
+        JobRequest { confirms: true, clean: true, ..self.request(landing, 0) }
     }
 
-    pub fn wish(&self, landing: u32, depth: u8) -> Wish {
+    pub fn request(&self, landing: u32, depth: u8) -> JobRequest {
         let only = self.checks.iter().map(|check| Some(check.test()?.number)).collect();
         let infra_runs: Vec<_> = self.timeline.at(landing).iter().rev().take_while(|run| is_infra(run)).collect();
         let not_before = infra_runs.first().map_or(0, |last| retry_at(last.finished_at, infra_runs.len()));
-        Wish { landing, confirms: false, clean: self.is_unsteady, depth, only, not_before }
+        JobRequest { landing, confirms: false, clean: self.is_unsteady, depth, only, not_before }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The analysis against made-up histories, with a one-slot worker that runs what is wished for.
+//! The analysis against made-up histories, with a one-slot worker that runs the jobs that it requests.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -45,7 +45,7 @@ fn run(job: i64, landing: u32, does: Does) -> Run {
         LoseWorker => (Status::Infra, vec![], None),
         CutReport => (Status::Incomplete, vec![(3, false)], Some((Check::Report, failure("no plan")))),
     };
-    let absence = if does == CutReport { Absence::Hidden } else { Absence::NoSuchTest };
+    let absence = if does == CutReport { Absence::CutShort } else { Absence::NoSuchTest };
     Run {
         job,
         landing,
@@ -55,11 +55,11 @@ fn run(job: i64, landing: u32, does: Does) -> Run {
         clean: false,
         uploaded: false,
         uploads: Default::default(),
-        is_inquiry: false,
+        is_confirm_or_bisect: false,
         environment: "gcc 12".into(),
         only: None,
         groups: tests.iter().map(|_| (0, absence)).collect(),
-        roster: Arc::new(Roster::new(tests)),
+        test_set: Arc::new(TestSet::new(tests)),
         failures: failed.into_iter().collect(),
         flaky: BTreeSet::new(),
     }
@@ -79,12 +79,12 @@ fn farm<F: Fn(u32, bool, usize) -> Does>(truth: F) -> Farm<F> {
 }
 
 impl<F: Fn(u32, bool, usize) -> Does> Farm<F> {
-    fn run(&mut self, landing: u32, clean: bool, is_inquiry: bool) {
+    fn run(&mut self, landing: u32, clean: bool, is_confirm_or_bisect: bool) {
         self.jobs += 1;
         assert!(self.timeline.at(landing).len() < 50, "the search does not end");
         let does = (self.truth)(landing, clean, self.timeline.at(landing).len());
         let environment = self.environment.into();
-        self.timeline.add(Run { clean, is_inquiry, environment, ..run(self.jobs, landing, does) });
+        self.timeline.add(Run { clean, is_confirm_or_bisect, environment, ..run(self.jobs, landing, does) });
     }
 
     /// Builds each of these that has no run yet, and after each, whatever is wished for.
@@ -93,12 +93,12 @@ impl<F: Fn(u32, bool, usize) -> Does> Farm<F> {
             if self.timeline.at(landing).is_empty() {
                 self.run(landing, false, false);
             }
-            while let Some(wish) = analyse(&self.timeline, 1)
-                .wishes
+            while let Some(request) = analyse(&self.timeline, 1)
+                .requests
                 .into_iter()
-                .rfind(|wish| wish.depth == 0 && wish.not_before <= self.jobs)
+                .rfind(|request| request.depth == 0 && request.not_before <= self.jobs)
             {
-                self.run(wish.landing, wish.clean, true);
+                self.run(request.landing, request.clean, true);
             }
         }
         analyse(&self.timeline, 1)
@@ -125,7 +125,7 @@ fn the_failure(analysis: &Analysis) -> Vec<&Episode> {
 }
 
 /// A history with one outcome for each landing, from 1.
-fn settled(history: &[Does]) -> Analysis {
+fn finished(history: &[Does]) -> Analysis {
     farm(|landing, _, _| history[landing as usize - 1]).build((1..=history.len() as u32).rev())
 }
 
@@ -140,7 +140,7 @@ fn a_culprit_among_a_thousand_commits_takes_a_dozen() {
 #[test]
 fn a_failure_at_the_start_is_not_bisected() {
     let mut farm = farm(|_, _, _| Fail);
-    assert_eq!(farm.build([50]).episodes()[0].onset, Edge { after: None, by: 1, finding: Finding::Settled });
+    assert_eq!(farm.build([50]).episodes()[0].onset, Edge { after: None, by: 1, state: SearchState::Finished });
     assert_eq!(farm.commits_run(), 2);
 }
 
@@ -165,9 +165,9 @@ fn five_results_give_one_verdict_in_all_120_orders() {
 #[test]
 fn only_the_same_failure_is_bad() {
     for error in [BreakBuild, FailOtherwise, LoseWorker, CutReport] {
-        let hidden = settled(&[Pass, Pass, error, Fail, Fail]);
-        assert_eq!(the_failure(&hidden)[0].onset, Edge { after: Some(2), by: 4, finding: Finding::Settled });
-        let apart = settled(&[Pass, error, Pass, Fail, Fail]);
+        let hidden = finished(&[Pass, Pass, error, Fail, Fail]);
+        assert_eq!(the_failure(&hidden)[0].onset, Edge { after: Some(2), by: 4, state: SearchState::Finished });
+        let apart = finished(&[Pass, error, Pass, Fail, Fail]);
         assert_eq!(the_failure(&apart)[0].onset.exact(), Some(4));
     }
 }
@@ -175,16 +175,16 @@ fn only_the_same_failure_is_bad() {
 #[test]
 fn each_way_to_begin_and_to_end_has_its_name() {
     for (after, how) in [(Pass, Ending::Fixed), (Skip, Ending::Skipped), (Lack, Ending::Removed)] {
-        let episode = settled(&[Lack, Fail, Fail, after, after]).episodes().remove(0);
+        let episode = finished(&[Lack, Fail, Fail, after, after]).episodes().remove(0);
         assert!(episode.is_new);
         assert_eq!(episode.end.map(|end| (end.how, end.edge.exact())), Some((how, Some(4))));
     }
-    assert_eq!(the_failure(&settled(&[Pass, Fail, CutReport]))[0].end, None);
+    assert_eq!(the_failure(&finished(&[Pass, Fail, CutReport]))[0].end, None);
 }
 
 #[test]
 fn a_failure_is_followed_through_a_rename() {
-    let analysis = settled(&[Pass, Pass, Fail, Fail, Fail, FailRenamed, FailRenamed, FailRenamed]);
+    let analysis = finished(&[Pass, Pass, Fail, Fail, Fail, FailRenamed, FailRenamed, FailRenamed]);
     let found: Vec<_> = analysis.episodes().iter().map(|it| (it.check, it.onset.exact(), it.end)).collect();
     assert_eq!(found, [(check(2), Some(3), None)]);
 }
@@ -267,7 +267,7 @@ fn while_clean_builds_cannot_run_nobody_is_named_and_then_the_search_resumes() {
         for _ in 0..10 {
             let analysis = farm.build(1..=3);
             assert_eq!(analysis.episodes()[0].onset.exact(), None);
-            farm.jobs = analysis.wishes[0].not_before;
+            farm.jobs = analysis.requests[0].not_before;
         }
         is_down.set(false);
         assert_eq!(farm.build([3]).episodes()[0].onset.exact(), Some(2));
@@ -282,7 +282,7 @@ fn a_parent_that_no_longer_builds_leaves_the_culprit_unconfirmed() {
         _ => Fail,
     });
     farm.run(1, true, false);
-    assert_eq!(the_failure(&farm.build([2]))[0].onset.finding, Finding::Unconfirmed);
+    assert_eq!(the_failure(&farm.build([2]))[0].onset.state, SearchState::Unconfirmed);
 }
 
 #[test]
@@ -295,8 +295,8 @@ fn uploads_are_taken_at_their_word() {
         analyse(&timeline, 1)
     };
     let analysis = uploaded(&[(2, Pass), (6, Fail)]);
-    assert!(analysis.wishes.is_empty() && analysis.episodes()[0].is_believed);
-    assert_eq!(analysis.episodes()[0].onset, Edge { after: Some(2), by: 6, finding: Finding::Settled });
+    assert!(analysis.requests.is_empty() && analysis.episodes()[0].is_reportable);
+    assert_eq!(analysis.episodes()[0].onset, Edge { after: Some(2), by: 6, state: SearchState::Finished });
     let analysis = uploaded(&[(1, Pass), (2, Fail), (3, Pass), (4, Fail), (5, Pass), (6, Fail), (7, Pass)]);
     assert_eq!((analysis.episodes().len(), analysis.flakes[0].failures), (0, 3));
 }
@@ -317,12 +317,12 @@ proptest! {
             None if landing >= culprit || (flaky.contains(&landing) && runs == 0) => Fail,
             None => Pass,
         });
-        let judged = || (1..=tip).filter(|landing| !obstacles.contains_key(landing));
-        let narrowest = (judged().rfind(|landing| *landing < culprit), judged().find(|landing| *landing >= culprit));
+        let tested = || (1..=tip).filter(|landing| !obstacles.contains_key(landing));
+        let narrowest = (tested().rfind(|landing| *landing < culprit), tested().find(|landing| *landing >= culprit));
 
         let early = farm.build([tip]);
         let onset = the_failure(&early).last().unwrap().onset;
-        prop_assert!(onset.finding == Finding::Settled && onset.after < Some(culprit) && culprit <= onset.by);
+        prop_assert!(onset.state == SearchState::Finished && onset.after < Some(culprit) && culprit <= onset.by);
 
         let late = farm.build((1..tip).rev());
         let found: Vec<_> = the_failure(&late).iter().map(|it| (it.onset.after, Some(it.onset.by))).collect();
@@ -343,6 +343,6 @@ fn a_pass_that_would_end_a_failure_is_confirmed_on_the_whole_commit() {
     let mut farm = farm(|landing, clean, _| if landing == 1 || (landing == 3 && !clean) { Pass } else { Fail });
     farm.build([1, 2]);
     farm.run(3, false, false);
-    let wishes = analyse(&farm.timeline, 1).wishes;
-    assert!(wishes.iter().any(|wish| wish.landing == 3 && wish.clean && wish.only.is_none()));
+    let requests = analyse(&farm.timeline, 1).requests;
+    assert!(requests.iter().any(|request| request.landing == 3 && request.clean && request.only.is_none()));
 }

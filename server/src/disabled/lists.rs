@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use portbot_ledger::{DatedRule, ListHistory, ListsError, Repo, RuleCount, read_lists};
+use portbot_git::Repo;
+use portbot_ledger::{DatedRule, ListHistory, ListsError, RuleCount, read_lists};
 use portbot_model::Sha;
 use portbot_model::api::ListWarning;
 use portbot_model::config::Plan;
-use portbot_results::lists::{BuildFlags, Expect, Expectations, Judge, List, Platform, Rule, Warning};
+use portbot_results::lists::{BuildFlags, Expect, Expectations, List, ListEvaluator, Platform, Rule, Warning};
 
 /// How many commits to go back for lists that parse, while those at the tip do not.
 const BROKEN_LANDINGS: usize = 200;
@@ -30,7 +31,7 @@ pub struct TargetLists {
     pub lists: Vec<List>,
     /// By variant.
     pub platforms: Vec<(String, Platform, Expectations)>,
-    judge: Option<Judge>,
+    judge: Option<ListEvaluator>,
 }
 
 impl TargetLists {
@@ -93,7 +94,7 @@ impl ListReader {
                 read.removed_by.insert(test.clone(), sha);
             }
         }
-        Ok(TargetLists { judge: Some(Judge::new(lists.clone(), plan, BuildFlags::default())), lists, ..read })
+        Ok(TargetLists { judge: Some(ListEvaluator::new(lists.clone(), plan, BuildFlags::default())), lists, ..read })
     }
 
     fn history(&mut self, repo: &Repo, plan: &Plan, variant: &str, tip: Sha) -> Result<&ListHistory, ListsError> {

@@ -1,6 +1,5 @@
 //! Runs the built-in drafter on one task.
 
-use portbot_ledger::draft;
 use portbot_model::Sha;
 use portbot_model::api::{DraftContent, DraftPlace, DraftState};
 use portbot_store::DraftRow;
@@ -20,14 +19,14 @@ impl Drafts {
         snapshot: &Snapshot<'_>,
         task: &ResolvedTask<'_>,
         origin: Sha,
-    ) -> impl Future<Output = Result<draft::Draft>> + use<> {
+    ) -> impl Future<Output = Result<portbot_draft::Draft>> + use<> {
         let mirror = self.repository.mirror.clone();
         let config = self.project.config.clone();
         let id = task.id;
         let port = task.key.scope.clone();
         let onto = snapshot.history.tip(Some(&port)).sha;
         async move {
-            let made = mirror.read(move |repo| Ok(draft::draft(repo, &config, origin, &port, onto))).await;
+            let made = mirror.read(move |repo| Ok(portbot_draft::draft(repo, &config, origin, &port, onto))).await;
             made.and_then(|made| Ok(made?))
                 .map_err(|error| Error::conflict(format!("task {id} cannot be drafted: {error:#}")))
         }
@@ -43,7 +42,7 @@ pub fn still_holds(snapshot: &Snapshot<'_>, task: &ResolvedTask<'_>, row: &Draft
     task.commit == Some(row.origin) && since_basis.any(|landing| history.is_landed(Some(port), landing, row.onto))
 }
 
-pub fn untried_state(draft: &draft::Draft) -> DraftState {
+pub fn untried_state(draft: &portbot_draft::Draft) -> DraftState {
     match (draft.complete, draft.is_empty()) {
         (false, _) => DraftState::Unfinished,
         (true, true) => DraftState::Empty,
@@ -51,7 +50,7 @@ pub fn untried_state(draft: &draft::Draft) -> DraftState {
     }
 }
 
-pub fn content(draft: draft::Draft) -> DraftContent {
-    let place = |draft::Place { file, line, why }| DraftPlace { file, line, why };
+pub fn content(draft: portbot_draft::Draft) -> DraftContent {
+    let place = |portbot_draft::Place { file, line, why }| DraftPlace { file, line, why };
     DraftContent { message: draft.message, places: draft.places.into_iter().map(place).collect(), patch: draft.patch }
 }

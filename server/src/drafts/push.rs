@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use portbot_ledger::draft::{AUTHOR_EMAIL, AUTHOR_NAME};
+use portbot_git::patch::{AUTHOR_EMAIL, AUTHOR_NAME};
 use portbot_model::Sha;
 use portbot_model::api::{DraftState, TaskState};
 use portbot_store::DraftRow;

@@ -3,7 +3,7 @@
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 
-use portbot_ledger::Repo;
+use portbot_git::Repo;
 use portbot_model::Sha;
 use sha2::{Digest, Sha256};
 
@@ -71,7 +71,7 @@ async fn rev_parse(repo: &Path, spellings: impl IntoIterator<Item = String>) -> 
 }
 
 fn sha256_refusal() -> GitError {
-    GitError::Failed(portbot_ledger::Error::Sha256.to_string())
+    GitError::Failed(portbot_git::Error::Sha256.to_string())
 }
 
 impl Mirror {
@@ -106,7 +106,7 @@ impl Mirror {
     /// Runs a libgit2 read on a blocking thread.
     pub async fn read<T: Send + 'static>(
         &self,
-        read: impl FnOnce(&Repo) -> std::result::Result<T, portbot_ledger::Error> + Send + 'static,
+        read: impl FnOnce(&Repo) -> std::result::Result<T, portbot_git::Error> + Send + 'static,
     ) -> anyhow::Result<T> {
         let path = self.path.clone();
         Ok(tokio::task::spawn_blocking(move || read(&Repo::open(path)?)).await??)

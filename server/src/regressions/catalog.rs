@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use portbot_model::config::Plan;
 use portbot_model::{Outcome, Purpose, Status};
-use portbot_results::regress::{Absence, Cause, Check, Failure, Roster, Run, Test, headline};
+use portbot_results::regress::{Absence, Cause, Check, Failure, Run, Test, TestSet, headline};
 use portbot_store::{self as store, JobRow, Received, RunRow, TestKey, TestNames, UnexpectedResult};
 
 /// One target's tests. A group is a suite under one variant.
@@ -15,7 +15,7 @@ pub struct Catalog {
     /// By suite, and then by variant.
     groups: HashMap<String, BTreeMap<String, u32>>,
     group_count: u32,
-    manifests: HashMap<i64, (Arc<Roster>, BTreeSet<u32>)>,
+    manifests: HashMap<i64, (Arc<TestSet>, BTreeSet<u32>)>,
     environments: BTreeSet<Arc<str>>,
 }
 
@@ -63,7 +63,7 @@ impl Catalog {
         let names = self.names.clone();
         let keys = stored.iter().filter_map(|(number, ..)| names.key(number));
         let groups = keys.map(|key| self.group(&key.suite, &key.variant)).collect();
-        let manifest = Roster::new(stored.iter().map(|(number, outcome, _)| (number, outcome != Outcome::Pass)));
+        let manifest = TestSet::new(stored.iter().map(|(number, outcome, _)| (number, outcome != Outcome::Pass)));
         self.manifests.insert(id, (Arc::new(manifest), groups));
     }
 
@@ -95,10 +95,10 @@ impl Catalog {
             clean: summary.clean,
             uploaded: job.is_upload(),
             uploads: BTreeMap::new(),
-            is_inquiry: job.purpose != Purpose::History,
+            is_confirm_or_bisect: job.purpose != Purpose::History,
             environment: self.environment(job, row),
             only: self.only(job),
-            roster: self.manifests[&row.manifest].0.clone(),
+            test_set: self.manifests[&row.manifest].0.clone(),
             groups: self.groups_run(plan, job, row),
             failures: BTreeMap::new(),
             flaky: BTreeSet::new(),
@@ -124,7 +124,7 @@ impl Catalog {
             } else if result.outcome.is_failure() {
                 run.failures.insert(check, failure(result.outcome, &result.detail, &key.name));
                 if key.name.is_empty() {
-                    run.groups.extend([group, step].map(|group| (group, Absence::Hidden)));
+                    run.groups.extend([group, step].map(|group| (group, Absence::CutShort)));
                 }
             }
         }
@@ -157,14 +157,14 @@ impl Catalog {
 
     fn groups_run(&mut self, plan: &Plan, job: &JobRow, row: &RunRow) -> BTreeMap<u32, Absence> {
         let is_cut_short = row.summary.status == Status::Incomplete || !row.summary.reason.is_empty();
-        let absence = if is_cut_short { Absence::Hidden } else { Absence::NoSuchTest };
+        let absence = if is_cut_short { Absence::CutShort } else { Absence::NoSuchTest };
         let mut groups: BTreeMap<_, _> =
             self.manifests[&row.manifest].1.iter().map(|group| (*group, absence)).collect();
         // In a job that is limited to some tests, an empty report must not read as if they had all been removed.
         if is_cut_short && !job.whole && row.summary.steps.iter().any(|step| !step.ok) {
             for suite in &plan.suites {
                 groups.extend(
-                    suite.variants.iter().map(|variant| (self.group(&suite.name, &variant.name), Absence::Hidden)),
+                    suite.variants.iter().map(|variant| (self.group(&suite.name, &variant.name), Absence::CutShort)),
                 );
             }
         }

@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 use portbot_ledger::Commit;
 use portbot_model::LedgerState;
 use portbot_model::api::{Action, TaskState};
-use portbot_results::regress::{Check, Edge, Finding, Group, fails_within};
+use portbot_results::regress::{Check, Edge, Group, SearchState, fails_within};
 use portbot_store::TaskKey;
 
 use super::keys;
@@ -73,7 +73,7 @@ pub fn cases<'a>(
             cases[index].tasks.extend(key);
         }
     }
-    cases.retain(|case| case.is_believed() || !case.tasks.is_empty() || !case.group.may_have_ended());
+    cases.retain(|case| case.is_reportable() || !case.tasks.is_empty() || !case.group.may_have_ended());
     cases
 }
 
@@ -91,8 +91,8 @@ impl<'a> Analysis<'a> {
         self.snapshot.history.ledger.brought(self.target.fork.as_deref(), landing)
     }
 
-    pub fn is_believed(&self) -> bool {
-        self.group.first().is_believed
+    pub fn is_reportable(&self) -> bool {
+        self.group.first().is_reportable
     }
 
     pub fn is_environmental(&self) -> bool {
@@ -150,7 +150,7 @@ impl<'a> Analysis<'a> {
             Some(culprit) if self.blamed_by.is_some() && !culprit.is_landing => std::slice::from_ref(culprit),
             Some(culprit) => self.brought(culprit.landing),
             // One build error hides the next, so bisection can only find the commit where a new error first shows.
-            None if self.breaks_build() && self.onset.finding == Finding::Settled => {
+            None if self.breaks_build() && self.onset.state == SearchState::Finished => {
                 self.brought(*self.suspects()?.end())
             }
             None => return None,
@@ -168,12 +168,12 @@ impl<'a> Analysis<'a> {
     /// regression.
     fn deserves_task(&self, all: &[Self]) -> bool {
         let is_ending = self.group.may_have_ended() && self.group.end().is_none();
-        if !self.is_believed() || self.debt.is_some() || is_ending {
+        if !self.is_reportable() || self.debt.is_some() || is_ending {
             return false;
         }
-        match (self.onset.finding, self.suspects()) {
-            (Finding::Settled | Finding::Unconfirmed, _) => true,
-            (Finding::Searching, Some(suspects)) => {
+        match (self.onset.state, self.suspects()) {
+            (SearchState::Finished | SearchState::Unconfirmed, _) => true,
+            (SearchState::Searching, Some(suspects)) => {
                 let overlaps =
                     |other: RangeInclusive<u32>| other.start() <= suspects.end() && suspects.start() <= other.end();
                 let mut origins = suspects.clone().flat_map(|landing| self.brought(landing));

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use portbot_model::api::*;
-use portbot_results::regress::{Ending, Episode, Finding, fails_within};
+use portbot_results::regress::{Ending, Episode, SearchState, fails_within};
 
 use super::catalog::{check_number, name_of};
 use super::culprit::{Analysis, SAMPLE};
@@ -32,8 +32,8 @@ impl Analysis<'_> {
             Some(Ending::Fixed) => RegressionState::Fixed,
             Some(Ending::Skipped) => RegressionState::Skipped,
             Some(Ending::Removed) => RegressionState::Removed,
-            None if !self.is_believed() || self.group.may_have_ended() => RegressionState::Confirming,
-            None if self.onset.finding >= Finding::Unconfirmed || self.blamed_by.is_some() => RegressionState::Broken,
+            None if !self.is_reportable() || self.group.may_have_ended() => RegressionState::Confirming,
+            None if self.onset.state >= SearchState::Unconfirmed || self.blamed_by.is_some() => RegressionState::Broken,
             None => RegressionState::Bisecting,
         }
     }
@@ -58,7 +58,7 @@ impl Analysis<'_> {
 
     fn causes(&self) -> Vec<FailureCause> {
         let mut by_cause: BTreeMap<_, Vec<&Episode>> = BTreeMap::new();
-        self.group.standing().for_each(|episode| by_cause.entry(episode.failure.cause).or_default().push(episode));
+        self.group.still_failing().for_each(|episode| by_cause.entry(episode.failure.cause).or_default().push(episode));
         let mut causes: Vec<Vec<&Episode>> = by_cause.into_values().collect();
         causes.sort_by_key(|episodes| (Reverse(episodes.len()), episodes[0].check));
         causes.iter().take(MAX_LISTED_IN_REGRESSION).map(|episodes| self.cause(episodes)).collect()
@@ -66,7 +66,7 @@ impl Analysis<'_> {
 
     fn passing_variants(&self, failing: &BTreeSet<&str>) -> BTreeSet<&str> {
         let mut passing = BTreeSet::new();
-        for episode in self.group.standing().take(SAMPLE) {
+        for episode in self.group.still_failing().take(SAMPLE) {
             let siblings = episode.check.test().map(|test| self.track.catalog.siblings(test)).unwrap_or_default();
             for (variant, check) in
                 siblings.into_iter().filter(|(variant, _)| !variant.is_empty() && !failing.contains(variant))
@@ -83,7 +83,7 @@ impl Analysis<'_> {
     pub fn describe(&self) -> Option<Regression> {
         let group = self.group;
         let info = |landing| self.landing(landing).map(to_info);
-        let tests = group.standing().filter(|episode| episode.check.test().is_some());
+        let tests = group.still_failing().filter(|episode| episode.check.test().is_some());
         let (tests, mut variants): (BTreeSet<String>, BTreeSet<&str>) =
             tests.map(|episode| name_of(&self.track.catalog.names, episode.check)).unzip();
         variants.remove("");

@@ -4,10 +4,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use portbot_ledger::{Repo, TestChanges, read_lists};
+use portbot_git::Repo;
+use portbot_ledger::{TestChanges, read_lists};
 use portbot_model::config::Plan;
 use portbot_model::{Outcome, Sha};
-use portbot_results::lists::{BuildFlags, Judge};
+use portbot_results::lists::{BuildFlags, ListEvaluator};
 use portbot_results::regress::{Analysis, Ending, Episode, Seen, Timeline};
 use portbot_store::{JobRow, TestKey, TestNames};
 
@@ -37,7 +38,7 @@ fn question(timeline: &Timeline, episode: &Episode) -> Option<Question> {
     let end = episode.end?;
     let test = episode.check.test().filter(|test| !test.is_suite)?;
     let mut runs = timeline.at(end.edge.by).iter();
-    let is_named = runs.clone().any(|run| episode.checks.iter().any(|check| run.names(*check)));
+    let is_named = runs.clone().any(|run| episode.checks.iter().any(|check| run.has_test(*check)));
     let silent = runs.rfind(|run| matches!(run.seen(episode.check), Some(Seen::Passed | Seen::Absent)))?;
     (!is_named).then_some((episode.job, silent.job, test.number))
 }
@@ -114,13 +115,13 @@ fn endings(repo: &Repo, plan: &Plan, [before, after]: [Sha; 2], tests: &[Vanishe
     let changes = TestChanges::between(repo, &plan.lists, before, after)?;
     let judge_at = |commit| {
         let lists = changes.changes_lists.then(|| read_lists(repo, &plan.lists, commit).ok()).flatten();
-        Judge::new(lists.unwrap_or_default(), plan, BuildFlags::default())
+        ListEvaluator::new(lists.unwrap_or_default(), plan, BuildFlags::default())
     };
     let then = judge_at(before);
     let now = judge_at(after);
     let files = if tests.iter().any(|test| test.has_fewer) { repo.files(after)? } else { Vec::new() };
     let ending = |Vanished { key, outcome, seems, has_fewer, .. }: &Vanished| {
-        let hides = |judge: &Judge| judge.hides(&key.id(), &key.variant, *outcome);
+        let hides = |judge: &ListEvaluator| judge.hides(&key.id(), &key.variant, *outcome);
         if hides(&now) && !hides(&then) {
             Ending::Skipped
         } else if changes.deletes(&key.name) || (*has_fewer && !changes.deletes_only_others(&key.name, &files)) {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use portbot_model::config::Plan;
 use portbot_model::{Millis, Purpose};
-use portbot_results::regress::Wish;
+use portbot_results::regress::JobRequest;
 use portbot_store::{JobOptions, NewJob, Priority, TestNames, Transaction};
 use sha2::{Digest, Sha256};
 
@@ -44,25 +44,25 @@ pub fn only(plan: &Plan, names: &TestNames, tests: impl IntoIterator<Item = i64>
     if is_everything || ids.len() > MAX_ONLY { Vec::new() } else { ids.into_iter().collect() }
 }
 
-fn job(target: &ProjectTarget, history: &History, track: &TargetRuns, wish: &Wish) -> Option<NewJob> {
-    let commit = history.landing(target.fork.as_deref(), wish.landing)?;
-    let only = only(&target.plan, &track.catalog.names, wish.only.iter().flatten().copied());
-    let purpose = if wish.confirms { Purpose::Confirm } else { Purpose::Bisect };
+fn job(target: &ProjectTarget, history: &History, track: &TargetRuns, request: &JobRequest) -> Option<NewJob> {
+    let commit = history.landing(target.fork.as_deref(), request.landing)?;
+    let only = only(&target.plan, &track.catalog.names, request.only.iter().flatten().copied());
+    let purpose = if request.confirms { Purpose::Confirm } else { Purpose::Bisect };
     // The key counts the runs so far. So asking again is the same job until it has run, and then a new one.
-    let runs = track.timeline.at(wish.landing).len();
+    let runs = track.timeline.at(request.landing).len();
     let tests = hex::encode(&Sha256::digest(only.join("\n"))[..8]);
     Some(NewJob {
         target: target.plan.target.name.clone(),
-        key: format!("{KEY_PREFIX}{} {runs} {purpose} {} {tests}", commit.sha, wish.clean),
+        key: format!("{KEY_PREFIX}{} {runs} {purpose} {} {tests}", commit.sha, request.clean),
         sha: commit.sha,
-        landing: wish.landing,
+        landing: request.landing,
         purpose,
-        priority: match wish.depth {
+        priority: match request.depth {
             0 => Priority::ConfirmOrBisect,
             1 => Priority::OneStepAhead,
             _ => Priority::TwoStepsAhead,
         },
-        options: JobOptions { clean: wish.clean, only, ..JobOptions::default() },
+        options: JobOptions { clean: request.clean, only, ..JobOptions::default() },
     })
 }
 
@@ -80,10 +80,11 @@ impl SearchJobs {
         for (name, deferrals) in deferrals_by_target.into_iter().filter(|_| owner.project.config.has_steps()) {
             let target = owner.project.target(&name)?;
             let track = &tracks[&name];
-            let is_overruled = |wish: &Wish| deferrals.overruled.iter().any(|range| range.contains(&wish.landing));
-            let due = track.analysis.wishes.iter().filter(|wish| wish.not_before <= owner.clock.now());
-            let wishes = due.filter(|wish| wish.confirms || !is_overruled(wish));
-            let jobs: Vec<NewJob> = wishes.filter_map(|wish| job(target, history, track, wish)).collect();
+            let is_overruled =
+                |request: &JobRequest| deferrals.overruled.iter().any(|range| range.contains(&request.landing));
+            let due = track.analysis.requests.iter().filter(|request| request.not_before <= owner.clock.now());
+            let requests = due.filter(|request| request.confirms || !is_overruled(request));
+            let jobs: Vec<NewJob> = requests.filter_map(|request| job(target, history, track, request)).collect();
             let told = (jobs.iter().map(|job| (job.key.clone(), job.priority)).collect(), deferrals.clone());
             let before = self.told.insert(name.clone(), told.clone());
             if before.as_ref() != Some(&told) || !jobs.is_empty() {

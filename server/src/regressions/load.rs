@@ -98,7 +98,7 @@ impl TargetRuns {
             if job.is_upload() {
                 run.uploads = self.catalog.unnumbered_uploads(&owner.store.read().await?.received(job).await?);
             }
-            self.is_outdated |= !self.timeline.foresees(&run);
+            self.is_outdated |= !self.timeline.is_unaffected_by(&run);
             Arc::make_mut(&mut self.timeline).add(run);
         }
         Ok(())

@@ -69,7 +69,7 @@ impl Regressions {
                 let Some(regression) = case.describe() else { continue };
                 add_facts(&mut facts, &case, &regression);
                 let tracked = TrackedRegression::new(regression, case.group);
-                if case.is_believed() && (case.breaks_build() || case.debt.is_some()) {
+                if case.is_reportable() && (case.breaks_build() || case.debt.is_some()) {
                     deferrals.known_to_fail.push(tracked.landings());
                 }
                 deferrals.overruled.extend(case.suspects().filter(|_| case.blamed_by.is_some()));

@@ -52,7 +52,7 @@ impl RegressionWatcher {
         }
         // After an error, what was loaded may be incomplete.
         state.update(&self.regressions, is_due).await.inspect_err(|_| *state = State::default())?;
-        let requests = state.tracks.values().flat_map(|track| &track.analysis.wishes);
+        let requests = state.tracks.values().flat_map(|track| &track.analysis.requests);
         let retries = requests.map(|request| request.not_before).filter(|due| *due > began);
         state.reconcile_at = retries.fold(state.reconcile_at, Millis::min);
         Ok(Some(state.reconcile_at))

@@ -3,7 +3,7 @@
 use portbot_model::Outcome;
 use portbot_model::api::{Regression, RegressionKind};
 use portbot_model::text::{count, truncate};
-use portbot_results::regress::{End, Ending, Finding};
+use portbot_results::regress::{End, Ending, SearchState};
 
 use super::culprit::Analysis;
 
@@ -71,16 +71,16 @@ fn beginning(case: &Analysis<'_>, regression: &Regression) -> String {
             None => format!("It began with {named}, by results that no worker can confirm."),
         };
     }
-    if !case.is_believed() {
+    if !case.is_reportable() {
         return format!("It failed at {first_bad}, and is unconfirmed until it fails again on a clean build.");
     }
-    if case.onset.finding == Finding::Unconfirmed {
+    if case.onset.state == SearchState::Unconfirmed {
         return format!(
             "It fails at {first_bad}, but where it began is unconfirmed: the clean builds that would tell have \
              given no result. `portbot job list` shows why."
         );
     }
-    let is_settled = case.onset.finding == Finding::Settled;
+    let is_settled = case.onset.state == SearchState::Finished;
     let Some(last_good) = regression.last_good.as_ref().map(|commit| commit.label()) else {
         let outlook =
             if is_settled { "no earlier commit has been seen to pass" } else { "looking for an earlier pass" };

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use portbot_ledger::{Ledger, Repo, Tips};
+use portbot_git::Repo;
+use portbot_ledger::{Ledger, Tips};
 use portbot_model::Sha;
 use portbot_model::api::EventKind;
 use portbot_store::{NewEvent, Transaction};

@@ -7,7 +7,7 @@ use portbot_ledger::read_lists;
 use portbot_model::api::*;
 use portbot_model::config::{Config, ReportFormat};
 use portbot_model::text::{one_line, truncate};
-use portbot_results::lists::{BuildFlags, Judge};
+use portbot_results::lists::{BuildFlags, ListEvaluator};
 use portbot_results::report::{self, Report};
 use portbot_store::{StoredReport, UploadKey};
 use sha2::{Digest, Sha256};
@@ -30,7 +30,7 @@ pub struct ReadReport {
     /// The label that it was uploaded with.
     format: ReportFormat,
     /// For a report format whose outcomes depend on the commit's test lists.
-    judge: Option<Arc<Judge>>,
+    judge: Option<Arc<ListEvaluator>>,
 }
 
 pub fn parse_part(text: &str) -> Result<(u32, u32)> {
@@ -109,7 +109,7 @@ impl Uploads {
                 .await;
             let lists =
                 lists.map_err(|cause| Error::unavailable(format!("cannot read the lists of {commit}: {cause:#}")))?;
-            let judge = Arc::new(Judge::new(lists, plan, BuildFlags::default()));
+            let judge = Arc::new(ListEvaluator::new(lists, plan, BuildFlags::default()));
             reports.iter_mut().filter(|read| needs_lists(read)).for_each(|read| read.judge = Some(judge.clone()));
         }
         Ok(reports)

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use portbot_model::Purpose;
 use portbot_model::api::{Lease, TestResult, test_id};
 use portbot_model::config::Suite;
-use portbot_results::lists::{BuildFlags, Expect, Judge, List, MAX_LIST_BYTES, Platform};
+use portbot_results::lists::{BuildFlags, Expect, List, ListEvaluator, MAX_LIST_BYTES, Platform};
 use portbot_results::report::Report;
 
 use super::results::{Results, Scope};
@@ -61,7 +61,7 @@ fn build_flags_file(tree: &Tree, lease: &Lease, lists: &[List], suite: &Suite) -
 
 /// The rules in force for one target and build.
 pub struct Disabled<'a> {
-    judge: Judge,
+    judge: ListEvaluator,
     /// For a probe, the tests that run in spite of the rules; all of them if it is empty.
     probed: Option<HashSet<&'a str>>,
 }
@@ -78,7 +78,7 @@ impl<'a> Disabled<'a> {
             None => BuildFlags::default(),
         };
         Ok(Self {
-            judge: Judge::new(lists.to_vec(), &lease.plan, build),
+            judge: ListEvaluator::new(lists.to_vec(), &lease.plan, build),
             probed: (lease.purpose == Purpose::Probe).then(|| lease.only.iter().map(String::as_str).collect()),
         })
     }
@@ -101,7 +101,7 @@ impl<'a> Disabled<'a> {
 
     /// Interprets the results of a runner that applies the lists itself, such as V8's. This is the same for a probe.
     pub fn interpret(&self, report: &Report, mut results: Results) -> Results {
-        results.runner_applied_lists = Judge::has_judged(report);
+        results.runner_applied_lists = ListEvaluator::is_applied_by_runner(report);
         if results.runner_applied_lists {
             results.tests.iter_mut().for_each(|test| self.judge.interpret(test, report));
         }

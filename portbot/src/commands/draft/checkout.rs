@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use portbot_ledger::{Layout, Ledger, Repo, Tips, draft};
+use portbot_git::Repo;
+use portbot_ledger::{Ledger, PortLayout, Tips};
 use portbot_model::config::Config;
 use portbot_model::{LedgerState, Sha};
 
@@ -51,7 +52,7 @@ impl<'a> Checkout<'a> {
     pub fn origins(&self, names: &[String]) -> Result<Vec<Sha>> {
         let mut tips: Vec<Sha> = [self.onto].into_iter().chain(self.upstream_tips()).collect();
         tips.dedup();
-        names.iter().map(|name| Ok(draft::find_origin(&self.repo, self.config, name, &tips)?)).collect()
+        names.iter().map(|name| Ok(portbot_draft::find_origin(&self.repo, self.config, name, &tips)?)).collect()
     }
 
     /// What the port owes at the commit being drafted onto, oldest first.
@@ -79,7 +80,7 @@ impl<'a> Checkout<'a> {
 }
 
 fn has_port(repo: &Repo, config: &Config, port: &str) -> bool {
-    let layout = Layout::new(config);
+    let layout = PortLayout::new(config);
     let files = repo.resolve("HEAD").and_then(|head| repo.files(head)).unwrap_or_default();
     files.iter().any(|path| layout.owners(path).contains(&port))
 }

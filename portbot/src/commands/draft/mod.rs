@@ -6,7 +6,7 @@ mod report;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use portbot_ledger::draft::{self, Draft};
+use portbot_draft::Draft;
 use portbot_model::api::{TaskFilter, TaskKind};
 use portbot_model::config::Config;
 use portbot_model::text::suggest;
@@ -67,13 +67,13 @@ impl Args {
             (true, false) => checkout.open_debts()?,
             (false, _) => checkout.origins(&self.origins)?,
         };
-        let drafts = draft::series(&checkout.repo, &config, &origins, port, checkout.onto)?;
+        let drafts = portbot_draft::series(&checkout.repo, &config, &origins, port, checkout.onto)?;
 
         let last_change = drafts.iter().rfind(|draft| !draft.is_empty()).filter(|_| self.apply);
         let usual_branch = |draft: &Draft| format!("portbot/{port}/{}", draft.origin.short());
         let branch = last_change.map(|draft| self.branch.clone().unwrap_or_else(|| usual_branch(draft)));
         if let Some(branch) = &branch {
-            draft::commit_to_branch(&checkout.repo, checkout.onto, &drafts, branch)?;
+            portbot_draft::commit_to_branch(&checkout.repo, checkout.onto, &drafts, branch)?;
         }
         if self.session.format.json {
             report::json(&drafts, branch.as_deref())?;

@@ -3,7 +3,7 @@
 use std::io;
 
 use anstream::eprintln;
-use portbot_ledger::draft::{Draft, Place};
+use portbot_draft::{Draft, Place};
 use portbot_model::text::{count, one_line};
 use serde::Serialize;
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use portbot_ledger::Repo;
+use portbot_git::Repo;
 use portbot_model::Status;
 use portbot_model::api::*;
 use portbot_model::config::ReportFormat;

@@ -1,7 +1,6 @@
 //! Turns a terminal's colours into classes, and drops its other escapes.
 
 use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
-use portbot_model::text::is_plain;
 
 const COLOURS: [&str; 8] = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"];
 
@@ -38,9 +37,6 @@ impl Painter {
     pub fn line(&mut self, line: &[u8]) -> Vec<Piece> {
         let line = String::from_utf8_lossy(line);
         let line = line.trim_end_matches(['\r', '\n']);
-        if !line.is_empty() && is_plain(line) {
-            return vec![Piece { style: self.style, text: line.to_owned() }];
-        }
         let mut parser = Parser::<DefaultCharAccumulator>::new();
         for byte in line.bytes() {
             parser.advance(self, byte);

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::draft::syntax::source::SourceFile;
-use crate::draft::syntax::statement::{Key, Statement, TokenKind};
-use crate::draft::thresholds;
+use crate::syntax::source::SourceFile;
+use crate::syntax::statement::{Key, Statement, TokenKind};
+use crate::thresholds;
 
 /// The largest table that one comparison may fill. Longer runs of statements are left unpaired.
 const MAX_CELLS: usize = 250_000;

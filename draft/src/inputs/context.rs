@@ -2,18 +2,18 @@
 
 use portbot_git::{CommitDetails, Repo};
 use portbot_ledger::message::Conventions;
-use portbot_ledger::ports::{Layout, PortId};
+use portbot_ledger::ports::{PortId, PortLayout};
 use portbot_model::Sha;
 use portbot_model::config::Config;
 use portbot_model::text::suggest;
 
 use super::port_files::PortFiles;
-use crate::draft::error::DraftError;
+use crate::error::DraftError;
 
 pub struct Context<'a> {
     pub repo: &'a Repo,
     pub config: &'a Config,
-    pub layout: Layout,
+    pub layout: PortLayout,
     pub conventions: Conventions,
     pub port: PortId,
     pub onto: CommitDetails,
@@ -23,7 +23,7 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(repo: &'a Repo, config: &'a Config, name: &str, onto: Sha) -> Result<Self, DraftError> {
-        let layout = Layout::new(config);
+        let layout = PortLayout::new(config);
         let port = layout.id(name).ok_or_else(|| DraftError::UnknownPort {
             name: name.to_owned(),
             hint: suggest(name, config.ports.keys().map(String::as_str)),

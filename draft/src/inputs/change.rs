@@ -10,9 +10,9 @@ use portbot_model::Sha;
 
 use super::context::Context;
 use super::port_files::{PortFiles, stored_file};
-use crate::draft::conflicts::has_conflict_markers;
-use crate::draft::syntax::statement::{Key, is_word, key_of, lines};
-use crate::draft::thresholds::{MIN_SHARED_NAME_BYTES, RENAME_SIMILARITY};
+use crate::conflicts::has_conflict_markers;
+use crate::syntax::statement::{Key, is_word, key_of, lines};
+use crate::thresholds::{MIN_SHARED_NAME_BYTES, RENAME_SIMILARITY};
 
 /// What one commit did to one sibling.
 pub struct Change {

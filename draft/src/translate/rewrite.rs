@@ -1,10 +1,10 @@
 //! Changes one of the port's statements in the way that the origin changed the sibling's version of it.
 
 use super::dictionary::{Dictionary, Spellings, Translation, argument_kinds};
-use crate::draft::align::tokens::merge_tokens;
-use crate::draft::conflicts::Conflict;
-use crate::draft::syntax::statement::Statement;
-use crate::draft::thresholds::OWN_WEIGHT;
+use crate::align::tokens::merge_tokens;
+use crate::conflicts::Conflict;
+use crate::syntax::statement::Statement;
+use crate::thresholds::OWN_WEIGHT;
 
 pub fn rewritten(
     dictionary: &Dictionary,

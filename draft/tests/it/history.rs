@@ -1,6 +1,6 @@
 //! Messages, series, branches, and what the ledger makes of a draft.
 
-use portbot_ledger::draft::{DraftError, commit_to_branch, draft, find_origin, series};
+use portbot_draft::{DraftError, commit_to_branch, draft, find_origin, series};
 use portbot_ledger::{Ledger, Tips};
 use portbot_model::{LedgerState, Sha};
 

@@ -3,8 +3,8 @@
 use portbot_git::{Repo, is_valid_branch_name};
 use portbot_model::Sha;
 
-use crate::draft::error::DraftError;
-use crate::draft::output::Draft;
+use crate::error::DraftError;
+use crate::output::Draft;
 
 /// Commits a series on top of `onto`, and returns the last commit.
 ///

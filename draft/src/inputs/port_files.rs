@@ -5,7 +5,7 @@ use std::path::Path;
 
 use portbot_git::patch::{File, FileEdit};
 use portbot_git::{BlobId, CommitDetails, Error, Repo, Result};
-use portbot_ledger::ports::{Layout, PortId, in_case_of};
+use portbot_ledger::ports::{PortId, PortLayout, in_case_of};
 
 #[derive(Debug, Clone)]
 enum Content {
@@ -21,7 +21,7 @@ pub struct PortFiles<'a> {
 }
 
 impl<'a> PortFiles<'a> {
-    pub fn read(repo: &'a Repo, layout: &Layout, port: PortId, commit: &CommitDetails) -> Result<Self> {
+    pub fn read(repo: &'a Repo, layout: &PortLayout, port: PortId, commit: &CommitDetails) -> Result<Self> {
         let files = repo.diff_commit(&[], commit, &|folder| layout.reaches(folder))?;
         let own = files.into_iter().filter(|file| layout.owner_ids(&file.path).contains(port));
         let files = own.filter_map(|file| Some((file.path, Content::Stored(file.new?)))).collect();
@@ -78,7 +78,7 @@ pub fn stored_file(repo: &Repo, commit: &CommitDetails, path: &str, id: BlobId) 
 ///
 /// A comment that names the sibling may not be true of the port, so it is left to the dictionary. In a new file
 /// comments are renamed too, since there they usually say whose file it is.
-pub fn renamed(layout: &Layout, sibling: PortId, port: PortId, text: &[u8], is_new_file: bool) -> Vec<u8> {
+pub fn renamed(layout: &PortLayout, sibling: PortId, port: PortId, text: &[u8], is_new_file: bool) -> Vec<u8> {
     let (sibling, port) = (&layout.ports[sibling], &layout.ports[port]);
     let spelling = |old: &str| {
         let rank = sibling.words.iter().position(|word| word.eq_ignore_ascii_case(old)).unwrap_or(0);

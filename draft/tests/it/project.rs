@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use portbot_ledger::Repo;
-use portbot_ledger::draft::{Draft, draft};
+use portbot_draft::{Draft, draft};
+use portbot_git::Repo;
 use portbot_model::Sha;
 use portbot_model::config::Config;
 use tempfile::TempDir;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::statements::token_pairs;
-use crate::draft::syntax::statement::{Statement, is_word};
+use crate::syntax::statement::{Statement, is_word};
 
 /// Tokens of the base, and those of `side` that take their place.
 struct TokenEdit<'a> {

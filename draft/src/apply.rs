@@ -6,17 +6,17 @@ use portbot_git::Result;
 use portbot_git::patch::{File, FileEdit};
 use portbot_model::text::one_line;
 
-use crate::draft::conflicts::{Conflict, Slot, conflict_block, render};
-use crate::draft::inputs::change::{Change, Changes, names_file};
-use crate::draft::inputs::context::Context;
-use crate::draft::inputs::plan::{FileMapping, Plan};
-use crate::draft::inputs::port_files::{PortFiles, renamed};
-use crate::draft::merge::{Merge, Moved};
-use crate::draft::syntax::source::SourceFile;
-use crate::draft::syntax::statement::{Interner, Key};
-use crate::draft::syntax::text::{self, TextFormat, is_text};
-use crate::draft::translate::dictionary::{Dictionary, Learner};
-use crate::draft::translate::vocabulary::{NameCheck, Vocabulary, flag_comments_about_sibling, flag_removed_names};
+use crate::conflicts::{Conflict, Slot, conflict_block, render};
+use crate::inputs::change::{Change, Changes, names_file};
+use crate::inputs::context::Context;
+use crate::inputs::plan::{FileMapping, Plan};
+use crate::inputs::port_files::{PortFiles, renamed};
+use crate::merge::{Merge, Moved};
+use crate::syntax::source::SourceFile;
+use crate::syntax::statement::{Interner, Key};
+use crate::syntax::text::{self, TextFormat, is_text};
+use crate::translate::dictionary::{Dictionary, Learner};
+use crate::translate::vocabulary::{NameCheck, Vocabulary, flag_comments_about_sibling, flag_removed_names};
 
 /// What a draft does to one of the port's files.
 #[derive(Clone)]

@@ -5,11 +5,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::draft::align::statements::{Alignment, TokenBag, token_pairs};
-use crate::draft::align::tokens::merge_tokens;
-use crate::draft::syntax::source::SourceFile;
-use crate::draft::syntax::statement::{Key, PackedStatement, Statement, Token, TokenKind, key_of};
-use crate::draft::thresholds;
+use crate::align::statements::{Alignment, TokenBag, token_pairs};
+use crate::align::tokens::merge_tokens;
+use crate::syntax::source::SourceFile;
+use crate::syntax::statement::{Key, PackedStatement, Statement, Token, TokenKind, key_of};
+use crate::thresholds;
 
 /// Votes on how the port spells one word.
 type Votes = BTreeMap<Vec<u8>, f32>;

@@ -20,14 +20,14 @@ use crate::report::Report;
 const MAX_VARIANTS: usize = 256;
 
 /// One commit's lists, for one target and build.
-pub struct Judge {
+pub struct ListEvaluator {
     lists: Vec<List>,
     plan: Plan,
     build: Arc<BuildFlags>,
     by_variant: Mutex<HashMap<String, Arc<Expectations>>>,
 }
 
-impl Judge {
+impl ListEvaluator {
     pub fn new(lists: Vec<List>, plan: &Plan, build: BuildFlags) -> Self {
         Self { lists, plan: plan.clone(), build: Arc::new(build), by_variant: Mutex::default() }
     }
@@ -69,7 +69,7 @@ impl Judge {
     }
 
     /// Whether the report's runner has already applied the lists, so that they must not be applied again.
-    pub fn has_judged(report: &Report) -> bool {
+    pub fn is_applied_by_runner(report: &Report) -> bool {
         matches!(report.format, ReportFormat::V8Json | ReportFormat::V8Verbose)
     }
 
@@ -98,8 +98,8 @@ impl Judge {
         let id = test.id();
         // An empty name means a failure of the whole suite, to which no rule applies.
         let rules = expectations.matching(&id).filter(|rule| rule.expect.disables() && !test.name.is_empty());
-        let judged = rules.filter_map(|rule| Some((rule, outcome_by(rule)?))).max_by_key(|(rule, _)| rule.expect);
-        let Some((rule, outcome)) = judged else { return };
+        let decisive = rules.filter_map(|rule| Some((rule, outcome_by(rule)?))).max_by_key(|(rule, _)| rule.expect);
+        let Some((rule, outcome)) = decisive else { return };
         test.outcome = outcome;
         test.listed = true;
         if outcome == Outcome::Skip || (test.detail.is_empty() && outcome != Outcome::Pass) {

@@ -2,7 +2,7 @@
 
 use portbot_model::text::one_line;
 
-use crate::draft::syntax::statement::{Statement, lines};
+use crate::syntax::statement::{Statement, lines};
 
 const OPENING: &str = "<<<<<<< portbot:";
 

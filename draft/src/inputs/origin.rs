@@ -5,7 +5,7 @@ use portbot_ledger::message::Conventions;
 use portbot_model::Sha;
 use portbot_model::config::Config;
 
-use crate::draft::error::DraftError;
+use crate::error::DraftError;
 
 /// Resolves a git revision, or a position such as `r34571`. A position is searched for among each tip's first parents
 /// in turn.

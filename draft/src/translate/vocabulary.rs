@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::draft::conflicts::{Conflict, Slot};
-use crate::draft::syntax::source::SourceFile;
-use crate::draft::syntax::statement::{Key, Statement, Token, TokenKind, key_of};
-use crate::draft::thresholds::FOREIGN_NAME_RATIO;
+use crate::conflicts::{Conflict, Slot};
+use crate::syntax::source::SourceFile;
+use crate::syntax::statement::{Key, Statement, Token, TokenKind, key_of};
+use crate::thresholds::FOREIGN_NAME_RATIO;
 
 /// How often each name occurs in code.
 #[derive(Debug, Default)]

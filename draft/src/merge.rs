@@ -5,13 +5,13 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::draft::align::statements::{Alignment, TokenBag};
-use crate::draft::conflicts::{Conflict, Slot};
-use crate::draft::syntax::source::SourceFile;
-use crate::draft::syntax::statement::{Key, Statement};
-use crate::draft::thresholds;
-use crate::draft::translate::dictionary::{Dictionary, Spellings, Translation};
-use crate::draft::translate::rewrite::{rewritten, with_white_space_change};
+use crate::align::statements::{Alignment, TokenBag};
+use crate::conflicts::{Conflict, Slot};
+use crate::syntax::source::SourceFile;
+use crate::syntax::statement::{Key, Statement};
+use crate::thresholds;
+use crate::translate::dictionary::{Dictionary, Spellings, Translation};
+use crate::translate::rewrite::{rewritten, with_white_space_change};
 
 /// The definitions that the origin removed and may have added elsewhere, keyed by first statement. Each has the
 /// sibling's old version and the port's.

@@ -22,4 +22,3 @@ pub use drafter::{draft, series};
 pub use error::DraftError;
 pub use inputs::origin::find_origin;
 pub use output::{Draft, DraftedFile, Place};
-pub use portbot_git::patch::{AUTHOR_EMAIL, AUTHOR_NAME};

@@ -6,15 +6,15 @@ use portbot_git::{Repo, patch};
 use portbot_model::Sha;
 use portbot_model::config::Config;
 
-use crate::draft::apply::FileResult;
-use crate::draft::conflicts::Conflict;
-use crate::draft::error::DraftError;
-use crate::draft::inputs::change::Changes;
-use crate::draft::inputs::context::Context;
-use crate::draft::inputs::plan::Plan;
-use crate::draft::message::message;
-use crate::draft::output::{Draft, DraftedFile, Place};
-use crate::draft::thresholds::{FALLBACK_SIBLING_SHARE, FOLLOWED_SIBLING_BONUS};
+use crate::apply::FileResult;
+use crate::conflicts::Conflict;
+use crate::error::DraftError;
+use crate::inputs::change::Changes;
+use crate::inputs::context::Context;
+use crate::inputs::plan::Plan;
+use crate::message::message;
+use crate::output::{Draft, DraftedFile, Place};
+use crate::thresholds::{FALLBACK_SIBLING_SHARE, FOLLOWED_SIBLING_BONUS};
 
 /// Drafts `port`'s version of `origin` on top of `onto`.
 pub fn draft(repo: &Repo, config: &Config, origin: Sha, port: &str, onto: Sha) -> Result<Draft, DraftError> {
