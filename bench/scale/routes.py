@@ -6,7 +6,7 @@ from pathlib import Path
 from bench.api import PREFIX, Api
 from bench.report import BenchError
 
-PAGE_SOURCES = Path(__file__).parents[2] / "server/src/web"
+PAGE_SOURCES = Path(__file__).parents[2] / "server/src/http/web"
 PROJECT_API, PROJECT_PAGE = f"{PREFIX}/projects/{{project}}", "/p/{project}"
 # It never ends.
 NOT_TIMED = [f"{PREFIX}/events/stream"]
