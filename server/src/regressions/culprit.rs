@@ -60,7 +60,7 @@ pub fn cases<'a>(
                 tasks: Vec::new(),
             };
             case.compare(tracks);
-            case.blame(tasks.iter().map(|(id, _)| *id));
+            case.name_culprit(tasks.iter().map(|(id, _)| *id));
             case.debt = case.find_debt();
             case.tasks = tasks.into_iter().map(|(_, key)| key).collect();
             case
@@ -121,7 +121,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// The latest `blame` verdict overrules bisection.
-    fn blame(&mut self, tasks: impl Iterator<Item = i64>) {
+    fn name_culprit(&mut self, tasks: impl Iterator<Item = i64>) {
         let Snapshot { table, history, .. } = self.snapshot;
         let verdicts = tasks.flat_map(|id| table.verdicts(id)).filter(|verdict| verdict.action == Action::Blame);
         let named = verdicts.max_by_key(|verdict| verdict.at).and_then(|verdict| {

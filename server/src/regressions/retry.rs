@@ -70,7 +70,8 @@ impl Regressions {
         }
     }
 
-    /// Runs a regression's bounds and suspects again from clean builds, or else tries an earlier commit.
+    /// Queues clean builds of a regression's last good commit, its first bad one, and some between them. If
+    /// `request.from` names an earlier commit, queues only that one.
     pub async fn bisect(&self, id: &str, request: &Bisect, key: Option<&str>) -> Result<Vec<Job>> {
         let history = self.repository.require_history()?;
         let report = self.report.current().await;

@@ -1,4 +1,4 @@
-//! A port task's draft, and the workbench around it.
+//! Routes for a port task's draft, and for its workbench: the origin shown beside the draft and other ports.
 
 use axum::extract::State;
 use axum::http::header;
