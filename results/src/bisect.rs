@@ -17,13 +17,14 @@ pub struct SkippedLanding {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Candidate {
     pub landing: u32,
-    /// 0 for the one that is needed now, 1 for those that may be needed after it, and so on.
+    /// How many bisection steps ahead this landing may be needed. 0 means now.
     pub depth: u8,
 }
 
 /// The landings in `between` that are worth running, most useful first. It is empty when the search is over.
 ///
-/// `skipped` must be sorted by landing. The landings between two that have the same error are assumed to have it too.
+/// `skipped` must be sorted by landing. If two neighbours in it have the same error, the landings between them are
+/// assumed to have that error too.
 pub fn candidates(between: Range<u32>, skipped: &[SkippedLanding]) -> Vec<Candidate> {
     let mut gaps = Vec::new();
     let mut start = between.start;

@@ -2,11 +2,11 @@
 
 /// A failure is confirmed once one commit has failed this many times.
 pub const RUNS_TO_CONFIRM: u32 = 2;
-/// The same, for a check that has both passed and failed on one commit.
+/// Replaces `RUNS_TO_CONFIRM` for a check that has both passed and failed on one commit.
 pub const RUNS_TO_CONFIRM_FLAKY: u32 = 5;
-/// How many more confirm or bisect runs one commit may get beyond those. Runs that end as `infra` do not count.
+/// Extra confirm or bisect runs allowed for one commit, beyond those needed to confirm. `infra` runs do not count.
 pub const SPARE_RUNS: u32 = 2;
-/// Uploaded results cannot be rerun. There, a test is flaky after this many failures that each lasted one commit.
+/// Uploads cannot be rerun, so an uploaded test is flaky after this many failures that each lasted one commit.
 pub const ISOLATED_FAILURES_FOR_FLAKY: usize = 3;
 /// How many bisection steps are offered at once, so that idle workers can run ahead.
 pub const BISECT_LOOKAHEAD: u8 = 3;

@@ -19,7 +19,7 @@ impl Transaction {
         self.execute(sql!("DELETE FROM duties WHERE server = $1", server)).await.map(drop)
     }
 
-    /// The row has a random name, so that this never waits for another server's lock.
+    /// Tests that writes work. The row has a random name, so that this never waits for another server's lock.
     pub(crate) async fn insert_and_delete_a_row(&mut self) -> Result<()> {
         let name = format!("write test {:x}", getrandom::u64().expect("the system gives random numbers"));
         self.execute(sql!("INSERT INTO duties (name, server, expires_at) VALUES ($1, '', 0)", &name)).await?;

@@ -35,7 +35,7 @@ pub struct TaskRow {
     #[sqlx(flatten)]
     pub key: TaskKey,
     announced: Option<String>,
-    /// Higher than any earlier change to the project's tasks, so that a cache can read only what is new.
+    /// Rises above the project's other task revisions on each change, so that a cache can read only what is new.
     pub revision: i64,
     pub created_at: Millis,
 }
@@ -50,7 +50,7 @@ impl TaskRow {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct NewVerdict {
     pub task: i64,
-    /// Makes a retried request or a repeated import add nothing.
+    /// An idempotency key, so that a retried request or a repeated import adds nothing.
     pub uid: String,
     pub action: Action,
     pub actor: String,

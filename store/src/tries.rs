@@ -33,7 +33,7 @@ impl Reader {
         self.all(query.then_bind(" ORDER BY id DESC LIMIT ", limit)).await
     }
 
-    /// Each row is a try, a job with its patch, and the job that it is compared with. Sorted by job.
+    /// Returns the ids of each try, its patched job, and the base job that it is compared with. Sorted by patched job.
     pub async fn try_jobs(&mut self, tries: &[i64]) -> Result<Vec<(i64, i64, i64)>> {
         let query = sql!("SELECT try, job, base_job FROM try_jobs WHERE try IN").then_list(tries);
         self.all(query.then(" ORDER BY job")).await

@@ -26,7 +26,7 @@ const NEGATED: &[(&str, &str)] =
 pub struct BuildFlags(BTreeMap<String, String>);
 
 impl BuildFlags {
-    /// V8's build writes it into its output folder, and V8's runner reads it there.
+    /// The file that V8's build writes to its output folder, for V8's test runner to read.
     pub const FILE_NAME: &str = "v8_build_config.json";
 
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, ListError> {
@@ -89,7 +89,7 @@ impl BuildFlags {
         self.get("arch").or(self.get("v8_target_cpu")).map(|arch| if arch == "x86" { "ia32" } else { arch })
     }
 
-    /// The build's own value, or else that of a stock release build of V8 13.6 for this architecture.
+    /// A flag's value in this build, or else in a stock release build of V8 13.6 for `arch`.
     pub(super) fn value(&self, name: &str, arch: &str) -> Option<&str> {
         let is_on_in_stock = match name {
             "has_webassembly" | "webassembly" | "wasm_random_fuzzers" | "has_turbofan" | "i18n" | "leaptiering" => true,

@@ -81,7 +81,7 @@ impl Condition {
         }
     }
 
-    /// Whether it depends only on the architecture.
+    /// Whether the condition depends only on the architecture.
     pub fn is_about_arch(&self) -> bool {
         match self {
             Self::Flag(_) => false,

@@ -36,7 +36,7 @@ pub(super) struct Diagnostic {
 }
 
 impl Diagnostic {
-    /// Fails if the list already has the maximum number of rules. `count` is the number before the one on `line`.
+    /// Fails if the rule on `line` would exceed `MAX_RULES`. `count` is the number of rules before that line.
     pub fn check_rule_count(count: usize, line: usize) -> Result<(), Self> {
         let refusal = || Self { line, message: format!("the list has more than {MAX_RULES} rules; split it") };
         if count < MAX_RULES { Ok(()) } else { Err(refusal()) }

@@ -12,9 +12,9 @@ use super::rule::Rule;
 pub struct Expectations {
     rules: Vec<Rule>,
     exact: HashMap<String, Vec<usize>>,
-    /// In lower case, for ProblemLists.
+    /// ProblemList rules, by test name in lower case.
     caseless: HashMap<String, Vec<usize>>,
-    /// What precedes the `*` of each wildcard.
+    /// Wildcard rules, by the text before the `*`.
     prefixes: HashMap<String, Vec<usize>>,
     prefix_lengths: BTreeSet<usize>,
 }

@@ -15,9 +15,9 @@ struct FileGlob {
     whole: GlobMatcher,
     /// The plain text that every match ends with.
     ending: String,
-    /// One for each leading folder whose depth is fixed.
+    /// A matcher for each leading folder of the glob, up to the first whose depth can vary.
     folders: Vec<GlobMatcher>,
-    /// Below those folders, a match can lie at any depth.
+    /// Whether a match can lie at any depth below `folders`.
     open: bool,
 }
 

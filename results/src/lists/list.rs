@@ -68,7 +68,7 @@ impl List {
         &self.file
     }
 
-    /// The suite that it is about, unless it can be about any.
+    /// The list's suite, or `None` if the list can apply to any suite.
     pub fn suite(&self) -> Option<&str> {
         self.prefix.strip_suffix('/')
     }
@@ -143,7 +143,7 @@ impl List {
     }
 }
 
-/// `zgc` of `ProblemList-zgc.txt`.
+/// The variant in a list's file name, such as `zgc` in `ProblemList-zgc.txt`.
 fn variant_in_name(file: &str) -> &str {
     let name = file.rsplit('/').next().unwrap_or(file);
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);

@@ -79,7 +79,7 @@ impl Platform {
         Self { build: Some(build), ..platform }
     }
 
-    /// The same, but with every flag off that has not been set.
+    /// This platform without its build's flags, so that every unset flag is off.
     pub fn without_build(self) -> Self {
         Self { build: None, ..self }
     }

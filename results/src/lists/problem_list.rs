@@ -35,9 +35,9 @@ pub(super) struct ProblemList {
 #[derive(Debug, Clone)]
 struct Entry {
     info: EntryInfo,
-    /// With its line break.
+    /// The entry's line in the text, including the line break.
     span: Range<usize>,
-    /// Empty for every platform.
+    /// Empty if the entry applies to every platform.
     platforms: Vec<String>,
     /// Where the platforms are in the text, or where they would go.
     platforms_span: Range<usize>,
@@ -83,7 +83,7 @@ impl Machine {
             && ["all", &self.arch, &self.simple_arch, &self.version, minor].contains(&qualifier)
     }
 
-    /// Tokens for everything that `token` matches but this machine.
+    /// Platform tokens that cover what `token` matches, except this machine.
     fn others_in(&self, token: &str) -> Vec<String> {
         let token = token.to_lowercase();
         let (system, qualifier) = token.split_once('-').unwrap_or((&token, "all"));

@@ -6,7 +6,7 @@ use portbot_model::{Outcome, words};
 use serde::Serialize;
 
 words! {
-    /// What a rule expects of a test. If two rules apply, the later variant here wins.
+    /// What a rule expects of a test. If two rules apply, the value declared later in this enum wins.
     Expect {
         Slow = "slow",
         Fail = "fail",
@@ -26,7 +26,7 @@ impl Expect {
 /// A rule that is in force on some platform.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Rule {
-    /// With its suite in front, if the list has one, and with any wildcard as written.
+    /// The test's name or wildcard as written, prefixed with the list's suite if it has one.
     pub test: String,
     pub expect: Expect,
     /// The kinds of failure that it expects.
@@ -34,12 +34,12 @@ pub struct Rule {
     pub expected_failures: Vec<Outcome>,
     pub file: String,
     pub line: usize,
-    /// Its comment. Empty if it has none.
+    /// The rule's comment, or an empty string.
     pub reason: String,
     pub bug: Option<String>,
     /// Whether there is a built-in target to which this rule does not apply.
     pub specific: bool,
-    /// The built-in targets on which it expects the same.
+    /// The built-in targets on which this rule has the same `expect`.
     pub targets: Vec<&'static str>,
 }
 

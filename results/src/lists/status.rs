@@ -69,7 +69,7 @@ pub(super) struct Guard {
 #[derive(Debug, Clone)]
 pub(super) struct Entry {
     pub info: EntryInfo,
-    /// From its pattern to its comma.
+    /// The entry's text, from its pattern to its comma.
     pub span: Range<usize>,
     /// Where the comment just above it begins.
     pub comment: Option<usize>,
@@ -78,7 +78,7 @@ pub(super) struct Entry {
     pub items: Vec<Item>,
     pub value: Range<usize>,
     pub bracketed: bool,
-    /// The line of a later entry in its section with the same pattern, which wins as in any Python dictionary.
+    /// The line of a later entry with the same pattern in this section. As in a Python dict, the later entry wins.
     pub replaced_by: Option<usize>,
 }
 

@@ -19,7 +19,7 @@ fn has_two_byte_orders(platform: &Platform) -> bool {
     platform.text("arch") == "ppc64"
 }
 
-/// The condition for this architecture alone, or for all but it.
+/// A condition that matches only this architecture or, if `holds` is false, every other architecture.
 fn arch_condition(platform: &Platform, holds: bool) -> String {
     let (arch, order) = (platform.text("arch"), platform.text("byteorder"));
     // V8's runner knows only its own architectures as bare words.
@@ -90,7 +90,7 @@ pub(super) fn disable(file: &StatusFile, text: &str, pattern: &str, platform: &P
     before_bracket(text, section.close, section.missing_comma, &lines)
 }
 
-/// Stops one outcome that disables the test from applying to this architecture. Returns no edits if there is none.
+/// Finds one outcome that disables the test, and excludes this architecture from it. Returns no edits if none is found.
 pub(super) fn enable(file: &StatusFile, text: &str, pattern: &str, platform: &Platform) -> Vec<Splice> {
     let sections = file.sections.iter().filter(|section| section.guard.condition.holds(platform));
     let mut entries =

@@ -18,7 +18,7 @@ pub(super) enum Kind {
 #[derive(Debug, Clone)]
 pub(super) struct Token<'a> {
     pub kind: Kind,
-    /// Without its quotes.
+    /// The token's text, without the quotes if it is a string.
     pub text: &'a str,
     pub span: Range<usize>,
     pub line: usize,
@@ -173,7 +173,7 @@ fn closing_quote(inside: &[u8], quote: u8) -> Option<usize> {
     }
 }
 
-/// How many line breaks a token holds, which only a string with a backslash can.
+/// The number of line breaks in a token. Only a string continued with a backslash has any.
 fn breaks_in(token: &Token) -> usize {
     if token.kind == Kind::Text { memchr::memchr_iter(b'\n', token.text.as_bytes()).count() } else { 0 }
 }

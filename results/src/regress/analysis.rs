@@ -38,7 +38,7 @@ pub fn analyse(timeline: &Timeline, start: u32) -> Analysis {
     Analysis { groups: group::group(episodes), flakes, requests: requests.into_values().collect() }
 }
 
-/// Whether a check fails at the first of `landings` where it either passed or failed. `checks` are its names.
+/// Whether a check failed at the first of `landings` where it passed or failed. `checks` holds the check's names.
 pub fn fails_within(timeline: &Timeline, checks: &[Check], landings: RangeInclusive<u32>) -> Option<bool> {
     Series::new(timeline, checks.to_vec(), BTreeSet::new()).results(landings).find_map(|result| match result.seen {
         Seen::Failed(_) => Some(true),

@@ -1,4 +1,4 @@
-//! Tells whether two failures are the same one.
+//! Decides whether two failures have the same cause.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 

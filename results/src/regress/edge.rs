@@ -11,10 +11,10 @@ use crate::thresholds::{RUNS_TO_CONFIRM_FLAKY, SPARE_RUNS};
 /// How far a search has got.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SearchState {
-    /// It waits for a rerun: the two sides ran in different environments, or a result between them may be wrong.
+    /// A rerun is needed first: the two sides ran in different environments, or a result between them may be wrong.
     AwaitingRerun,
     Searching,
-    /// The clean builds that would confirm it are delayed by `infra` errors, or did not give the expected result.
+    /// The clean builds that would confirm the edge are delayed by `infra` errors, or gave an unexpected result.
     Unconfirmed,
     /// Nothing is left to run.
     Finished,
@@ -145,7 +145,7 @@ fn narrow(series: &Series<'_>, landings: Range<u32>, requests: &mut Vec<JobReque
     });
     let candidates = bisect::candidates(landings.clone(), &skipped.collect::<Vec<_>>());
     if candidates.is_empty() {
-        // Retry a landing that ended as `infra`: the least tried one, nearest the middle.
+        // Of the landings that ended as `infra`, retry the one with the fewest runs. On a tie, take the middle one.
         let infra_runs: Vec<_> = series.results(landings).filter(|result| is_infra(result.run)).collect();
         let fewest_tries = infra_runs.iter().enumerate().min_by_key(|(place, result)| {
             (series.timeline.at(result.landing).len(), place.abs_diff(infra_runs.len() / 2))

@@ -29,23 +29,23 @@ pub struct End {
 /// A range of landings in which one check fails with one cause, with no confirmed pass in between.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Episode {
-    /// Every name that it has had.
+    /// Every name that the check has had.
     pub checks: Vec<Check>,
-    /// Its name at `last_bad`.
+    /// The check's name at `last_bad`.
     pub check: Check,
     pub failure: Failure,
     /// The job of `failure`.
     pub job: i64,
-    /// Its `by` is the first landing that is known to fail.
+    /// Where the episode begins. `onset.by` is the first landing that is known to fail.
     pub onset: Edge,
     pub last_bad: u32,
-    /// Whether it can be reported without another run.
+    /// Whether the episode can be reported without another run.
     pub is_reportable: bool,
-    /// The newest landing where it failed repeatedly, on a clean build too.
+    /// The newest landing where the check failed often enough to be confirmed, including on a clean or uploaded run.
     pub confirmed_at: Option<u32>,
     /// The test did not run before it began to fail.
     pub is_new: bool,
-    /// The environments in which one commit passed, and then failed.
+    /// If the environment caused the failure: the environment where a commit passed, and the one where it failed.
     pub environments: Option<[Arc<str>; 2]>,
     /// Whether a later run did not fail. `end` stays `None` until that is confirmed.
     pub may_have_ended: bool,
@@ -67,7 +67,7 @@ pub(super) fn find(series: &Series<'_>, start: u32, requests: &mut Vec<JobReques
     (episodes, flake(series, &flaky))
 }
 
-/// The landings where its failure was a flake.
+/// The landings where the check's failure was a flake.
 fn flaky_landings(series: &Series<'_>) -> BTreeSet<u32> {
     let passes = |result: Option<LandingResult<'_>>| result.is_some_and(|result| result.seen == Seen::Passed);
     let is_judged = |result: &LandingResult<'_>| !matches!(result.seen, Seen::Blocked(_));
@@ -163,8 +163,8 @@ fn episode(
     Some(episode)
 }
 
-/// Requests a clean run for a pass between two failures, which may come from a stale incremental build. It runs all
-/// tests, so that the console is corrected too.
+/// Requests a clean rerun of a pass between two failures, since the pass may come from a stale incremental build. The
+/// rerun includes all tests, so that the console is corrected too.
 fn recheck_pass(series: &Series<'_>, bad: &[LandingResult<'_>]) -> Option<JobRequest> {
     let mut passes = bad.windows(2).rev().flat_map(|pair| series.results(pair[0].landing + 1..pair[1].landing).rev());
     let rerun = passes.find_map(|result| series.rerun(&result).filter(|_| result.is_good()))?;

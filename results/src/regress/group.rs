@@ -7,7 +7,7 @@ use super::cause::Cause;
 use super::edge::Edge;
 use super::episode::{End, Ending, Episode};
 
-/// Never empty.
+/// The episodes that make up one regression. There is always at least one.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Group {
     pub episodes: Vec<Episode>,

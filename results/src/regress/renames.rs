@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::cause::Cause;
 use super::run::{Absence, Check, Run, Timeline};
 
-/// Each test that ever failed, under all of its names, with the landings where it did.
+/// Each check that ever failed: all of its names, and the landings where it failed.
 pub(super) fn failing_checks(timeline: &Timeline) -> Vec<(Vec<Check>, BTreeSet<u32>)> {
     let mut earlier_name = BTreeMap::new();
     let whole: Vec<&Run> = timeline.runs(..).filter(|run| run.is_built() && run.only.is_none()).collect();

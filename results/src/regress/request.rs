@@ -6,14 +6,14 @@ use portbot_model::Millis;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct JobRequest {
     pub landing: u32,
-    /// Whether it confirms an earlier result. Otherwise it is a bisection step.
+    /// True if the job confirms an earlier result, and false if it is a bisection step.
     pub confirms: bool,
     pub clean: bool,
-    /// 0 if it is needed now. Otherwise, how many steps ahead of the search it is.
+    /// How many bisection steps ahead the job may be needed. 0 means now.
     pub depth: u8,
-    /// The tests that it is for. `None` means all.
+    /// The numbers of the tests to run. `None` means all.
     pub only: Option<Vec<i64>>,
-    /// When to ask for it, if the last runs of that commit ended as `infra`. Otherwise 0.
+    /// The earliest time to queue the job, if the commit's last runs ended as `infra`. Otherwise 0.
     pub not_before: Millis,
 }
 

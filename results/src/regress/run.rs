@@ -12,13 +12,13 @@ use super::cause::Cause;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Test {
     pub number: i64,
-    /// An id for its suite under that variant.
+    /// An id for the test's suite and variant.
     pub group: u32,
-    /// The group of the command that ran it. It differs from `group` if the report names variants of its own.
+    /// The group of the command that ran the test. It differs from `group` if the report names its own variants.
     pub step: u32,
-    /// Whether it is the result of the whole suite, which most suites have only when they fail.
+    /// Whether this stands for the whole suite. Most suites have such a result only when they fail.
     pub is_suite: bool,
-    /// Whether it is the suite's exit status. That adds nothing when one of the suite's tests fails too.
+    /// Whether this stands for the suite's exit status, which is redundant when a test in the suite fails too.
     pub is_exit_status: bool,
 }
 
@@ -110,10 +110,10 @@ pub struct Run {
     pub is_confirm_or_bisect: bool,
     /// The toolchain, the emulator and the configuration.
     pub environment: Arc<str>,
-    /// The tests that it was limited to.
+    /// The tests that the run was limited to. `None` means all.
     pub only: Option<BTreeSet<i64>>,
     pub test_set: Arc<TestSet>,
-    /// By [`Test::group`], for those that ran.
+    /// For each [`Test::group`] that ran, what it means if the report omits a test.
     pub groups: BTreeMap<u32, Absence>,
     pub failures: BTreeMap<Check, Failure>,
     /// The checks that failed and passed within the run.
@@ -128,7 +128,7 @@ pub enum Seen {
     Skipped,
     /// The commit has no such test.
     Absent,
-    /// It could not run, because of another failure.
+    /// Another failure kept the check from running.
     Blocked(Option<Cause>),
 }
 
@@ -153,7 +153,7 @@ impl Run {
         self.only.as_ref().is_none_or(|only| check.test().is_some_and(|test| only.contains(&test.number)))
     }
 
-    /// `None` if the run did not try it.
+    /// What this run shows about `check`, or `None` if the run did not try the check.
     pub fn seen(&self, check: Check) -> Option<Seen> {
         if let Some(failure) = self.failures.get(&check) {
             return Some(Seen::Failed(failure.cause));
@@ -187,7 +187,7 @@ impl Run {
             Some(Absence::NoSuchTest) => Some(if test.is_suite { Seen::Passed } else { Seen::Absent }),
             Some(Absence::CutShort) => Some(self.blocked()),
             None if self.only.is_some() && !test.is_suite => Some(Seen::Absent),
-            // A confirm or bisect job runs every variant. Any other job may have left this one out.
+            // A confirm or bisect job runs every variant. Any other job may have left out this test's variant.
             None => self.is_confirm_or_bisect.then(|| self.blocked()),
         }
     }

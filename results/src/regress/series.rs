@@ -28,11 +28,12 @@ pub(super) struct LandingResult<'a> {
     pub seen: Seen,
     /// The latest run with that result.
     pub run: &'a Run,
-    /// When it was first run in that environment.
+    /// When the landing's first run in `run`'s environment finished.
     pub since: Millis,
     pub failures: u32,
     pub passes: u32,
-    /// A run in another environment that had the opposite result. Its fingerprint may be the same.
+    /// The latest run of this landing, in another environment, that passed where `run` failed or failed where it
+    /// passed. The two fingerprints can match if the change of environment was inferred from the results.
     pub opposite_run: Option<&'a Run>,
 }
 
@@ -47,13 +48,13 @@ pub(super) struct Series<'a> {
     pub timeline: &'a Timeline,
     /// The check under each name that it has had.
     pub checks: Vec<Check>,
-    /// The landings where some run failed it, oldest first.
+    /// The results of the landings where the check failed in some run, oldest first.
     pub failing: Vec<LandingResult<'a>>,
-    /// It has both passed and failed on one commit: it is flaky, or incremental builds go stale.
+    /// Whether the check both passed and failed on one commit, because it is flaky or an incremental build was stale.
     pub is_unsteady: bool,
-    /// It has failed with different causes on one commit, so all its failures are treated as one cause.
+    /// Whether the check failed with different causes on one commit. If so, all its failures count as one cause.
     has_varying_causes: bool,
-    /// The landings of `troubled`.
+    /// The landings where the check failed in some run.
     landings: BTreeSet<u32>,
 }
 
@@ -73,7 +74,7 @@ impl<'a> Series<'a> {
     pub fn seen(&self, run: &Run) -> Option<Seen> {
         let has_come = |check: &&Check| !self.timeline.awaits(run, **check, &self.landings);
         let seen = self.checks.iter().filter(has_come).filter_map(|check| run.seen(*check));
-        // Another of its names may pass, as when tests are numbered.
+        // Prefer a failure: another of the check's names may now belong to a passing test, as when tests are numbered.
         seen.min_by_key(|seen| (!matches!(seen, Seen::Failed(_)), *seen))
     }
 
@@ -81,12 +82,12 @@ impl<'a> Series<'a> {
         self.checks.iter().find_map(|check| Some((*check, run.failures.get(check)?)))
     }
 
-    /// Whether it failed in that run, even if it then passed on a retry.
+    /// Whether the check failed in `run`, even if it then passed on a retry.
     pub fn failed_in(&self, run: &Run) -> bool {
         self.checks.iter().any(|check| run.flaky.contains(check) || run.failures.contains_key(check))
     }
 
-    /// The runs of a mark's landing and environment.
+    /// The runs of `result`'s landing, in the same environment.
     pub fn runs_of(&self, result: &LandingResult<'a>) -> impl Iterator<Item = &'a Run> + use<'a> {
         let runs = self.timeline.at(result.landing);
         let environment = &result.run.environment;
@@ -124,7 +125,7 @@ impl<'a> Series<'a> {
         self.timeline.landings(within).filter_map(|landing| self.result_at(landing))
     }
 
-    /// The oldest landing where a trusted run shows that it does not fail.
+    /// The result of the oldest landing where a clean or uploaded run shows that the check does not fail.
     pub fn first_confirmed_good(&self, within: impl RangeBounds<u32>) -> Option<LandingResult<'a>> {
         let mut results = self.timeline.trusted_landings(within).filter_map(|landing| self.result_at(landing));
         results.find(|result| result.is_good() && result.run.is_trusted())

@@ -68,7 +68,7 @@ fn run(job: i64, landing: u32, does: Does) -> Run {
 /// `truth` says what a landing does, given whether the build is clean and how often it has been run.
 struct Farm<F> {
     timeline: Timeline,
-    /// The number of the last job, which is the time too.
+    /// The number of the last job, which also serves as the clock.
     jobs: i64,
     environment: &'static str,
     truth: F,
@@ -87,7 +87,7 @@ impl<F: Fn(u32, bool, usize) -> Does> Farm<F> {
         self.timeline.add(Run { clean, is_confirm_or_bisect, environment, ..run(self.jobs, landing, does) });
     }
 
-    /// Builds each of these that has no run yet, and after each, whatever is wished for.
+    /// Builds each landing that has no run yet. After each, runs the jobs that the analysis requests.
     fn build(&mut self, landings: impl IntoIterator<Item = u32>) -> Analysis {
         for landing in landings {
             if self.timeline.at(landing).is_empty() {

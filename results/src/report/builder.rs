@@ -77,7 +77,7 @@ impl ReportBuilder {
         &self.report.cases
     }
 
-    /// Records that text which only this format has is at `offset`.
+    /// Records a signature at `offset`: text that only this format has.
     pub fn recognise(&mut self, offset: u64) {
         self.signature.get_or_insert(offset);
     }

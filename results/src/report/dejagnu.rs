@@ -28,7 +28,7 @@ pub(super) struct DejaGnu {
     boards_scheduled: usize,
     in_schedule: bool,
     summarised: bool,
-    /// For each of `VERDICTS`, the lines so far.
+    /// The number of result lines seen so far for each of `VERDICTS`.
     named: [usize; VERDICTS.len()],
     /// Whether a summary line with a count has been seen.
     is_counted: bool,

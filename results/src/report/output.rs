@@ -65,7 +65,7 @@ impl Report {
         }
     }
 
-    /// How many tests ran, where a report that names failures only counts them.
+    /// How many tests ran, if the report names only failures but gives a total.
     pub fn tests_counted(&self) -> Option<u32> {
         (self.failures_only && self.is_counted).then(|| (self.cases.len() + self.unnamed_passes) as u32)
     }

@@ -11,7 +11,7 @@ use super::output::{Case, Report};
 use super::reader::Reader;
 use super::stream::Line;
 
-/// A line pattern that is no regular expression.
+/// A line pattern that is not a valid regular expression.
 #[derive(Debug, thiserror::Error)]
 #[error("the `{name}` pattern is not a regular expression")]
 pub struct PatternError {
@@ -21,7 +21,7 @@ pub struct PatternError {
 
 pub(super) struct Patterns {
     start: Option<Regex>,
-    /// Worst first, for a line that several match.
+    /// Worst outcome first, so that the worst wins if several patterns match a line.
     verdicts: Vec<(Outcome, Regex)>,
     end: Option<Regex>,
     builder: ReportBuilder,
@@ -35,7 +35,7 @@ pub(super) struct Patterns {
 struct Started {
     name: String,
     from: u64,
-    /// Its case, once a line has given a verdict.
+    /// The index of the test's case, once a line has given its outcome.
     case: Option<usize>,
 }
 

@@ -78,7 +78,7 @@ pub(super) struct Line<'a> {
     pub text: &'a str,
     pub span: Range<u64>,
     pub number: u64,
-    /// Its middle was dropped.
+    /// Whether the line was too long, so that its middle was dropped.
     pub cut: bool,
 }
 

@@ -87,7 +87,7 @@ impl Run {
 struct Value {
     from: u64,
     depth: usize,
-    /// 1 if the invocations are in an array, as until V8 8.0.
+    /// The depth outside each invocation: 1 if they are in an array, as until V8 8.0, and otherwise 0.
     outer: usize,
     /// The invocation so far, without blanks and without its results.
     invocation: String,

@@ -80,7 +80,7 @@ impl V8Verbose {
         }
     }
 
-    /// Reads the runner's own `>>>` lines, of which the last say how many tests it had and how many it ran.
+    /// Reads one of the runner's `>>>` lines. The final ones say how many tests it found and how many it ran.
     fn remark(&mut self, text: &str, line: &Line) {
         let produced = text.split_once(" base tests produced ").and_then(|(_, rest)| rest.split(' ').next());
         let count = produced.or(text.strip_suffix(" tests ran")).and_then(|count| count.parse::<usize>().ok());

@@ -46,7 +46,7 @@ impl Reader {
         self.all(sql!(text, ended_before)).await
     }
 
-    /// How the names of this database's own objects start. Empty unless it is a restored copy.
+    /// The prefix of this database's object names. Empty unless the database is a restored copy.
     pub(super) async fn log_prefix(&mut self) -> Result<String> {
         Ok(self.optional::<(String,)>(sql!("SELECT prefix FROM log_prefix")).await?.unwrap_or_default().0)
     }

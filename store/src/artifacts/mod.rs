@@ -1,4 +1,4 @@
-//! What a job leaves behind besides its results: its log.
+//! Stores the logs of jobs.
 //!
 //! A growing log is always in the database, so no job waits for the log store or fails because of it. A finished log
 //! moves to the log store, if there is one.

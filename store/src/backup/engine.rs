@@ -33,7 +33,7 @@ pub enum BulkConnection {
     Postgres(Box<PgConnection>),
 }
 
-/// It rolls back unless it is committed.
+/// A transaction on either engine. It rolls back unless committed.
 pub enum BulkTransaction<'c> {
     Sqlite(Transaction<'c, Sqlite>),
     Postgres(Transaction<'c, Postgres>),
@@ -81,7 +81,7 @@ impl BulkConnection {
         Ok(Self::Sqlite(SqliteConnection::connect_with(&options.busy_timeout(Duration::from_secs(30))).await?))
     }
 
-    /// Sees the database as it is at its first query, whatever is written later.
+    /// Begins a transaction that sees the database as of its first query, whatever is written later.
     pub async fn snapshot(&mut self) -> Result<BulkTransaction<'_>> {
         self.begin("BEGIN", "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await
     }
@@ -127,7 +127,7 @@ pub fn is_constraint_violation(error: &BackupError) -> bool {
 }
 
 impl BulkTransaction<'_> {
-    /// Includes the tables of other programs.
+    /// The names of all tables, including those of other programs.
     pub async fn table_names(&mut self) -> Result<Vec<String>> {
         match self {
             Self::Sqlite(transaction) => sqlite_table_names(transaction).await,
@@ -210,7 +210,7 @@ impl BulkTransaction<'_> {
         let name = format!("\"{}\"", table.name);
         for column in table.columns.iter().filter(|column| column.kind == Kind::Int && table.key.contains(&column.name))
         {
-            // It does nothing for an empty table, or for a column without a sequence.
+            // This statement does nothing for an empty table, or for a column without a sequence.
             let text = format!("SELECT setval(pg_get_serial_sequence($1, $2), MAX(\"{}\")) FROM {name}", column.name);
             sqlx::query(AssertSqlSafe(text)).bind(&name).bind(&column.name).execute(&mut **transaction).await?;
         }

@@ -24,7 +24,7 @@ const MAX_LINE_BYTES: u64 = 512 << 20;
 #[derive(Serialize, Deserialize)]
 pub struct Header {
     portbot_backup: u32,
-    /// The version that wrote it.
+    /// The version of Portbot that wrote the backup.
     pub portbot: String,
     pub schema: i64,
     pub taken_at: Millis,
@@ -144,7 +144,7 @@ impl<R: Read> Reader<R> {
         Ok((reader, header))
     }
 
-    /// Call it after the header, or after a table's last row. It reads up to the table's first row.
+    /// Reads the next line, and returns whether it begins `table`. Call after the header or a table's last row.
     pub fn next_table_is(&mut self, table: &Table) -> Result<bool> {
         Ok(self.marker()? == Marker::of(table))
     }
@@ -176,7 +176,7 @@ impl<R: Read> Reader<R> {
         }
     }
 
-    /// Reads on to the checksum. If the file is damaged, returns that as the real cause of `error`.
+    /// Reads the rest of the file to verify its checksum. Returns the damage if there is any, and otherwise `error`.
     pub fn damage_or(&mut self, error: BackupError) -> BackupError {
         io::copy(&mut self.lines, &mut io::sink()).map_or_else(read_error, |_| error)
     }

@@ -30,7 +30,7 @@ const BATCH_BYTES: usize = 4 << 20;
 /// Which database deletes the backup's archived logs from the log store when they expire.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum LogOwner {
-    /// The original, which may still be in use. The restored copy only reads them.
+    /// The original database, which may still be in use. The restored copy only reads the logs.
     Original,
     Restored,
 }

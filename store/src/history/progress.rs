@@ -9,7 +9,7 @@ use crate::sql::{Reader, Transaction, sql};
 pub struct SyncRow {
     /// Where the project's branches were when tasks and jobs were last updated.
     pub tips: String,
-    /// When a server last saw the branches there.
+    /// When a server last saw the branches at `tips`.
     pub seen_at: Millis,
 }
 

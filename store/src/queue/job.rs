@@ -36,7 +36,7 @@ pub struct JobOptions {
     pub patch: Option<String>,
     /// Whether an admin has allowed the patch to use the network.
     pub allow_network: bool,
-    /// Chooses among rotating variants. Without it, all of them run.
+    /// Chooses which rotating variants run. If `None`, all of them run.
     pub seed: Option<u64>,
 }
 
@@ -62,7 +62,7 @@ pub struct JobRow {
     pub landing: u32,
     pub purpose: Purpose,
     pub options: JobOptions,
-    /// Whether it runs every test on the unpatched commit.
+    /// Whether the job runs every test on the unpatched commit.
     pub whole: bool,
     pub state: JobState,
     /// The digest of the plan of its latest lease.

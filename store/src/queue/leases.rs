@@ -10,7 +10,7 @@ use crate::codec::parse_optional;
 use crate::error::Result;
 use crate::sql::{NewEvent, Query, Reader, Transaction, sql};
 
-/// After this many lost or broken attempts a job ends as `infra`, so that it cannot crash worker after worker.
+/// After this many attempts without a result, a job ends as `infra`, so that it cannot keep crashing workers.
 pub const MAX_ATTEMPTS: i64 = 4;
 /// The pause before a job is retried. It doubles with each attempt.
 const RETRY_DELAY_MS: Millis = 1000;

@@ -1,7 +1,7 @@
 //! The queue's support for confirm and bisect jobs.
 //!
-//! A finished run may call for such jobs, but regression analysis takes a moment to queue them. Until it has, the run
-//! is listed in the table `holds` as unanalysed, and a few workers are kept free of backfill.
+//! A finished run may need such jobs, but regression analysis takes a moment to queue them. Until then, the table
+//! `holds` lists the run as unanalysed, and a few workers take no backfill.
 
 use std::collections::HashMap;
 

@@ -12,7 +12,7 @@ use crate::sql::{Pool, Reader, sql};
 #[derive(Clone)]
 pub struct NameStore {
     pool: Pool,
-    /// By project. It holds committed names only. Names are never deleted, so an entry can only be too short.
+    /// Committed names, by project. Names are never deleted, so a stale entry only lacks the newest names.
     cache: Arc<Mutex<HashMap<String, Arc<TestNames>>>>,
 }
 

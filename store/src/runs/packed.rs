@@ -12,7 +12,7 @@ use crate::sql::{Transaction, row, sql};
 
 /// A report that is already encoded and compressed, which keeps [`Transaction::record_run`] short.
 pub struct PackedRun {
-    /// Without its tests.
+    /// The report, with its test results removed.
     report: RunReport,
     counts: Counts,
     manifest_digest: String,

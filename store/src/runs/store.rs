@@ -19,7 +19,7 @@ use crate::error::{Result, damaged};
 use crate::queue::JobRow;
 use crate::sql::{Pool, sql};
 
-/// A test's history reads the manifest of every run, so this should hold all of a project's.
+/// A test's history reads every run's manifest, so the cache should fit all of a project's manifests.
 const MANIFEST_CACHE_BYTES: u64 = 128 << 20;
 /// Enough for someone who pages through a run, or compares two.
 const CACHED_RUNS: u64 = 3;

@@ -8,7 +8,7 @@ use super::encoding::{NewResult, ResultRow, UsualTimings};
 use crate::error::Result;
 use crate::sql::{Pool, Reader, sql};
 
-/// A run with fewer results is stored as it is.
+/// A run with fewer results stores its timings in full, not as differences.
 const MIN_RESULTS_FOR_USUAL_TIMINGS: usize = 500;
 /// Durations drift, so usual timings are renewed at this age.
 const USUAL_TIMINGS_MAX_AGE_MS: Millis = 7 * 24 * 3600 * 1000;

@@ -29,7 +29,7 @@ pub struct Received {
     /// A digest of each report.
     pub reports: BTreeSet<String>,
     pub parts: BTreeSet<u32>,
-    /// Zero unless an upload has said how many there are.
+    /// The total number of parts, or 0 if no upload has declared it.
     pub parts_expected: u32,
     /// What was wrong with the first incomplete report.
     #[serde(rename = "flaw")]
@@ -47,7 +47,7 @@ pub struct Received {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoredUpload {
     pub part: Option<u32>,
-    /// It was uploaded for an earlier attempt, and counts until this attempt uploads the same part.
+    /// Whether the upload came from an earlier attempt. It counts until this attempt uploads the same part.
     pub is_inherited: bool,
     pub has_build_error: bool,
     pub reports: Vec<StoredReport>,
@@ -81,7 +81,7 @@ impl Received {
 }
 
 impl Reader {
-    /// The job that has the run so far, and what it has received.
+    /// The id of the job that holds the run so far, and what that job has received.
     pub async fn upload(&mut self, key: UploadKey<'_>) -> Result<Option<(i64, Received)>> {
         let text = "SELECT job, received FROM uploads WHERE project = $1 AND target = $2 AND sha = $3 AND attempt = $4";
         self.with_received(sql!(text, key.project, key.target, key.sha, key.attempt)).await

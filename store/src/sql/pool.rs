@@ -17,7 +17,7 @@ use crate::schema::Migrations;
 
 #[derive(Clone)]
 enum Engine {
-    /// SQLite allows one writer at a time. A pool of one serves writers in order, which its busy handler does not.
+    /// SQLite allows one writer at a time. Unlike its busy handler, a one-connection pool serves writers in order.
     Sqlite {
         readers: SqlitePool,
         writer: SqlitePool,

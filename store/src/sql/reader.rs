@@ -4,7 +4,7 @@ use super::connection::{Connection, Record};
 use super::query::{Query, Value};
 use crate::error::Result;
 
-/// Has the queries that change nothing. A [`Transaction`](crate::Transaction) dereferences to it.
+/// Provides the read-only queries. A [`Transaction`](crate::Transaction) dereferences to a `Reader`.
 pub struct Reader {
     pub(super) connection: Connection,
 }

@@ -38,7 +38,7 @@ impl NewEvent {
     }
 }
 
-/// Has every query. Dropping it without [`Transaction::commit`] rolls it back.
+/// Provides both read and write queries. Dropping it without [`Transaction::commit`] rolls it back.
 pub struct Transaction {
     reader: Reader,
     signals: Arc<Signals>,

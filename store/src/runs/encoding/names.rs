@@ -76,7 +76,7 @@ impl TestNames {
         tests.binary_search_by(|test| (*test.id).cmp(id)).ok().map(|index| &tests[index])
     }
 
-    /// A copy to add names to. It leaves out `by_id`, which would go stale.
+    /// Returns a copy to which names can be added. The `by_id` cache is left out, since it would go stale.
     pub(crate) fn to_extend(&self) -> Self {
         Self { keys: self.keys.clone(), by_id: OnceLock::new() }
     }
@@ -85,7 +85,7 @@ impl TestNames {
         self.keys.insert_full(Arc::new(key)).0 as i64 + 1
     }
 
-    /// The block of the tests whose numbers are above `last`.
+    /// Encodes the tests whose numbers are above `last` as one block.
     pub(crate) fn encode_after(&self, last: i64) -> Vec<u8> {
         let mut block = Vec::new();
         for key in &self.keys[last as usize..] {
