@@ -121,7 +121,7 @@ impl Context<'_> {
     }
 }
 
-/// `None` for a file that is not text.
+/// Parses a file after applying `rename`. `None` if the file is missing or is not text.
 fn source(backend: &PortFiles, path: &str, rename: impl Fn(&[u8]) -> Vec<u8>) -> Result<Option<SourceFile>> {
     Ok(backend.file(path)?.filter(is_text).map(|file| SourceFile::parse(&rename(&text::split(&file.bytes).1))))
 }
@@ -158,7 +158,7 @@ fn removed_names(sibling: &Vocabulary, versions: &[Option<Versions>], origin: &C
         .collect()
 }
 
-/// `conflicts` concern the whole file, and are marked at its end.
+/// Builds the result for a text file. `conflicts` concern the whole file, and are marked at its end.
 fn apply_text(
     mapping: &FileMapping,
     format: TextFormat,

@@ -11,7 +11,7 @@ pub fn has_conflict_markers(file: &[u8]) -> bool {
     lines(file).any(|line| line.starts_with(OPENING.as_bytes()))
 }
 
-/// Why a place needs a person.
+/// Why part of a draft must be finished by hand.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Conflict {
     #[error("the port has its own version of the code that changed")]

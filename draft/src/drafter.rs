@@ -21,7 +21,7 @@ pub fn draft(repo: &Repo, config: &Config, origin: Sha, port: &str, onto: Sha) -
     Context::new(repo, config, port, onto)?.draft(origin)
 }
 
-/// Drafts each origin on top of the one before. It stops after the first draft that has a conflict.
+/// Drafts each origin on top of the previous draft. Stops after the first draft that has a conflict.
 pub fn series(repo: &Repo, config: &Config, origins: &[Sha], port: &str, onto: Sha) -> Result<Vec<Draft>, DraftError> {
     let mut drafter = Context::new(repo, config, port, onto)?;
     let mut drafts: Vec<Draft> = Vec::new();
@@ -84,8 +84,7 @@ impl Context<'_> {
         })
     }
 
-    /// The plans that decide which files are owed: those of the siblings that the port follows, or else the most
-    /// similar one.
+    /// The plans that decide which files are owed: those of followed siblings, or else the most similar plan.
     fn leaders<'p>(&self, plans: &'p [Plan<'p>]) -> Vec<&'p Plan<'p>> {
         let follows = self.layout.ports[self.port].follows;
         let followed: Vec<_> = plans.iter().filter(|plan| follows.contains(plan.change.sibling)).collect();

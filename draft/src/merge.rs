@@ -13,15 +13,15 @@ use crate::thresholds;
 use crate::translate::dictionary::{Dictionary, Spellings, Translation};
 use crate::translate::rewrite::{rewritten, with_white_space_change};
 
-/// The definitions that the origin removed and may have added elsewhere, keyed by first statement. Each has the
-/// sibling's old version and the port's.
+/// Definitions that the origin commit removed, and may have moved elsewhere. Maps a definition's first statement to the
+/// sibling's old definition and the port's definition.
 pub type Moved = HashMap<Key, (SourceFile, SourceFile)>;
 
 /// One file's three versions, and the alignments between them.
 pub struct Merge<'a> {
     /// The sibling's file before the origin.
     base: &'a SourceFile,
-    /// The sibling's file after it.
+    /// The sibling's file after the origin.
     theirs: &'a SourceFile,
     /// The port's file.
     ours: &'a SourceFile,
@@ -42,9 +42,9 @@ struct Output {
 
 /// The unpaired statements around a place, in the base and in the port's file.
 struct Gap {
-    /// The base's statements around the place that the port lacks.
+    /// The statements of `base` that the port lacks.
     base: Range<usize>,
-    /// The port's own statements in the same place.
+    /// The statements at the same position that only the port has.
     ours: Range<usize>,
 }
 
@@ -166,7 +166,7 @@ impl<'a> Merge<'a> {
             })
     }
 
-    /// The port's names for the operands near a place in the base. Scratch registers differ from function to function.
+    /// Votes on operand names from statements near `place` in the same function, as scratch registers vary by function.
     fn nearby(&self, place: usize) -> Spellings {
         let function = self.base.function_at(place).and_then(|opener| Some(opener..self.base.closer[opener]?));
         let mut spellings = Spellings::default();
@@ -193,14 +193,14 @@ impl<'a> Merge<'a> {
         if gap.ours.clone().all(|o| self.ours[o].is_comment()) { Conflict::MissingCode } else { Conflict::Diverged }
     }
 
-    /// The port's unpaired calls, in its version of the function around a place in the base.
+    /// The unpaired calls in the port's version of the function that contains base statement `place`.
     fn unpaired_calls(&self, place: usize) -> impl Iterator<Item = usize> {
         let opener = self.base.function_at(place).and_then(|opener| self.base_to_ours.right_of[opener]);
         let function = opener.and_then(|opener| Some(opener..self.ours.closer[opener]?)).unwrap_or_default();
         function.filter(|&o| self.base_to_ours.left_of[o].is_none() && self.ours[o].callee().is_some())
     }
 
-    /// The port's version of a statement, even if it is elsewhere in the function.
+    /// The index in `ours` of base statement `b`: its aligned partner, or a unique matching call in the same function.
     fn partner(&self, b: usize) -> Option<usize> {
         self.base_to_ours.right_of[b].or_else(|| {
             let is_twin = |other: usize| other != b && self.base[other].key == self.base[b].key;
@@ -211,7 +211,7 @@ impl<'a> Merge<'a> {
         })
     }
 
-    /// Reports a conflict for each of the port's unpaired statements that resembles a changed one.
+    /// Flags unpaired calls in the port's function that resemble base statement `b`, as they may need the same change.
     fn flag_lookalikes(&self, b: usize, output: &mut Output) {
         let bag = TokenBag::of(&self.translated_base[b]);
         for o in self
@@ -307,8 +307,7 @@ impl<'a> Merge<'a> {
         }
     }
 
-    /// Inserts the statements that the origin added at `place`. They are part of a hunk that replaces the base's `old`
-    /// statements.
+    /// Inserts the `added` statements of `theirs` at base index `place`. `old` is the hunk's range in `base`.
     fn insert(&self, place: usize, added: Range<usize>, old: &Range<usize>, moved: &Moved, output: &mut Output) {
         if added.is_empty() {
             return;
@@ -346,7 +345,8 @@ impl<'a> Merge<'a> {
         let mut slots = Vec::new();
         let mut t = added.start;
         while t < added.end {
-            // A definition that the origin moved keeps the port's own changes to it.
+            // If the origin moved this definition, merge with the port's existing definition to keep port-specific
+            // code.
             if let Some(end) = self.theirs.closer[t].filter(|&end| end < added.end)
                 && let Some((base, ours)) = moved.get(&self.theirs[t].key)
             {
@@ -377,8 +377,8 @@ impl<'a> Merge<'a> {
 
         let position = match next {
             Some(next) if touches_next && !touches_previous => next,
-            // Insert a `case` before the next paired statement. After the previous `break` could be inside one of the
-            // port's own cases.
+            // Insert a `case` before the next paired statement: just after the previous `break` may be inside a
+            // port-only case.
             Some(next) if touches_next && self.theirs[added.start].starts_with("case") => next,
             _ => gap.ours.start,
         };
@@ -389,7 +389,7 @@ impl<'a> Merge<'a> {
         (position, (!is_clear).then_some(Conflict::Order))
     }
 
-    /// Keeps a run of includes sorted. The port's name may sort differently from the sibling's.
+    /// Adjusts `position` to keep a run of includes sorted, as the port's name may sort differently from the sibling's.
     fn sorted_position(&self, position: usize, added: &Range<usize>) -> usize {
         let line = &self.theirs[added.start];
         let is_include = |statement: &Statement| statement.text.starts_with(b"#include \"");

@@ -4,14 +4,14 @@ use portbot_git::patch::FileEdit;
 use portbot_model::Sha;
 use serde::Serialize;
 
-/// A port of one commit.
+/// A port commit that Portbot wrote for one origin.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Draft {
     pub origin: Sha,
     pub port: String,
     pub onto: Sha,
     pub message: String,
-    /// Whether it has no conflicts, that is, `places` is empty.
+    /// Whether the draft has no conflicts (`places` is empty).
     pub complete: bool,
     pub places: Vec<Place>,
     /// The files that it changes.
@@ -32,7 +32,7 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Whether it changes nothing: the port has the change already, or has nowhere to put it.
+    /// Whether the draft changes nothing: the port already has the change, or lacks the code that it applies to.
     pub fn is_empty(&self) -> bool {
         self.edits.is_empty()
     }
@@ -55,6 +55,6 @@ pub struct DraftedFile {
     pub sibling: String,
     /// The sibling's file.
     pub source: String,
-    /// The origin, or the sibling's port of it.
+    /// The commit that changed `source`: the origin, or the sibling's port commit for it.
     pub commit: Sha,
 }

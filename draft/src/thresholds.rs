@@ -17,10 +17,10 @@ pub const FALLBACK_SIBLING_SHARE: f32 = 0.9;
 pub const MIN_PAIR_SIMILARITY: f32 = 0.5;
 /// A statement with fewer tokens, such as `}` or `break;`, is too common to anchor an alignment.
 pub const MIN_DISTINCTIVE_TOKENS: usize = 3;
-/// The score for pairing two equal statements that are distinctive, and two that are not.
+/// The scores for pairing equal statements: with at least `MIN_DISTINCTIVE_TOKENS` tokens, and with fewer.
 pub const DISTINCTIVE_PAIR_SCORE: f32 = 100.0;
 pub const COMMON_PAIR_SCORE: f32 = 40.0;
-/// Added to a pair's score if the tokens are the same, and if the indentation is.
+/// Bonuses added to a pair's score for identical tokens, and for identical indentation.
 pub const SAME_TOKENS_BONUS: u32 = 10;
 pub const SAME_INDENT_BONUS: u32 = 5;
 
@@ -38,17 +38,17 @@ pub const MIN_COVERAGE: f32 = 0.3;
 pub const VOTERS: usize = 12;
 /// An example's vote is its similarity to this power, so that close examples dominate.
 pub const VOTE_EXPONENT: i32 = 6;
-/// An example's similarity is multiplied by this if it has other kinds of arguments.
+/// An example's similarity is multiplied by this if its argument kinds differ from the call's.
 pub const OTHER_ARGUMENTS_FACTOR: f32 = 0.6;
-/// The share of identical calls is raised to this power, so that only a near copy is presumed to need no translation.
+/// `copy_likelihood` is the share of identical calls to this power, so it is near 0 unless the port is a near copy.
 pub const COPY_EXPONENT: i32 = 10;
-/// The vote for leaving an operand unchanged, in a port that is an exact copy.
+/// The extra vote for leaving an operand unchanged. It is scaled by `copy_likelihood`.
 pub const COPY_WEIGHT: f32 = 2.0;
 /// A longer run of unpaired statements is a feature that the port lacks, and nothing is learned from it.
 pub const MAX_UNPAIRED_RUN: usize = 3;
 /// How many statements on each side of a change vote on the names to use there.
 pub const NEARBY_STATEMENTS: usize = 24;
-/// The vote of the statement that is being rewritten. It outweighs any neighbour's.
+/// The vote weight of the statement being rewritten. It outweighs any neighbouring statement.
 pub const OWN_WEIGHT: f32 = 3.0;
 
 /// The vote of a statement `distance` statements away from a change.
@@ -58,7 +58,7 @@ pub fn nearby_weight(distance: usize) -> f32 {
 
 // Reporting conflicts
 
-/// An unpaired statement that is this similar to a changed one is reported, since it may need the same change.
+/// An unpaired call this similar to a statement that the origin changed is reported: it may need the same change.
 pub const LOOKALIKE_SIMILARITY: f32 = 0.9;
 /// A change within this many statements of code that only the port has is reported.
 pub const OWN_CODE_DISTANCE: usize = 2;

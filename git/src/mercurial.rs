@@ -19,7 +19,7 @@ pub struct Changeset {
     pub number: Option<u32>,
 }
 
-/// The revision numbers of a repository that came from Mercurial. It is empty for any other.
+/// Maps commits to Mercurial changesets. Empty if the repository did not come from Mercurial.
 pub struct MercurialRevisions {
     notes: Option<Sha>,
     numbers: HashMap<Sha, u32>,

@@ -19,7 +19,7 @@ pub(crate) fn open(path: &Path) -> Result<Repository> {
     });
     // Hashing every object again as it is read would double the time of a scan. `git log` does not do it either.
     git2::opts::strict_hash_verification(false);
-    // `Repo` has a cache of its own, which holds blobs too.
+    // `Repo` has its own object cache, which also holds blobs.
     git2::opts::enable_caching(false);
     Repository::open_ext(path, RepositoryOpenFlags::CROSS_FS, [""; 0]).map_err(|cause| {
         match cause.message().contains("'sha256'") {

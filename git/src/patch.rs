@@ -19,7 +19,7 @@ impl File {
     pub const LINK: u32 = 0o120_000;
 }
 
-/// One file before and after, each with its path. `None` where it does not exist.
+/// A file's path and content before and after a change. `old` is `None` if it is added, and `new` if it is deleted.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FileEdit {
     pub old: Option<(String, File)>,
@@ -91,7 +91,7 @@ pub const AUTHOR_EMAIL: &str = "portbot@localhost";
 /// The last line of every commit message that Portbot writes.
 pub const TRAILER: &str = "Drafted-by: portbot";
 
-/// `time` is in seconds since the Unix epoch.
+/// Formats a commit as a mail for `git am`. `time` is in Unix seconds.
 pub fn mail(message: &str, time: i64, diff: &[u8]) -> String {
     let (title, body) = message.split_once('\n').unwrap_or((message, ""));
     let body = [body.trim_start_matches('\n').as_bytes(), b"---\n", diff].concat();

@@ -1,4 +1,4 @@
-//! Resolves branches, tags and other revisions. libgit2 cannot read a reftable, so for those this runs `git`.
+//! Resolves branches, tags and other revisions. Runs `git` in reftable repositories, which libgit2 cannot read.
 
 use std::process::Command;
 
@@ -10,7 +10,7 @@ use crate::ids::sha;
 use crate::repo::Repo;
 
 impl Repo {
-    /// The commit that a branch, a tag, a hash or any other git revision names. A branch wins over a tag of its name.
+    /// Resolves a git revision to a commit. If a branch and a tag have the same name, the branch is used.
     pub fn resolve(&self, revision: &str) -> Result<Sha> {
         let is_hash = revision.parse::<Sha>().is_ok();
         let branch = if is_hash { None } else { self.find_revision(&format!("refs/heads/{revision}"))? };

@@ -19,7 +19,7 @@ const CACHE_BYTES: u64 = 48 << 20;
 /// An open repository. It is `Send` but not `Sync`, and every call blocks.
 pub struct Repo {
     pub(crate) git: Repository,
-    /// Recently read trees and blobs. One commit's new version of a file is usually the next one's old version.
+    /// Recently read trees and blobs. A file's new version in one commit is usually its old version in the next.
     cache: Cache<Oid, Arc<[u8]>>,
     missing_objects: Cell<usize>,
 }
@@ -48,7 +48,7 @@ impl Repo {
         Ok(Self { git: open(path.as_ref())?, cache, missing_objects: Cell::new(0) })
     }
 
-    /// Fails for a partial clone that omits older commits' files. One that omits only large files is accepted.
+    /// Fails for a partial clone, unless its filter omits only large files (`blob:limit=`).
     pub fn require_contents(&self) -> Result<()> {
         let config = self.git.config()?;
         let mut filters = config.entries(Some(r"^remote\..*\.partialclonefilter$"))?;

@@ -15,7 +15,7 @@ use crate::repo::{CommitDetails, Repo};
 #[derive(Debug, Clone)]
 pub struct FileDiff {
     pub path: String,
-    /// One for each old tree.
+    /// The file's blob in each old tree.
     pub old: Vec<Option<BlobId>>,
     pub new: Option<BlobId>,
 }
@@ -23,7 +23,7 @@ pub struct FileDiff {
 #[derive(Default)]
 pub struct TreeDiff {
     pub files: Vec<FileDiff>,
-    /// Whether the repository lacks one of the folders, so that `files` may be incomplete.
+    /// Whether a folder was missing from the repository or nested too deeply, so that `files` may be incomplete.
     pub is_partial: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Lists commits in the order of their ancestry, never of their dates.
+//! Lists commits in topological order, ignoring their dates.
 
 use std::collections::HashSet;
 

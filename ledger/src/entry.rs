@@ -15,29 +15,29 @@ pub struct Entry {
     pub position: Option<u32>,
     pub port: String,
     pub state: LedgerState,
-    /// Why it is in this state, as a sentence.
+    /// A sentence that explains the entry's state.
     pub reason: String,
     pub confidence: Confidence,
     /// The files that are owed, or were when the entry closed.
     pub files: Vec<OwedFile>,
-    /// Each state that it has had, oldest first.
+    /// The entry's state changes, oldest first.
     pub history: Vec<Step>,
     pub ported_by: Vec<Sha>,
-    /// Commits that cite the origin and repair the port, but are not its port.
+    /// Commits that cite the origin and fix the port, but are not port commits for it.
     pub fixed_by: Vec<Sha>,
-    /// Commits that may be the port, most likely first. They do not close the entry.
+    /// Possible port commits, most likely first. They do not close the entry.
     pub suggested: Vec<Sha>,
     /// The earlier landings and reverts of the same change, oldest first. This entry covers all of them.
     pub chain: Vec<Sha>,
-    /// The origin's review.
+    /// The URL of the origin's code review.
     pub review_url: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct OwedFile {
-    /// The other port's file that changed.
+    /// The path of the sibling's file that changed.
     pub sibling: String,
-    /// The port's own file. It may not exist yet.
+    /// The path of the port's counterpart, which may not exist yet.
     pub path: String,
 }
 

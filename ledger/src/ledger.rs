@@ -1,4 +1,4 @@
-//! The ledger of a whole project: upstream's fold, and one for each port that lives on a fork.
+//! A project's ledger. Upstream's history is folded into entries once, and each fork's history separately.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use crate::ports::{PortId, PortLayout};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Tips {
     pub upstream: Sha,
-    /// By port name, for the ports with their own `repo` or `branch`. A port that is missing here gets no entries.
+    /// Fork tips by port name, for ports with their own `repo` or `branch`. A fork left out here gets no entries.
     pub forks: BTreeMap<String, Sha>,
 }
 
@@ -63,7 +63,7 @@ impl Ledger {
     pub fn is_incremental(&self, repo: &Repo, tips: &Tips) -> Result<bool> {
         let Some(old) = &self.tips else { return Ok(false) };
         let history = &self.upstream.history;
-        // Deepening a shallow clone puts commits before the first.
+        // Deepening a shallow clone gives the oldest commit parents, so the history must be folded again.
         let was_deepened = self.is_shallow && !repo.commit(history[0].sha).is_ok_and(|first| first.parents.is_empty());
         if was_deepened || !old.forks.keys().eq(tips.forks.keys()) {
             return Ok(false);
@@ -135,14 +135,14 @@ impl Ledger {
         self.branch(port).iter().filter(|commit| commit.is_landing)
     }
 
-    /// The commits that a landing of [`Self::branch`] brought in, itself last.
+    /// The commits that a landing of [`Self::branch`] merged, followed by the landing itself.
     pub fn brought(&self, port: Option<&str>, landing: u32) -> &[Commit] {
         let commits = self.branch(port);
         let start = commits.partition_point(|commit| commit.landing < landing);
         &commits[start..commits.partition_point(|commit| commit.landing <= landing)]
     }
 
-    /// A commit as upstream has it, or else as a fork does.
+    /// Finds a commit in upstream's history, or else in a fork's.
     pub fn commit(&self, sha: Sha) -> Option<&Commit> {
         self.histories().find_map(|history| Some(&history[history.index(sha)?]))
     }
@@ -197,8 +197,7 @@ impl Ledger {
         self.fold_of(port).map_or_else(Vec::new, |(fold, port)| fold.overlapping(port, origin, open))
     }
 
-    /// The last landing on `port`'s branch that changed an input of a draft of `origin`. A draft made onto it or onto
-    /// any later landing is the same.
+    /// The last landing on `port`'s branch that could affect a draft of `origin`. Later landings give the same draft.
     pub fn draft_basis(&self, port: &str, origin: Sha) -> u32 {
         let tip = self.branch(Some(port)).last().map_or(0, |tip| tip.landing);
         let Some((fold, port)) = self.fold_of(port) else { return tip };
@@ -207,7 +206,7 @@ impl Ledger {
         if fold.owes_changes_only(port, origin) { branch.last_backend_change } else { tip }
     }
 
-    /// The references in port commits that name nothing, or contradict themselves.
+    /// The references in port commits that cannot be resolved, or whose hash and position disagree.
     pub fn problems(&self) -> impl Iterator<Item = &Problem> {
         self.folds().flat_map(|fold| &fold.problems)
     }

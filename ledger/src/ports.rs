@@ -64,9 +64,9 @@ pub struct Port {
     pub name: String,
     pub follows: PortSet,
     pub is_fork: bool,
-    /// How paths and code spell its name, in lower case. The usual spelling is first.
+    /// The spellings of the port's name in paths and code, in lower case. The usual spelling is first.
     pub words: Vec<String>,
-    /// The words that name it in a title, in lower case.
+    /// The words that name the port in a commit title, in lower case.
     pub tags: Vec<String>,
     pub ignore: GlobSet,
     files: GlobSet,
@@ -202,8 +202,8 @@ pub fn in_case_of(model: &str, word: &str) -> String {
     }
 }
 
-/// The spellings of a port's name: its `names`, or else the words that appear only in its own globs. Its key in the
-/// configuration is always one.
+/// The spellings of a port's name: its `names`, or else the words unique to its globs. Its configuration key is always
+/// included.
 fn words(config: &Config, name: &str, port: &PortConfig) -> Vec<String> {
     let mut words: Vec<String> = port.names.iter().map(|word| word.trim().to_lowercase()).collect();
     if words.is_empty() {
@@ -232,7 +232,7 @@ fn relative(glob: &str) -> &str {
     glob.trim_start_matches("./").trim_start_matches('/')
 }
 
-/// Compiles globs. One that names a folder also matches everything in that folder.
+/// Compiles globs. A glob that names a folder also matches everything in that folder.
 pub fn glob_set(globs: &[String]) -> GlobSet {
     let globs = globs.iter().map(|glob| relative(glob).trim_end_matches('/'));
     let globs = globs.flat_map(|glob| [Some(glob.to_owned()), (!glob.ends_with('*')).then(|| format!("{glob}/**"))]);

@@ -2,7 +2,7 @@
 //!
 //! `docs/ledger.md` says how accuracy is measured. Limits that only bound time or memory stay beside their code.
 
-/// A fraction that counts are compared with.
+/// A fraction, as numerator and denominator, used as a threshold for `part / whole`.
 #[derive(Debug, Clone, Copy)]
 pub struct Share(usize, usize);
 
@@ -28,11 +28,11 @@ pub const MAINTAINED_SHARE: Share = Share(2, 3);
 /// A maintained port usually skips a class of changes if it has seen this many, and ported less than this share.
 pub const SKIPPED_CLASS_SEEN: usize = 4;
 pub const SKIPPED_CLASS_SHARE: Share = Share(1, 4);
-/// How many of a port's latest entries are checked for one that a commit reverts without saying so.
+/// How many of a port's latest entries are searched to detect a revert that its message does not declare.
 pub const SILENT_REVERT_LOOKBACK: usize = 200;
 /// How many lines of a sibling's change are searched for in the port's file.
 pub const LINES_COMPARED: usize = 24;
-/// At how many places a file's function names are sampled.
+/// How many evenly spaced positions in a file are sampled for function names.
 pub const FUNCTION_SAMPLES: usize = 32;
 /// How many of those names a port must share before a missing function counts as evidence.
 pub const MIN_SHARED_FUNCTIONS: usize = 3;
@@ -45,7 +45,7 @@ pub const SAME_CHANGE_LINES: Share = Share(4, 5);
 pub const FINGERPRINT_SIZE: usize = 64;
 /// Shorter identifiers are mostly registers and mnemonics, which differ between ports.
 pub const MIN_IDENTIFIER_BYTES: usize = 6;
-/// New code counts as only stubs if it has at most this many lines for each: a signature, a return and braces.
+/// Added code counts as only stubs if it has at most this many lines per stub (signature, return and braces).
 pub const LINES_PER_STUB: usize = 5;
 /// Unless it follows a verb such as "Port", a lower number (`r12`) is taken for a register and not a position.
 pub const MIN_MENTIONED_POSITION: u32 = 100;
@@ -53,7 +53,7 @@ pub const MIN_MENTIONED_POSITION: u32 = 100;
 pub const MAX_CITED_RANGE: u32 = 5000;
 /// How far "to" may be from the verb in "Port the fix to <commit>".
 pub const MAX_VERB_DISTANCE_BYTES: usize = 24;
-/// How many letters of a title can be relied on to survive when a revert quotes it.
+/// Reverts are looked up by this many leading letters and digits of a title, as a quoted title may be truncated.
 pub const TITLE_KEY_CHARS: usize = 20;
 /// How many earlier commits with a similar title are checked for the one that a revert undoes.
 pub const REVERTED_TITLE_LOOKBACK: usize = 50;
@@ -62,7 +62,7 @@ pub const REVERTED_TITLE_LOOKBACK: usize = 50;
 
 /// A title with fewer keywords, such as "Whitespace." or "Fix build", suggests nothing.
 pub const MIN_TITLE_KEYWORDS: usize = 2;
-/// A title that more commits than this have used suggests nothing.
+/// A title used by more than this many commits is too common to suggest a port commit.
 pub const MAX_TITLE_REUSES: usize = 6;
 /// The share of their keywords that two similar titles have in common.
 pub const SIMILAR_TITLES: Share = Share(2, 3);
@@ -71,12 +71,12 @@ pub const SIMILAR_TITLES: Share = Share(2, 3);
 
 /// A word names a backend if most of its files, and at least this many, have counterparts in known backends.
 pub const FEW_COUNTERPARTS: usize = 2;
-/// It also names one if this many of its files have, and they are at least this share.
+/// A word also names a backend if at least this many of its files, and this share of them, have counterparts.
 pub const MANY_COUNTERPARTS: usize = 5;
 pub const MANY_COUNTERPARTS_SHARE: Share = Share(1, 8);
 /// A backend has at least this share of the largest backend's number of files.
 pub const MIN_BACKEND_SIZE: Share = Share(1, 12);
 /// A backend can follow another only if this share of its commits change a file with or after the other.
 pub const MIN_FOLLOWING_COMMITS: Share = Share(1, 5);
-/// In choosing which backend one follows, shared lines count this many times as much as following commits.
+/// When choosing the backend that a port follows, shared lines weigh this many times as much as following commits.
 pub const SHARED_LINES_WEIGHT: usize = 2;

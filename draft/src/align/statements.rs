@@ -6,7 +6,7 @@ use crate::syntax::source::SourceFile;
 use crate::syntax::statement::{Key, Statement, TokenKind};
 use crate::thresholds;
 
-/// The largest table that one comparison may fill. Longer runs of statements are left unpaired.
+/// The size limit of the dynamic-programming table. Longer runs of statements are left unpaired.
 const MAX_CELLS: usize = 250_000;
 /// Limits the recursion on pathological files.
 const MAX_DEPTH: usize = 24;
@@ -169,8 +169,7 @@ impl<'a> Aligner<'a> {
         }
     }
 
-    /// All closing braces look alike, so they may be mispaired. Pairs the braces of paired blocks, unless that would
-    /// cross another pair.
+    /// Re-pairs closing braces, which all look alike, to match their paired openers, unless that crosses another pair.
     fn finish(mut self) -> Alignment {
         for opener in 0..self.left.len() {
             let Some(r) = self.found.right_of[opener].and_then(|other| self.right.closer[other]) else { continue };
@@ -255,7 +254,7 @@ pub fn token_pairs(left: &Statement, right: &Statement) -> Vec<(usize, usize)> {
 pub struct TokenBag {
     tokens: Vec<(Key, u32)>,
     weight: u32,
-    /// Whether it is a comment, and how many blocks it opens. Statements that differ in this are never similar.
+    /// Whether the statement is a comment, and its brace balance. If either differs, the similarity is 0.
     structure: (bool, i32),
 }
 

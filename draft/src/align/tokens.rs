@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::statements::token_pairs;
 use crate::syntax::statement::{Statement, is_word};
 
-/// Tokens of the base, and those of `side` that take their place.
+/// Replaces the base's tokens in `old` with `side`'s tokens in `new`.
 struct TokenEdit<'a> {
     old: Range<usize>,
     side: &'a Statement,

@@ -1,4 +1,4 @@
-//! Finds the changes that a draft can be made from: the origin's to each sibling, and peers' ports of it.
+//! Finds the changes to draft from: the origin's change to each sibling, and peers' port commits for the origin.
 
 use std::collections::HashSet;
 
@@ -22,7 +22,7 @@ pub struct Change {
     pub edits: Vec<FileEdit>,
 }
 
-/// Everything that a commit changed. A merge changed what it brought into its first parent.
+/// Everything that a commit changed, relative to its first parent.
 pub struct Changes {
     pub siblings: Vec<Change>,
     /// The changed files that belong to no port, and have no port's name in their paths.
@@ -107,7 +107,7 @@ impl Changes {
         name.len() >= MIN_SHARED_NAME_BYTES && (has_name(&self.shared) || (users >= 2 && 2 * users > others.len()))
     }
 
-    /// The shared files in which the commit added or removed the name of a file.
+    /// The shared files, such as makefiles, in which the commit added or removed a mention of `path`.
     pub fn lists(&self, path: &str) -> impl Iterator<Item = &str> {
         let names =
             move |side: &Option<(String, File)>| side.as_ref().is_some_and(|(_, file)| names_file(&file.bytes, path));

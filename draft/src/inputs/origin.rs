@@ -1,4 +1,4 @@
-//! Finds the commit that a person names as the origin, without scanning the history into a ledger.
+//! Resolves the origin that a user names to a commit, without building a ledger.
 
 use portbot_git::Repo;
 use portbot_ledger::message::Conventions;

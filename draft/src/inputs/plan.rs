@@ -9,12 +9,12 @@ use super::context::Context;
 /// One file of a sibling's change, and the port's file that it goes into.
 pub struct FileMapping<'a> {
     pub edit: &'a FileEdit,
-    /// The port's file, unless it is to be created.
+    /// The port's current file, or `None` if the draft creates it.
     pub ours: Option<(String, File)>,
-    /// Its path afterwards, or the path of the file to delete.
+    /// The path of the port's file after the draft, or the path to delete.
     pub path: String,
     pub similarity: f32,
-    /// The sibling's other files that map to the same file of the port, and that changed differently.
+    /// Other sibling files that map to the same port file but changed differently. Their changes are not applied.
     pub also_changed: Vec<&'a str>,
 }
 
@@ -88,8 +88,8 @@ impl Context<'_> {
         Ok(Some(FileMapping { edit, ours, path, similarity, also_changed: Vec::new() }))
     }
 
-    /// Whether a sibling's new file belongs in the port. It does not if it is in an existing folder that the port has
-    /// no counterpart of.
+    /// Whether the port needs a sibling's new file. False if its folder already existed and the port has no such
+    /// folder.
     fn needs_new_file(&self, path: &str, change: &Change, edit: &FileEdit) -> Result<bool> {
         Ok(self.files.has_folder_of(path) || !change.before(self)?.is_some_and(|old| old.has_folder_of(edit.path())))
     }

@@ -52,7 +52,7 @@ impl<'a> PortFiles<'a> {
         self.files.extend(written.map(|(path, file)| (path, Content::Drafted(file))));
     }
 
-    /// The first of `candidates` that the port has. Failing that, its only file with the same name in another folder.
+    /// The first of `candidates` that the port has, or else the port's only file with a candidate's file name.
     pub fn counterpart(&self, candidates: &[String]) -> Option<String> {
         let file_name = |path| Path::new(path).file_name();
         let usual = candidates.iter().find(|path| self.has(path)).cloned();

@@ -2,7 +2,7 @@
 
 use super::statement::{Interner, Statement, TokenKind, lines};
 
-/// Ends a statement even if a parenthesis is never closed.
+/// A statement is cut off after this many lines, in case a parenthesis is never closed.
 const MAX_STATEMENT_LINES: usize = 12;
 
 #[derive(Debug, Clone, Default)]
@@ -10,7 +10,7 @@ pub struct SourceFile {
     pub statements: Vec<Statement>,
     /// The blank lines after the last statement.
     pub tail: Vec<u8>,
-    /// For a statement that opens a block, the one that closes it.
+    /// For each statement that opens a block, the index of the statement that closes the block.
     pub closer: Vec<Option<usize>>,
     /// For each statement, and for the end of the file: the statement that opens the innermost block around it.
     pub parent: Vec<Option<usize>>,
@@ -73,12 +73,12 @@ impl SourceFile {
         self.statements.len()
     }
 
-    /// The openers of the blocks around a place, innermost first.
+    /// The indexes of the statements that open the blocks around `place`, innermost first.
     pub fn enclosing(&self, place: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(self.parent[place], |&opener| self.parent[opener])
     }
 
-    /// The opener of the function around a place.
+    /// The index of the statement that opens the function containing `place`.
     pub fn function_at(&self, place: usize) -> Option<usize> {
         self.enclosing(place).filter(|&opener| self.statements[opener].code().any(|token| token.is(")"))).last()
     }

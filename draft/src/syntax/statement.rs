@@ -38,7 +38,7 @@ impl Token {
         matches!(self.kind, TokenKind::Callee | TokenKind::Operand)
     }
 
-    /// Its weight in measuring similarity. Longer words are more distinctive.
+    /// The token's weight in similarity scores. Longer words are more distinctive.
     pub fn weight(&self) -> u32 {
         match self.span.len() {
             _ if self.kind == TokenKind::Punctuation => 1,
@@ -49,7 +49,7 @@ impl Token {
     }
 }
 
-/// One line, or the several that a long statement is wrapped over.
+/// A logical line of source, which may be wrapped over several physical lines.
 ///
 /// Clones share their parts, since a draft holds each file in several versions that are mostly the same.
 #[derive(Debug, Clone)]
@@ -135,7 +135,7 @@ impl Statement {
         Self::lex(&self.blank_lines, text, &mut { self.starts_in_comment })
     }
 
-    /// The same statement, with each token replaced for which `spelling` returns new text.
+    /// A copy with each token replaced by the text that `spelling` returns for it, if any.
     pub fn respelled<'a>(&self, mut spelling: impl FnMut(usize, &Token) -> Option<&'a [u8]>) -> Self {
         let mut text = Vec::new();
         let mut done = 0;
@@ -196,7 +196,7 @@ impl Statement {
         self.tokens.iter().find(|token| token.kind == TokenKind::Callee).map(|token| token.key)
     }
 
-    /// How many more of `open` it has than of `close`.
+    /// The number of `open` tokens minus the number of `close` tokens.
     pub fn balance(&self, open: &str, close: &str) -> i32 {
         let (open, close) = (key_of(open.as_bytes()), key_of(close.as_bytes()));
         self.code().map(|token| i32::from(token.key == open) - i32::from(token.key == close)).sum()
@@ -207,7 +207,7 @@ impl Statement {
         &self.text[..width]
     }
 
-    /// Moves every line from one indentation to another.
+    /// Replaces the indentation `from` with `to` on each line.
     pub fn shifted(&self, from: &[u8], to: &[u8]) -> Self {
         if from == to {
             return self.clone();
@@ -237,8 +237,7 @@ fn tokens(text: &[u8], in_block: &mut bool) -> Vec<Token> {
     let mut in_line_comment = false;
     while let Some(&byte) = text.get(at) {
         let rest = &text[at..];
-        // Skip a line continuation inside a statement. One at its end is a token, since it says that the macro
-        // continues.
+        // Skip line continuations, except a final backslash: that is a token, as it shows that the macro continues.
         if byte.is_ascii_whitespace() || (rest.starts_with(b"\\\n") && rest.len() > 2) {
             in_line_comment &= byte != b'\n';
             at += 1;
@@ -273,7 +272,7 @@ fn tokens(text: &[u8], in_block: &mut bool) -> Vec<Token> {
     tokens
 }
 
-/// The length of the string that `text` starts with, if it ends on its line.
+/// The length of the string literal at the start of `text`, or `None` if it is not closed on the same line.
 fn quoted(text: &[u8]) -> Option<usize> {
     let mut at = 1;
     loop {

@@ -42,8 +42,7 @@ fn word_pairs(sibling: &Statement, port: &Statement) -> Vec<(usize, usize)> {
         true => (0..sibling.tokens.len().min(port.tokens.len())).map(|index| (index, index)).collect(),
         false => token_pairs(sibling, port),
     };
-    // Two different words count as a translation only if their neighbours are paired too. Otherwise the pairing is
-    // chance.
+    // Differing words count as a translation only if their neighbours are paired too, to rule out chance pairs.
     let has_paired_neighbours = |at: usize| {
         let (s, p) = pairs[at];
         let next = pairs.get(at + 1).copied().unwrap_or((sibling.tokens.len(), port.tokens.len()));
@@ -105,7 +104,7 @@ pub struct Translation {
 #[derive(Default)]
 pub struct Learner {
     dictionary: Dictionary,
-    /// How many calls are paired with one of the port's, and how many of those pairs are identical.
+    /// The number of the sibling's calls that are paired with a port statement, and how many pairs are identical.
     paired: f32,
     identical: f32,
 }
@@ -199,8 +198,7 @@ impl Dictionary {
                 return None;
             }
             let seen: f32 = self.spellings.of(word).map(|(_, count)| count).sum();
-            // All the votes from the rest of the backend together weigh about as much as one nearby statement, or less
-            // if they are few.
+            // Backend-wide votes are normalised to total less than 1, about the weight of one nearby statement.
             let is_covered = seen >= thresholds::MIN_COVERAGE * self.uses.get(&word.key).copied().unwrap_or(0.0);
             let everywhere = self.spellings.of(word).filter(|_| is_covered || is_term);
             let everywhere = everywhere.map(|(spelling, count)| (spelling, count / (seen + 1.0)));
@@ -281,7 +279,7 @@ fn with_operands_of(sibling: &Statement, port: &Statement) -> Statement {
     })
 }
 
-/// A hash of the kinds of a call's arguments. It tells overloads apart, and the forms of a mnemonic.
+/// A hash of the kinds of a call's arguments. It distinguishes overloads, and a mnemonic's operand forms.
 pub fn argument_kinds(statement: &Statement) -> Key {
     let mut depth = 0;
     let mut argument_kinds = 0;

@@ -1,4 +1,4 @@
-//! Changes one of the port's statements in the way that the origin changed the sibling's version of it.
+//! Applies the origin's edit of a sibling's statement to the matching statement in the port.
 
 use super::dictionary::{Dictionary, Spellings, Translation, argument_kinds};
 use crate::align::tokens::merge_tokens;
@@ -64,7 +64,7 @@ fn merged(
     }
 }
 
-/// Repeats on `statement` a change that the origin made only to white space.
+/// Applies the white space change from `base` to `theirs` to `statement`.
 pub fn with_white_space_change(
     statement: &Statement,
     base: &Statement,

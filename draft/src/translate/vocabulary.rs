@@ -1,4 +1,4 @@
-//! Counts the names that each backend uses, and reports a draft that uses the sibling's names or removed ones.
+//! Counts the names that each backend uses, and flags sibling-only or removed names in a draft.
 
 use std::collections::{HashMap, HashSet};
 
@@ -61,11 +61,11 @@ pub struct NameCheck<'a> {
     /// The sibling's names before the origin.
     sibling: &'a Vocabulary,
     port: &'a Vocabulary,
-    /// Whether a name is known to belong to no backend.
+    /// Whether a name is known to be common to all backends.
     is_shared: &'a dyn Fn(&[u8]) -> bool,
     /// The names that the draft declares.
     declared: HashSet<Key>,
-    /// The names in the statements that it replaces.
+    /// The names in the statements that the draft replaces.
     replaced: HashSet<Key>,
 }
 
@@ -131,8 +131,7 @@ fn declarations(statement: &Statement) -> impl Iterator<Item = Key> {
     (1..tokens.len()).filter(is_declared).map(|at| tokens[at].key)
 }
 
-/// Reports a conflict where a comment that names the sibling replaces one that names the port, since facts differ by
-/// CPU.
+/// Flags a comment about the sibling that replaces a comment about the port: it may be false for the port's CPU.
 pub fn flag_comments_about_sibling(slots: &mut [Slot], sibling_names: &[String], port_names: &[String]) {
     let mentions = |statement: &Option<Statement>, names: &[String]| {
         statement.iter().any(|statement| {

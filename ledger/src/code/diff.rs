@@ -25,17 +25,17 @@ pub(super) fn changes(old: &[u8], new: &[u8]) -> Vec<(Range<usize>, Range<usize>
     diff.hunks().map(|hunk| (bytes(&old_offsets, hunk.before), bytes(&new_offsets, hunk.after))).collect()
 }
 
-/// Common ends are compared in blocks of this size. The diff deals with what is left over.
+/// The common prefix and suffix are compared in blocks of this size. The line diff handles the remainder.
 const BLOCK_BYTES: usize = 256;
 
-/// The length of some whole lines that both start with.
+/// The length in bytes of a common prefix of whole lines, not necessarily the longest.
 fn common_prefix(old: &[u8], new: &[u8]) -> usize {
     let blocks = old.chunks_exact(BLOCK_BYTES).zip(new.chunks_exact(BLOCK_BYTES));
     let length = blocks.take_while(|(a, b)| a == b).count() * BLOCK_BYTES;
     memchr::memrchr(b'\n', &old[..length]).map_or(0, |line_end| line_end + 1)
 }
 
-/// The length of some whole lines that both end with.
+/// The length in bytes of a common suffix of whole lines, not necessarily the longest.
 fn common_suffix(old: &[u8], new: &[u8]) -> usize {
     let blocks = old.rchunks_exact(BLOCK_BYTES).zip(new.rchunks_exact(BLOCK_BYTES));
     let length = blocks.take_while(|(a, b)| a == b).count() * BLOCK_BYTES;

@@ -29,7 +29,7 @@ pub struct DatedRule {
     pub since_time: Millis,
 }
 
-/// How many rules were in force from one landing on.
+/// The number of rules of each kind in force after a landing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub struct RuleCount {
     pub commit: Sha,
@@ -194,12 +194,12 @@ impl ListHistory {
         self.since.get(&(test.to_owned(), expect)).copied()
     }
 
-    /// The landing that ended a rule, if it is no longer in force.
+    /// The landing that removed a rule, if the rule is no longer in force.
     pub fn removed_by(&self, test: &str, expect: Expect) -> Option<Sha> {
         self.removed_by.get(&(test.to_owned(), expect)).copied()
     }
 
-    /// One count for each landing that changed it, oldest first.
+    /// The rule counts after each landing that changed them, oldest first.
     pub fn trend(&self) -> &[RuleCount] {
         &self.trend
     }

@@ -1,4 +1,4 @@
-//! Works out which backend each one follows, from when its files change and how alike they are.
+//! Infers which backend each backend follows, from the order of their changes and the lines that they share.
 
 use std::collections::{HashMap, HashSet};
 
@@ -25,7 +25,7 @@ struct Activity {
     following: HashMap<PortId, usize>,
 }
 
-/// One for each of the layout's ports.
+/// Returns a `Leader` for each port, in the layout's order.
 pub(super) fn find(repo: &Repo, layout: &PortLayout, tip: Sha, paths: &[String]) -> Result<Vec<Leader>> {
     let activity = activity(repo, layout, tip)?;
     let mut lines = vec![HashSet::new(); layout.ports.len()];

@@ -15,7 +15,7 @@ pub struct Backend {
     pub name: String,
     pub port: PortConfig,
     pub files: usize,
-    /// Why it follows the port that it does, or none, as a sentence.
+    /// A sentence that explains which port this backend follows, if any.
     pub evidence: String,
 }
 

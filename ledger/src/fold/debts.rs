@@ -77,7 +77,7 @@ impl Debt {
         self.entry.state == LedgerState::Open
     }
 
-    /// Whether it was created as moot and has not changed state since. Later evidence may still open or close it.
+    /// Whether the entry was created as moot and is still in that first state. Later evidence may open or close it.
     pub fn is_presumed_moot(&self) -> bool {
         !self.parts.is_empty() && self.entry.state == LedgerState::Moot && self.entry.history.len() == 1
     }

@@ -65,7 +65,7 @@ impl FileChange {
         Some([text(repo, self.old[0])?, text(repo, self.new)?])
     }
 
-    /// Computed on first use, since many changes never need it. `None` if either version cannot be read as text.
+    /// The code diff, computed on first use since it is often not needed. `None` if a version cannot be read as text.
     pub fn edit(&self, repo: &Repo, path: &str) -> Option<&CodeDiff> {
         let read = || {
             let [old, new] = self.texts(repo)?;
@@ -139,7 +139,7 @@ impl Files {
         changes
     }
 
-    /// Marks the file at `path` as deleted, because `heir` is moving there.
+    /// Marks any other file at `path` as deleted, because the file `moved` is replacing it.
     fn displace(&mut self, path: &str, moved: FileId) {
         if let Some(&id) = self.by_path.get(path).filter(|&&id| id != moved && *self[id].path == *path) {
             self.set_content(id, None);

@@ -17,7 +17,7 @@ pub(super) struct Fingerprint {
     removed_names: Box<[u32]>,
     scopes: Box<[u32]>,
     lines: usize,
-    /// Whether the origin itself adds a stub. If so, a stub in its port is expected.
+    /// Whether the origin itself adds a stub. If so, a stub in the port commit is expected.
     pub has_stub: bool,
 }
 
@@ -113,8 +113,8 @@ impl Fingerprint {
         self.scopes.contains(&(digest(scope) as u32))
     }
 
-    /// Whether `later`, a change to the same file, removes every line that this one added. If this one only removed
-    /// lines, whether `later` restores them.
+    /// Whether `later`, a change to the same file, removes every line that `self` added. If `self` only removed lines,
+    /// whether `later` restores them.
     pub fn is_erased_by(&self, later: &Self) -> bool {
         let restores = self.added.is_empty() && !self.removed.is_empty() && self.is_restored_by(later);
         restores || (!self.added.is_empty() && shared(&self.added, &later.removed) == self.added.len())
@@ -134,8 +134,8 @@ impl Fingerprint {
         self.lines == other.lines
     }
 
-    /// Whether a `later` change to the same file touches the same function or the lines that this one added. It is
-    /// assumed to if either could not be read.
+    /// Whether `later`, a change to the same file, touches the same function or removes lines that `self` added. Also
+    /// true if either change could not be read.
     pub fn overlaps(&self, later: &Self) -> bool {
         let is_unread = self.scopes.is_empty() || later.scopes.is_empty();
         is_unread || shared(&self.scopes, &later.scopes) > 0 || shared(&self.added, &later.removed) > 0

@@ -18,7 +18,7 @@ impl Fold {
         Some(&self.debts.get(&port)?.get(self.history.index(origin)?)?.entry)
     }
 
-    /// The origins in `among` that come before `origin`, and whose entries touch the same code as its entry.
+    /// The origins in `among` that precede `origin` and whose debts touch the same code as `origin`'s debt.
     pub fn overlapping(&self, port: PortId, origin: Sha, among: impl Iterator<Item = Sha>) -> Vec<Sha> {
         let (Some(debts), Some(origin)) = (self.debts.get(&port), self.history.index(origin)) else {
             return Vec::new();

@@ -35,7 +35,7 @@ pub(crate) struct Fold {
     pub(super) ported_origins: HashMap<CommitIndex, Vec<(PortId, CommitIndex)>>,
     /// Links in both directions between origins and the commits that say they port them, for any port.
     pub(super) port_links: HashMap<CommitIndex, Vec<CommitIndex>>,
-    /// Commits that port an origin which has not landed yet, by a digest of their reference to it.
+    /// Port commits whose origin has not landed yet, keyed by a digest of the reference to the origin.
     pub(super) early_ports: HashMap<u64, Vec<(CommitIndex, PortSet, Reference)>>,
     pub(super) last_landing: Option<(Sha, TreeId)>,
     /// The commits for which the repository lacks a file or a folder.
@@ -83,8 +83,7 @@ impl Fold {
         Debt { entry, parts: Vec::new(), keywords: Vec::new(), class: None }
     }
 
-    /// The entry for `origin`. If there is none, this adds a moot one, so that commits which cite `origin` can be
-    /// listed.
+    /// The entry for `origin`. Inserts a moot entry if there is none, to record the commits that cite `origin`.
     pub(super) fn debt_or_insert(
         &mut self,
         current: &CurrentCommit<'_>,

@@ -30,10 +30,10 @@ const COMMON: &str = "a an and the of on in for to with from by at is are be it 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Title<'a> {
     pub text: &'a str,
-    /// The first "Revert" or "Reland".
+    /// The kind of the first "Revert" or "Reland" prefix.
     pub first_prefix: Option<CitationKind>,
     pub prefixes: usize,
-    /// Whether it has an odd number of "Revert" prefixes, and so takes the change out.
+    /// Whether the title has an odd number of "Revert" prefixes, so that the commit undoes the original change.
     pub undoes: bool,
 }
 
@@ -63,7 +63,7 @@ impl<'a> Title<'a> {
         self.letters().take(TITLE_KEY_CHARS).collect()
     }
 
-    /// Whether both are the same title. A revert may cut the title that it quotes short, or add to it.
+    /// Whether two titles match, ignoring prefixes. A revert may truncate or extend the title that it quotes.
     pub fn is_same_change(&self, other: &Self) -> bool {
         let is_quoted = self.first_prefix.is_some() && self.key().len() >= TITLE_KEY_CHARS;
         let has_words = self.letters().next().is_some();

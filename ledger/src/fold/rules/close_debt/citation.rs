@@ -65,7 +65,7 @@ impl Fold {
         ported
     }
 
-    /// The kind of citation that this one counts as, or `None` to ignore it.
+    /// The kind to treat `citation` as, or `None` to ignore it.
     fn effective_kind(&self, current: &CurrentCommit<'_>, citation: &Citation) -> Option<CitationKind> {
         let is_for_one_port = !(current.named & current.touched).is_empty();
         match (citation.kind, &citation.reference) {
@@ -77,7 +77,7 @@ impl Fold {
         }
     }
 
-    /// Whether a commit that changes several ports cites `origin` on behalf of this one.
+    /// Whether the commit's citation of `origin` applies to `port`. A commit may change several ports.
     fn is_cited_for(&self, current: &CurrentCommit<'_>, port: PortId, origin: CommitIndex) -> bool {
         if current.named.contains(port) || current.touched.len() == 1 {
             return true;
@@ -94,14 +94,14 @@ impl Fold {
         }
     }
 
-    /// Whether the commit looks like a port or a fix of one: it changes few ports, and mostly those that follow
-    /// another.
+    /// Whether the commit looks like a port commit or a fix to one: it changes few ports, mostly ports that follow
+    /// others.
     pub(in crate::fold) fn is_follow_up(&self, current: &CurrentCommit<'_>) -> bool {
         let leaders: PortSet =
             current.touched.iter().filter(|&port| current.settings.layout.ports[port].follows.is_empty()).collect();
         let touched = current.touched.len();
         let is_mostly_leaders = HALF.is_exceeded(leaders.len(), touched);
-        // The first port is not counted, so that a commit to one or two ports qualifies in a small project too.
+        // Subtract one, so that a commit to one or two ports also qualifies in a small project.
         let is_most_ports = HALF.is_exceeded(touched.saturating_sub(1), current.existing_ports.len());
         !is_mostly_leaders && !is_most_ports
     }
@@ -134,8 +134,7 @@ impl Fold {
         }
     }
 
-    /// Whether the commit leaves conflict markers, or puts only stubs where `origin` is owed although the origin has
-    /// none.
+    /// Whether the commit leaves conflict markers, or adds only stubs where `origin` has real code.
     fn is_stubbed(&self, current: &CurrentCommit<'_>, port: PortId, origin: CommitIndex) -> bool {
         let has_conflict =
             |changed| current.edit(changed).is_some_and(|edit| edit.added().any(|line| line.starts_with("<<<<<<< ")));

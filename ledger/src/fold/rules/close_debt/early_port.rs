@@ -1,4 +1,4 @@
-//! Closes a debt whose port landed before its origin, as when a fork ports a commit before it merges upstream.
+//! Closes a debt whose port commit landed before its origin, as when a fork ports a commit before merging upstream.
 
 use crate::entry::Confidence;
 use crate::fold::commit::CurrentCommit;

@@ -1,4 +1,4 @@
-//! Closes a debt when its origin is reverted, and reopens one when its port is reverted.
+//! Closes a debt when its origin is reverted, and reopens a debt when its port commit is reverted.
 
 use portbot_model::LedgerState;
 
@@ -50,7 +50,7 @@ impl Fold {
         let head = self.chains.head(member);
         let undone = self.touched[head as usize] & self.files.live_ports();
         let is_reland = self.chains.is_revert(head);
-        // The message is not enough, since a port of a revert quotes it too. The commit must also touch the same ports.
+        // A revert's port commit quotes the same message, so also require that the same ports are touched.
         let fits = if is_reland {
             undone.is_empty() || !(undone & current.touched).is_empty()
         } else {
@@ -83,7 +83,7 @@ impl Fold {
         Some(head)
     }
 
-    /// Reopens or closes an entry after its port `by` was reverted or relanded.
+    /// Reopens or closes an entry after its port commit `by` was reverted or relanded.
     fn recheck_port(&mut self, current: &CurrentCommit<'_>, port: PortId, origin: CommitIndex, by: CommitIndex) {
         let short = current.sha.short();
         if !self.chains.is_reverted(by) {

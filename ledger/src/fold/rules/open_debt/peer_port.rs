@@ -31,8 +31,8 @@ impl Fold {
             if ports[port].follows.is_empty() || self.debts[&port].since.is_none_or(|since| origin <= since) {
                 continue;
             }
-            // It is evidence only if the origin changed no backend, or only backends unrelated to a peer that follows
-            // the same leader. Otherwise the peer is just following a backend that this port does not follow.
+            // The peer's commit is evidence only if the origin changed no backend, or if both ports follow a common
+            // port and the origin changed neither the peer nor a port that the peer follows.
             let shares_leader = !(ports[port].follows & ports[peer].follows).is_empty();
             let is_evidence = touched.is_empty()
                 || (shares_leader && (touched & (ports[peer].follows | PortSet::of(peer))).is_empty());

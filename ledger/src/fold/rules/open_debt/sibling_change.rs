@@ -240,8 +240,8 @@ fn reason_owed(owed: &OwedChange, more_files: usize) -> String {
     }
 }
 
-/// For a commit that touches neither the port nor those it follows: its changes to a file that it changed in most
-/// backends.
+/// The changes to files that the commit changed in most backends. Empty if it touches `port` or a port that `port`
+/// follows.
 fn widespread_changes<'c>(current: &'c CurrentCommit<'_>, port: PortId) -> impl Iterator<Item = &'c ChangedFile> {
     let own_and_followed = current.settings.layout.ports[port].follows | PortSet::of(port);
     current.changes.iter().filter(move |changed| {
@@ -250,8 +250,8 @@ fn widespread_changes<'c>(current: &'c CurrentCommit<'_>, port: PortId) -> impl 
     })
 }
 
-/// What the port still needs when the commit also changed its files (`made`): it may have got only a stub, only
-/// comments, or only part of the change.
+/// What is still owed when the commit also changed the port's files (`made`), but only with a stub, with comments or in
+/// part.
 fn remaining_need(current: &CurrentCommit<'_>, sibling: &ChangedFile, made: &[&ChangedFile]) -> Option<Need> {
     if made.iter().any(|changed| current.stubs_added(changed) > 0) && current.stubs_added(sibling) == 0 {
         return Some(Need::ReplaceStub);
@@ -278,8 +278,8 @@ fn skips_a_function(current: &CurrentCommit<'_>, sibling: &ChangedFile, made: &[
     }))
 }
 
-/// Whether the port needs a counterpart of a sibling's new file. It does not if the commit gave it a new file with the
-/// same extension.
+/// Whether the port needs a counterpart of a sibling's new file. False if the commit also added a file with that
+/// extension to the port.
 fn needs_new_file(current: &CurrentCommit<'_>, port: PortId, changed: &ChangedFile) -> bool {
     let ending = |changed: &ChangedFile| changed.file.path.rsplit_once('.').map(|(_, ending)| ending.to_owned());
     !current.changes_of(port).any(|own| own.change.is_addition() && ending(own) == ending(changed))
