@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use portbot_model::api::*;
 use portbot_model::{Outcome, Purpose, Sha, Status};
 use portbot_store::*;
-use portbot_testkit::{Engine, on_both_engines, postgres_database};
+use portbot_testkit::{Engine, on_both_engines, postgres_database, result};
 use sqlx::Connection;
 use tempfile::TempDir;
 
@@ -78,21 +78,6 @@ fn job(target: &str, landing: u32, priority: Priority) -> NewJob {
         purpose: Purpose::History,
         priority,
         options: JobOptions::default(),
-    }
-}
-
-/// `id` is `suite/name`.
-fn result(id: &str, outcome: Outcome) -> TestResult {
-    let (suite, name) = id.split_once('/').unwrap();
-    TestResult {
-        suite: suite.into(),
-        name: name.into(),
-        variant: String::new(),
-        outcome,
-        detail: String::new(),
-        listed: false,
-        duration_ms: None,
-        log: None,
     }
 }
 

@@ -4,8 +4,10 @@
 mod database;
 mod poll;
 mod repository;
+mod results;
 
 #[cfg(feature = "database")]
 pub use database::{Engine, postgres_database};
 pub use poll::{eventually, eventually_blocking, within};
 pub use repository::{Repository, stall_blame};
+pub use results::result;

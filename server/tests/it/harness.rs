@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use portbot_client::Client;
+use portbot_model::Status;
 use portbot_model::api::*;
 use portbot_model::config::{Config, Interval};
-use portbot_model::{Outcome, Status};
 use portbot_server::{DataFolder, Server, Settings};
 use portbot_store::MAX_ATTEMPTS;
-pub use portbot_testkit::{Engine, on_both_engines};
+pub use portbot_testkit::{Engine, on_both_engines, result};
 use portbot_testkit::{Repository, postgres_database};
 use sqlx::{Connection, SqliteConnection};
 use tempfile::TempDir;
@@ -182,21 +182,6 @@ pub fn lease_request(worker: &str, targets: &[&str]) -> LeaseRequest {
         key: REQUESTS.fetch_add(1, Ordering::Relaxed).to_string(),
         offers: offers.collect(),
         wait_ms: 0,
-    }
-}
-
-/// `id` is `suite/name`.
-pub fn result(id: &str, outcome: Outcome) -> TestResult {
-    let (suite, name) = id.split_once('/').unwrap();
-    TestResult {
-        suite: suite.into(),
-        name: name.into(),
-        variant: String::new(),
-        outcome,
-        detail: String::new(),
-        listed: false,
-        duration_ms: None,
-        log: None,
     }
 }
 
