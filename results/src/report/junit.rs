@@ -1,13 +1,11 @@
 //! JUnit XML in its many dialects, jtreg's among them.
-//!
-//! Tools compute the `tests` and `failures` attributes differently, so these are only compared with zero.
 
 use portbot_model::Outcome;
 use portbot_model::config::ReportFormat;
-use portbot_model::text::count;
 
 use super::builder::{ReportBuilder, clean_name, milliseconds};
 use super::jtreg;
+use super::junit_counts::Counts;
 use super::limits::{MAX_DEPTH, MAX_LINE_BYTES};
 use super::output::{Case, Report};
 use super::reader::Reader;
@@ -38,51 +36,18 @@ struct Element {
     tag: String,
     /// Empty unless it is a suite.
     suite: String,
-    declared: DeclaredCounts,
-    has_case: bool,
-    has_failure: bool,
-}
-
-/// The counts in a suite's attributes.
-#[derive(Default)]
-struct DeclaredCounts {
-    /// Failures plus errors. `None` if there is no `failures` attribute and no error.
-    failures: Option<u64>,
-    tests_run: u64,
-}
-
-impl DeclaredCounts {
-    fn of(suite: &Tag) -> Self {
-        let count = |key| suite.get(key).trim().parse::<u32>().ok().map(u64::from);
-        let errors = count("errors").filter(|errors| *errors > 0);
-        let not_run: u64 = ["skipped", "skip", "skips", "disabled", "ignored"].into_iter().filter_map(count).sum();
-        Self {
-            failures: [count("failures"), errors].into_iter().flatten().reduce(|all, more| all + more),
-            tests_run: count("tests").unwrap_or(0).saturating_sub(not_run),
-        }
-    }
-}
-
-impl Element {
-    fn count_mismatch(&self) -> Option<String> {
-        let counted = match self.declared {
-            DeclaredCounts { failures: Some(failures @ 1..), .. } if !self.has_failure => count(failures, "failure"),
-            DeclaredCounts { tests_run: tests @ 1.., .. } if !self.has_case && !self.has_failure => {
-                count(tests, "test")
-            }
-            _ => return None,
-        };
-        let suite = if self.suite.is_empty() { format!("<{}>", self.tag) } else { self.suite.clone() };
-        Some(format!("`{suite}` counts {counted}, but names none"))
-    }
+    counts: Counts,
 }
 
 struct OpenCase {
     case: Case,
     depth: usize,
     failed: bool,
-    /// Whether a failure may be an expected one: its suite counts no failures, and it has no `error`.
-    may_fail: bool,
+    /// How many of its children tell of a failure, those of reruns among them.
+    failures: u64,
+    has_error: bool,
+    /// The failures that its suite counts, if it says.
+    suite_failures: Option<u64>,
     retried: bool,
     /// The `type` of its `skipped`.
     skipped: Option<String>,
@@ -94,9 +59,10 @@ impl OpenCase {
     fn close(self, end: u64) -> Case {
         let outcome = match (self.skipped.as_deref(), self.failed) {
             (_, true) if matches!(self.case.outcome, Outcome::Crash | Outcome::Timeout) => self.case.outcome,
-            (Some("todo"), true) | (Some("pytest.xfail"), false) => Outcome::XFail,
+            (Some("todo"), true) if self.suite_failures.unwrap_or(0) == 0 => Outcome::XFail,
+            (Some("pytest.xfail"), false) => Outcome::XFail,
             (Some("todo"), false) => Outcome::XPass,
-            (Some(_), true) if self.may_fail => Outcome::XFail,
+            (Some(_), true) if self.suite_failures == Some(0) && !self.has_error => Outcome::XFail,
             (_, true) => Outcome::Fail,
             (Some(_), false) => Outcome::Skip,
             (None, false) if self.retried => Outcome::Flaky,
@@ -157,8 +123,11 @@ impl Document {
     fn open(&mut self, tag: &Tag) {
         self.builder.recognise(self.from);
         let mut suite = String::new();
-        let declared =
-            if tag.name.starts_with("testsuite") { DeclaredCounts::of(tag) } else { DeclaredCounts::default() };
+        let counts = match self.open.last_mut() {
+            _ if !tag.name.starts_with("testsuite") => Counts::default(),
+            Some(parent) => parent.counts.open_child(tag),
+            None => Counts::of(tag),
+        };
         match (tag.name, &mut self.case) {
             ("testsuite", _) => {
                 suite = clean_name(&tag.get("name"));
@@ -173,16 +142,18 @@ impl Document {
                 }
                 self.case = Some(self.begin_case(tag));
             }
+            ("rerunFailure" | "rerunError", Some(case)) => case.failures += 1,
             (child @ ("failure" | "error" | "skipped" | "flakyFailure" | "flakyError"), Some(case)) => {
                 match child {
                     "skipped" => case.skipped = Some(tag.get("type")),
                     "failure" | "error" => {
                         case.failed = true;
-                        case.may_fail = case.may_fail && child == "failure";
+                        case.has_error |= child == "error";
                         case.case.outcome = crash_or_timeout(tag).unwrap_or(case.case.outcome);
                     }
                     _ => case.retried = true,
                 }
+                case.failures += u64::from(child != "skipped");
                 case.case.add_detail(&tag.get("message"));
                 case.text = Some(String::new());
             }
@@ -191,21 +162,17 @@ impl Document {
                 self.builder.push_failed_group(
                     Case::new(name, Outcome::Fail, tag.span.clone()).with_detail(&tag.get("message")),
                 );
-                self.open.iter_mut().for_each(|element| element.has_failure = true);
+                self.open.iter_mut().for_each(|element| element.counts.add(Outcome::Fail, 1));
             }
             _ => {}
         }
-        self.open.push(Element { tag: clean_name(tag.name), suite, declared, has_case: false, has_failure: false });
+        self.open.push(Element { tag: clean_name(tag.name), suite, counts });
     }
 
     fn finish_case(&mut self, open: OpenCase, end: u64) {
-        // Some tools count a failure even if the test passed on a retry, or is marked `todo`.
-        let may_be_counted = open.retried || (open.skipped.is_some() && open.failed && !open.may_fail);
+        let failures = open.failures;
         let case = open.close(end);
-        for element in &mut self.open {
-            element.has_case = true;
-            element.has_failure |= may_be_counted || case.outcome.is_failure();
-        }
+        self.open.iter_mut().for_each(|element| element.counts.add(case.outcome, failures));
         self.builder.push(case);
     }
 
@@ -224,8 +191,17 @@ impl Document {
         };
         let duration_ms = tag.get("time").trim().parse::<f64>().ok().and_then(|seconds| milliseconds(seconds * 1000.0));
         let case = Case { duration_ms, ..case };
-        let may_fail = self.open.last().is_some_and(|suite| suite.declared.failures == Some(0));
-        OpenCase { case, depth: self.open.len(), failed: false, may_fail, retried: false, skipped: None, text: None }
+        OpenCase {
+            case,
+            depth: self.open.len(),
+            failed: false,
+            failures: 0,
+            has_error: false,
+            suite_failures: self.open.last().and_then(|suite| suite.counts.declared_failures),
+            retried: false,
+            skipped: None,
+            text: None,
+        }
     }
 
     /// `suite/class.name`, without the parts that repeat another.
@@ -237,8 +213,11 @@ impl Document {
     }
 
     fn close(&mut self, tag: &Tag) {
-        if let Some(mismatch) = self.open.pop().and_then(|element| element.count_mismatch()) {
-            self.builder.mark_incomplete(mismatch);
+        if let Some(Element { tag, suite, counts }) = self.open.pop()
+            && let Some(shortfall) = counts.shortfall()
+        {
+            let suite = if suite.is_empty() { format!("<{tag}>") } else { suite };
+            self.builder.mark_incomplete(format!("`{suite}` {shortfall}"));
         }
         if let Some(case) = self.case.take_if(|case| case.depth == self.open.len()) {
             self.finish_case(case, tag.span.end);

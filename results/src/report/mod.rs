@@ -4,6 +4,7 @@ mod builder;
 mod dejagnu;
 mod jtreg;
 mod junit;
+mod junit_counts;
 mod limits;
 mod output;
 mod parser;

@@ -128,13 +128,20 @@ impl Point {
     fn read_directive(&mut self, text: &str) -> bool {
         let (word, reason) = text.split_once([' ', '\t']).unwrap_or((text, ""));
         let begins = |with: &str| word.get(..with.len()).is_some_and(|start| start.eq_ignore_ascii_case(with));
+        // As in `SKIP:` or `TODO(bug)`, but not `skipping` or `todo_list`.
+        let is = |name: &str| {
+            begins(name) && {
+                let rest = &word[name.len()..];
+                rest.starts_with([':', '(']) || !rest.contains(char::is_alphanumeric)
+            }
+        };
         if let Some(time) = word.strip_prefix("time=") {
             let (number, scale) = time.strip_suffix("ms").map_or((time.trim_end_matches('s'), 1000.0), |ms| (ms, 1.0));
             self.duration_ms = number.parse::<f64>().ok().and_then(|number| milliseconds(number * scale));
             return true;
-        } else if begins("skip") {
+        } else if is("skip") || (begins("skip") && self.outcome == Outcome::Pass) {
             self.outcome = Outcome::Skip;
-        } else if begins("todo") && !word[4..].starts_with(char::is_alphanumeric) {
+        } else if is("todo") {
             self.outcome = if self.outcome == Outcome::Pass { Outcome::XPass } else { Outcome::XFail };
         } else {
             return false;

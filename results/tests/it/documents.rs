@@ -134,6 +134,10 @@ fn a_suite_that_counts_what_it_does_not_name_is_incomplete() {
         ("<testsuite name='s' failures='2' errors='1'/>", "`s` counts 3 failures"),
         ("<testsuite name='s' errors='1'><testcase name='b'/></testsuite>", "`s` counts 1 failure"),
         ("<testsuite name='s' tests='40' failures='0'/>", "`s` counts 40 tests"),
+        ("<testsuite tests='100' failures='0'><testcase name='b'/></testsuite>", "100 tests, but names 1"),
+        ("<testsuite failures='3'><testcase name='b'><failure/></testcase></testsuite>", "3 failures, but names 1"),
+        ("<testsuite tests='2' skipped='1'><testcase name='b'><skipped/></testcase></testsuite>", "2 tests"),
+        ("<testsuite name='pytest' errors='2'><testcase name='b'><error/></testcase></testsuite>", "2 failures"),
     ] {
         assert_incomplete(&beside(suite), words);
     }
@@ -141,7 +145,14 @@ fn a_suite_that_counts_what_it_does_not_name_is_incomplete() {
     for suite in [
         "<testsuite tests='2' skipped='2'/>",
         "<testsuite tests='1' errors='1'><error/></testsuite>",
-        "<testsuite tests='3' failures='2'><testcase name='b'><flakyFailure/></testcase></testsuite>",
+        "<testsuite tests='3' failures='2'><testcase name='b'><flakyFailure/><flakyError/></testcase></testsuite>",
+        "<testsuite tests='2' failures='2'><testcase name='b'><failure/><rerunFailure/></testcase></testsuite>",
+        "<testsuite tests='2' failures='1' errors='1'><testcase name='b'><failure/><error/></testcase></testsuite>",
+        "<testsuite tests='3' disabled='2'><testcase name='b'/></testsuite>",
+        "<testsuite name='pytest' tests='9'><testcase name='b'/></testsuite>",
+        "<testsuite hostname='tbd' tests='9'><testcase name='b'/></testsuite>",
+        "<testsuite doctest_version='2.4.11' tests='9'><testcase name='b'/></testsuite>",
+        "<testsuite tests='9' skipped='1'><testsuite tests='2'><testcase name='b'/></testsuite></testsuite>",
     ] {
         assert_eq!(beside(suite).incomplete, None, "{suite}");
     }
@@ -154,6 +165,8 @@ fn a_skip_excuses_a_failure_only_where_the_suite_counts_none() {
         ("failures='1' errors='0'", "<failure/>", Outcome::Fail),
         ("failures='0' errors='1'", "<failure/>", Outcome::Fail),
         ("", "<failure/>", Outcome::Fail),
+        ("failures='1'", "<skipped type='todo'/><failure/>", Outcome::Fail),
+        ("", "<skipped type='todo'/><failure/>", Outcome::XFail),
         ("failures='0'", "<error/>", Outcome::Fail),
         ("failures='0'", "<failure message='SEGFAULT'/>", Outcome::Crash),
         ("failures='0'", "<failure type='test timeout'/>", Outcome::Timeout),

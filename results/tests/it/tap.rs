@@ -8,7 +8,7 @@ use crate::{assert_incomplete, detect, outcomes, spanned};
 #[test]
 fn directives_ignore_case_and_escaped_hashes_start_none() {
     let report = detect(
-        "1..7\nok 1 - a\nnot ok 2 b # todo later\nok 3 c # TODO\nnot ok 4 d # Skipped: no fpu\n\
+        "1..7\nok 1 - a\nnot ok 2 b # todo later\nok 3 c # TODO\nnot ok 4 d # Skip: no fpu\n\
          ok 5 e \\# SKIP\nnot ok\nok 7 issue #12 # time=1.5s\n",
     );
     assert_eq!(
@@ -108,4 +108,19 @@ fn a_comment_is_no_part_of_a_name() {
     );
     assert_eq!(outcomes(&report), ["a fail", "b pass", "c xfail", "d timeout", "5 pass", "C# and # stay pass"]);
     assert_eq!((&*report.cases[0].detail, &*report.cases[1].detail), ("exit=1", ""));
+}
+
+#[test]
+fn only_a_whole_word_excuses_a_failure() {
+    for (point, outcome) in [
+        ("not ok 1 a # skipping the header failed", "a fail"),
+        ("not ok 1 - a # skip_whitespace", "a fail"),
+        ("not ok 1 a # skip-list", "a fail"),
+        ("not ok 1 a # todo_list", "a fail"),
+        ("not ok 1 a # SKIP", "a skip"),
+        ("not ok 1 a # TODO(12) later", "a xfail"),
+        ("ok 1 a # Skipped: no fpu", "a skip"),
+    ] {
+        assert_eq!(outcomes(&detect(format!("1..1\n{point}\n"))), [outcome], "{point}");
+    }
 }
