@@ -17,7 +17,7 @@ struct Rules {
 #[derive(Deserialize)]
 struct CrateRules {
     uses: Vec<String>,
-    layers: Option<Vec<Vec<String>>>,
+    layers: Vec<Vec<String>>,
     #[serde(default)]
     independent: Vec<String>,
 }
@@ -77,14 +77,13 @@ fn check_workspace(workspace: &Path, rules: &str) -> Vec<String> {
             faults.insert(format!("{name} has no entry"));
             continue;
         };
-        let Some(layers) = &own.layers else { continue };
         let mut source = Crate::read(&workspace.join(name).join("src"));
         for module in source.modules.values_mut() {
             module.file = module.file.strip_prefix(workspace).unwrap().to_owned();
         }
         faults.extend(check_dependencies(name, &manifest(&workspace.join(name)), &rules));
         faults.extend(check_confined(&source, &rules));
-        faults.extend(check_layers(name, &source, layers));
+        faults.extend(check_layers(name, &source, &own.layers));
         faults.extend(check_independent(&source, &own.independent));
         faults.extend(check_circles(&source));
     }
