@@ -119,6 +119,11 @@ impl Ledger {
         &self.settings.layout
     }
 
+    /// Whether upstream numbers its commits itself. If not, a position is a landing's depth.
+    pub fn has_positions(&self) -> bool {
+        self.upstream.history.has_positions
+    }
+
     /// Upstream's commits in fold order: by landing, and parents first within each.
     pub fn commits(&self) -> &[Commit] {
         &self.upstream.history.commits

@@ -16,7 +16,7 @@ const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 async function fetchPage(address) {
   try {
     const response = await fetch(address);
-    // What was still to come has failed, and the page at this address now says why.
+    // What was still loading has failed, and the page at this address now says why.
     if ([404, 409].includes(response.status) && one(".notice[data-waiting]")) location.reload();
     if (!response.ok || response.redirected) return null;
     return new DOMParser().parseFromString(await response.text(), "text/html");

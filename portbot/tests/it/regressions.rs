@@ -47,7 +47,7 @@ fn a_makefile_that_lacks_a_header_dependency_does_not_move_the_blame() {
     assert_eq!(user.json(&["task", "list", "--state", "all"]).len(), 1);
 
     let task = found.task.unwrap().to_string();
-    assert!(user.run(&["regressions", &task]).contains("It began with r2."));
+    assert!(user.run(&["regressions", &task]).contains(&format!("It began with {}.", culprit.short())));
     printed(&user.command(&["retry", "r2", "--wait"]).output().unwrap(), 1);
     user.run(&["retry", "r1", "--test", "unit/sum", "--wait"]);
     assert_eq!(user.json(&["bisect", &task]).len(), 2);

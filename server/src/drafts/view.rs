@@ -31,9 +31,9 @@ impl Drafts {
         )
         .await;
         let parts = [
-            ("the origin", origin.is_some()),
+            ("the change to port", origin.is_some()),
             ("the draft", !matches!(draft, Some(Ok(None)))),
-            ("the ports that have landed", ports.iter().all(Option::is_some)),
+            ("the port commits", ports.iter().all(Option::is_some)),
         ];
         bench.origin = origin.as_deref().cloned().unwrap_or_default();
         let mut draft_failure = None;

@@ -45,7 +45,16 @@ pub fn to_info(commit: &Commit) -> CommitInfo {
     }
 }
 
+/// What to call a commit. Where a project has no positions of its own, git would not know `r12`, so it is the hash.
+pub fn label(commit: &CommitInfo, has_positions: bool) -> String {
+    if has_positions { commit.label() } else { commit.hash.short() }
+}
+
 impl History {
+    pub fn label(&self, commit: &CommitInfo) -> String {
+        label(commit, self.ledger.has_positions())
+    }
+
     /// The newest commit of the branch that a port lives on. `None` means upstream.
     pub fn tip(&self, port: Option<&str>) -> &Commit {
         self.ledger.branch(port).last().expect("a branch has a commit")

@@ -11,7 +11,7 @@ mod repository;
 mod revisions;
 
 pub use blame::{Blame, Blames};
-pub use commits::{History, to_info, to_stored};
+pub use commits::{History, label, to_info, to_stored};
 pub use diffs::{Diffs, split_diff};
 pub use mirror::{Mirror, Revision};
 pub use origins::Origins;

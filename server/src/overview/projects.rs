@@ -85,7 +85,7 @@ impl Overview {
         let lost = lost.map(|(infra_failure, due)| {
             let wait = (due - self.clock.now()).max(0) as u64;
             let minutes = count(wait.div_ceil(60_000).max(1), "minute");
-            format!("{} has no result, and is built again within {minutes}: {infra_failure}", tip.label())
+            format!("The tip has no result, and will be built again within {minutes}: {infra_failure}")
         });
         let stale = match (serving, offers.iter().find_map(|offer| offer.problem.as_ref()), lag) {
             (0, Some(problem), _) if needs_worker => Some(format!("No worker can serve it: {problem}")),

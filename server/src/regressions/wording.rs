@@ -6,6 +6,7 @@ use portbot_model::text::{count, truncate};
 use portbot_results::regress::{End, Ending, SearchState};
 
 use super::culprit::Analysis;
+use crate::history::to_info;
 
 const MAX_TITLE_CHARS: usize = 200;
 
@@ -20,7 +21,7 @@ pub fn title(regression: &Regression) -> String {
         _ => ("fails", "fail"),
     };
     let mut title = match (regression.kind, regression.test_count, cause.tests.first()) {
-        (RegressionKind::Environment, ..) => format!("{target} fails since its environment changed"),
+        (RegressionKind::Environment, ..) => format!("{target} fails after a change to its environment"),
         (RegressionKind::Build, ..) => format!("{target} does not build"),
         (RegressionKind::Incomplete, ..) => format!("A report is incomplete on {target}{only}"),
         (_, 1, Some(test)) if new.is_empty() => format!("{} {one} on {target}{only}", test.test),
@@ -39,21 +40,23 @@ pub fn title(regression: &Regression) -> String {
 pub fn reason(case: &Analysis<'_>, regression: &Regression) -> String {
     let end = match case.group.end() {
         Some(end) => Some(ending(case, end)),
-        None => {
-            case.group.may_have_ended().then(|| "A later commit does not fail; that is being confirmed.".to_owned())
-        }
+        None => case
+            .group
+            .may_have_ended()
+            .then(|| "A later commit passes, and is being run again on a clean build.".to_owned()),
     };
     [Some(beginning(case, regression)), debt(case), end].into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 fn beginning(case: &Analysis<'_>, regression: &Regression) -> String {
-    let first_bad = regression.first_bad.label();
+    let history = &case.snapshot.history;
+    let first_bad = history.label(&regression.first_bad);
     if let Some(change) = &regression.environment {
         let passed = &change.passed_with;
         let fails = &change.fails_with;
         return match passed == fails {
             true => format!(
-                "No commit is to blame: one that passed now fails. The toolchain still reads {fails}, \
+                "No commit is to blame: one that passed before now fails. The toolchain is the same ({fails}), \
                  so something else on the workers has changed."
             ),
             false => format!("No commit is to blame: one that passed with {passed} fails with {fails}."),
@@ -61,33 +64,34 @@ fn beginning(case: &Analysis<'_>, regression: &Regression) -> String {
     }
     if let Some(culprit) = case.culprit {
         let merged = if culprit.is_landing { case.brought(culprit.landing).len().saturating_sub(1) } else { 0 };
+        let label = history.label(&to_info(culprit));
         let named = match merged {
-            0 => culprit.label(),
-            _ => format!("the merge {}, which brought {}", culprit.label(), count(merged, "commit")),
+            0 => label,
+            _ => format!("the merge {label}, which brought {}", count(merged, "commit")),
         };
         return match case.blamed_by {
-            Some(person) => format!("{person} blamed {named}."),
+            Some(person) => format!("{person} named {named} as the culprit."),
             None if regression.confirmed => format!("It began with {named}."),
-            None => format!("It began with {named}, by results that no worker can confirm."),
+            None => format!("It began with {named}, going by uploaded results."),
         };
     }
     if !case.is_reportable() {
-        return format!("It failed at {first_bad}, and is unconfirmed until it fails again on a clean build.");
+        return format!("It failed at {first_bad}, and is being run again on a clean build to rule out a flake.");
     }
     if case.onset.state == SearchState::Unconfirmed {
         return format!(
-            "It fails at {first_bad}, but where it began is unconfirmed: the clean builds that would tell have \
-             given no result. `portbot job list` shows why."
+            "It fails at {first_bad}, but the culprit is unconfirmed, because the clean builds that check it could \
+             not be run. `portbot job list` shows why."
         );
     }
     let is_settled = case.onset.state == SearchState::Finished;
-    let Some(last_good) = regression.last_good.as_ref().map(|commit| commit.label()) else {
+    let Some(last_good) = regression.last_good.as_ref().map(|commit| history.label(commit)) else {
         let outlook =
             if is_settled { "no earlier commit has been seen to pass" } else { "looking for an earlier pass" };
         return format!("It fails at {first_bad}; {outlook}.");
     };
     match (regression.suspect_count, is_settled) {
-        (1, _) => format!("It seems to begin with {first_bad}; that is being confirmed."),
+        (1, _) => format!("The likely culprit is {first_bad}. Clean builds of it and of its parent are checking that."),
         (suspects, true) => format!(
             "It began in one of the {suspects} commits after {last_good}, up to {first_bad}; no result tells them apart."
         ),
@@ -97,13 +101,15 @@ fn beginning(case: &Analysis<'_>, regression: &Regression) -> String {
 
 fn debt(case: &Analysis<'_>) -> Option<String> {
     let task = case.debt.as_ref()?;
-    let origin = case.snapshot.history.info(task.commit?)?.label();
-    let state = if task.state().is_open() { "is still owed" } else { "was owed then" };
-    Some(format!("The {} port of {origin} {state} (task {}).", task.key.scope, task.id))
+    let history = &case.snapshot.history;
+    let origin = history.label(&history.info(task.commit?)?);
+    let state = if task.state().is_open() { "has not yet" } else { "had not yet" };
+    Some(format!("{} {state} ported {origin} (task {}).", task.key.scope, task.id))
 }
 
 fn ending(case: &Analysis<'_>, end: End) -> String {
-    let label = |landing| case.landing(landing).map(|commit| commit.label()).unwrap_or_default();
+    let history = &case.snapshot.history;
+    let label = |landing| case.landing(landing).map(|commit| history.label(&to_info(commit))).unwrap_or_default();
     let by = match (end.edge.exact(), end.edge.after) {
         (None, Some(after)) if after + 1 < end.edge.by => {
             format!("a commit after {}, up to {}", label(after), label(end.edge.by))
@@ -113,7 +119,7 @@ fn ending(case: &Analysis<'_>, end: End) -> String {
     match end.how {
         _ if end.by_environment => "It went away with a change of toolchain, configuration or worker.".to_owned(),
         Ending::Fixed => format!("Fixed by {by}."),
-        Ending::Skipped => format!("Not fixed, but disabled by {by}."),
-        Ending::Removed => format!("Not fixed, but removed by {by}."),
+        Ending::Skipped => format!("Not fixed: the test was disabled by {by}."),
+        Ending::Removed => format!("Not fixed: the test was removed by {by}."),
     }
 }

@@ -262,7 +262,7 @@ async fn blame_on_a_merge_names_what_it_brought() {
     let found = farm.run_all_jobs(|at, _| sum(at >= 4)).await.remove(0);
     assert_eq!(found.culprit.unwrap().hash, merge);
     assert_eq!(found.brought.iter().map(|commit| commit.hash).collect::<Vec<_>>(), [side[1], side[0]]);
-    assert_eq!(found.reason, "It began with the merge r4, which brought 2 commits.");
+    assert_eq!(found.reason, format!("It began with the merge {}, which brought 2 commits.", merge.short()));
 }
 
 #[tokio::test]
@@ -377,7 +377,8 @@ async fn people_can_retry_and_look_before_the_start() {
     let mut farm = farm(Engine::Sqlite, 8, &["[targets.x87]\n", SUITE]).await;
     let truth = |at, _: &Lease| sum(at >= 5);
     let found = farm.run_all_jobs(truth).await.remove(0);
-    assert_eq!(found.reason, "It fails at r8; no earlier commit has been seen to pass.");
+    let tip = farm.harness.upstream().head().short();
+    assert_eq!(found.reason, format!("It fails at {tip}; no earlier commit has been seen to pass."));
     let client = farm.harness.client.clone();
     let task = found.task.unwrap().to_string();
     assert!(refusal(client.bisect(PROJECT, &task, &Bisect::default()).await).1.contains("`from`"));

@@ -28,7 +28,7 @@ async fn a_tip_that_ended_as_infra_says_why_and_is_built_again_later() {
     harness.fail_every_attempt("x87", "prepare: the download failed").await;
     let TargetSummary { stale, queued, .. } = x87(&harness).await;
     let stale = stale.unwrap();
-    assert!(stale.starts_with("r1 has no result") && stale.ends_with("the download failed"), "{stale}");
+    assert!(stale.starts_with("The tip has no result") && stale.ends_with("the download failed"), "{stale}");
     assert_eq!(queued, 0);
 
     harness.advance(30 * SECOND).await;

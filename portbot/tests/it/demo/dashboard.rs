@@ -23,7 +23,7 @@ fn a_porter_claims_a_draft_reads_a_regression_and_waives_a_debt() {
 
     browser.press("gr");
     browser.click("#regressions .lead", "jit/frame-dump");
-    browser.see("#regression", "It fails only here");
+    browser.see("#regression", "and on no other target");
     browser.click("#regression a", "Compare output");
     browser.see(".heading", "They differ in");
     browser.click("th a", "Log");

@@ -37,7 +37,7 @@ impl HasBadge for Status {
             Self::Fail => Badge::new("bad", "cross", "fail"),
             Self::Incomplete => Badge::new("warn", "alert", "incomplete"),
             Self::BuildError => Badge::new("bad", "stop", "build error"),
-            Self::Infra => Badge::new("odd", "bolt", "infra"),
+            Self::Infra => Badge::new("odd", "bolt", "infra failure"),
         }
     }
 }
@@ -66,7 +66,7 @@ impl HasBadge for TaskState {
             Self::InReview => Badge::new("odd", "eye", "in review"),
             Self::Done => Badge::new("good", "check", "done"),
             Self::Waived => Badge::new("quiet", "stop", "waived"),
-            Self::Moot => Badge::new("quiet", "dash", "moot"),
+            Self::Moot => Badge::new("quiet", "dash", "not needed"),
         }
     }
 }
@@ -102,14 +102,14 @@ impl HasBadge for Cell {
 
 impl HasBadge for RegressionState {
     fn badge(&self) -> Badge {
-        let (tone, icon) = match self {
-            Self::Confirming | Self::Bisecting => ("busy", "spin"),
-            Self::Broken => ("bad", "cross"),
-            Self::Fixed => ("good", "check"),
-            Self::Skipped => ("warn", "dash"),
-            Self::Removed => ("quiet", "dash"),
-        };
-        Badge::new(tone, icon, self)
+        match self {
+            Self::Confirming => Badge::new("busy", "spin", "running again"),
+            Self::Bisecting => Badge::new("busy", "spin", "bisecting"),
+            Self::Broken => Badge::new("bad", "cross", "broken"),
+            Self::Fixed => Badge::new("good", "check", "fixed"),
+            Self::Skipped => Badge::new("warn", "dash", "test disabled"),
+            Self::Removed => Badge::new("quiet", "dash", "test removed"),
+        }
     }
 }
 
@@ -117,10 +117,10 @@ impl HasBadge for DraftState {
     fn badge(&self) -> Badge {
         match self {
             Self::Ready => Badge::new("good", "check", "draft ready"),
-            Self::Trying => Badge::new("busy", "spin", "trying draft"),
-            Self::Untested => Badge::new("busy", "ring", "draft untested"),
-            Self::Failing => Badge::new("bad", "cross", "draft fails"),
-            Self::Unfinished => Badge::new("quiet", "half", "partial draft"),
+            Self::Trying => Badge::new("busy", "spin", "draft being tested"),
+            Self::Untested => Badge::new("busy", "ring", "draft not tested"),
+            Self::Failing => Badge::new("bad", "cross", "draft fails its try"),
+            Self::Unfinished => Badge::new("quiet", "half", "draft needs a person"),
             Self::Empty => Badge::new("quiet", "dash", "nothing to draft"),
         }
     }
@@ -128,15 +128,16 @@ impl HasBadge for DraftState {
 
 impl HasBadge for Try {
     fn badge(&self) -> Badge {
-        self.verdict.map_or_else(|| JobState::Running.badge().saying("under way"), |verdict| verdict.badge())
+        self.verdict.map_or_else(|| JobState::Running.badge().saying("running"), |verdict| verdict.badge())
     }
 }
 
 impl HasBadge for TryTarget {
     fn badge(&self) -> Badge {
         match (self.verdict, self.state) {
+            (Some(Status::Pass), _) if !self.old_failures.is_empty() => Status::Pass.badge().saying("no new failure"),
             (Some(verdict), _) => verdict.badge(),
-            (None, JobState::Done) => JobState::Queued.badge().saying("awaits its base"),
+            (None, JobState::Done) => JobState::Queued.badge().saying("waiting for the run without the patch"),
             (None, state) => state.badge(),
         }
     }

@@ -2,20 +2,29 @@
 
 use portbot_model::api::{CommitInfo, DisabledRule};
 
-use crate::projects::Project;
+use crate::history::label;
+use crate::http::services::ProjectServices;
 
 #[derive(Clone)]
 pub struct Links {
     pub name: String,
+    has_positions: bool,
 }
 
 impl Links {
-    pub fn new(project: &Project) -> Self {
-        Self::named(project.name())
+    pub fn new(project: &ProjectServices) -> Self {
+        let has_positions = project.repository.history().is_some_and(|history| history.ledger.has_positions());
+        Self { has_positions, ..Self::named(project.name()) }
     }
 
+    /// For a page that names no commit.
     pub fn named(name: &str) -> Self {
-        Self { name: name.to_owned() }
+        Self { name: name.to_owned(), has_positions: false }
+    }
+
+    /// The text of a link to a commit.
+    pub fn label(&self, commit: &CommitInfo) -> String {
+        label(commit, self.has_positions)
     }
 
     pub fn home(&self) -> String {

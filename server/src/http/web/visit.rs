@@ -107,8 +107,8 @@ impl Visit {
             title,
             section,
             tabs,
-            project: project.map(Links::new),
-            projects: projects.into_iter().map(Links::new).collect(),
+            project: project.map(|project| Links::named(project.name())),
+            projects: projects.into_iter().map(|project| Links::named(project.name())).collect(),
             events,
             assets: &super::assets::VERSION,
             content: &content.render().map_err(Error::internal)?,
@@ -134,7 +134,7 @@ fn tabs(project: Option<&Project>) -> Vec<Tab> {
     let tab = |section, label, key, href| Tab { section, label, key, href };
     let workers = tab(Section::Workers, "Workers", 'w', "/workers".to_owned());
     let Some(project) = project else { return vec![tab(Section::Overview, "Projects", 'o', "/".to_owned()), workers] };
-    let links = Links::new(project);
+    let links = Links::named(project.name());
     let mut tabs = vec![
         tab(Section::Overview, "Overview", 'o', links.home()),
         tab(Section::Console, "Console", 'c', links.to("console")),

@@ -1,6 +1,9 @@
 //! A strict reader for the dashboard's HTML. Where a browser would repair a page, it fails the test.
 
 const VOID: [&str; 5] = ["meta", "link", "input", "img", "col"];
+/// The elements that a browser puts on lines of their own.
+const BLOCKS: [&str; 14] =
+    ["div", "form", "h1", "h2", "h3", "header", "li", "nav", "p", "pre", "section", "summary", "table", "tr"];
 
 #[derive(Default)]
 pub struct Element {
@@ -9,6 +12,8 @@ pub struct Element {
     children: Vec<Element>,
     /// Its own and its children's.
     text: String,
+    /// The same, with a line break round each block and a bar after each cell.
+    layout: String,
 }
 
 impl Element {
@@ -30,9 +35,13 @@ impl Element {
             if is_complete {
                 let (child, parent) = (open.pop().unwrap(), open.last_mut().unwrap());
                 parent.text += &child.text;
+                parent.layout += &child.laid_out();
                 parent.children.push(child);
             }
-            open.last_mut().unwrap().text += &unescape(text);
+            let innermost = open.last_mut().unwrap();
+            let text = unescape(text);
+            innermost.text += &text;
+            innermost.layout += &if innermost.name == "pre" { text } else { text.replace('\n', " ") };
         }
         assert_eq!(open.len(), 1, "an element is left open");
         open.remove(0)
@@ -59,6 +68,28 @@ impl Element {
     /// With each run of white space as one blank.
     pub fn text(&self) -> String {
         self.text.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    /// The text as a reader sees it, one line for each block or row.
+    pub fn lines(&self) -> String {
+        let tidy = |line: &str| {
+            let cells = line.split('|').map(|cell| cell.split_whitespace().collect::<Vec<_>>().join(" "));
+            cells.filter(|cell| !cell.is_empty()).collect::<Vec<_>>().join(" | ")
+        };
+        self.layout.lines().map(tidy).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+    }
+
+    fn laid_out(&self) -> String {
+        match self.name.as_str() {
+            "time" => " [time] ".to_owned(),
+            "svg" => " ".to_owned(),
+            "figure" => format!("\n[chart] {}\n", self.select("figcaption")[0].text()),
+            "dt" => format!("\n{}: ", self.layout),
+            "td" | "th" => format!("{}|", self.layout.replace('\n', " ")),
+            "button" | "option" => format!(" [{}] ", self.layout),
+            name if BLOCKS.contains(&name) => format!("\n{}\n", self.layout),
+            _ => self.layout.clone(),
+        }
     }
 
     /// Takes lists of `tag#id.class[name=value]`, joined by a blank or by ` > `.

@@ -5,3 +5,4 @@ mod visitor;
 
 mod pages;
 mod safety;
+mod snapshots;

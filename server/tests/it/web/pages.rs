@@ -1,18 +1,20 @@
-//! What the dashboard's pages show, and what its forms do.
+//! What the dashboard's links and forms do. `snapshots.rs` has what its pages say.
 
 use portbot_model::api::*;
 use portbot_model::{Outcome, Status};
 use portbot_server::Server;
 use portbot_testkit::stall_blame;
 
+use super::snapshots::{assert_page, numbered};
 use super::visitor::Visitor;
 use crate::harness::*;
 
 /// x87 owes r2 and r3.
 async fn with_two_debts(config: &str) -> Harness {
     let setup = Setup::new(Engine::Sqlite).await;
-    setup.upstream.append("Mark frames", "src/ia32/frames-ia32.c", "int marker;");
-    setup.upstream.append("Fold shifts", CODEGEN, "int shift;");
+    setup.upstream.git(["commit", "--amend", "--message", &numbered("Begin", 1)]);
+    setup.upstream.append(&numbered("Mark frames", 2), "src/ia32/frames-ia32.c", "int marker;");
+    setup.upstream.append(&numbered("Fold shifts", 3), CODEGEN, "int shift;");
     // A draft's try would race the history's jobs for the scripted worker.
     setup.start(&format!("{config}[drafts]\nenabled = false\n")).await
 }
@@ -27,14 +29,10 @@ async fn finish_with_log(harness: &Harness, log: &[u8], report: &RunReport) -> i
 }
 
 #[tokio::test]
-async fn the_overview_shows_debts_and_a_target_without_a_worker_as_stale() {
+async fn the_overview_shows_a_target_without_a_worker_as_stale() {
     let harness = with_two_debts(&format!("{TARGETS}{PORTS}")).await;
     finish_with_log(&harness, b"", &report([result("unit/add", Outcome::Pass)])).await;
-    let page = Visitor::new(&harness, None).get("/").await;
-    assert!(page.text("#ports tbody tr").starts_with("x87 follows ia32 2 owed r1 2 behind r2 Mark frames"));
-    let targets = page.texts("#targets tbody tr");
-    assert!(targets[0].starts_with("ia32 none yet stale No worker serves it."), "{targets:?}");
-    assert!(targets[1].starts_with("x87 pass r3") && !targets[1].contains("stale"), "{targets:?}");
+    assert_page(&Visitor::new(&harness, None), "overview_with_a_stale_target", "/").await;
 }
 
 #[tokio::test]
@@ -93,12 +91,15 @@ async fn one_click_confirms_a_suggested_commit() {
     let setup = Setup::new(Engine::Sqlite).await;
     setup.upstream.append("Mark each frame with a single word", "src/ia32/frames-ia32.c", "int marker;");
     let title = "Mark each frame with a single word on x87 too";
-    setup.upstream.append(title, "src/x87/frames-x87.c", "long other_way(void);");
+    let port_commit = setup.upstream.append(title, "src/x87/frames-x87.c", "long other_way(void);");
     let harness = setup.start(PORTS).await;
     let visitor = Visitor::admin(&harness);
     let address = visitor.get("/p/jit/ports/x87").await.link("Next task");
     visitor.press(&visitor.get(&address).await, "Confirm", &[]).await;
-    assert_eq!(visitor.get(&address).await.text("#task .badge, #evidence .rev"), "done | r3");
+    assert_eq!(
+        visitor.get(&address).await.text("#task .badge, #evidence .rev"),
+        format!("done | {}", port_commit.short())
+    );
 }
 
 #[tokio::test]
@@ -108,8 +109,8 @@ async fn a_file_is_shown_before_its_blame_is_ready() {
 
     let (visitor, address) = (Visitor::new(&harness, None), "/p/jit/ports/x87/file?path=src/x87/codegen-x87.c");
     let early = visitor.glance(address).await;
-    assert!(early.text("[data-live] [data-waiting]").starts_with("Still to come: the commit behind each line"));
-    assert_eq!((early.link("Look again"), early.text(".annotated .rev")), (address.into(), String::new()));
+    assert!(early.text("[data-live] [data-waiting]").starts_with("Still loading the commit behind each line"));
+    assert_eq!((early.link("Reload"), early.text(".annotated .rev")), (address.into(), String::new()));
     tokio::fs::write(&pipe, "").await.unwrap();
     let whole = visitor.get(address).await;
     assert_eq!((whole.text(".annotated .rev"), whole.select("[data-live]").count()), ("r1".into(), 0));

@@ -172,7 +172,7 @@ async fn a_token_signs_a_browser_in_until_it_signs_out_or_the_token_is_revoked()
     let accepted = stranger.press(&refused, "Sign in", &[("token", &format!(" {token}\n"))]).await;
     assert_eq!(accepted.location(), Some("/p/jit/tasks?state=all"));
     let cookie = accepted.headers["set-cookie"].to_str().unwrap();
-    assert!(cookie.starts_with(&format!("portbot_token={token};")) && cookie.ends_with("HttpOnly; SameSite=Lax"));
+    assert!(cookie.starts_with(&format!("portbot_token={token};")) && cookie.contains("; HttpOnly; SameSite=Lax"));
     assert_eq!(
         stranger.post("/signin", &[("token", token.as_str()), ("next", "//example.org")]).await.location(),
         Some("/")
@@ -182,7 +182,8 @@ async fn a_token_signs_a_browser_in_until_it_signs_out_or_the_token_is_revoked()
     let page = porter.get("/").await;
     assert_eq!(page.text(".account summary"), "porter");
     let signed_out = porter.press(&page, "Sign out", &[]).await;
-    assert!(signed_out.headers["set-cookie"].to_str().unwrap().starts_with("portbot_token=; Path=/; Max-Age=0"));
+    let cleared = signed_out.headers["set-cookie"].to_str().unwrap();
+    assert!(cleared.starts_with("portbot_token=;") && cleared.contains("; Path=/; Max-Age=0"), "{cleared}");
     harness.client.revoke_token("porter").await.unwrap();
     assert_eq!(porter.get("/").await.location(), Some("/signin?next=%2F"));
 }

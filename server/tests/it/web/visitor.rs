@@ -48,7 +48,7 @@ impl Visitor {
         self.token.iter().fold(request, |request, token| request.header(COOKIE, format!("portbot_token={token}")))
     }
 
-    /// Looks again for as long as a part is still to come.
+    /// Reloads for as long as a part is still loading.
     pub async fn get(&self, address: &str) -> Answer {
         let whole =
             async || Some(self.glance(address).await).filter(|page| page.text(".notice[data-waiting]").is_empty());

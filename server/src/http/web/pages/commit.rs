@@ -45,7 +45,7 @@ pub async fn page(
     visit.page(
         Some(&project),
         Section::Console,
-        &format!("{} {}", detail.commit.label(), detail.commit.title),
+        &format!("{} {}", content.links.label(&detail.commit), detail.commit.title),
         &content,
     )
 }

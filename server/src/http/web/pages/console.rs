@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use crate::http::services::ProjectServices;
 use crate::http::web::badge::Badge;
 use crate::http::web::links::with_query;
 use crate::http::web::prelude::*;
-use crate::projects::Project;
 
 #[derive(Template)]
 #[template(path = "parts/matrix.html")]
@@ -26,7 +26,7 @@ struct PortCell {
 
 impl Matrix {
     /// `fork` is the port whose own branch the rows are from.
-    pub fn new(project: &Project, fork: Option<&str>, rows: Vec<ConsoleRow>) -> Self {
+    pub fn new(project: &ProjectServices, fork: Option<&str>, rows: Vec<ConsoleRow>) -> Self {
         let has_result = |name: &str| rows.iter().flat_map(|row| &row.cells).any(|cell| cell.target == name);
         let targets = (project.targets.iter())
             .filter(|(name, target)| project.config.has_steps() && target.fork.as_deref() == fork || has_result(name));

@@ -55,6 +55,15 @@ impl JobPage<'_> {
         with_query(&format!("/jobs/{}", self.job.id), kept.into_iter().chain(place))
     }
 
+    fn attempt_ending(&self, ending: &Ending) -> &'static str {
+        match ending {
+            Ending::Finished => "finished",
+            Ending::Infra => "infra failure",
+            Ending::Expired => "missed its heartbeats",
+            Ending::Released => "gave the job back",
+        }
+    }
+
     fn is_growing(&self) -> bool {
         self.attempt.is_some_and(|attempt| attempt.ended_at.is_none())
     }
@@ -107,7 +116,12 @@ pub async fn page(
         tests: project.queue.tests(id, &filter, &paging).await?,
         log,
     };
-    visit.page(Some(project), Section::Jobs, &format!("{} on {}", job.commit.label(), job.target), &content)
+    visit.page(
+        Some(project),
+        Section::Jobs,
+        &format!("{} on {}", content.links.label(&job.commit), job.target),
+        &content,
+    )
 }
 
 /// The lines alone, for the script that follows a growing log.

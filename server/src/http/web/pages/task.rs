@@ -26,18 +26,23 @@ struct TaskPage<'a> {
 
 impl TaskPage<'_> {
     /// What a moment on the timeline says, after its actor if it has one.
-    fn deed<'m>(&self, moment: &'m Moment) -> &'m str {
+    fn happening<'m>(&self, moment: &'m Moment) -> &'m str {
         match moment.what.parse() {
             Ok(Action::File) => "filed it",
             Ok(Action::Claim) => "claimed it",
             Ok(Action::Release) => "released it",
             Ok(Action::Note) => "noted",
             Ok(Action::Waive) => "waived it",
-            Ok(Action::Link) => "linked it to",
+            Ok(Action::Link) => "closed it with",
             Ok(Action::Reopen) => "reopened it",
             Ok(Action::Review) => "sent it for review",
             Ok(Action::Blame) => "blamed",
-            Err(_) => &moment.what,
+            Err(_) => match moment.what.as_str() {
+                "owed" => "Owed since",
+                "ported" => "Ported by",
+                "moot" => "Not needed since",
+                other => other,
+            },
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Lists of tasks with their filters and bulk verdicts: a project's, and one port's queue under its charts.
+//! Lists of tasks with their filters and bulk actions: a project's, and one port's queue under its charts.
 
 use portbot_model::DAY_MS;
 
@@ -21,6 +21,14 @@ struct TaskList<'a> {
 impl askama::filters::HtmlSafe for TaskList<'_> {}
 
 impl<'a> TaskList<'a> {
+    fn state_label(&self, state: &StateFilter) -> &'static str {
+        match state {
+            StateFilter::InReview => "in review",
+            StateFilter::Moot => "not needed",
+            other => other.as_str(),
+        }
+    }
+
     async fn read(visit: &'a Visit, project: &ProjectServices, filter: TaskFilter, paging: &Paging) -> Result<Self> {
         Ok(Self {
             visit,

@@ -8,7 +8,7 @@ use crate::overview::Fleet;
 struct Workers {
     workers: Vec<WorkerInfo>,
     queues: Vec<(Links, TargetSummary)>,
-    running: Vec<Job>,
+    running: Vec<(Links, Job)>,
     has_many_projects: bool,
 }
 
@@ -23,7 +23,8 @@ pub async fn page(visit: Visit, State(services): State<Services>) -> Result<Resp
             queues.push((Links::new(project), summary));
         }
         let filter = JobFilter { state: Some(JobState::Running), ..JobFilter::default() };
-        running.extend(project.queue.list(&filter, &Paging::first(MAX_PAGE_SIZE)).await?.items);
+        let jobs = project.queue.list(&filter, &Paging::first(MAX_PAGE_SIZE)).await?.items;
+        running.extend(jobs.into_iter().map(|job| (Links::new(project), job)));
     }
     let content =
         Workers { workers: fleet.workers, queues, running, has_many_projects: services.projects().count() > 1 };
