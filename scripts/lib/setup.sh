@@ -41,7 +41,7 @@ can_link() (
 )
 
 git_has_reftable() {
-    git init -h 2>&1 | grep -q ref-format
+    { git init -h 2>&1 || true; } | grep ref-format >/dev/null
 }
 
 # Prints the folder of PostgreSQL's server programs, which Debian keeps off the PATH.
