@@ -3,8 +3,7 @@
 use portbot_model::api::{MAX_DETAIL_CHARS, MAX_NAME_CHARS};
 use portbot_model::config::{LinePatterns, ListConfig, ListFormat, ReportFormat, Target};
 use portbot_results::lists::{Change, Expectations, List, Platform, edit};
-use portbot_results::report::{Parser};
-
+use portbot_results::report::Parser;
 
 /// Feeds a report in chunks of a size that the input chooses.
 pub fn report(format: ReportFormat, bytes: &[u8]) {
