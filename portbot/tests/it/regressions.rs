@@ -39,7 +39,7 @@ fn a_makefile_that_lacks_a_header_dependency_does_not_move_the_blame() {
     assert_eq!(tip_status(), "pass", "the binary is stale");
     upstream.append("Add a note", "NOTES", "nothing that is built");
     assert_eq!(tip_status(), "pass", "the binary is stale");
-    upstream.append("Add a comment", "sum.c", "/* This makes it build again. */");
+    let comment = upstream.append("Add a comment", "sum.c", "/* This makes it build again. */");
     assert_eq!(tip_status(), "fail");
 
     let found = user.await_regressions(1).remove(0);
@@ -52,8 +52,8 @@ fn a_makefile_that_lacks_a_header_dependency_does_not_move_the_blame() {
     user.run(&["retry", "r1", "--test", "unit/sum", "--wait"]);
     assert_eq!(user.json(&["bisect", &task]).len(), 2);
     user.run(&["blame", &task, "r4"]);
-    eventually_blocking("a person's word wins", || {
-        user.run(&["regressions", &task]).contains("blamed r4.").then_some(())
+    eventually_blocking("a person's blame overrules the search", || {
+        user.run(&["regressions", &task]).contains(&format!("named {} as the culprit.", comment.short())).then_some(())
     });
     assert!(user.stderr_of(&["regressions", "99"], 2).contains("no regression `99`"));
 }
