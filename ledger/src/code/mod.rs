@@ -1,6 +1,8 @@
 //! How a commit changed the code in one file, ignoring comments and white space.
 
 mod diff;
+#[allow(dead_code, reason = "the rules do not use it yet")]
+pub(crate) mod language;
 mod text;
 
 pub(crate) use text::{contains_text, identifiers, sampled_scopes};
