@@ -24,7 +24,7 @@ fn a_fleet_with_secrets_in_files_reloads_on_sighup_and_logs_json() {
     user.write("worker", "a-workers-secret-of-sufficient-length\n");
     let mut serve = user.command(&["serve", "--listen", "127.0.0.1:0", "--log-format", "json"]);
     serve.args(["--admin-token-file", "admin", "--worker-token-file", "worker"]);
-    let server = Running::serve(serve.stderr(File::create(user.path("log")).unwrap()));
+    let server = Running::serve_logging_to(&mut serve, File::create(user.path("log")).unwrap().into());
     let as_admin = |args: &[&'static str]| [args, &["--server", &server.url, "--token-file", "admin"]].concat();
     let worker_health = || user.command(&["health", "--worker", "--folder", "trees"]).output().unwrap().status.code();
     assert_eq!(worker_health(), Some(1));

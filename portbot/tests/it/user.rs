@@ -148,12 +148,26 @@ pub struct Running {
 }
 
 impl Running {
+    /// Its log becomes the test's own output, which is shown only if the test fails.
     pub fn start(command: &mut Command) -> Self {
-        Self { child: command.stdout(Stdio::piped()).spawn().unwrap(), url: String::new() }
+        Self::start_logging_to(command, Stdio::piped())
+    }
+
+    fn start_logging_to(command: &mut Command, log: Stdio) -> Self {
+        let mut child = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        if let Some(log) = child.stderr.take() {
+            let lines = BufReader::new(log).split(b'\n').map_while(Result::ok);
+            std::thread::spawn(|| lines.for_each(|line| eprintln!("{}", String::from_utf8_lossy(&line))));
+        }
+        Self { child, url: String::new() }
     }
 
     pub fn serve(command: &mut Command) -> Self {
-        let mut server = Self::start(command);
+        Self::serve_logging_to(command, Stdio::piped())
+    }
+
+    pub fn serve_logging_to(command: &mut Command, log: Stdio) -> Self {
+        let mut server = Self::start_logging_to(command, log);
         let mut line = String::new();
         BufReader::new(server.child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
         server.url = line.trim().strip_prefix("Dashboard: ").expect("the server's address").to_owned();

@@ -13,6 +13,7 @@ mod rng;
 mod upstream;
 mod verdicts;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use fleet::Fleet;
@@ -38,17 +39,26 @@ fn setting<T: std::str::FromStr>(name: &str, default: T) -> T {
     std::env::var(name).map_or(default, parse)
 }
 
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-async fn nothing_is_lost_on_sqlite() {
-    run(Engine::Sqlite).await;
+#[test]
+fn nothing_is_lost_on_sqlite() {
+    run(Engine::Sqlite);
 }
 
-#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
-async fn nothing_is_lost_on_postgres() {
-    run(Engine::Postgres).await;
+#[test]
+fn nothing_is_lost_on_postgres() {
+    run(Engine::Postgres);
 }
 
-async fn run(engine: Engine) {
+/// A panic makes every process print its log, so this repeats the message at the end, where CI keeps it.
+fn run(engine: Engine) {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    if let Err(panic) = catch_unwind(AssertUnwindSafe(|| runtime.block_on(inject_and_audit(engine)))) {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        panic!("the fault run on {engine:?} failed: {}", message.unwrap_or("see above"));
+    }
+}
+
+async fn inject_and_audit(engine: Engine) {
     let seed = setting("PORTBOT_FAULT_SEED", 1);
     let scale = Scale { jobs: setting("PORTBOT_FAULT_JOBS", 24), faults: setting("PORTBOT_FAULT_COUNT", 0) };
     println!("{engine:?}: PORTBOT_FAULT_SEED={seed} draws these faults again");
