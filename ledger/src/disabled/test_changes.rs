@@ -68,6 +68,12 @@ impl TestChanges {
         self.deleted_files.contains(name) || self.dropped_names.contains(own.as_bytes())
     }
 
+    /// Whether a file of the test's name was deleted, but another of that name is still among `files`.
+    pub fn leaves_namesake(&self, test: &str, files: &[String]) -> bool {
+        let is_named = |path: &&String| names_of(path).contains(&last_part(test));
+        files.iter().filter(is_named).any(|path| self.deleted_files.contains(last_part(path)))
+    }
+
     /// Whether some files were deleted, but the test's own file is still among `files`.
     pub fn deletes_only_others(&self, test: &str, files: &[String]) -> bool {
         !self.deleted_files.is_empty() && files.iter().any(|path| names_of(path).contains(&last_part(test)))

@@ -36,6 +36,8 @@ words! {
         Skipped = "skipped",
         /// Its tests no longer exist.
         Removed = "removed",
+        /// Reports that list only failures no longer name its tests, and nothing tells a fix from a removal.
+        Unreported = "unreported",
     }
 }
 

@@ -16,6 +16,8 @@ pub enum Ending {
     Fixed,
     Skipped,
     Removed,
+    /// Fixed or removed, and nothing tells which.
+    Unreported,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -54,11 +54,11 @@ impl Group {
         self.episodes.iter().all(|episode| episode.may_have_ended)
     }
 
-    /// The latest end, once all episodes have ended. A skip takes precedence over any other end, and a removal over a
-    /// fix at the same landing.
+    /// The latest end, once all episodes have ended. A skip takes precedence over any other end, and a fix comes
+    /// last among those of one landing.
     pub fn end(&self) -> Option<End> {
         let ends: Vec<End> = self.episodes.iter().map(|episode| episode.end).collect::<Option<_>>()?;
-        ends.into_iter().max_by_key(|end| (end.how == Ending::Skipped, end.edge.by, end.how == Ending::Removed))
+        ends.into_iter().max_by_key(|end| (end.how == Ending::Skipped, end.edge.by, end.how))
     }
 
     /// The episodes that still fail, or all of them if none does.

@@ -32,6 +32,7 @@ impl Analysis<'_> {
             Some(Ending::Fixed) => RegressionState::Fixed,
             Some(Ending::Skipped) => RegressionState::Skipped,
             Some(Ending::Removed) => RegressionState::Removed,
+            Some(Ending::Unreported) => RegressionState::Unreported,
             None if !self.is_reportable() || self.group.may_have_ended() => RegressionState::Confirming,
             None if self.onset.state >= SearchState::Unconfirmed || self.blamed_by.is_some() => RegressionState::Broken,
             None => RegressionState::Bisecting,

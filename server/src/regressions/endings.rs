@@ -34,6 +34,13 @@ struct Vanished {
     has_fewer: bool,
 }
 
+impl Vanished {
+    /// Its ending if it may have been deleted. Only a report that names every test settles that.
+    fn in_doubt(&self) -> Ending {
+        if self.seems == Ending::Fixed { Ending::Unreported } else { self.seems }
+    }
+}
+
 fn question(timeline: &Timeline, episode: &Episode) -> Option<Question> {
     let end = episode.end?;
     let test = episode.check.test().filter(|test| !test.is_suite)?;
@@ -98,7 +105,7 @@ impl Regressions {
             self.repository.mirror.read(move |repo| Ok(endings(repo, &plan, [failed.sha, silent.sha], &asked))).await;
         let endings = read.and_then(|endings| endings).unwrap_or_else(|error| {
             tracing::warn!("cannot tell from git why a failing test left the reports: {error:#}");
-            tests.iter().map(|test| if test.has_fewer { Ending::Removed } else { test.seems }).collect()
+            tests.iter().map(|test| if test.has_fewer { test.in_doubt() } else { test.seems }).collect()
         });
         Ok(tests.iter().map(|test| test.question).zip(endings).collect())
     }
@@ -119,13 +126,16 @@ fn endings(repo: &Repo, plan: &Plan, [before, after]: [Sha; 2], tests: &[Vanishe
     };
     let then = judge_at(before);
     let now = judge_at(after);
-    let files = if tests.iter().any(|test| test.has_fewer) { repo.files(after)? } else { Vec::new() };
-    let ending = |Vanished { key, outcome, seems, has_fewer, .. }: &Vanished| {
+    let needs_files = tests.iter().any(|test| test.has_fewer || changes.deletes(&test.key.name));
+    let files = if needs_files { repo.files(after)? } else { Vec::new() };
+    let ending = |test @ Vanished { key, outcome, seems, has_fewer, .. }: &Vanished| {
         let hides = |judge: &ListEvaluator| judge.hides(&key.id(), &key.variant, *outcome);
         if hides(&now) && !hides(&then) {
             Ending::Skipped
-        } else if changes.deletes(&key.name) || (*has_fewer && !changes.deletes_only_others(&key.name, &files)) {
-            Ending::Removed
+        } else if changes.deletes(&key.name) {
+            if changes.leaves_namesake(&key.name, &files) { test.in_doubt() } else { Ending::Removed }
+        } else if *has_fewer && !changes.deletes_only_others(&key.name, &files) {
+            test.in_doubt()
         } else {
             *seems
         }

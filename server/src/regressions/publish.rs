@@ -18,7 +18,7 @@ fn add_facts(facts: &mut Facts, case: &Analysis<'_>, regression: &Regression) {
     let derived = match regression.state {
         _ if case.debt.is_some() => Derived::Moot,
         RegressionState::Fixed => Derived::Done,
-        RegressionState::Skipped | RegressionState::Removed => Derived::Moot,
+        RegressionState::Skipped | RegressionState::Removed | RegressionState::Unreported => Derived::Moot,
         _ => Derived::Open,
     };
     let mut fact = Fact {

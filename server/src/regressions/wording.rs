@@ -121,5 +121,10 @@ fn ending(case: &Analysis<'_>, end: End) -> String {
         Ending::Fixed => format!("Fixed by {by}."),
         Ending::Skipped => format!("Not fixed: the test was disabled by {by}."),
         Ending::Removed => format!("Not fixed: the test was removed by {by}."),
+        Ending::Unreported => {
+            format!(
+                "The test was either fixed or removed by {by}: the reports list only failures, and do not say which."
+            )
+        }
     }
 }

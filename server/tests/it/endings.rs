@@ -1,7 +1,7 @@
 //! How a regression ends when the reports stop mentioning its test.
 
 use portbot_model::Outcome;
-use portbot_model::api::RegressionState::{self, Fixed, Removed, Skipped};
+use portbot_model::api::RegressionState::{self, Fixed, Removed, Skipped, Unreported};
 use portbot_model::api::*;
 
 use crate::harness::*;
@@ -42,7 +42,10 @@ async fn a_test_missing_from_the_failures_is_fixed_only_if_it_still_runs() {
         (&[("t/div.js", "2"), ("t/mul.js", "")], 2, Fixed),
         (&[("t/div.js", ""), ("t/new.js", "1")], 3, Removed),
         (&[("test/api.cc", "TEST(other) {}")], 3, Removed),
-        (&[], 2, Removed),
+        (&[("t/div.js", ""), ("src/div.cc", "1")], 2, Removed),
+        (&[("t/div.js", ""), ("t/more/div.js", "1")], 3, Unreported),
+        (&[("src/div.cc", "1"), ("all.txt", "div")], 2, Unreported),
+        (&[], 2, Unreported),
         (&[(LIST, "[['arch == x87', {'d*': [SKIP]}]]")], 2, Skipped),
         (&[(LIST, "[[ALWAYS, {'div': [FAIL]}]]")], 3, Skipped),
         (&[(LIST, "[['arch == ia32', {'div': [SKIP]}]]")], 3, Fixed),

@@ -109,6 +109,7 @@ impl HasBadge for RegressionState {
             Self::Fixed => Badge::new("good", "check", "fixed"),
             Self::Skipped => Badge::new("warn", "dash", "test disabled"),
             Self::Removed => Badge::new("quiet", "dash", "test removed"),
+            Self::Unreported => Badge::new("quiet", "dash", "fixed or removed"),
         }
     }
 }
