@@ -9,6 +9,7 @@ use axum_extra::extract::CookieJar;
 use portbot_model::api::Role;
 use portbot_model::text::{one_line, truncate};
 
+use super::locality::is_proxied;
 use super::policy::{Access, TrustedProxy};
 use super::services::Services;
 use crate::auth::Caller;
@@ -16,9 +17,6 @@ use crate::base::{Error, Result};
 
 /// Holds the token of a browser that has signed in.
 pub const COOKIE: &str = "portbot_token";
-/// A request with one of these reached loopback through a proxy, and so may be anybody's.
-const PROXY_HEADERS: [&str; 6] =
-    ["forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip"];
 
 fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, secret) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
@@ -57,8 +55,7 @@ async fn identify(parts: &Parts, services: &Services) -> Result<Caller> {
         (None, None) => None,
     };
     let mut caller = known.or_else(|| named_by_proxy(parts, access.proxy.as_ref()?)).unwrap_or_default();
-    let is_proxied = PROXY_HEADERS.iter().any(|name| parts.headers.contains_key(*name));
-    let is_open = access.lets_anyone_read(services.listen) && (access.public || !is_proxied);
+    let is_open = access.lets_anyone_read(services.listen) && (access.public || !is_proxied(parts));
     if is_open && !caller.may(Role::Read) {
         caller.roles.push(Role::Read);
     }

@@ -6,6 +6,7 @@ mod body;
 mod error;
 mod extract;
 mod health;
+mod locality;
 mod middleware;
 mod policy;
 mod rate_limit;

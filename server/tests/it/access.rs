@@ -5,6 +5,8 @@ use portbot_model::api::*;
 use portbot_server::{Access, TrustedProxy};
 use reqwest::Method;
 use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
 
 use crate::harness::*;
 
@@ -87,6 +89,31 @@ async fn strangers_read_on_plain_loopback_or_with_public_and_nowhere_else() {
                 assert_eq!(has_read, is_open || public, "{path} on {listen} with {header}");
             }
         }
+    }
+}
+
+#[tokio::test]
+async fn a_proxy_that_adds_no_header_and_rewrites_the_host_is_not_taken_for_a_local_user() {
+    let harness = Harness::start(PORTS).await;
+    let address = harness.server.url().replace("http://", "");
+    for (rest, status) in [
+        ("HTTP/1.0\nHost: localhost", "401"),
+        ("HTTP/1.1\nHost: localhost\nConnection: close\nAccept: */*", "401"),
+        ("HTTP/1.1\nConnection: upgrade\nHost: localhost", "401"),
+        ("HTTP/1.1\nHost: localhost\nX-Forwarded-Server: ci", "401"),
+        ("HTTP/1.1\nHost: localhost\nReferer: http://ci.example.org/p/jit", "401"),
+        ("HTTP/1.1\nHost: localhost\nOrigin: https://ci.example.org\nSec-Fetch-Site: same-origin", "401"),
+        ("HTTP/1.1\nHost: localhost\nReferer: https://chat.example.org/\nSec-Fetch-Site: cross-site", "200"),
+        ("HTTP/1.1\nHost: localhost\nReferer: http://[::1]:8087/p/jit", "200"),
+        ("HTTP/1.1\nAccept-Encoding: identity\nHost: localhost\nConnection: close", "200"),
+        ("HTTP/1.1\nHost: localhost\nConnection: keep-alive", "200"),
+    ] {
+        let mut stream = BufReader::new(TcpStream::connect(&address).await.unwrap());
+        let request = format!("GET /api/v1/projects/jit/commits/r1 {rest}\n\n").replace('\n', "\r\n");
+        stream.write_all(request.as_bytes()).await.unwrap();
+        let mut answer = String::new();
+        stream.read_line(&mut answer).await.unwrap();
+        assert_eq!(answer.split(' ').nth(1), Some(status), "{rest}");
     }
 }
 

@@ -1,7 +1,5 @@
 //! Keeps other web sites from using a visitor's browser against this server.
 
-use std::net::IpAddr;
-
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
@@ -12,6 +10,7 @@ use tower_http::csrf::CsrfLayer;
 use tower_http::set_header::SetResponseHeaderLayer;
 
 use crate::base::{Error, Result};
+use crate::http::locality::is_loopback_name;
 use crate::http::services::Services;
 
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \
@@ -32,9 +31,8 @@ pub fn guard(routes: Router<Services>, services: &Services) -> Router<Services> 
 async fn check_host(State(services): State<Services>, request: Request) -> Result<Request> {
     let authority = request.headers().get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
     let host = authority.as_ref().map_or("", |authority| authority.host().trim_matches(['[', ']']));
-    let is_own = host.eq_ignore_ascii_case("localhost")
-        || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
-        || services.access.hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(host));
+    let is_own =
+        is_loopback_name(host) || services.access.hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(host));
     if is_own || !services.listen.ip().is_loopback() {
         return Ok(request);
     }
