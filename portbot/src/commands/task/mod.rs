@@ -152,10 +152,10 @@ enum Command {
         reason: String,
     },
     /// Print every claim, note, waiver and other action on a task, one JSON object a line
-    #[command(after_help = "Example:\n  portbot task export > verdicts.jsonl")]
+    #[command(after_help = "Example:\n  portbot task export > actions.jsonl")]
     Export,
     /// Add the actions in an export; those that the server already has are skipped
-    #[command(after_help = "Example:\n  portbot task import verdicts.jsonl")]
+    #[command(after_help = "Example:\n  portbot task import actions.jsonl")]
     Import {
         /// The export, or - for standard input
         file: PathBuf,
