@@ -90,7 +90,7 @@ impl ReportBuilder<'_> {
         let gone = tasked.iter().filter(|test| !self.lists.rules.contains_key(*test)).map(|test| {
             match self.lists.removed_by.get(test).and_then(|sha| self.history.info(*sha)) {
                 Some(commit) => {
-                    let (key, fact) = fact(test, Derived::Done, format!("{} enabled it.", commit.label()));
+                    let (key, fact) = fact(test, Derived::Done, format!("{} enabled it.", self.history.label(&commit)));
                     (key, Fact { closed_by: vec![commit.hash], ..fact })
                 }
                 None => fact(test, Derived::Moot, "No list on the branch has its rule.".to_owned()),

@@ -82,8 +82,9 @@ impl Regressions {
             (Some(text), _) => {
                 let from =
                     landing_on(&history, target, history.lookup(text)?).filter(|from| from.landing < first_bad.landing);
-                let too_late =
-                    || Error::invalid(format!("`from` must come before {}, the first failure", first_bad.label()));
+                let too_late = || {
+                    Error::invalid(format!("`from` must come before {}, the first failure", history.label(first_bad)))
+                };
                 vec![from.ok_or_else(too_late)?]
             }
             (None, Some(last_good)) => {
@@ -92,7 +93,7 @@ impl Regressions {
                 spread.filter_map(|landing| history.landing(target.fork.as_deref(), landing)).collect()
             }
             (None, None) => {
-                let label = first_bad.label();
+                let label = history.label(first_bad);
                 return Err(Error::invalid(format!(
                     "no commit before {label} has passed; name one that may with `from`"
                 )));

@@ -13,7 +13,7 @@ use portbot_store::{NewEvent, Transaction};
 
 use super::{Progress, Syncer};
 use crate::base::{self, Error};
-use crate::history::{History, Revision, SyncStatus};
+use crate::history::{History, Revision, SyncStatus, to_info};
 use crate::tasks::{self, Snapshot};
 
 /// Why a sync is made.
@@ -103,13 +103,14 @@ impl Syncer {
     ) -> Result<()> {
         tasks::reconcile(snapshot, db).await?;
         let tip = snapshot.history.tip(None);
-        tracing::info!("{} is at {}", self.project.name(), tip.label());
+        let label = snapshot.history.label(&to_info(tip));
+        tracing::info!("{} is at {label}", self.project.name());
         if self.project.is_followed {
             self.queue.queue_history(db, &snapshot.history, &progress.queued).await?;
         }
         if let Some(tips) = moved {
             db.record_sync(self.project.name(), &spell(tips), self.clock.now()).await?;
-            let text = format!("{} is at {}: {}", self.project.name(), tip.label(), tip.title);
+            let text = format!("{} is at {label}: {}", self.project.name(), tip.title);
             db.announce(NewEvent::new(self.project.name(), EventKind::BranchMoved, self.clock.now(), text));
         }
         Ok(())

@@ -10,7 +10,7 @@ use portbot_store::{JobOptions, JobRow, JobSelection, NewJob, Priority, Reader, 
 use super::{Tries, find_try};
 use crate::auth::Caller;
 use crate::base::{Error, Result, random_hex};
-use crate::history::to_stored;
+use crate::history::{to_info, to_stored};
 
 pub struct TryOrder<'a> {
     pub key: String,
@@ -62,7 +62,7 @@ impl Tries {
         if let Some((name, _)) = targets.iter().zip(forks).find(|(_, fork)| !has_base(*fork)) {
             return Err(Error::invalid(format!(
                 "{} is not on the branch that {name} builds; try that target on its own",
-                base.label()
+                history.label(&to_info(base))
             )));
         }
         if targets.is_empty() {

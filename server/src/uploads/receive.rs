@@ -16,7 +16,7 @@ use super::contents::{Additions, UploadContents, verdict};
 use super::reading::{check_amount, label, parse_part, too_many_results};
 use crate::auth::Caller;
 use crate::base::{Error, Result, in_background, random_hex};
-use crate::history::to_stored;
+use crate::history::{to_info, to_stored};
 use crate::queue::{find_job, record_run};
 
 /// One upload, with its reports decoded.
@@ -74,7 +74,7 @@ impl Uploads {
         if !history.is_landed(fork, commit.landing, commit.sha) {
             return Err(Error::invalid(format!(
                 "{} is not on the first-parent line of the branch that {} builds; upload the results of the merge",
-                commit.label(),
+                history.label(&to_info(commit)),
                 place.target
             )));
         }
