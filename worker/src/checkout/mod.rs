@@ -21,6 +21,7 @@ use portbot_model::Sha;
 use portbot_model::api::Lease;
 use tokio_util::sync::CancellationToken;
 
+pub use patch::Patch;
 use store::Remote;
 pub use store::Store;
 

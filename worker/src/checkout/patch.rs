@@ -19,6 +19,10 @@ pub struct Patch {
     pub files: Vec<PathBuf>,
     /// The files and folders that it adds or removes.
     pub added_or_removed: Vec<PathBuf>,
+    /// The files whose mode it changes.
+    pub changed_modes: Vec<PathBuf>,
+    /// Every folder of the unpatched commit.
+    pub folders: Vec<PathBuf>,
     /// The id of the patched tree.
     tree: String,
     removed_submodules: BTreeSet<PathBuf>,
@@ -43,13 +47,20 @@ impl Checkout<'_> {
         }
         let removed = before.into_iter().filter(|old| old.url.is_some() && !after.contains(old));
         let tree = String::from_utf8_lossy(&patched.git(&["write-tree"], self.abort)?).trim().to_owned();
-        let changed = |options: &[&str]| -> Result<Vec<PathBuf>> {
-            let arguments = [&["diff-tree", "--name-only", "-z"], options, &["HEAD", &tree]].concat();
-            let names = project.git(&arguments, self.abort)?;
+        let paths = |arguments: &[&str]| -> Result<Vec<PathBuf>> {
+            let names = project.git(arguments, self.abort)?;
             let names = names.split(|&byte| byte == 0).filter(|name| !name.is_empty());
             Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
         };
+        let changed =
+            |options: &[&str]| paths(&[&["diff-tree", "--name-only", "-z"], options, &["HEAD", &tree]].concat());
+        // Each file has two fields: `:OLD_MODE NEW_MODE ...`, and its path.
+        let modified = project.git(&["diff-tree", "-r", "-z", "--diff-filter=MT", "HEAD", &tree], self.abort)?;
+        let modified = Vec::from_iter(modified.split(|&byte| byte == 0));
+        let changed_modes = modified.chunks_exact(2).filter(|file| file[0].get(1..7) != file[0].get(8..14));
         Ok(Patch {
+            changed_modes: changed_modes.map(|file| OsStr::from_bytes(file[1]).into()).collect(),
+            folders: paths(&["ls-tree", "--name-only", "-z", "-r", "-d", "HEAD"])?,
             files: changed(&["-r"])?,
             added_or_removed: changed(&["-t", "--diff-filter=AD"])?,
             tree,

@@ -2,6 +2,7 @@
 
 mod execution;
 mod infra;
+mod mentions;
 mod patch;
 mod reads;
 mod runner;

@@ -1,11 +1,10 @@
 //! Builds a patch that may not use the network.
 
-use std::path::PathBuf;
-
 use portbot_model::api::Lease;
 use portbot_model::config::Step;
 
 use super::execution::{ASK_FOR_CONSENT, Execution};
+use super::mentions::MentionWatcher;
 use super::reads::ReadWatcher;
 use crate::error::{JobError, OrInfra, Result};
 use crate::exec::Shell;
@@ -24,10 +23,10 @@ impl Execution<'_> {
         self.checkout(&store).postdate_index()?;
         let reads = ReadWatcher::watch(&self.tree.source(), &patch.files, &patch.added_or_removed);
         let reads = reads.or_infra("watch the patched files")?;
+        let mentions = MentionWatcher::watch(&self.tree.source(), &patch).or_infra("watch the checkout's folders")?;
         self.prepare(shell)?;
-        // A test such as `[ -f FILE ]` opens nothing.
-        let named = patch.added_or_removed.iter().find(|path| prepare.run.contains(&*path.to_string_lossy()));
-        let input = reads.first().or_infra("watch the patched files")?.or(named.map(PathBuf::as_path));
+        let read = reads.first().or_infra("watch the patched files")?;
+        let input = read.or(mentions.first(&prepare.run).or_infra("watch the checkout's folders")?);
         self.go_offline(shell);
         let Some(input) = input else { return self.checkout(&store).apply(&patch) };
         // `[prepare]` used something that the patch changes, so run it again. A patch that breaks it must not pass.

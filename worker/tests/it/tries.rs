@@ -82,6 +82,30 @@ fn prepare_sees_the_files_that_a_patch_adds_removes_or_renames() {
 }
 
 #[test]
+fn prepare_is_repeated_if_its_script_only_looks_for_a_file_that_the_patch_adds_or_removes() {
+    let (_service, connect) = service();
+    let steps = "[prepare]\nrun = 'sh tools/prepare.sh'\n[[tests]]\nname = 'unit'\nformat = 'exit'\nrun = 'true'";
+    // The download fails when it is repeated, so only a try that did not repeat it passes.
+    let rig = |probe: &str| {
+        Rig::new(&[("tools/prepare.sh", &format!("{probe}\n{connect}")), ("t/old", "1\n"), ("t/README", "t/new\n")])
+    };
+    for (probe, added, expected) in [
+        ("[ -f t/new ]", "t/new", Status::Incomplete),
+        ("for name in new; do [ -f $name.lock ]; done", "new.lock", Status::Incomplete),
+        ("[ -f t/$TARGET.txt ]", "t/host.txt", Status::Incomplete),
+        ("(cd t/more)", "t/more/new", Status::Incomplete),
+        ("[ -f t/renew ] || [ -f t/newer ]", "t/new", Status::Pass),
+    ] {
+        assert_eq!(try_file(&rig(probe), steps, false, added, "1\n").report.status, expected, "{probe}");
+    }
+    let rig = rig("[ -x t/old ]");
+    let removed = try_change(&rig, steps, false, || _ = rig.upstream.git(["rm", "t/old"]));
+    assert_needs_consent(&removed, Status::Incomplete, "changes t/old");
+    let made_executable = try_change(&rig, steps, false, || _ = rig.upstream.git(["add", "--chmod=+x", "t/old"]));
+    assert_needs_consent(&made_executable, Status::Incomplete, "changes t/old");
+}
+
+#[test]
 fn a_patch_applies_whatever_prepare_did_to_its_files() {
     let rig = Rig::new(&[("config", "CC=gcc\nA=1\n"), ("other", "one\n")]);
     let tried = |prepare: &str, file| {
