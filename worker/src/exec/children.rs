@@ -2,14 +2,18 @@
 //!
 //! QEMU passes `execve` to the kernel, which runs an i386 program on an x86-64 machine itself, with SSE2 and all.
 //! So the sandbox gets a `binfmt_misc` of its own, which sends the target's programs back to the emulator.
-//! Where there can be none, such a program is killed.
+//! Where there can be none, such a program is killed. That rule cannot tell a target of the machine's own architecture
+//! from `sh`, so there the emulator may start no program at all.
 
 use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::process::start;
+use portbot_model::config::Target;
+
+use crate::process::{CAN_INTERCEPT, intercept_execs, start};
 use crate::programs::{find_program, program_of, script_text};
 
 /// The path, inside the sandbox, of the script that runs the emulator.
@@ -79,6 +83,10 @@ impl Machine {
         [class, order, first, second]
     }
 
+    fn is_own(self) -> bool {
+        self.bytes() == [4, 5, 18, 19].map(|offset| OWN_HEADER[offset])
+    }
+
     /// The flag `P` passes the interpreter the program's path and then all of its arguments, including `argv[0]`.
     fn binfmt_rule(self) -> String {
         let spell = |elf: [u8; 4], [class, order, first, second]: [u8; 4]| -> String {
@@ -87,6 +95,26 @@ impl Machine {
         };
         format!(":target:M::{}:{}:{INTERPRETER}:P", spell(*b"\x7fELF", self.bytes()), spell([0xff; 4], [0xff; 4]))
     }
+}
+
+/// A target's `$EMULATOR` on this machine. A built-in target of its own architecture asks for no particular CPU, and
+/// so needs none.
+pub fn emulator_of(target: &Target) -> &str {
+    let is_usual = Target::built_in(&target.arch).is_some_and(|usual| usual.emulator == target.emulator)
+        && !target.env.contains_key("QEMU_CPU");
+    if is_usual && Machine::named_in(&target.emulator).is_some_and(Machine::is_own) { "" } else { &target.emulator }
+}
+
+fn is_qemu(program: &Path) -> bool {
+    program.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"qemu-"))
+}
+
+/// Either the file or the name that it was started by may be the one that says QEMU.
+fn runs_qemu(process: u32) -> bool {
+    let file = std::fs::read_link(format!("/proc/{process}/exe")).unwrap_or_default();
+    let line = std::fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default();
+    let name = String::from_utf8_lossy(line.split(|&byte| byte == 0).next().unwrap_or_default());
+    is_qemu(&file) || is_qemu(Path::new(&*name))
 }
 
 /// What happens when an emulated program starts another program for the target.
@@ -99,7 +127,7 @@ pub struct ChildPolicy {
 }
 
 impl ChildPolicy {
-    /// `None` unless `emulator` is QEMU for a foreign architecture, or a script that runs it.
+    /// `None` unless `emulator` is QEMU, or a script that runs it.
     pub fn of(emulator: &str, search_path: &str, is_sandboxed: bool) -> Option<Self> {
         let program = find_program(program_of(emulator), search_path);
         let in_a_file = |word: &str| {
@@ -111,8 +139,29 @@ impl ChildPolicy {
         if let Some(program) = program {
             words[0] = program.to_string_lossy().into_owned();
         }
-        let is_foreign = machine.bytes() != [4, 5, 18, 19].map(|offset| OWN_HEADER[offset]);
-        is_foreign.then(|| Self { machine, emulator: words, are_emulated: is_sandboxed && *SANDBOX_HAS_BINFMT })
+        Some(Self { machine, emulator: words, are_emulated: !machine.is_own() && is_sandboxed && *SANDBOX_HAS_BINFMT })
+    }
+
+    /// Why this machine cannot keep children from running natively, if it cannot.
+    pub fn problem(&self) -> Option<&'static str> {
+        (self.machine.is_own() && !*CAN_INTERCEPT).then_some(
+            "a test's children would leave the emulator, as it is for this machine's own architecture; stopping them \
+            takes seccomp on Linux 5.9 or later, so use such a worker or one of another architecture",
+        )
+    }
+
+    /// What a job's log says before its tests.
+    pub fn warning(&self) -> Option<&'static str> {
+        if self.machine.is_own() {
+            return Some(
+                "an emulated program that starts another will fail here with \"Exec format error\", since that would \
+                run on the real CPU; a worker of another architecture can emulate it",
+            );
+        }
+        (!self.are_emulated).then_some(
+            "a program of the target that starts without $EMULATOR, as a test's child does, will fail here with SIGSYS \
+            or \"Exec format error\"; emulating it takes the sandbox, and binfmt_misc on Linux 6.7 or later",
+        )
     }
 
     /// Sets `command` up so that no child runs natively. If children are emulated, it returns the text of
@@ -121,6 +170,10 @@ impl ChildPolicy {
         if self.are_emulated {
             start::register_binfmt(command, self.machine.binfmt_rule());
             return Some(self.interpreter());
+        }
+        if self.machine.is_own() {
+            intercept_execs(command, runs_qemu);
+            return None;
         }
         // A 64-bit kernel can run its own architecture's 32-bit programs natively. For any other, `execve` just fails.
         if let Machine(1, order, number) = self.machine {
@@ -140,9 +193,8 @@ impl ChildPolicy {
     fn interpreter(&self) -> String {
         let quoted: Vec<String> =
             self.emulator.iter().map(|word| format!("'{}'", word.replace('\'', r"'\''"))).collect();
-        let is_qemu = self.emulator[0].rsplit('/').next().is_some_and(|name| name.starts_with("qemu-"));
-        let name =
-            if is_qemu && script_text(self.emulator[0].as_ref()).is_none() { r#"-0 "$portbot_name""# } else { "" };
+        let program = Path::new(&self.emulator[0]);
+        let name = if is_qemu(program) && script_text(program).is_none() { r#"-0 "$portbot_name""# } else { "" };
         let arguments = "portbot_program=$1 portbot_name=$2; shift 2";
         format!("#!/bin/sh\n{arguments}\nexec {} {name} \"$portbot_program\" \"$@\"\n", quoted.join(" "))
     }

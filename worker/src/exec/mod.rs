@@ -5,5 +5,5 @@ mod children;
 mod sandbox;
 mod shell;
 
-pub use children::ChildPolicy;
+pub use children::{ChildPolicy, emulator_of};
 pub use shell::{Shell, Variables};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use portbot_model::api::WantedTarget;
 use portbot_model::config::Step;
 
-use super::children::ChildPolicy;
+use super::children::{ChildPolicy, emulator_of};
 use super::sandbox::{Launch, Sandbox};
 use crate::process::{self, Bounds, Disk, Limits, MonitoredCommand};
 use crate::programs::{find_program, program_of, worker_path};
@@ -62,7 +62,7 @@ impl Shell {
         shell.set("CC", &target.cc);
         shell.set("CXX", &target.cxx);
         shell.set("CFLAGS", &target.cflags);
-        shell.set("EMULATOR", &target.emulator);
+        shell.set("EMULATOR", emulator_of(target));
         shell.set("TARGET", &target.name);
         shell.set("JOBS", jobs);
         shell.variables.extend(target.env.clone());

@@ -21,8 +21,6 @@ use crate::toolchain::Health;
 use crate::workdir::Tree;
 
 pub const ASK_FOR_CONSENT: &str = "an admin can allow that with `portbot try --allow-network`";
-const CHILDREN_NOT_EMULATED: &str = "a program of the target that starts without $EMULATOR, as a test's child does, will fail \
-    here with SIGSYS or \"Exec format error\"; emulating it takes the sandbox, and binfmt_misc on Linux 6.7 or later";
 
 pub struct Job<'a> {
     pub lease: &'a Lease,
@@ -104,8 +102,8 @@ impl Execution<'_> {
         let lists = &read_lists(&self.tree, lease, log)?;
         let run = SuiteRun { lease, lists, tree: &self.tree, shell: &shell, log, abort, jobs: self.runner.jobs };
         for suite in lease.plan.suites.iter().filter(|suite| run.is_asked_for(suite)) {
-            if shell.children(&suite.step, &Variables::new()).is_some_and(|children| !children.are_emulated) {
-                log.note(CHILDREN_NOT_EMULATED);
+            if let Some(warning) = shell.children(&suite.step, &Variables::new()).and_then(|it| it.warning()) {
+                log.note(warning);
             }
             for variant in &suite.variants {
                 let name = [&*suite.name, &variant.name].join(" ").trim_end().to_owned();

@@ -8,6 +8,7 @@ pub mod cgroup;
 mod descendants;
 mod disk;
 mod ending;
+mod intercept;
 mod monitor;
 pub mod start;
 
@@ -28,6 +29,7 @@ use tokio_util::sync::CancellationToken;
 pub use bounds::Bounds;
 pub use disk::{Disk, SpaceErrors};
 pub use ending::{Ending, Finished};
+pub use intercept::{CAN_INTERCEPT, intercept_execs};
 pub use monitor::{ANNOUNCE_START, MonitoredCommand};
 use monitor::{Monitor, why_no_sandbox};
 pub use start::supervised;

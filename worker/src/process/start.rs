@@ -1,14 +1,22 @@
-//! The system calls that a child makes between `fork` and `exec`. All of the worker's `unsafe` code is here.
+//! The system calls that a child makes between `fork` and `exec`, and the worker's end of its seccomp filters.
+//! All of the worker's `unsafe` code is here.
 #![expect(unsafe_code, reason = "only the new process can make these calls, and no safe wrapper has most of them")]
 
 use std::ffi::CStr;
-use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::{MaybeUninit, offset_of};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::ptr::null;
 
 use rustix::fs::{Mode, OFlags};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+    recvmsg, sendmsg,
+};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Linux's default stack size, and its default hard limit on open files. A step may raise either.
@@ -105,27 +113,79 @@ pub fn register_binfmt(command: &mut Command, rule: String) {
     });
 }
 
+fn instruction(code: u32, k: u32, skip_if_true: usize) -> libc::sock_filter {
+    libc::sock_filter { code: code as u16, jt: skip_if_true as u8, jf: 0, k }
+}
+
+/// A seccomp filter that takes `action` if the call's field at `offset` has one of `values`, and else allows it.
+fn filter(offset: usize, values: &[u32], action: u32) -> Vec<libc::sock_filter> {
+    let load = instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset as u32, 0);
+    let compare = |(index, value): (usize, &u32)| {
+        instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, *value, values.len() - index)
+    };
+    let endings = [libc::SECCOMP_RET_ALLOW, action].map(|it| instruction(libc::BPF_RET | libc::BPF_K, it, 0));
+    [load].into_iter().chain(values.iter().enumerate().map(compare)).chain(endings).collect()
+}
+
+/// Returns the listener's descriptor, if `flags` ask for one.
+fn install(filter: &mut [libc::sock_filter], flags: libc::c_ulong) -> io::Result<libc::c_int> {
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+    let on: libc::c_ulong = 1;
+    let unused: libc::c_ulong = 0;
+    // SAFETY: `program` and its filter outlive the call, which copies them.
+    let result = unsafe {
+        checked(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, on, unused, unused, unused))?;
+        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) as libc::c_int
+    };
+    checked(result).map(|()| result)
+}
+
 /// Has the kernel kill, with SIGSYS, any process that makes a system call as this `AUDIT_ARCH_*`.
 pub fn forbid_architecture(command: &mut Command, audit_arch: u32) {
-    let instruction = |code: u32, k, jf| libc::sock_filter { code: code as u16, jt: 0, jf, k };
-    let mut filter = [
-        instruction(
-            libc::BPF_LD | libc::BPF_W | libc::BPF_ABS,
-            std::mem::offset_of!(libc::seccomp_data, arch) as u32,
-            0,
-        ),
-        instruction(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, audit_arch, 1),
-        instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_KILL_PROCESS, 0),
-        instruction(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ALLOW, 0),
-    ];
+    let mut filter = filter(offset_of!(libc::seccomp_data, arch), &[audit_arch], libc::SECCOMP_RET_KILL_PROCESS);
+    before_exec(command, move || install(&mut filter, 0).map(drop));
+}
+
+/// Makes each `execve` wait for [`answer_exec`], on a listener that the command sends over `socket`.
+/// Without a socket, the command fails to start.
+pub fn send_listener(command: &mut Command, socket: Result<UnixStream, Errno>) {
+    let numbers = [libc::SYS_execve as u32, libc::SYS_execveat as u32];
+    let mut filter = filter(offset_of!(libc::seccomp_data, nr), &numbers, libc::SECCOMP_RET_USER_NOTIF);
     before_exec(command, move || {
-        let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
-        let on: libc::c_ulong = 1;
-        let unused: libc::c_ulong = 0;
-        // SAFETY: `program` and its filter outlive the call, which copies them.
-        unsafe {
-            checked(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, on, unused, unused, unused))?;
-            checked(libc::prctl(libc::PR_SET_SECCOMP, libc::c_ulong::from(libc::SECCOMP_MODE_FILTER), &program))
-        }
+        let socket = socket.as_ref().map_err(|error| *error)?;
+        let listener = install(&mut filter, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER)?;
+        // SAFETY: the call has just made this descriptor.
+        let listener = unsafe { OwnedFd::from_raw_fd(listener) };
+        let listeners = [listener.as_fd()];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&listeners));
+        Ok(sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty()).map(drop)?)
     });
+}
+
+pub fn receive_listener(socket: &UnixStream) -> io::Result<OwnedFd> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    retry_on_intr(|| recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC))?;
+    let listener = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+        _ => None,
+    });
+    listener.ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
+}
+
+/// Takes the next `execve` from `listener`, and lets it go ahead unless `refuses` is true of its process's id.
+pub fn answer_exec(listener: BorrowedFd, refuses: fn(u32) -> bool) -> Result<(), Errno> {
+    let listener = listener.as_raw_fd();
+    let as_errno = |result| checked(result).map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO));
+    // SAFETY: the structure holds only integers.
+    let mut call: libc::seccomp_notif = unsafe { std::mem::zeroed() };
+    // SAFETY: the request fills in a structure of this type.
+    retry_on_intr(|| as_errno(unsafe { libc::ioctl(listener, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) }))?;
+    let (error, flags) =
+        if refuses(call.pid) { (-libc::ENOEXEC, 0) } else { (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32) };
+    let answer = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags };
+    // SAFETY: the request reads a structure of this type.
+    retry_on_intr(|| as_errno(unsafe { libc::ioctl(listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &answer) }))
 }

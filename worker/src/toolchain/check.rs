@@ -175,6 +175,10 @@ impl Check<'_> {
     }
 
     fn run_program(&self, shell: &Shell, step: &Step) -> Result<()> {
+        let children = ChildPolicy::of(&step.env["EMULATOR"], &step.env["PATH"], step.sandbox);
+        if let Some(problem) = children.and_then(|children| children.problem()) {
+            return Err(JobError::Infra(problem.to_owned()));
+        }
         if let Some(check) = &self.wanted.target.check {
             return self.succeed(shell, step, check, |why| format!("the target's `check` command failed: {why}"));
         }

@@ -7,7 +7,7 @@ use portbot_model::api::WantedTarget;
 use portbot_model::config::{Step, Target};
 use regex::Regex;
 
-use crate::exec::Variables;
+use crate::exec::{Variables, emulator_of};
 use crate::programs::{self, program_of, worker_path};
 
 pub struct Tools {
@@ -30,7 +30,7 @@ impl Tools {
             path: value("PATH", &worker_path()),
             cc: value("CC", &target.cc),
             cxx: value("CXX", &target.cxx),
-            emulator: value("EMULATOR", &target.emulator),
+            emulator: value("EMULATOR", emulator_of(target)),
         }
     }
 

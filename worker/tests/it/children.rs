@@ -52,6 +52,31 @@ fn without_the_sandbox_a_child_fails_and_the_log_says_why() {
     assert!(String::from_utf8_lossy(&ran.log).contains("will fail here with SIGSYS"));
 }
 
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn under_an_emulator_of_the_workers_own_architecture_no_child_starts() {
+    let rig = Rig::new(&[("t.c", PROGRAM)]);
+    crate::rig::with_and_without_sandbox(|sandbox| {
+        let steps = format!(
+            "[targets.x64]\nemulator = 'qemu-x86_64 -cpu Nehalem'\n{sandbox}[build]\nrun = '$CC -o t t.c'
+            [[tests]]\nname = 'alone'\nformat = 'exit'\nrun = 'env $EMULATOR ./t plain \"a b\"'
+            [[tests]]\nname = 'child'\nformat = 'exit'\nrun = '$EMULATOR ./t plain'"
+        );
+        let ran = rig.run(&rig.lease("x64", &steps));
+        assert_eq!(ran.outcomes(), "alone pass, child fail");
+        assert!(String::from_utf8_lossy(&ran.log).contains("would run on the real CPU"));
+    });
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn the_built_in_target_of_the_workers_own_architecture_runs_natively_with_its_children() {
+    let steps = "[targets.x64]\n[build]\nrun = '$CC -o t t.c'
+        [[tests]]\nname = 'child'\nformat = 'exit'\nrun = '[ -z \"$EMULATOR\" ] && ./t plain'";
+    let rig = Rig::new(&[("t.c", PROGRAM)]);
+    assert_eq!(rig.run(&rig.lease("x64", steps)).outcomes(), "child pass");
+}
+
 #[test]
 fn an_emulated_targets_test_runs_as_the_workers_user() {
     let rig = Rig::new(&[]);
