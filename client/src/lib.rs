@@ -59,6 +59,7 @@ pub struct Client {
     http: reqwest::Client,
     base: Url,
     token: Option<String>,
+    lease_key: Option<String>,
 }
 
 impl Client {
@@ -76,7 +77,7 @@ impl Client {
             built => built,
         };
         let http = http.map_err(|source| Error::Unreachable { server: server.to_owned(), source })?;
-        Ok(Self { http, base, token })
+        Ok(Self { http, base, token, lease_key: None })
     }
 
     /// The server's address, without a closing slash.

@@ -2,11 +2,21 @@
 
 use bytes::Bytes;
 use portbot_model::api::{Lease, LeaseRequest, RunReport, WantedTarget};
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 
 use crate::{Client, Result};
 
 impl Client {
+    /// A client for the lease that was asked for with `key`. The server refuses its calls on any other.
+    pub fn with_lease_key(&self, key: &str) -> Self {
+        Self { lease_key: Some(key.to_owned()), ..self.clone() }
+    }
+
+    fn lease_request(&self, lease: i64, call: &str) -> RequestBuilder {
+        let request = self.request(Method::POST, &["leases", &lease.to_string(), call]);
+        request.query(&[("key", &self.lease_key)])
+    }
+
     pub async fn wanted_targets(&self) -> Result<Vec<WantedTarget>> {
         self.get(&["targets"]).await
     }
@@ -17,22 +27,22 @@ impl Client {
     }
 
     pub async fn heartbeat(&self, lease: i64) -> Result<()> {
-        self.send(self.request(Method::POST, &["leases", &lease.to_string(), "heartbeat"])).await.map(drop)
+        self.send(self.lease_request(lease, "heartbeat")).await.map(drop)
     }
 
     /// Adds to a lease's log. `offset` is the count of bytes before these; bytes that the server has are ignored.
     pub async fn append_log(&self, lease: i64, offset: u64, bytes: Bytes) -> Result<()> {
-        let request = self.request(Method::POST, &["leases", &lease.to_string(), "log"]);
+        let request = self.lease_request(lease, "log");
         self.send(request.query(&[("offset", offset)]).body(bytes)).await.map(drop)
     }
 
     pub async fn finish(&self, lease: i64, report: &RunReport) -> Result<()> {
-        self.send(self.request(Method::POST, &["leases", &lease.to_string(), "finish"]).json(report)).await.map(drop)
+        self.send(self.lease_request(lease, "finish").json(report)).await.map(drop)
     }
 
     /// Returns a job to the queue, without counting the attempt.
     pub async fn release(&self, lease: i64) -> Result<()> {
-        self.send(self.request(Method::POST, &["leases", &lease.to_string(), "release"])).await.map(drop)
+        self.send(self.lease_request(lease, "release")).await.map(drop)
     }
 
     /// Where `git fetch` gets a project's commits, by hash, with the token as a bearer header.

@@ -12,22 +12,32 @@ use crate::auth::Caller;
 use crate::base::{Error, Result, in_background};
 use crate::queue::record_run;
 
+/// A caller that says it holds the lease `id`.
+pub struct Holder {
+    pub caller: Caller,
+    pub id: i64,
+    /// The key of the request that got it. After a restore, ids are given out again.
+    pub key: Option<String>,
+}
+
 impl Leases {
-    async fn own_lease(&self, caller: &Caller, id: i64) -> Result<LeaseRow> {
-        let lease = self.store.read().await?.lease(id).await?.ok_or_else(|| lease_lost(id))?;
+    async fn own_lease(&self, Holder { caller, id, key }: Holder) -> Result<LeaseRow> {
+        let lease = self.store.read().await?.lease(id).await?;
+        let is_meant = |lease: &LeaseRow| key.is_none_or(|key| key == lease.request_key);
+        let lease = lease.filter(is_meant).ok_or_else(|| lease_lost(id))?;
         if lease.token != caller.require_token()? {
             return Err(Error::forbidden(format!("lease {id} was given to another token")));
         }
         Ok(lease)
     }
 
-    pub async fn heartbeat(&self, caller: &Caller, id: i64) -> Result<()> {
-        let LeaseRow { worker, .. } = self.own_lease(caller, id).await?;
+    pub async fn heartbeat(&self, holder: Holder) -> Result<()> {
+        let LeaseRow { id, worker, .. } = self.own_lease(holder).await?;
         self.batch.write(id, Write::Heartbeat { worker }).await
     }
 
-    pub async fn append_log(&self, caller: &Caller, id: i64, offset: u64, bytes: Bytes) -> Result<()> {
-        self.own_lease(caller, id).await?;
+    pub async fn append_log(&self, holder: Holder, offset: u64, bytes: Bytes) -> Result<()> {
+        let LeaseRow { id, .. } = self.own_lease(holder).await?;
         if offset.saturating_add(bytes.len() as u64) > MAX_LOG_BYTES {
             return Err(Error::too_large(format!("a log holds at most {} MiB", MAX_LOG_BYTES >> 20)));
         }
@@ -37,8 +47,8 @@ impl Leases {
     }
 
     /// `permit` is given up once the report no longer takes much memory.
-    pub async fn finish(&self, caller: &Caller, id: i64, report: RunReport, permit: impl Send) -> Result<()> {
-        let lease = self.own_lease(caller, id).await?;
+    pub async fn finish(&self, holder: Holder, report: RunReport, permit: impl Send) -> Result<()> {
+        let lease @ LeaseRow { id, .. } = self.own_lease(holder).await?;
         if report.tests.len() > MAX_TESTS_PER_RUN {
             return Err(Error::too_large(format!(
                 "a run holds at most {MAX_TESTS_PER_RUN} results; split the suites over targets"
@@ -62,8 +72,8 @@ impl Leases {
         Ok(())
     }
 
-    pub async fn release(&self, caller: &Caller, id: i64) -> Result<()> {
-        self.requeue(&self.own_lease(caller, id).await?, Ending::Released, "the worker stopped").await
+    pub async fn release(&self, holder: Holder) -> Result<()> {
+        self.requeue(&self.own_lease(holder).await?, Ending::Released, "the worker stopped").await
     }
 
     pub(super) async fn requeue(&self, lease: &LeaseRow, ending: Ending, reason: &str) -> Result<()> {

@@ -14,6 +14,7 @@ use portbot_model::config::Interval;
 use portbot_store::{JobRow, LeaseRow, Reader, Store};
 
 pub use expiry::LeaseExpiry;
+pub use finish::Holder;
 
 use crate::base::{Clock, Error, Metrics, Result};
 use crate::history::Origins;

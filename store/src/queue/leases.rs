@@ -41,6 +41,7 @@ pub struct LeaseRow {
     pub job: i64,
     pub worker: String,
     pub token: i64,
+    pub request_key: String,
     pub started_at: Millis,
     pub ended_at: Option<Millis>,
     ending: Option<String>,

@@ -72,8 +72,8 @@ impl Service {
         while !self.stopping.is_cancelled() {
             let asked = Instant::now();
             match self.take_lease().await? {
-                Some(lease) => {
-                    let attempt = Attempt { client: &self.client, runner: &self.runner, lease: Arc::new(lease), slot };
+                Some((lease, client)) => {
+                    let attempt = Attempt { client: &client, runner: &self.runner, lease: Arc::new(lease), slot };
                     attempt.run(&self.shutdown.abort).await;
                 }
                 None => {
@@ -99,7 +99,8 @@ impl Service {
         }
     }
 
-    async fn take_lease(&self) -> Result<Option<Lease>> {
+    /// Also gives the client for the calls on that lease.
+    async fn take_lease(&self) -> Result<Option<(Lease, Client)>> {
         let Some(offers) = self.offers().await? else { return Ok(None) };
         let mut key = [0; 16];
         getrandom::fill(&mut key).context("cannot get random bytes")?;
@@ -111,17 +112,18 @@ impl Service {
             offers,
             wait_ms: wait.as_millis() as u32,
         };
+        let client = self.client.with_lease_key(&request.key);
         let ask = retry("ask for a job", || self.client.lease(&request));
         if let Some(answer) = self.stopping.run_until_cancelled(ask).await {
             self.runner.workdir.note_contact();
-            return Ok(answer?);
+            return Ok(answer?.map(|lease| (lease, client)));
         }
         // The server may have granted a lease just as the request was cancelled. Ask again with the same key, and
         // release it so that its job need not wait for it to expire.
         request.wait_ms = 0;
         request.offers.retain(|offer| offer.problem.is_some());
         if let Ok(Ok(Some(lease))) = tokio::time::timeout(SHUTDOWN_TIMEOUT, self.client.lease(&request)).await {
-            release(&self.client, &lease).await;
+            release(&client, &lease).await;
         }
         Ok(None)
     }

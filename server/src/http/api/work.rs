@@ -12,6 +12,7 @@ use crate::http::access::Worker;
 use crate::http::body::{Body, body_limit};
 use crate::http::extract::{HeavyJson, Json, Path, Query};
 use crate::http::services::Services;
+use crate::leases::Holder;
 
 pub fn routes() -> OpenApiRouter<Services> {
     let logs = OpenApiRouter::new().routes(routes!(append_log)).layer(body_limit(MAX_LOG_CHUNK_BYTES));
@@ -49,15 +50,23 @@ async fn take_lease(
     services.leases.lease(&services.projects, &caller, &request).await.map(Json)
 }
 
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+struct LeaseKey {
+    /// The `key` with which the lease was asked for. A restored server may have given its number to another lease.
+    key: Option<String>,
+}
+
 /// Keep a lease alive
 #[utoipa::path(post, path = "/leases/{lease}/heartbeat", tag = "workers", security(("token" = ["worker"])),
-    params(("lease" = i64, Path)), responses((status = NO_CONTENT)))]
+    params(("lease" = i64, Path), LeaseKey), responses((status = NO_CONTENT)))]
 async fn heartbeat(
     Worker(caller): Worker,
     State(services): State<Services>,
-    Path(lease): Path<i64>,
+    Path(id): Path<i64>,
+    Query(LeaseKey { key }): Query<LeaseKey>,
 ) -> Result<StatusCode> {
-    services.leases.heartbeat(&caller, lease).await.map(|()| StatusCode::NO_CONTENT)
+    services.leases.heartbeat(Holder { caller, id, key }).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]
@@ -69,37 +78,40 @@ struct LogOffset {
 
 /// Add to a lease's log
 #[utoipa::path(post, path = "/leases/{lease}/log", tag = "workers", security(("token" = ["worker"])),
-    params(("lease" = i64, Path), LogOffset), request_body(content = RawBytes, content_type = "application/octet-stream"),
+    params(("lease" = i64, Path), LeaseKey, LogOffset), request_body(content = RawBytes, content_type = "application/octet-stream"),
     responses((status = NO_CONTENT)))]
 async fn append_log(
     Worker(caller): Worker,
     State(services): State<Services>,
-    Path(lease): Path<i64>,
+    Path(id): Path<i64>,
+    Query(LeaseKey { key }): Query<LeaseKey>,
     Query(LogOffset { offset }): Query<LogOffset>,
     Body(bytes): Body,
 ) -> Result<StatusCode> {
-    services.leases.append_log(&caller, lease, offset, bytes).await.map(|()| StatusCode::NO_CONTENT)
+    services.leases.append_log(Holder { caller, id, key }, offset, bytes).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// End a lease with a report
 #[utoipa::path(post, path = "/leases/{lease}/finish", tag = "workers", security(("token" = ["worker"])),
-    params(("lease" = i64, Path)), request_body = RunReport, responses((status = NO_CONTENT)))]
+    params(("lease" = i64, Path), LeaseKey), request_body = RunReport, responses((status = NO_CONTENT)))]
 async fn finish_lease(
     Worker(caller): Worker,
     State(services): State<Services>,
-    Path(lease): Path<i64>,
+    Path(id): Path<i64>,
+    Query(LeaseKey { key }): Query<LeaseKey>,
     HeavyJson(report, permit): HeavyJson<RunReport>,
 ) -> Result<StatusCode> {
-    services.leases.finish(&caller, lease, report, permit).await.map(|()| StatusCode::NO_CONTENT)
+    services.leases.finish(Holder { caller, id, key }, report, permit).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 /// Give a job back untried
 #[utoipa::path(post, path = "/leases/{lease}/release", tag = "workers", security(("token" = ["worker"])),
-    params(("lease" = i64, Path)), responses((status = NO_CONTENT)))]
+    params(("lease" = i64, Path), LeaseKey), responses((status = NO_CONTENT)))]
 async fn release_lease(
     Worker(caller): Worker,
     State(services): State<Services>,
-    Path(lease): Path<i64>,
+    Path(id): Path<i64>,
+    Query(LeaseKey { key }): Query<LeaseKey>,
 ) -> Result<StatusCode> {
-    services.leases.release(&caller, lease).await.map(|()| StatusCode::NO_CONTENT)
+    services.leases.release(Holder { caller, id, key }).await.map(|()| StatusCode::NO_CONTENT)
 }

@@ -70,6 +70,25 @@ async fn write_a_round(harness: &Harness, note: &str, log_bytes: usize) -> i64 {
     lease.job
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_lease_from_after_the_backup_cannot_end_the_one_that_gets_its_number() {
+    let live = populated(Engine::Sqlite).await;
+    let file = backup_of(&live).await;
+    let copy = restored(Engine::Sqlite, &file, Some(&live)).await.start(CONFIG).await;
+    let take = async |harness: &Harness, commit: &str| {
+        let retry = Retry { commit: Some(commit.into()), targets: vec!["x87".into()], tests: Vec::new() };
+        harness.client.retry(PROJECT, &retry).await.unwrap();
+        let request = lease_request("worker", &["x87"]);
+        (harness.client.lease(&request).await.unwrap().unwrap().id, copy.client.with_lease_key(&request.key))
+    };
+    let (old, old_holder) = take(&live, "r1").await;
+    let (new, new_holder) = take(&copy, "r2").await;
+    assert_eq!(old, new);
+    assert!(old_holder.heartbeat(old).await.unwrap_err().is_lease_lost());
+    assert!(old_holder.finish(old, &report([])).await.unwrap_err().is_lease_lost());
+    new_holder.heartbeat(new).await.unwrap();
+}
+
 async fn a_backup_is_a_snapshot_whatever_is_written_meanwhile(engine: Engine) {
     let live = populated(engine).await;
     // More than the pipe and the compressor hold, so that the backup stops halfway through its tables.
