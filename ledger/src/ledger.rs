@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use portbot_git::mercurial::MercurialRevisions;
 use portbot_git::{Repo, Result};
-use portbot_model::Sha;
 use portbot_model::config::Config;
+use portbot_model::{LedgerState, Sha};
 
 use crate::commits::{Commit, History, LookupError, LookupKey};
 use crate::entry::{Entry, Problem};
 use crate::fold::{Fold, Input, Settings};
+use crate::fork::Fork;
 use crate::message::review_key;
 use crate::ports::{PortId, PortLayout};
 
@@ -28,19 +29,12 @@ impl From<Sha> for Tips {
     }
 }
 
-/// A port that lives on a fork. It is folded as if it had just merged upstream, so an actual merge changes no debt.
-#[derive(Debug, Clone)]
-struct Fork {
-    /// The fork's commits, up to its tip.
-    own: Fold,
-    /// The fork's commits, followed by the upstream commits that it lacks.
-    merged: Fold,
-}
-
 /// What each port owes, derived from git alone. It holds no repository.
 #[derive(Debug, Clone)]
 pub struct Ledger {
     settings: Arc<Settings>,
+    /// The `files` of each port for which the user wrote them. A preset also has ports that a project may lack.
+    written_files: BTreeMap<String, Vec<String>>,
     /// `None` before the first update, and after an update that failed.
     tips: Option<Tips>,
     upstream: Fold,
@@ -50,13 +44,17 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(config: &Config) -> Self {
-        Self::empty(Arc::new(Settings::new(config)))
+        let preset = config.project.preset.as_deref().and_then(|name| Config::preset(name).ok()).unwrap_or_default();
+        let mut written_files: BTreeMap<_, _> =
+            config.ports.iter().map(|(name, port)| (name.clone(), port.files.clone())).collect();
+        written_files.retain(|name, files| preset.ports.get(name).is_none_or(|port| port.files != *files));
+        Self::empty(Arc::new(Settings::new(config)), written_files)
     }
 
-    fn empty(settings: Arc<Settings>) -> Self {
+    fn empty(settings: Arc<Settings>, written_files: BTreeMap<String, Vec<String>>) -> Self {
         let in_tree = settings.layout.ports.iter().enumerate().filter(|(_, port)| !port.is_fork).map(|(id, _)| id);
         let upstream = Fold::new(settings.clone(), in_tree.collect());
-        Self { settings, tips: None, upstream, forks: BTreeMap::new(), is_shallow: false }
+        Self { settings, written_files, tips: None, upstream, forks: BTreeMap::new(), is_shallow: false }
     }
 
     /// Whether [`Self::update`] would only add commits, because each branch has its old tip among its first parents.
@@ -86,25 +84,18 @@ impl Ledger {
     /// After an error it may hold only part of the history, and the next update starts again.
     pub fn update(&mut self, repo: &Repo, tips: &Tips) -> Result<()> {
         if !self.is_incremental(repo, tips)? {
-            *self = Self::empty(self.settings.clone());
+            *self = Self::empty(self.settings.clone(), self.written_files.clone());
         }
-        let old = self.tips.take();
+        self.tips = None;
         self.is_shallow = repo.is_shallow();
         let revisions = MercurialRevisions::read(repo);
         let input = Input { repo, revisions: &revisions, upstream: None };
-        advance(&mut self.upstream, &input, tips.upstream)?;
+        self.upstream.advance(&input, tips.upstream)?;
         let input = Input { upstream: Some(&self.upstream.history), ..input };
         for (name, &tip) in &tips.forks {
             let Some(port) = self.layout().id(name).filter(|&port| self.layout().ports[port].is_fork) else { continue };
-            let fork = self.forks.entry(port).or_insert_with(|| {
-                let fold = Fold::new(self.settings.clone(), [port].into_iter().collect());
-                Fork { own: fold.clone(), merged: fold }
-            });
-            if old.as_ref().is_none_or(|old| old.forks[name] != tip) {
-                advance(&mut fork.own, &input, tip)?;
-                fork.merged = fork.own.clone();
-            }
-            advance(&mut fork.merged, &input, tips.upstream)?;
+            let empty = || Fork::new(port, Fold::new(self.settings.clone(), [port].into_iter().collect()));
+            self.forks.entry(port).or_insert_with(empty).update(&input, tip, &self.upstream)?;
         }
         self.tips = Some(tips.clone());
         Ok(())
@@ -197,6 +188,17 @@ impl Ledger {
         fold.entry(port, origin)
     }
 
+    /// Whether a port has no file at the tip of its branch. It then owes nothing, but has not caught up either.
+    pub fn is_absent(&self, port: &str) -> bool {
+        self.fold_of(port).is_some_and(|(fold, port)| !fold.has_files(port))
+    }
+
+    /// Whether an entry is hidden by a `baseline` at this landing.
+    pub fn is_before_baseline(&self, entry: &Entry, baseline: u32) -> bool {
+        let is_early = || self.commit(entry.origin).is_some_and(|origin| origin.landing < baseline);
+        baseline > 0 && entry.state == LedgerState::Open && is_early()
+    }
+
     /// The `open` origins that come before `origin` and touch the same code, oldest first.
     pub fn blocked_by(&self, port: &str, origin: Sha, open: impl Iterator<Item = Sha>) -> Vec<Sha> {
         self.fold_of(port).map_or_else(Vec::new, |(fold, port)| fold.overlapping(port, origin, open))
@@ -223,6 +225,15 @@ impl Ledger {
         let mut warnings = Vec::from_iter(self.is_shallow.then(|| shallow.to_owned()));
         warnings.extend(self.folds().flat_map(Fold::warnings));
         warnings.dedup();
+        let is_read = |port: &str| {
+            self.layout().id(port).is_some_and(|id| !self.layout().ports[id].is_fork || self.forks.contains_key(&id))
+        };
+        for (port, files) in self.written_files.iter().filter(|(port, _)| is_read(port) && self.is_absent(port)) {
+            let files = files.join("`, `");
+            warnings.push(format!(
+                "port `{port}` is absent, since no file matches `{files}`; correct `files` in `[ports.{port}]`"
+            ));
+        }
         warnings
     }
 
@@ -242,11 +253,6 @@ impl Ledger {
     fn find(&self, key: LookupKey<'_>) -> Vec<&Commit> {
         distinct(self.histories().flat_map(|history| history.find(key).iter().map(move |&index| &history[index])))
     }
-}
-
-fn advance(fold: &mut Fold, input: &Input<'_>, tip: Sha) -> Result<()> {
-    let (landings, _) = input.repo.first_parents(tip, |sha| fold.history.index(sha).is_some())?;
-    landings.into_iter().try_for_each(|landing| fold.land(input, landing))
 }
 
 fn distinct<'a>(commits: impl Iterator<Item = &'a Commit>) -> Vec<&'a Commit> {

@@ -8,6 +8,7 @@ mod disabled;
 mod discover;
 mod entry;
 mod fold;
+mod fork;
 mod hash;
 mod ledger;
 pub mod message;
@@ -17,7 +18,7 @@ mod thresholds;
 
 pub use commits::{Commit, LookupError};
 pub use disabled::{DatedRule, ListHistory, ListRequest, ListsError, RuleCount, TestChanges, list_patch, read_lists};
-pub use discover::{Backend, discover_backends};
+pub use discover::{Backend, Discovery, discover, first_baseline};
 pub use entry::{Confidence, Entry, OwedFile, Problem, ProblemKind, Step};
 pub use ledger::{Ledger, Tips};
 pub use ports::{PortLayout, glob_set};

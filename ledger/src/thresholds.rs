@@ -66,17 +66,3 @@ pub const MIN_TITLE_KEYWORDS: usize = 2;
 pub const MAX_TITLE_REUSES: usize = 6;
 /// The share of their keywords that two similar titles have in common.
 pub const SIMILAR_TITLES: Share = Share(2, 3);
-
-// Discovering backends
-
-/// A word names a backend if most of its files, and at least this many, have counterparts in known backends.
-pub const FEW_COUNTERPARTS: usize = 2;
-/// A word also names a backend if at least this many of its files, and this share of them, have counterparts.
-pub const MANY_COUNTERPARTS: usize = 5;
-pub const MANY_COUNTERPARTS_SHARE: Share = Share(1, 8);
-/// A backend has at least this share of the largest backend's number of files.
-pub const MIN_BACKEND_SIZE: Share = Share(1, 12);
-/// A backend can follow another only if this share of its commits change a file with or after the other.
-pub const MIN_FOLLOWING_COMMITS: Share = Share(1, 5);
-/// When choosing the backend that a port follows, shared lines weigh this many times as much as following commits.
-pub const SHARED_LINES_WEIGHT: usize = 2;

@@ -34,4 +34,6 @@ mod app;
 
 pub use app::{DataFolder, ReadConfigs, Server, Settings};
 pub use base::Clock;
+pub use history::git::without_credentials;
+pub use history::{Mirror, Revision};
 pub use http::{Access, HeaderName, TrustedProxy};

@@ -5,6 +5,7 @@ mod diff;
 pub(crate) mod language;
 mod text;
 
+pub(crate) use language::Language;
 pub(crate) use text::{contains_text, identifiers, sampled_scopes};
 
 /// A larger file is not read. Any change to it counts as a change of code.

@@ -1,165 +1,144 @@
-//! Finds backends from file names. If `src/arm/code.c` and `src/foo/code.c` both exist, `foo` may be a backend.
+//! Chooses the groups of siblings that hold the backends, and gathers each backend's files from them.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use portbot_model::config::{MAX_PORTS, PortConfig};
-use regex::Regex;
 
-use crate::ports::{ANY_PORT, find_word};
-use crate::thresholds;
+use super::globs::{Place, globs};
+use super::names::{are_related, cpu, squeeze};
+use super::siblings::{Group, Source, groups, median};
+use super::thresholds::{CPU_NAME_WEIGHT, MIN_BACKEND_SHARE, MIN_GROUP_SHARE, WHOLE_BACKEND_SHARE};
 
-/// Well-known CPU names. Other backends are found because their names appear in the same places in paths.
-static CPU: LazyLock<Regex> = LazyLock::new(|| {
-    let names =
-        "x86|x64|x87|amd64|ia32|i386|arm(64)?|aarch(32|64)|(mips|ppc|riscv|sparc|loong|loongarch)(32|64)?|s390x?";
-    Regex::new(&format!("^({names})$")).expect("a fixed pattern")
-});
-
-/// A suffix that tells one backend's files apart: `_64`, `_t2_32`, `_common`.
-static SUFFIX: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^((?:[_-](?:[a-zA-Z]?[0-9]{1,2}|common))+)\.").expect("a fixed pattern"));
-
-const NOT_CODE: &[&str] =
-    &["test", "tests", "testdata", "doc", "docs", "third", "vendor", "md", "txt", "html", "github"];
-const NOT_BACKENDS: &[&str] = &["common", "shared", "share", "generic", "base", "none", "core", "api", "src", "util"];
-
-/// One occurrence of a word in a path.
-struct Occurrence<'a> {
-    path: &'a str,
-    /// The word with any suffix such as `_64`, in lower case.
-    spelling: String,
-    /// The path with the word replaced by [`ANY_PORT`].
-    template: String,
+/// The siblings of all groups that are one backend.
+#[derive(Default)]
+struct Candidate<'a> {
+    /// The name with most files behind it comes first.
+    names: Vec<String>,
+    places: Vec<Place<'a>>,
+    /// What it has in common with other backends, by group.
+    things: HashSet<(usize, u64)>,
 }
 
-pub(super) fn find(paths: &[String]) -> BTreeMap<String, PortConfig> {
-    let mut occurrences: BTreeMap<String, Vec<Occurrence<'_>>> = BTreeMap::new();
-    for path in paths {
-        let words: BTreeSet<String> = words(path).into_iter().map(str::to_lowercase).collect();
-        if !words.iter().any(|word| NOT_CODE.contains(&word.as_str())) {
-            let stems =
-                words.into_iter().filter(|word| word.len() > 1 && !path.to_lowercase().ends_with(&format!(".{word}")));
-            for word in
-                stems.filter(|word| word.starts_with(char::is_alphabetic) && !NOT_BACKENDS.contains(&word.as_str()))
-            {
-                let found = find_occurrence(path, &word);
-                occurrences.entry(word).or_default().push(found);
-            }
+pub(super) fn find(sources: &[Source]) -> BTreeMap<String, PortConfig> {
+    let candidates = candidates(&backend_groups(&groups(sources)));
+    let mut ports = BTreeMap::new();
+    for (at, candidate) in candidates.iter().enumerate().filter(|_| candidates.len() > 1).take(MAX_PORTS) {
+        let others = candidates.iter().enumerate().filter(|&(other, _)| other != at);
+        let others: Vec<&str> = others.flat_map(|(_, other)| &other.places).map(|place| place.path).collect();
+        let name = Some(port_name(&candidate.names[0])).filter(|name| !ports.contains_key(name));
+        let name = name.unwrap_or_else(|| candidate.names[0].clone());
+        let mut names = candidate.names.clone();
+        let joined: BTreeSet<String> = candidate.places.iter().filter_map(Place::joined_name).collect();
+        names.extend(joined);
+        names.retain(|spelling| *spelling != name);
+        if !names.is_empty() {
+            // Drafts write the first, so it must be one that the files use.
+            names.insert(usize::from(!candidate.names[0].starts_with(&name)), name.clone());
+        }
+        ports.insert(name, PortConfig { files: globs(&candidate.places, &others), names, ..PortConfig::default() });
+    }
+    ports
+}
+
+/// The main group, followed by the others in which its names come back.
+fn backend_groups<'a>(groups: &[Group<'a>]) -> Vec<Group<'a>> {
+    let is_cpu = |name: &str| cpu(name).is_some();
+    // Copied code seldom changes, however many backends it has.
+    let weight = |group: &Group<'_>| {
+        let cpus = group.siblings.iter().filter(|sibling| is_cpu(&sibling.name)).take(2).count();
+        group.things() * (1 + group.commits()).isqrt() * CPU_NAME_WEIGHT.pow(cpus as u32)
+    };
+    let Some(main) = groups.iter().filter_map(|group| group.backends(is_cpu)).max_by_key(weight) else {
+        return Vec::new();
+    };
+    let backend_of = |name: &str| {
+        let names = || main.siblings.iter().map(|sibling| sibling.name.as_str());
+        names().position(|known| known == name).or_else(|| names().position(|known| are_related(known, name)))
+    };
+    let has_two_backends = |group: &&Group<'a>| {
+        group.siblings.iter().filter_map(|sibling| backend_of(&sibling.name)).collect::<HashSet<_>>().len() > 1
+    };
+    let is_known = |name: &str| is_cpu(name) || backend_of(name).is_some();
+    let mut further: Vec<_> =
+        groups.iter().filter(has_two_backends).filter_map(|group| group.backends(is_known)).collect();
+    further.retain(|group| {
+        group.things() as f64 >= main.things() as f64 * MIN_GROUP_SHARE
+            && group.commits() as f64 >= main.commits() as f64 * MIN_GROUP_SHARE
+    });
+    further.sort_by_cached_key(|group| Reverse(weight(group)));
+    let mut taken = HashSet::new();
+    let is_apart = |group: &Group<'a>| {
+        let is_apart = group.files().all(|file| !taken.contains(&file.path));
+        taken.extend(group.files().filter(|_| is_apart).map(|file| &file.path));
+        is_apart
+    };
+    [main].into_iter().chain(further).filter(is_apart).collect()
+}
+
+/// One candidate for each name, largest first. A name that is only a part or another spelling joins its backend.
+fn candidates<'a>(groups: &[Group<'a>]) -> Vec<Candidate<'a>> {
+    let mut by_name: BTreeMap<&str, Candidate<'a>> = BTreeMap::new();
+    for (at, group) in groups.iter().enumerate() {
+        for sibling in &group.siblings {
+            let candidate = by_name.entry(&sibling.name).or_default();
+            candidate.names = vec![sibling.name.clone()];
+            candidate.things.extend(sibling.things.iter().map(|&thing| (at, thing)));
+            candidate.places.extend(sibling.files.iter().map(|file| {
+                let start = group.folder.len() + group.prefix.len();
+                Place { path: &file.path, name: start..start + sibling.name.len() }
+            }));
         }
     }
-    let mut words_by_template: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
-    for (word, found) in &occurrences {
-        found.iter().for_each(|found| _ = words_by_template.entry(&found.template).or_default().insert(word));
-    }
-    let templates = |word: &str| occurrences[word].iter().map(|found| found.template.as_str()).collect::<BTreeSet<_>>();
-    let mut known: BTreeSet<&str> = occurrences.keys().map(String::as_str).filter(|word| CPU.is_match(word)).collect();
-    if known.is_empty() {
-        let shared_templates =
-            |word: &&str| templates(word).iter().filter(|template| words_by_template[*template].len() > 1).count();
-        let is_in_folder_and_file =
-            |word: &&str| templates(word).iter().any(|template| template.matches(ANY_PORT).count() > 1);
-        known.extend(
-            occurrences
-                .keys()
-                .map(String::as_str)
-                .max_by_key(|word| (is_in_folder_and_file(word), shared_templates(word))),
-        );
-    }
-    // Any two files in a folder differ by one word. So `dir/<word>.c` is evidence only if at least half of such files
-    // are named after known CPUs.
-    let is_evidence = |template: &str| {
-        let is_bare = template.matches(ANY_PORT).count() == 1
-            && template
-                .rsplit('/')
-                .next()
-                .is_some_and(|file| file.split('.').next().is_some_and(|stem| stem.chars().eq([ANY_PORT])));
-        !is_bare
-            || thresholds::HALF
-                .is_reached(words_by_template[template].intersection(&known).count(), words_by_template[template].len())
-    };
-    let shared = |word: &str, with: &BTreeSet<&str>| {
-        let is_shared = |template: &&str| {
-            words_by_template[template].iter().any(|other| *other != word && with.contains(other))
-                && is_evidence(template)
+    let mut named: Vec<_> = by_name.into_values().collect();
+    named.sort_by_key(|candidate| Reverse(candidate.things.len()));
+    let core = core_things(&named);
+    let mut whole: Vec<Candidate<'a>> = Vec::new();
+    for candidate in named {
+        let is_related = |other: &&mut Candidate<'a>| are_related(&other.names[0], &candidate.names[0]);
+        let is_part_of = |other: &&mut Candidate<'a>| {
+            let wanted: Vec<_> = other.things.intersection(&core).collect();
+            let has = wanted.iter().filter(|thing| candidate.things.contains(thing)).count();
+            (has as f64) < wanted.len() as f64 * WHOLE_BACKEND_SHARE || wanted.is_empty()
         };
-        templates(word).into_iter().filter(is_shared).collect::<BTreeSet<_>>()
-    };
-    let is_backend = |word: &&str| {
-        let shared = shared(word, &known).len();
-        let all = templates(word).len();
-        known.contains(word)
-            || (shared >= thresholds::FEW_COUNTERPARTS && thresholds::HALF.is_exceeded(shared, all))
-            || (shared >= thresholds::MANY_COUNTERPARTS && thresholds::MANY_COUNTERPARTS_SHARE.is_reached(shared, all))
-    };
-    let mut backends: BTreeSet<&str> = occurrences.keys().map(String::as_str).filter(is_backend).collect();
-    let sizes: BTreeMap<&str, usize> = backends.iter().map(|&word| (word, shared(word, &backends).len())).collect();
-    let largest = sizes.values().copied().max().unwrap_or(0);
-    backends.retain(|word| thresholds::MIN_BACKEND_SIZE.is_reached(sizes[word], largest));
-    let describe = |&word: &&str| {
-        let shared = shared(word, &backends);
-        let own: Vec<_> = occurrences[word].iter().filter(|found| shared.contains(found.template.as_str())).collect();
-        let files: BTreeSet<String> = own.iter().map(|found| glob(found)).collect();
-        let spellings: BTreeSet<&str> = own.iter().map(|found| found.spelling.as_str()).collect();
-        let mut names: Vec<String> = spellings.into_iter().map(str::to_owned).collect();
-        if names == [word] {
-            names.clear();
-        }
-        (!files.is_empty())
-            .then(|| (word.to_owned(), PortConfig { files: Vec::from_iter(files), names, ..PortConfig::default() }))
-    };
-    backends.iter().filter_map(describe).take(MAX_PORTS).collect()
-}
-
-/// Splits at punctuation and at camel-case boundaries: `AMD64Move` is two words, and `S390X` is one.
-fn words(path: &str) -> Vec<&str> {
-    let mut words = Vec::new();
-    for part in path.split(|c: char| !c.is_ascii_alphanumeric()) {
-        let bytes = part.as_bytes();
-        let mut start = 0;
-        for at in 1..bytes.len() {
-            let goes_on =
-                bytes.get(at + 1).is_some_and(|next| next.is_ascii_lowercase() || bytes[at - 1].is_ascii_digit());
-            if bytes[at].is_ascii_uppercase() && (bytes[at - 1].is_ascii_lowercase() || goes_on) {
-                words.push(&part[start..at]);
-                start = at;
+        let related: Vec<_> = whole.iter_mut().filter(is_related).collect();
+        let is_part = related.iter().all(is_part_of);
+        let shared_start = |other: &&mut Candidate<'a>| {
+            Reverse(
+                other.names[0].bytes().zip(candidate.names[0].bytes()).take_while(|(one, other)| one == other).count(),
+            )
+        };
+        match related.into_iter().min_by_key(shared_start).filter(|_| is_part) {
+            Some(backend) => {
+                backend.names.extend(candidate.names);
+                backend.places.extend(candidate.places);
             }
+            None => whole.push(candidate),
         }
-        words.push(&part[start..]);
     }
-    words
+    let is_in_main = |candidate: &&Candidate<'a>| candidate.things.iter().any(|&(group, _)| group == 0);
+    let usual = median(whole.iter().filter(is_in_main).map(|candidate| candidate.things.len() as f64).collect());
+    whole.retain(|candidate| candidate.things.len() as f64 >= usual * MIN_BACKEND_SHARE);
+    whole
 }
 
-fn find_occurrence<'a>(path: &'a str, word: &str) -> Occurrence<'a> {
-    let mut template = String::new();
-    let mut spelling = word.to_owned();
-    let mut done = 0;
-    while let Some(found) = find_word(path, done, &[word.to_owned()]) {
-        let suffix = SUFFIX.captures(&path[found.end..]).map_or(0, |suffix| suffix[1].len());
-        template += &path[done..found.start];
-        template.push(ANY_PORT);
-        done = found.end + suffix;
-        spelling = path[found.start..done].to_lowercase();
+/// What at least half of the families of related names have, which a whole backend cannot do without.
+fn core_things(candidates: &[Candidate<'_>]) -> HashSet<(usize, u64)> {
+    let mut families = BTreeSet::new();
+    let mut holders: HashMap<(usize, u64), BTreeSet<usize>> = HashMap::new();
+    for candidate in candidates {
+        let family = candidates.iter().position(|other| are_related(&other.names[0], &candidate.names[0]));
+        families.extend(family);
+        candidate.things.iter().for_each(|&thing| holders.entry(thing).or_default().extend(family));
     }
-    Occurrence { path, spelling, template: template + &path[done..] }
+    holders.into_iter().filter(|(_, holders)| holders.len() * 2 >= families.len()).map(|(thing, _)| thing).collect()
 }
 
-/// A glob for the outermost folder with the word in its name. If there is none, a glob such as `dir/*_arm.*`.
-fn glob(found: &Occurrence<'_>) -> String {
-    let parts: Vec<&str> = found.path.split('/').collect();
-    let depth = found.template.split('/').position(|part| part.contains(ANY_PORT)).unwrap_or(parts.len() - 1);
-    if depth + 1 < parts.len() {
-        return format!("{}/**", globset::escape(&parts[..=depth].join("/")));
+/// `x86` for `x86_common`, and `arm64` for `arm_64`.
+fn port_name(name: &str) -> String {
+    let short = name.trim_end_matches("_common").trim_end_matches("-shared").trim_end_matches("_shared");
+    match cpu(name) {
+        Some(_) if !short.starts_with("x86") => squeeze(short),
+        _ => short.to_owned(),
     }
-    let (folder, file) = found.path.split_at(found.path.len() - parts[depth].len());
-    let stem = file.split('.').next().unwrap_or_default();
-    let Some(start) =
-        stem.len().checked_sub(found.spelling.len()).filter(|_| stem.to_lowercase().ends_with(&found.spelling))
-    else {
-        return globset::escape(found.path);
-    };
-    let head = stem.get(..start).unwrap_or_default();
-    // Keep the `_` or `-` before the word, so that `*_arm.*` does not match `alarm.c`.
-    let kept = head.trim_end_matches(['_', '-']).len();
-    format!("{}{}{}.*", globset::escape(folder), if head.is_empty() { "" } else { "*" }, globset::escape(&stem[kept..]))
 }

@@ -37,14 +37,22 @@ pub(crate) struct Input<'a> {
 }
 
 impl Fold {
-    /// Folds the commits that a landing merges, and then the landing itself.
-    pub fn land(&mut self, input: &Input<'_>, landing: Sha) -> Result<()> {
+    /// Folds the landings up to `tip` that are not folded yet, each after the commits that it merges.
+    pub fn advance(&mut self, input: &Input<'_>, tip: Sha) -> Result<()> {
+        for landing in input.repo.first_parents(tip, |sha| self.history.index(sha).is_some())?.0 {
+            let commits = input.repo.ancestors(landing, |sha| self.history.index(sha).is_some())?;
+            self.land_commits(input, landing, &commits)?;
+        }
+        Ok(())
+    }
+
+    /// Folds `commits`, of which the last is the `landing`.
+    pub fn land_commits(&mut self, input: &Input<'_>, landing: Sha, commits: &[CommitDetails]) -> Result<()> {
         let repo = input.repo;
         let settings = self.settings.clone();
         let updates = self.files.updates;
         let mut trees: HashMap<Sha, TreeId> = self.last_landing.into_iter().collect();
-        let commits = repo.ancestors(landing, |sha| self.history.index(sha).is_some())?;
-        for details in &commits {
+        for details in commits {
             let misses = repo.missing_objects();
             let tree =
                 |parent: &Sha| trees.get(parent).map_or_else(|| Ok(repo.commit(*parent)?.tree), |&tree| Ok(tree));

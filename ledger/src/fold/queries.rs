@@ -46,6 +46,10 @@ impl Fold {
         debt.is_some_and(|debt| !debt.parts.is_empty() && debt.parts.iter().all(is_change))
     }
 
+    pub fn has_files(&self, port: PortId) -> bool {
+        self.files.live_ports().contains(port)
+    }
+
     pub fn is_reverted(&self, sha: Sha) -> bool {
         self.history.index(sha).is_some_and(|index| self.chains.is_reverted(index))
     }

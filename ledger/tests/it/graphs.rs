@@ -58,3 +58,41 @@ fn a_forks_debts_survive_merging_upstream() {
         assert_eq!(ledger.problems().count(), 0);
     }
 }
+
+#[test]
+fn a_forks_debts_survive_a_rebase_and_a_merge_the_other_way_round() {
+    let mut project = Project::empty();
+    let start = project.commit("Start", &[(IA32, Some(source()))]);
+    let written = project.time;
+    let port = project.commit("Add ppc", &[(PPC, Some(source()))]);
+    project.head = Some(start);
+    let paid = project.add("One", &[IA32], "enter", "one();");
+    let upstream = project.add("Two", &[IA32], "call", "two();");
+    let merged = project.merge("Merge ppc", &[port], &[(PPC, Some(source()))]);
+    let now = std::mem::replace(&mut project.time, written);
+    project.head = Some(upstream);
+    let rebased = project.commit("Add ppc", &[(PPC, Some(source()))]);
+    project.time = now;
+    let config = config("branch = 'ppc'");
+    let tips = |fork| Tips { upstream, forks: [("ppc64".into(), fork)].into() };
+    for fork in [rebased, merged] {
+        let mut ledger = project.scan_with(&config, &tips(fork));
+        assert_eq!(owed(&ledger, "ppc64"), [paid, upstream]);
+        assert_eq!(ledger.landings(Some("ppc64")).last().unwrap().sha, fork);
+        project.head = Some(fork);
+        let fork = project.add(&format!("PPC: One\n\nPort {paid}"), &[PPC], "enter", "own_way();");
+        ledger.update(&project.repo(), &tips(fork)).unwrap();
+        assert_eq!(owed(&ledger, "ppc64"), [upstream]);
+        assert!(ledger.entries("ppc64").eq(project.scan_with(&config, &tips(fork)).entries("ppc64")));
+    }
+}
+
+#[test]
+fn a_port_that_is_written_on_upstreams_tip_owes_nothing_before_it() {
+    let mut project = Project::empty();
+    project.commit("Start", &[(IA32, Some(source()))]);
+    let upstream = project.add("One", &[IA32], "enter", "one();");
+    let fork = project.commit("Add ppc", &[(PPC, Some(source()))]);
+    let tips = Tips { upstream, forks: [("ppc64".into(), fork)].into() };
+    assert_eq!(owed(&project.scan_with(&config("branch = 'ppc'"), &tips), "ppc64"), []);
+}

@@ -26,12 +26,14 @@ pub struct PortSummary {
     pub follows: Vec<String>,
     pub owners: Vec<String>,
     pub targets: Vec<String>,
+    /// No file at the tip matches its `files`.
+    pub absent: bool,
     /// Its open port tasks, claimed or not.
     pub owed: u32,
     pub ported: u32,
     /// Its open tasks that have a complete draft, which has passed or has no target to be tried on.
     pub drafts_ready: u32,
-    /// The newest landing with nothing owed at or before it.
+    /// The newest landing with nothing owed at or before it. Null for a port that is absent.
     pub caught_up_to: Option<CommitInfo>,
     pub oldest_debt: Option<CommitInfo>,
     /// The landings after `caught_up_to`.

@@ -55,6 +55,7 @@ impl Config {
             preset_table(name).map_err(|error| ConfigError(format!("error: {}; {}", error.message, error.hint)))?;
         let mut config = deserialize(table).expect("a test reads every preset");
         config.project.name = name.to_lowercase();
+        config.project.preset = Some(name.to_lowercase());
         Ok(config)
     }
 }

@@ -19,6 +19,11 @@ pub fn default_data_folder() -> Result<PathBuf> {
     folder("XDG_DATA_HOME", ".local/share")
 }
 
+/// Where commands keep their copies of remote repositories.
+pub fn mirrors_folder() -> Result<PathBuf> {
+    Ok(folder("XDG_CACHE_HOME", ".cache")?.join("mirrors"))
+}
+
 /// Writes a file atomically, readable only by its owner.
 fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> std::io::Result<()> {

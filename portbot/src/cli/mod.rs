@@ -13,5 +13,6 @@ pub mod output;
 pub mod print;
 pub mod runtime;
 pub mod session;
+pub mod source;
 pub mod wording;
 pub mod worker_folder;

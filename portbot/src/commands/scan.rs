@@ -1,26 +1,33 @@
 //! `portbot scan`: prints the ledger.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, bail};
-use portbot_ledger::{Entry, Ledger};
-use portbot_model::LedgerState;
+use portbot_ledger::{Confidence, Entry, Ledger};
 use portbot_model::text::count;
+use portbot_model::{LedgerState, Sha};
 
 use crate::cli::config_file::{ConfigSource, port_named};
-use crate::cli::ledger::{heading, origin_name, read_ledger};
+use crate::cli::ledger::{heading, origin_name, print_older, read_ledger};
 use crate::cli::output::{self, Format};
+use crate::cli::source::Source;
 
 const EXAMPLES: &str = "\
 Examples:
   portbot scan --repo ~/v8 --preset v8
-  portbot scan --port x87
+  portbot scan --repo https://chromium.googlesource.com/v8/v8 --preset v8
+  portbot scan --port x87 --confidence high
   portbot scan --port x87 --state open --json";
+
+/// How many earlier debts in a file are searched for one that must be ported first.
+const BLOCKER_LOOKBACK: usize = 32;
 
 /// List what each port owes, from git alone
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Read this local repository [default: the project's]
-    #[arg(long, value_name = "PATH")]
+    /// Read this repository [default: the project's]
+    #[arg(long, value_name = "PATH|URL")]
     repo: Option<String>,
     /// Read history up to this revision [default: the project's branch]
     #[arg(long)]
@@ -31,8 +38,14 @@ pub struct Args {
     /// List the entries in this state: open, ported, or moot (no port is needed) [default: open; with --json, all]
     #[arg(long)]
     state: Option<LedgerState>,
+    /// List the entries of this confidence or higher: low, medium or high
+    #[arg(long, value_name = "LEVEL")]
+    confidence: Option<Confidence>,
+    /// Also show the debts from before the project's `baseline`
+    #[arg(long)]
+    no_baseline: bool,
     /// List the port commits whose messages cite an unknown or ambiguous origin
-    #[arg(long, conflicts_with_all = ["port", "state"])]
+    #[arg(long, conflicts_with_all = ["port", "state", "confidence"])]
     problems: bool,
     #[command(flatten)]
     config: ConfigSource,
@@ -41,7 +54,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<()> {
+    pub async fn run(self) -> Result<()> {
         let mut config = self.config.load()?;
         config.project.repo = self.repo.clone().unwrap_or(config.project.repo);
         config.project.branch = self.rev.clone().unwrap_or(config.project.branch);
@@ -52,31 +65,54 @@ impl Args {
         if let Some(wanted) = &self.port {
             ports = vec![port_named(&config, wanted)?];
         }
-        let ledger = read_ledger(&config)?;
-        let state = self.state.or((!self.format.json).then_some(LedgerState::Open));
-        let entries = ports.iter().flat_map(|port| ledger.entries(port));
-        let entries = entries.filter(|entry| state.is_none_or(|state| entry.state == state));
-        match (self.format.json, self.problems) {
-            (true, true) => Ok(output::json_lines(ledger.problems())?),
-            (true, false) => Ok(output::json_lines(entries)?),
-            (false, true) => print_problems(&ledger),
-            (false, false) if self.port.is_some() || self.state.is_some() => print_entries(&ledger, entries.collect()),
-            (false, false) => print_summary(&ledger, &ports),
+        let mut source = Source::open(&config.project.repo, &config.project.branch).await?;
+        let ledger = read_ledger(&config, &mut source).await?;
+        if self.problems {
+            return if self.format.json { Ok(output::json_lines(ledger.problems())?) } else { print_problems(&ledger) };
         }
+        let mut baseline = 0;
+        if let Some(name) = config.project.baseline.as_ref().filter(|_| !self.no_baseline) {
+            match source.resolve_setting(&ledger, name).await {
+                Ok(commit) => baseline = commit.landing,
+                Err(error) => output::warn(format!("cannot resolve `baseline`, so no debt is hidden: {error:#}")),
+            }
+        }
+        let is_list = self.port.is_some() || self.state.is_some() || self.confidence.is_some();
+        let state = self.state.or((is_list && !self.format.json).then_some(LedgerState::Open));
+        let is_wanted = |entry: &&Entry| {
+            state.is_none_or(|state| entry.state == state)
+                && self.confidence.is_none_or(|level| entry.confidence >= level)
+        };
+        let entries = ports.iter().flat_map(|port| ledger.entries(port)).filter(is_wanted);
+        let (older, entries): (Vec<&Entry>, Vec<&Entry>) =
+            entries.partition(|entry| ledger.is_before_baseline(entry, baseline));
+        if self.format.json {
+            return Ok(output::json_lines(entries)?);
+        }
+        match ports[..] {
+            _ if !is_list => print_summary(&ledger, &ports, &entries)?,
+            [port] if ledger.is_absent(port) && entries.is_empty() => {
+                output::line(format!("Port {port} is absent: no file matches its `files`."))?;
+            }
+            _ => print_entries(&ledger, &entries, baseline)?,
+        }
+        print_older(older.len())
     }
 }
 
-fn print_summary(ledger: &Ledger, ports: &[&str]) -> Result<()> {
-    let row = |port: &&str| {
-        let with = |state| ledger.entries(port).filter(move |entry| entry.state == state);
+fn print_summary(ledger: &Ledger, ports: &[&str], entries: &[&Entry]) -> Result<()> {
+    let row = |&port: &&str| {
+        let with = |state| entries.iter().filter(move |entry| entry.port == port && entry.state == state);
         let [open, ported, moot] =
             [LedgerState::Open, LedgerState::Ported, LedgerState::Moot].map(|state| with(state).count().to_string());
         let oldest = with(LedgerState::Open).next().map(|entry| heading(ledger, entry));
-        [(*port).to_owned(), open, ported, moot, oldest.unwrap_or_default()]
+        let open = if ledger.is_absent(port) && oldest.is_none() { "absent".to_owned() } else { open };
+        let high = with(LedgerState::Open).filter(|entry| entry.confidence == Confidence::High).count();
+        [port.to_owned(), open, high.to_string(), ported, moot, oldest.unwrap_or_default()]
     };
-    output::table(["PORT", "OPEN", "PORTED", "NOT NEEDED", "OLDEST DEBT"], ports.iter().map(row))?;
+    output::table(["PORT", "OPEN", "HIGH CONFIDENCE", "PORTED", "NOT NEEDED", "OLDEST DEBT"], ports.iter().map(row))?;
     output::line(format!(
-        "\nRead {}. Add --port NAME to list what a port owes.",
+        "\nRead {}. Add --port NAME to list what a port owes, and --state moot for what it does not need.",
         count(ledger.commits().len(), "commit")
     ))?;
     match ledger.problems().count() {
@@ -85,22 +121,53 @@ fn print_summary(ledger: &Ledger, ports: &[&str]) -> Result<()> {
     }
 }
 
-fn print_entries(ledger: &Ledger, entries: Vec<&Entry>) -> Result<()> {
+/// The origins of the debts so far, by the name of each file that they owe.
+#[derive(Default)]
+struct DebtsByFile<'a>(HashMap<&'a str, Vec<Sha>>);
+
+impl<'a> DebtsByFile<'a> {
+    /// Adds a debt, and returns the latest earlier ones in its files.
+    fn add(&mut self, origin: Sha, paths: impl Iterator<Item = &'a str>) -> Vec<Sha> {
+        let mut earlier = Vec::new();
+        for name in paths.filter_map(|path| path.rsplit('/').next()) {
+            let origins = self.0.entry(name).or_default();
+            earlier.extend(origins.iter().rev().take(BLOCKER_LOOKBACK));
+            origins.push(origin);
+        }
+        earlier
+    }
+}
+
+/// For each open entry of `port` that has one, the latest earlier debt that touches the same code.
+fn blockers<'a>(ledger: &'a Ledger, port: &str, baseline: u32) -> HashMap<Sha, &'a Entry> {
+    let mut by_file = DebtsByFile::default();
+    let mut blockers = HashMap::new();
+    let is_owed = |entry: &&Entry| entry.state == LedgerState::Open && !ledger.is_before_baseline(entry, baseline);
+    for entry in ledger.entries(port).filter(is_owed) {
+        let earlier = by_file.add(entry.origin, entry.files.iter().map(|file| file.path.as_str()));
+        let blocker = ledger.blocked_by(port, entry.origin, earlier.into_iter()).pop();
+        blockers.extend(blocker.and_then(|origin| Some((entry.origin, ledger.entry(port, origin)?))));
+    }
+    blockers
+}
+
+fn print_entries(ledger: &Ledger, entries: &[&Entry], baseline: u32) -> Result<()> {
     if entries.is_empty() {
         return Ok(output::line("No entry matches.")?);
     }
-    let row = |entry: &Entry| {
-        let open = ledger.entries(&entry.port).filter(|it| it.state == LedgerState::Open).map(|it| it.origin);
-        let blocker =
-            (entry.state == LedgerState::Open).then(|| ledger.blocked_by(&entry.port, entry.origin, open).pop());
-        let blocker = blocker.flatten().and_then(|origin| ledger.entry(&entry.port, origin));
-        let after = blocker.map(|blocker| format!(" Port {} first.", origin_name(ledger, blocker)));
-        let hint = entry.suggested.first().filter(|_| entry.state != LedgerState::Ported);
-        let hint = hint.map(|commit| format!(" Commit {} may have ported it.", commit.short()));
-        let why = format!("{}{}{}", entry.reason, after.unwrap_or_default(), hint.unwrap_or_default());
-        [entry.port.clone(), heading(ledger, entry), entry.confidence.to_string(), why]
-    };
-    Ok(output::table(["PORT", "ORIGIN", "CONFIDENCE", "WHY"], entries.into_iter().map(row))?)
+    let mut rows = Vec::new();
+    for entries in entries.chunk_by(|one, other| one.port == other.port) {
+        let blockers = blockers(ledger, &entries[0].port, baseline);
+        rows.extend(entries.iter().map(|entry| {
+            let after =
+                blockers.get(&entry.origin).map(|blocker| format!(" Port {} first.", origin_name(ledger, blocker)));
+            let hint = entry.suggested.first().filter(|_| entry.state != LedgerState::Ported);
+            let hint = hint.map(|commit| format!(" Commit {} may have ported it.", commit.short()));
+            let why = format!("{}{}{}", entry.reason, after.unwrap_or_default(), hint.unwrap_or_default());
+            [entry.port.clone(), heading(ledger, entry), entry.confidence.to_string(), why]
+        }));
+    }
+    Ok(output::table(["PORT", "ORIGIN", "CONFIDENCE", "WHY"], rows)?)
 }
 
 fn print_problems(ledger: &Ledger) -> Result<()> {
@@ -110,4 +177,19 @@ fn print_problems(ledger: &Ledger) -> Result<()> {
     let rows =
         ledger.problems().map(|problem| [problem.commit.short(), problem.kind.to_string(), problem.detail.clone()]);
     Ok(output::table(["COMMIT", "PROBLEM", "DETAIL"], rows)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{BLOCKER_LOOKBACK, DebtsByFile, Sha};
+
+    #[test]
+    fn a_debt_is_compared_with_only_the_latest_in_its_files() {
+        let mut debts = DebtsByFile::default();
+        for number in 0..200 {
+            debts.add(Sha([number; 20]), [if number % 2 == 0 { "x87/a.c" } else { "x87/b.c" }].into_iter());
+        }
+        let earlier = debts.add(Sha([200; 20]), ["x87/moved/a.c"].into_iter());
+        assert_eq!((earlier.len(), earlier[0]), (BLOCKER_LOOKBACK, Sha([198; 20])));
+    }
 }

@@ -30,15 +30,17 @@ impl Snapshot<'_> {
         let targets =
             self.project.targets.iter().filter(|(_, target)| target.plan.target.port.as_deref() == Some(name));
         let is_ready = |draft| matches!(draft, Some(DraftState::Ready | DraftState::Untested));
+        let absent = history.ledger.is_absent(name);
         Ok(PortSummary {
             name: name.to_owned(),
             follows: port.follows.clone(),
             owners: port.owners.clone(),
             targets: targets.map(|(name, _)| name.clone()).collect(),
+            absent,
             owed: open.len() as u32,
             ported: done.len() as u32,
             drafts_ready: open.iter().filter(|it| is_ready(self.cache.draft(it.task.row.id))).count() as u32,
-            caught_up_to: history.landing(None, caught_up).map(to_info),
+            caught_up_to: history.landing(None, caught_up).filter(|_| !absent).map(to_info),
             oldest_debt: oldest.map(to_info),
             lag_commits: tip.landing - caught_up,
             lag_ms: oldest.map_or(0, |oldest| (self.now - oldest.time).max(0)),

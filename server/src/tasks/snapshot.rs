@@ -147,8 +147,7 @@ impl Snapshot<'_> {
     }
 
     pub fn is_before_baseline(&self, entry: &Entry) -> bool {
-        let is_early = || self.history.ledger.commit(entry.origin).is_some_and(|c| c.landing < self.history.baseline);
-        self.history.baseline > 0 && entry.state == LedgerState::Open && is_early()
+        self.history.ledger.is_before_baseline(entry, self.history.baseline)
     }
 
     pub fn judge<'s>(&'s self, task: &'s StoredTask) -> ResolvedTask<'s> {

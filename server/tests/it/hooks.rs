@@ -131,9 +131,10 @@ async fn a_repeated_request_with_one_key_is_one_verdict() {
 async fn badges_say_what_is_owed_and_never_pass_a_stale_target() {
     let setup = Setup::new(Engine::Sqlite).await;
     setup.upstream.append("Mark frames", CODEGEN, "int marker = 1;");
-    let harness = setup.start(&format!("{TARGETS}{PORTS}")).await;
+    let harness = setup.start(&format!("{TARGETS}{PORTS}\n[ports.vax]\nfiles = ['vax/**']\n")).await;
     let badge = async |of: &str| harness.get(&format!("projects/jit/{of}/badge.svg")).await.text().await.unwrap();
     assert!(badge("ports/x87").await.contains("aria-label=\"x87 port: 1 owed\""));
+    assert!(badge("ports/vax").await.contains("vax port: absent"));
     harness.client.finish(harness.lease(&["ia32"]).await.id, &report([])).await.unwrap();
     assert!(badge("targets/ia32").await.contains("ia32: passing") && badge("targets/x87").await.contains("x87: stale"));
 }

@@ -18,10 +18,10 @@ pub fn print_project(project: &ProjectSummary) -> Result<()> {
                 .oldest_debt
                 .as_ref()
                 .map_or("-".to_owned(), |debt| format!("{}, {}", name(debt), span(port.lag_ms)));
-            let lag = count(port.lag_commits, "commit");
+            let lag = if port.absent { "-".to_owned() } else { count(port.lag_commits, "commit") };
             [
                 port.name.clone(),
-                port.owed.to_string(),
+                if port.absent && port.owed == 0 { "absent".to_owned() } else { port.owed.to_string() },
                 name_or_dash(port.caught_up_to.as_ref()),
                 lag,
                 oldest,

@@ -49,7 +49,9 @@ async fn port_badge(
     PathProject(project): PathProject,
     Path((_, port)): Path<(String, String)>,
 ) -> Result<impl IntoResponse> {
-    let (value, colour) = match project.tasks.snapshot().await?.port_summary(&port)?.owed {
+    let summary = project.tasks.snapshot().await?.port_summary(&port)?;
+    let (value, colour) = match summary.owed {
+        0 if summary.absent => ("absent".to_owned(), GREY),
         0 => ("caught up".to_owned(), GREEN),
         owed => (format!("{owed} owed"), AMBER),
     };
