@@ -161,3 +161,11 @@ $installed
 LIST
     [ -z "$missing" ] || die_listing_missing 'these are installed, but do not work:'
 }
+
+# Builds the release binary of the checkout at $1, and prints its path.
+release_binary() (
+    cd "$1" || exit
+    require_rust
+    cargo build --locked --release -p portbot >&2 || exit
+    cargo metadata --locked --no-deps --format-version 1 | sed 's|.*"target_directory":"\([^"]*\)".*|\1/release/portbot|'
+)

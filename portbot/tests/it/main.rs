@@ -4,6 +4,7 @@ mod browser_driver;
 mod machine;
 mod user;
 
+mod accuracy;
 mod backup;
 mod browser;
 mod demo;

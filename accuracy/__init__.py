@@ -1,0 +1,1 @@
+"""Measures how often Portbot is right. Run it with scripts/accuracy."""
