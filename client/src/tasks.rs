@@ -1,12 +1,23 @@
 //! Tasks, their drafts, and verdicts.
 
 use portbot_model::api::*;
+use reqwest::Method;
 
 use crate::{Client, Result};
 
 impl Client {
-    pub async fn next_task(&self, project: &str, port: &str) -> Result<Option<Task>> {
-        self.get(&["projects", project, "ports", port, "next"]).await
+    pub async fn next_task(&self, project: &str, port: &str, filter: &NextFilter) -> Result<Option<Task>> {
+        self.json(self.request(Method::GET, &["projects", project, "ports", port, "next"]).query(filter)).await
+    }
+
+    pub async fn dismissed(
+        &self,
+        project: &str,
+        port: &str,
+        filter: &DismissedFilter,
+        limit: Option<u32>,
+    ) -> Result<Vec<Dismissed>> {
+        self.list(&["projects", project, "ports", port, "dismissed"], filter, limit).await
     }
 
     pub async fn tasks(&self, project: &str, filter: &TaskFilter, limit: Option<u32>) -> Result<Vec<Task>> {

@@ -11,7 +11,7 @@ mod time;
 
 pub use sha::{ParseShaError, Sha};
 pub use time::{DAY_MS, Millis};
-pub use words::{EventKind, LedgerState, Outcome, Purpose, Status, UnknownWord};
+pub use words::{Confidence, EventKind, LedgerState, Outcome, Purpose, Status, UnknownWord};
 
 #[doc(hidden)]
 pub mod macro_support {

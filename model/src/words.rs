@@ -161,6 +161,11 @@ words! {
 }
 
 words! {
+    /// How sure the ledger is of an entry's present state.
+    Confidence { Low = "low", Medium = "medium", High = "high" }
+}
+
+words! {
     /// What an event is about.
     EventKind {
         BranchMoved = "branch.moved",

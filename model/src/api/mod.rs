@@ -40,4 +40,4 @@ pub use verdicts::*;
 pub use work::*;
 pub use workbench::*;
 
-pub use crate::EventKind;
+pub use crate::{Confidence, EventKind};

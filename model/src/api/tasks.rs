@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{CommitInfo, DraftState};
-use crate::Millis;
+use crate::{Confidence, Millis};
 
 words! {
     TaskKind { Port = "port", Regression = "regression", ReEnable = "re-enable" }
@@ -70,8 +70,8 @@ pub struct Task {
     pub state: TaskState,
     /// Why it is in that state, in a sentence.
     pub reason: String,
-    /// How sure the ledger is.
-    pub confidence: Option<String>,
+    /// How sure the ledger is. `null` where the state rests on a person's word or on test results.
+    pub confidence: Option<Confidence>,
     /// A port task's origin, a regression's culprit, or the commit that disabled the test.
     pub commit: Option<CommitInfo>,
     pub closed_by: Vec<CommitInfo>,
@@ -141,6 +141,30 @@ pub struct TaskFilter {
     /// The position or hash of the task's commit.
     pub commit: Option<String>,
     pub assignee: Option<String>,
+    /// Leave out the tasks whose confidence is lower.
+    pub confidence: Option<Confidence>,
     /// Words in the title.
+    pub q: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct NextFilter {
+    /// Pass over the tasks whose confidence is lower.
+    pub confidence: Option<Confidence>,
+}
+
+/// A commit that changed a followed port and got no task, as the ledger sees no need to port it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Dismissed {
+    pub commit: CommitInfo,
+    /// Why, in a sentence.
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct DismissedFilter {
+    /// Words in the title or the reason.
     pub q: Option<String>,
 }

@@ -15,6 +15,9 @@ pub struct Args {
     /// The port to work on
     #[arg(long, env = "PORTBOT_NEXT_PORT")]
     port: String,
+    /// Pass over debts of lower confidence: low, medium or high
+    #[arg(long, value_name = "LEVEL")]
+    confidence: Option<Confidence>,
     /// Claim the task too
     #[arg(long)]
     claim: bool,
@@ -26,8 +29,13 @@ impl Args {
     /// Exits with 1 if there is no task to take.
     pub async fn run(self) -> Result<Exit> {
         let session = self.session.open().await?;
-        let Some(task) = session.client.next_task(&session.project, &self.port).await? else {
-            eprintln!("{} has no task to take on. Any open ones are claimed, or wait for a claimed one.", self.port);
+        let filter = NextFilter { confidence: self.confidence };
+        let Some(task) = session.client.next_task(&session.project, &self.port, &filter).await? else {
+            let unsure = if self.confidence > Some(Confidence::Low) { "of lower confidence, " } else { "" };
+            eprintln!(
+                "{} has no task to take on. Any open ones are {unsure}claimed, or wait for a claimed one.",
+                self.port
+            );
             return Ok(Exit::No);
         };
         if self.claim {

@@ -42,7 +42,7 @@ fn pages_follow_the_server_and_keep_what_is_being_typed() {
     browser.click("#tasks .lead", "Mark frames");
     browser.click("#note summary", "Add a note");
     browser.write("#note textarea", "Half a thought");
-    let tasks = vec![runtime.block_on(client.next_task("jit", "x87")).unwrap().unwrap().id];
+    let tasks = vec![runtime.block_on(client.next_task("jit", "x87", &Default::default())).unwrap().unwrap().id];
     let claim = GiveVerdict { tasks, action: Action::Claim, text: String::new(), commit: None };
     runtime.block_on(client.give_verdict("jit", &claim)).unwrap();
     browser.see(".timeline", "claimed it");

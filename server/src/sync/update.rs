@@ -101,7 +101,8 @@ impl Syncer {
         progress: &Progress,
         moved: Option<&Tips>,
     ) -> Result<()> {
-        tasks::reconcile(snapshot, db).await?;
+        let read = db.last_sync(self.project.name()).await?.and_then(|sync| parse_tips(&sync.tips));
+        tasks::reconcile(snapshot, db, read.as_ref()).await?;
         let tip = snapshot.history.tip(None);
         let label = snapshot.history.label(&to_info(tip));
         tracing::info!("{} is at {label}", self.project.name());
@@ -196,4 +197,14 @@ impl Syncer {
 
 fn spell(Tips { upstream, forks }: &Tips) -> String {
     forks.iter().fold(upstream.to_string(), |text, (port, tip)| format!("{text} {port}={tip}"))
+}
+
+/// The reverse of [`spell`].
+fn parse_tips(text: &str) -> Option<Tips> {
+    let mut words = text.split(' ');
+    let upstream = words.next()?.parse().ok()?;
+    let forks = words
+        .filter_map(|word| word.rsplit_once('='))
+        .filter_map(|(port, tip)| Some((port.to_owned(), tip.parse().ok()?)));
+    Some(Tips { upstream, forks: forks.collect() })
 }

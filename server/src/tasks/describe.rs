@@ -39,6 +39,9 @@ impl Snapshot<'_> {
                 }
             }
             (None, Some(_)) if task.is_before_baseline => "It is from before the baseline.".to_owned(),
+            (None, Some(entry)) if task.state().is_open() && entry.state == LedgerState::Moot => {
+                format!("It stays open because someone has taken it up. The ledger sees no debt: {}", entry.reason)
+            }
             (None, Some(entry)) => entry.reason.clone(),
             (None, None) => match (task.fact, task.key.kind) {
                 (Some(fact), _) => fact.reason.clone(),
@@ -79,10 +82,10 @@ impl Snapshot<'_> {
             title: self.title(task).to_owned(),
             state: task.state(),
             reason: self.reason(task),
-            confidence: task.entry.filter(|_| task.status.because.is_none()).map(|entry| entry.confidence.to_string()),
+            confidence: task.confidence,
             commit: task.commit.and_then(|sha| history.info(sha)),
             closed_by: history.infos(task.closed_by()),
-            suggested: task.entry.filter(|_| is_open).map_or_else(Vec::new, |entry| history.infos(&entry.suggested)),
+            suggested: if is_open { history.infos(task.suggested()) } else { Vec::new() },
             assignee: task.status.assignee.map(str::to_owned),
             review_url: task.status.review_url.map(str::to_owned),
             blocked_by: self.blockers(task).to_vec(),
@@ -129,14 +132,21 @@ impl Snapshot<'_> {
         self.index().port(port).into_iter().flat_map(|port| &port.open).filter_map(|it| self.listed(it)).collect()
     }
 
-    /// The first task in the queue that nobody has taken and nothing blocks. A blocker goes before what it blocks.
-    pub fn next(&self, port: &str) -> Option<ResolvedTask<'_>> {
-        let mut stack = Vec::from_iter(self.index().port(port)?.open.iter().rev().map(|it| it.task.row.id));
+    /// The first task in the queue that nobody has taken and nothing blocks. A blocker goes before what it blocks, and
+    /// a debt of low confidence after the others unless it breaks a target.
+    ///
+    /// Tasks that are less sure than `level` are neither offered nor waited for.
+    pub fn next(&self, port: &str, level: Option<Confidence>) -> Option<ResolvedTask<'_>> {
+        let mut queue = self.queue(port);
+        queue.retain(|task| task.is_as_sure_as(level));
+        queue.sort_by_key(|task| task.confidence == Some(Confidence::Low) && self.breaks(task).is_empty());
+        let mut stack = Vec::from_iter(queue.iter().rev().map(|task| task.id));
+        let wanted: HashSet<i64> = stack.iter().copied().collect();
         let mut seen = HashSet::new();
         while let Some(id) = stack.pop() {
             if seen.insert(id) {
                 let task = self.task(id).ok()?;
-                let blockers = self.blockers(&task);
+                let blockers = Vec::from_iter(self.blockers(&task).iter().copied().filter(|id| wanted.contains(id)));
                 if blockers.is_empty() && task.state() == TaskState::Open {
                     return Some(task);
                 }

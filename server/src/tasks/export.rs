@@ -4,6 +4,7 @@ use portbot_model::api::{Imported, Page, Paging, VerdictRecord};
 use portbot_model::text::one_line;
 use portbot_store::{NewVerdict, TaskKey, VerdictRow};
 
+use super::moves::Successors;
 use super::reconcile::announce_changes;
 use super::verdicts::checked_text;
 use super::{Snapshot, Tasks};
@@ -31,8 +32,10 @@ impl Tasks {
     /// Imports all of the records or none. Those that the server has already are passed over.
     pub async fn import(&self, records: Vec<VerdictRecord>) -> Result<Imported> {
         let (mut snapshot, mut db) = self.lock().await?;
+        let successors = Successors::new(&snapshot.history.ledger);
         let key_of = |(index, record)| {
-            task_key(&snapshot, record).map_err(|error| Error::invalid(format!("verdict {}: {error}", index + 1)))
+            task_key(&snapshot, &successors, record)
+                .map_err(|error| Error::invalid(format!("verdict {}: {error}", index + 1)))
         };
         let keys: Vec<TaskKey> = records.iter().enumerate().map(key_of).collect::<Result<_>>()?;
         let origins = keys.iter().filter_map(|key| snapshot.history.ledger.commit(key.origin()?));
@@ -68,7 +71,7 @@ impl Tasks {
     }
 }
 
-fn task_key(snapshot: &Snapshot<'_>, record: &VerdictRecord) -> Result<TaskKey> {
+fn task_key(snapshot: &Snapshot<'_>, successors: &Successors, record: &VerdictRecord) -> Result<TaskKey> {
     let Snapshot { project, history, now, .. } = snapshot;
     let names = [("uid", &record.uid), ("scope", &record.scope), ("key", &record.key), ("actor", &record.actor)];
     let is_unfit = |name: &str| name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains('\0');
@@ -86,5 +89,6 @@ fn task_key(snapshot: &Snapshot<'_>, record: &VerdictRecord) -> Result<TaskKey> 
     // A port that is no longer configured keeps its verdicts, so that an export always imports whole.
     let port = project.config.ports.keys().find(|port| port.eq_ignore_ascii_case(&key.scope)).unwrap_or(&key.scope);
     let origin = key.key.parse().map_err(Error::invalid)?;
-    Ok(TaskKey::port(port, history.follow(origin, record.identity.as_deref()).map_or(origin, |commit| commit.sha)))
+    let origin = history.follow(origin, record.identity.as_deref()).map_or(origin, |commit| commit.sha);
+    Ok(TaskKey::port(port, successors.of(port, origin).first().copied().unwrap_or(origin)))
 }

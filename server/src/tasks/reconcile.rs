@@ -1,15 +1,18 @@
 //! Creates and moves tasks to match a new ledger, and announces those that changed.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use portbot_ledger::Entry;
+use portbot_ledger::{Entry, Tips};
+use portbot_model::Sha;
 use portbot_model::api::{EventKind, TaskKind, TaskState};
 use portbot_model::text::count;
-use portbot_model::{LedgerState, Sha};
 use portbot_store::{NewEvent, TaskKey, Transaction};
 
+use super::moves::{Successors, move_tasks};
+use super::rescan::keeping_verdicts;
 use super::snapshot::was_ever_owed;
+use super::status::event_kind;
 use super::{Snapshot, Tasks};
 use crate::base::Result;
 use crate::history::{History, to_stored};
@@ -31,72 +34,31 @@ impl Tasks {
     }
 }
 
-pub async fn reconcile(snapshot: &mut Snapshot<'_>, db: &mut Transaction) -> Result<()> {
+/// `read` are the tips of the last sync, by any server.
+pub async fn reconcile(snapshot: &mut Snapshot<'_>, db: &mut Transaction, read: Option<&Tips>) -> Result<()> {
     let project = snapshot.project;
-    let mut origins = Vec::new();
-    for (id, origin) in moves(snapshot) {
-        db.rekey_task(project.name(), id, &origin.to_string()).await?;
-        origins.push(origin);
-    }
-    snapshot.refresh(db).await?;
-    let new = unnumbered(snapshot);
+    let successors = Successors::new(&snapshot.history.ledger);
+    let mut origins = move_tasks(snapshot, db, &successors).await?;
+    let new = unnumbered(snapshot, &successors);
     origins.extend(new.iter().filter_map(TaskKey::origin));
     let commits = origins.into_iter().filter_map(|sha| snapshot.history.ledger.commit(sha)).map(to_stored).collect();
     db.save_commits(project.name(), commits).await?;
     db.add_tasks(project.name(), new, snapshot.now).await?;
+    db.add_verdicts(project.name(), read.map_or_else(Vec::new, |read| keeping_verdicts(snapshot, read))).await?;
     snapshot.refresh(db).await?;
     announce_changes(snapshot, db, Some(TaskKind::Port)).await
 }
 
-/// For each port and reverted origin, the reland that replaces it.
-fn relands<'a>(snapshot: &'a Snapshot<'_>) -> HashMap<(&'a str, Sha), Sha> {
-    let ledger = &snapshot.history.ledger;
-    let mut relands = HashMap::new();
-    for entry in ledger.all_entries() {
-        let is_moot =
-            |sha: &&Sha| ledger.entry(&entry.port, **sha).is_some_and(|earlier| earlier.state == LedgerState::Moot);
-        let earlier = entry.chain.iter().filter(|sha| **sha != entry.origin).filter(is_moot);
-        relands.extend(earlier.filter(|_| was_ever_owed(entry)).map(|sha| ((entry.port.as_str(), *sha), entry.origin)));
-    }
-    relands
-}
-
-/// The tasks that move to another commit, with their verdicts, because their origin was rebased or relanded.
-fn moves(snapshot: &Snapshot<'_>) -> Vec<(i64, Sha)> {
-    let history = &snapshot.history;
-    let relands = relands(snapshot);
-    let mut taken = HashSet::new();
-    let moves = snapshot.table.tasks().filter_map(|task| {
-        let port = task.row.key.scope.as_str();
-        let origin = task.origin?;
-        let identity = history.dropped.get(&origin).map(|dropped| dropped.identity.as_str());
-        let rebased = history.follow(origin, identity)?.sha;
-        let now = relands.get(&(port, rebased)).copied().unwrap_or(rebased);
-        let is_free = now != origin && snapshot.port_task(port, now).is_none() && taken.insert((port, now));
-        is_free.then_some((task.row.id, now))
-    });
-    moves.collect()
-}
-
 /// Oldest origin first, so that task numbers follow the history.
-fn unnumbered(snapshot: &Snapshot<'_>) -> Vec<TaskKey> {
+fn unnumbered(snapshot: &Snapshot<'_>, successors: &Successors) -> Vec<TaskKey> {
     let ledger = &snapshot.history.ledger;
-    let relands = relands(snapshot);
     let mut entries: Vec<&Entry> = (ledger.all_entries())
         .filter(|entry| was_ever_owed(entry) && !snapshot.is_before_baseline(entry))
-        .filter(|entry| !relands.contains_key(&(entry.port.as_str(), entry.origin)))
+        .filter(|entry| successors.of(&entry.port, entry.origin).is_empty())
         .filter(|entry| snapshot.table.find(&TaskKey::port(&entry.port, entry.origin)).is_none())
         .collect();
     entries.sort_by_key(|entry| ledger.commit(entry.origin).map(|commit| commit.landing));
     entries.into_iter().map(|entry| TaskKey::port(&entry.port, entry.origin)).collect()
-}
-
-pub(super) fn event_kind(before: Option<TaskState>, after: TaskState) -> EventKind {
-    match (before.is_some_and(TaskState::is_open), after.is_open()) {
-        (false, true) => EventKind::TaskOpened,
-        (true, false) => EventKind::TaskClosed,
-        _ => EventKind::TaskChanged,
-    }
 }
 
 /// Writes an event for every task whose state has changed since its last event.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use portbot_ledger::Entry;
-use portbot_model::api::{TaskKind, TaskState};
-use portbot_model::{LedgerState, Millis, Sha};
+use portbot_model::api::{Action, TaskKind, TaskState};
+use portbot_model::{Confidence, LedgerState, Millis, Sha};
 use portbot_store::{NewVerdict, Reader, TaskKey, Transaction};
 
 use super::Tasks;
@@ -36,12 +36,28 @@ pub struct ResolvedTask<'a> {
     pub fact: Option<&'a Fact>,
     /// The ledger has it open, but it is from before the baseline.
     pub is_before_baseline: bool,
+    /// `None` unless the task's state rests on the ledger alone.
+    pub confidence: Option<Confidence>,
     pub status: TaskStatus<'a>,
 }
 
 impl ResolvedTask<'_> {
     pub fn state(&self) -> TaskState {
         self.status.state
+    }
+
+    pub fn is_as_sure_as(&self, level: Option<Confidence>) -> bool {
+        self.confidence.is_none() || self.confidence >= level
+    }
+
+    /// The commits that may have done the work. Those that a person rejected by reopening the task are not among them.
+    pub fn suggested(&self) -> &[Sha] {
+        let is_filed = self.status.because.is_some_and(|verdict| verdict.action == Action::File);
+        match self.entry {
+            Some(entry) if is_filed && entry.state == LedgerState::Ported => &entry.ported_by,
+            Some(entry) => &entry.suggested,
+            None => &[],
+        }
     }
 
     /// The commits that did the work.
@@ -162,9 +178,14 @@ impl Snapshot<'_> {
             };
         let id = task.row.id;
         let key = &task.row.key;
-        let status = status(derived, self.table.verdicts(id), &evidence);
+        let verdicts = self.table.verdicts(id);
+        let status = status(derived, verdicts, &evidence);
         let TaskEvidence { entry, fact, commit, .. } = evidence;
-        ResolvedTask { id, key, commit, entry, fact, is_before_baseline, status }
+        let is_filed = verdicts.iter().any(|verdict| matches!(verdict.action, Action::File | Action::Reopen));
+        let is_vouched_for =
+            status.because.is_some() || (status.state.is_open() && (is_filed || derived != Derived::Open));
+        let confidence = entry.filter(|_| !is_vouched_for).and_then(|entry| entry.confidence.as_str().parse().ok());
+        ResolvedTask { id, key, commit, entry, fact, is_before_baseline, confidence, status }
     }
 
     pub fn task(&self, id: i64) -> Result<ResolvedTask<'_>> {

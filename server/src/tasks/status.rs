@@ -1,7 +1,7 @@
 //! A task's state, as a plain function of what was derived and what people said.
 
 use portbot_model::Sha;
-use portbot_model::api::{Action, TaskState};
+use portbot_model::api::{Action, EventKind, TaskState};
 use portbot_store::NewVerdict;
 
 /// What git and the test results say, before any verdict.
@@ -80,6 +80,14 @@ pub fn status<'a>(derived: Derived, verdicts: &'a [NewVerdict], evidence: &impl 
         (None, None) => TaskState::Open,
     };
     status(state, because, None)
+}
+
+pub(super) fn event_kind(before: Option<TaskState>, after: TaskState) -> EventKind {
+    match (before.is_some_and(TaskState::is_open), after.is_open()) {
+        (false, true) => EventKind::TaskOpened,
+        (true, false) => EventKind::TaskClosed,
+        _ => EventKind::TaskChanged,
+    }
 }
 
 #[cfg(test)]

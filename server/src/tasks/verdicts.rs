@@ -7,7 +7,7 @@ use portbot_model::api::*;
 use portbot_model::text::printable;
 use portbot_store::{NewEvent, NewVerdict, TaskKey, Transaction};
 
-use super::reconcile::event_kind;
+use super::status::event_kind;
 use super::{ResolvedTask, Snapshot, Tasks};
 use crate::auth::Caller;
 use crate::base::{Error, Result, random_hex};
@@ -36,7 +36,7 @@ impl Tasks {
         let files = opens || (task.state().is_open() && earlier.iter().all(|earlier| earlier.action != Action::File));
         if files || !(note.is_empty() || earlier.iter().any(|earlier| earlier.text == note)) {
             let action = if files { Action::File } else { Action::Note };
-            let verdict = new_verdict(&snapshot, id, caller, &random_hex::<12>(), action, &note, None);
+            let verdict = new_verdict(&snapshot, id, &caller.name, &random_hex::<12>(), action, &note, None);
             append(&mut snapshot, &mut db, vec![verdict]).await?;
         }
         db.commit().await?;
@@ -60,7 +60,7 @@ impl Tasks {
             let is_repeat = snapshot.table.verdicts(id).iter().any(|earlier| earlier.uid == uid);
             if !is_repeat && changes_anything(&task, request.action, caller)? {
                 let commit = commit_for(&task, request.action, named)?;
-                verdicts.push(new_verdict(&snapshot, id, caller, &uid, request.action, &text, commit));
+                verdicts.push(new_verdict(&snapshot, id, &caller.name, &uid, request.action, &text, commit));
             }
         }
         append(&mut snapshot, &mut db, verdicts).await?;
@@ -115,8 +115,7 @@ fn changes_anything(task: &ResolvedTask<'_>, action: Action, caller: &Caller) ->
 }
 
 fn commit_for(task: &ResolvedTask<'_>, action: Action, named: Option<Sha>) -> Result<Option<Sha>> {
-    let suggested = task.entry.map_or(&[][..], |entry| &entry.suggested);
-    match (action, named, suggested) {
+    match (action, named, task.suggested()) {
         (Action::Link | Action::Blame, Some(commit), _) | (Action::Link, None, &[commit]) => Ok(Some(commit)),
         (Action::Link | Action::Blame, None, _) => {
             Err(Error::invalid(format!("name the commit to {action} for task {}", task.id)))
@@ -125,10 +124,10 @@ fn commit_for(task: &ResolvedTask<'_>, action: Action, named: Option<Sha>) -> Re
     }
 }
 
-fn new_verdict(
+pub(super) fn new_verdict(
     snapshot: &Snapshot<'_>,
     task: i64,
-    caller: &Caller,
+    actor: &str,
     uid: &str,
     action: Action,
     text: &str,
@@ -144,7 +143,7 @@ fn new_verdict(
         task,
         uid: uid.to_owned(),
         action,
-        actor: caller.name.clone(),
+        actor: actor.to_owned(),
         at,
         text: text.to_owned(),
         commit,

@@ -5,6 +5,7 @@ use portbot_store::TaskKey;
 
 use super::Tasks;
 use super::index::{IndexEntry, SortKey};
+use super::snapshot::was_ever_owed;
 use crate::base::{Result, SearchQuery, cursor, page};
 
 impl Tasks {
@@ -41,10 +42,32 @@ impl Tasks {
                 state.admits(it.state) && is_of_commit(it) && in_scope(&it.task.row.key) && words.matches(&it.title)
             })
             .filter_map(|it| Some((it.place, snapshot.listed(it)?)))
+            .filter(|(_, task)| task.is_as_sure_as(filter.confidence))
             .filter(|(_, task)| commit.is_none() || task.commit == commit)
             .filter(|(_, task)| filter.assignee.is_none() || task.status.assignee == filter.assignee.as_deref());
         let Page { items, next } = page(tasks, paging, |(place, _)| *place);
         Ok(Page { items: items.iter().map(|(_, task)| snapshot.describe(task)).collect(), next })
+    }
+
+    /// The commits that the ledger gave no task for `port`, newest first.
+    pub async fn dismissed(&self, port: &str, filter: &DismissedFilter, paging: &Paging) -> Result<Page<Dismissed>> {
+        self.project.port(port)?;
+        let snapshot = self.snapshot().await?;
+        let history = &snapshot.history;
+        let words = SearchQuery::new(&filter.q);
+        let before = cursor::<usize>(paging)?.unwrap_or(usize::MAX);
+        let entries = Vec::from_iter(history.ledger.entries(port).enumerate().take(before));
+        let dismissed = (entries.into_iter().rev())
+            .filter(|(_, entry)| !was_ever_owed(entry))
+            .filter(|(_, entry)| {
+                snapshot.port_task(port, entry.origin).is_none_or(|task| task.state() == TaskState::Moot)
+            })
+            .filter_map(|(at, entry)| {
+                Some((at, Dismissed { commit: history.info(entry.origin)?, reason: entry.reason.clone() }))
+            })
+            .filter(|(_, it)| words.matches(&format!("{} {}", it.commit.title, it.reason)));
+        let Page { items, next } = page(dismissed, paging, |(at, _)| *at);
+        Ok(Page { items: items.into_iter().map(|(_, dismissed)| dismissed).collect(), next })
     }
 
     pub async fn detail(&self, id: i64) -> Result<TaskDetail> {

@@ -215,7 +215,12 @@ async fn a_fork_is_built_on_its_own_branch_and_keeps_its_debts_through_a_merge()
     );
     let harness = setup.start(&format!("{}{port}[targets.ppc64]", both())).await;
     let owed = async || {
-        harness.client.next_task(PROJECT, "ppc64").await.unwrap().map(|task| (task.id, task.commit.unwrap().hash))
+        harness
+            .client
+            .next_task(PROJECT, "ppc64", &NextFilter::default())
+            .await
+            .unwrap()
+            .map(|task| (task.id, task.commit.unwrap().hash))
     };
 
     assert_eq!(harness.lease(&["ppc64"]).await.commit, own);

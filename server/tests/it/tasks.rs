@@ -176,7 +176,8 @@ async fn the_next_task_is_the_first_that_nothing_blocks() {
     harness.sync().await;
     let tasks = harness.tasks().await;
     assert_eq!(Vec::from_iter(tasks.iter().map(|task| task.blocked_by.clone())), [vec![], vec![first], vec![]]);
-    let next = async || harness.client.next_task(PROJECT, "x87").await.unwrap().map(|task| task.id);
+    let next =
+        async || harness.client.next_task(PROJECT, "x87", &NextFilter::default()).await.unwrap().map(|task| task.id);
 
     assert_eq!(next().await, Some(first));
     say(&harness.client, &[first], Action::Claim, "").await.unwrap();
@@ -235,4 +236,131 @@ async fn a_misspelt_name_gets_a_suggestion() {
     };
     assert_eq!(file("r2", "x86").await, (404, "jit has no port `x86`; did you mean `x87`?".into()));
     assert!(file("r99", "x87").await.1.starts_with("`r99` names no commit"));
+}
+
+const TWO_LINES: &str = "int emit(void) {\n  flush_cache();\n  return 0;\n}\n";
+const IGNORING: &str = "ignore = [\"src/ia32/**\"]";
+
+/// Restarts the server with settings under which x87 owes nothing for ia32's changes.
+async fn without_debts(harness: Harness) -> Harness {
+    harness.stop().await.start(&format!("{PORTS}{IGNORING}")).await
+}
+
+#[tokio::test]
+async fn lists_leave_out_debts_of_lower_confidence_and_next_offers_them_last() {
+    let setup = Setup::new(Engine::Sqlite).await;
+    setup.upstream.append("Grow frames", FRAMES, "int size = 8;");
+    let origin = setup.upstream.commit("Flush the cache", &[(CODEGEN, TWO_LINES)]);
+    let ported =
+        setup.upstream.commit(&format!("X87: Flush\n\nPort {origin}"), &[("src/x87/codegen-x87.c", TWO_LINES)]);
+    setup.upstream.git(["revert", "--no-edit", &ported.to_string()]);
+    let harness = setup.start(PORTS).await;
+    let [low, high] = &harness.tasks().await[..] else { panic!() };
+    assert_eq!((low.confidence, high.confidence), (Some(Confidence::Low), Some(Confidence::High)));
+    let listed = async |confidence| {
+        let tasks = harness.client.tasks(PROJECT, &TaskFilter { confidence, ..TaskFilter::default() }, None).await;
+        Vec::from_iter(tasks.unwrap().iter().map(|task| task.id))
+    };
+    let next = async |confidence| {
+        harness.client.next_task(PROJECT, "x87", &NextFilter { confidence }).await.unwrap().map(|task| task.id)
+    };
+    assert_eq!(listed(Some(Confidence::Low)).await, [low.id, high.id]);
+    assert_eq!(listed(Some(Confidence::Medium)).await, [high.id]);
+    assert_eq!(next(None).await, Some(high.id));
+    say(&harness.client, &[high.id], Action::Claim, "").await.unwrap();
+    assert_eq!((next(None).await, next(Some(Confidence::Medium)).await), (Some(low.id), None));
+
+    let filing = FileTask { commit: "r2".into(), port: "x87".into(), note: String::new() };
+    assert_eq!(harness.client.file_task(PROJECT, &filing).await.unwrap().confidence, None);
+    assert_eq!(listed(Some(Confidence::High)).await, [low.id, high.id]);
+    assert_eq!(harness.get("projects/jit/tasks?confidence=sure").await.status(), 400);
+}
+
+/// ia32 changes only a function that x87 does not have.
+pub async fn with_a_dismissed_commit() -> (Harness, Sha) {
+    let setup = Setup::new(Engine::Sqlite).await;
+    let function = |name: &str, value: u32| format!("int {name}(void) {{\n  prepare();\n  return {value};\n}}\n");
+    let common = ["emit", "call", "jump", "push"].map(|name| function(name, 0)).concat();
+    let with_cpuid = |value| format!("{common}{}", function("read_cpuid", value));
+    setup.upstream.commit("Grow", &[(CODEGEN, &with_cpuid(1)), ("src/x87/codegen-x87.c", &common)]);
+    let origin = setup.upstream.commit("Read another leaf", &[(CODEGEN, &with_cpuid(7))]);
+    (setup.start(&format!("baseline = \"r3\"\n{PORTS}")).await, origin)
+}
+
+#[tokio::test]
+async fn a_dismissed_commit_has_a_reason_and_no_task_until_someone_files_it() {
+    let (harness, origin) = with_a_dismissed_commit().await;
+    let dismissed = async |q: &str| {
+        harness.client.dismissed(PROJECT, "x87", &DismissedFilter { q: Some(q.into()) }, None).await.unwrap()
+    };
+    let summary = harness.client.project(PROJECT).await.unwrap().ports.remove(0);
+    assert_eq!((harness.tasks().await.len(), summary.owed, summary.lag_commits), (0, 0, 0));
+    assert!(harness.get("projects/jit/ports/x87/badge.svg").await.text().await.unwrap().contains("caught up"));
+    let [Dismissed { commit, reason }] = &dismissed("").await[..] else { panic!() };
+    assert_eq!(commit.hash, origin);
+    let detail: CommitDetail = harness.get(&format!("projects/jit/commits/{origin}")).await.json().await.unwrap();
+    assert_eq!(&detail.dismissed["x87"], reason);
+    assert_eq!((dismissed(reason).await.len(), dismissed("elsewhere").await.len()), (1, 0));
+
+    let filing = FileTask { commit: origin.to_string(), port: "x87".into(), note: String::new() };
+    let id = harness.client.file_task(PROJECT, &filing).await.unwrap().id;
+    assert_eq!((state(&harness, id).await, dismissed("").await.len()), (TaskState::Open, 0));
+    port(&harness, origin);
+    assert_eq!(state(&harness, id).await, TaskState::Done);
+}
+
+#[tokio::test]
+async fn tasks_that_people_acted_on_outlast_their_debts_and_the_others_close() {
+    let setup = Setup::new(Engine::Sqlite).await;
+    for name in ["claimed", "filed", "waived", "noted", "untouched"] {
+        setup.upstream.append(name, CODEGEN, &format!("int {name} = 1;"));
+    }
+    let harness = setup.start(PORTS).await;
+    let ids = Vec::from_iter(harness.tasks().await.iter().map(|task| task.id));
+    say(&harness.client, &ids[..1], Action::Claim, "").await.unwrap();
+    let filing = FileTask { commit: "r3".into(), port: "x87".into(), note: String::new() };
+    harness.client.file_task(PROJECT, &filing).await.unwrap();
+    say(&harness.client, &ids[2..3], Action::Waive, "SSE only").await.unwrap();
+    say(&harness.client, &ids[..4], Action::Note, "seen").await.unwrap();
+    let verdicts = harness.client.export_verdicts(PROJECT).await.unwrap();
+
+    let harness = without_debts(harness).await;
+    let mut tasks = Vec::from_iter(harness.tasks().await.iter().map(|task| (task.id, task.state)));
+    tasks.sort();
+    let states = [TaskState::Claimed, TaskState::Open, TaskState::Waived, TaskState::Moot, TaskState::Moot];
+    assert_eq!(tasks, Vec::from_iter(ids.into_iter().zip(states)));
+    assert_eq!(harness.client.export_verdicts(PROJECT).await.unwrap(), verdicts);
+}
+
+#[tokio::test]
+async fn an_old_claim_does_not_open_a_closed_task_whose_debt_is_gone() {
+    let (harness, origin, id) = owing(Engine::Sqlite).await;
+    say(&harness.client, &[id], Action::Claim, "").await.unwrap();
+    revert(&harness, origin);
+    assert_eq!(state(&harness, id).await, TaskState::Moot);
+    assert_eq!(state(&without_debts(harness).await, id).await, TaskState::Moot);
+}
+
+#[tokio::test]
+async fn an_old_filing_does_not_open_a_closed_task_whose_debt_is_gone() {
+    let (harness, origin, id) = owing(Engine::Sqlite).await;
+    let filing = FileTask { commit: origin.to_string(), port: "x87".into(), note: String::new() };
+    harness.client.file_task(PROJECT, &filing).await.unwrap();
+    revert(&harness, origin);
+    assert_eq!(state(&harness, id).await, TaskState::Moot);
+    assert_eq!(state(&without_debts(harness).await, id).await, TaskState::Waived);
+}
+
+#[tokio::test]
+async fn a_rescan_that_finds_an_old_port_only_suggests_it_for_a_claimed_task() {
+    let (harness, origin, id) = owing(Engine::Sqlite).await;
+    let message = format!("Catch up\n\nPort {origin}");
+    let ported = harness.upstream().append(&message, "src/x87-new/codegen-x87.c", "int marker = 1;");
+    say(&harness.client, &[id], Action::Claim, "").await.unwrap();
+    assert_eq!(state(&harness, id).await, TaskState::Claimed);
+
+    let harness = harness.stop().await.start(&PORTS.replace("src/x87/", "src/x87*/")).await;
+    let task = harness.client.task(id).await.unwrap().task;
+    assert_eq!((task.state, task.suggested[0].hash), (TaskState::Claimed, ported));
+    assert_eq!(say(&harness.client, &[id], Action::Link, "").await.unwrap()[0].closed_by[0].hash, ported);
 }

@@ -34,12 +34,13 @@ pub fn print_tasks(tasks: &[Task], json: bool) -> Result<()> {
             task.id.to_string(),
             what,
             task.state.to_string(),
+            task.confidence.map_or_else(|| "-".to_owned(), |level| level.to_string()),
             name_or_dash(task.commit.as_ref()),
             remark(task),
             task.title.clone(),
         ]
     };
-    Ok(output::table(["TASK", "KIND", "STATE", "COMMIT", "NOTE", "TITLE"], tasks.iter().map(row))?)
+    Ok(output::table(["TASK", "KIND", "STATE", "CONFIDENCE", "COMMIT", "NOTE", "TITLE"], tasks.iter().map(row))?)
 }
 
 fn moment(moment: &Moment) -> String {
@@ -79,7 +80,7 @@ pub fn print_detail(detail: &TaskDetail, session: &Session) -> Result<()> {
     Ok(output::fields([
         ("State", task.state.to_string()),
         ("Why", task.reason.clone()),
-        ("Confidence", task.confidence.clone().unwrap_or_default()),
+        ("Confidence", task.confidence.map(|level| level.to_string()).unwrap_or_default()),
         ("Commit", commits(&task.commit)),
         ("Closed by", commits(&task.closed_by)),
         ("Follow-up fixes", commits(&detail.fixed_by)),

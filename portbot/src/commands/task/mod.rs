@@ -1,5 +1,6 @@
 //! `portbot task`.
 
+mod dismissed;
 mod import;
 
 use std::path::PathBuf;
@@ -52,6 +53,9 @@ struct ListArgs {
     /// Only those that this person has claimed
     #[arg(long, value_name = "NAME")]
     assignee: Option<String>,
+    /// Leave out debts of lower confidence: low, medium or high
+    #[arg(long, value_name = "LEVEL")]
+    confidence: Option<Confidence>,
     /// Show at most this many
     #[arg(long, value_name = "N")]
     limit: Option<u32>,
@@ -74,6 +78,9 @@ enum Command {
     /// List tasks, in the order to work on them
     #[command(after_help = "Example:\n  portbot task list --port x87 --state all")]
     List(ListArgs),
+    /// List the commits that got no task, each with the reason, newest first
+    #[command(after_help = "Example:\n  portbot task dismissed --port x87 --limit 20")]
+    Dismissed(dismissed::Args),
     /// Show a task with its evidence and its timeline
     #[command(after_help = "Example:\n  portbot task show r34571 --port ppc64")]
     Show(TaskArgs),
@@ -176,6 +183,7 @@ impl Args {
                 ));
             }
             Command::List(args) => return yes(args.run(&session).await),
+            Command::Dismissed(args) => return yes(args.run(&session).await),
             Command::Show(tasks) => {
                 for id in tasks.ids(&session).await? {
                     print_detail(&client.task(id).await?, &session)?;
@@ -216,9 +224,9 @@ impl TaskArgs {
 
 impl ListArgs {
     async fn run(self, session: &Session) -> Result<()> {
-        let Self { words, state, kind, port, target, assignee, limit } = self;
+        let Self { words, state, kind, port, target, assignee, confidence, limit } = self;
         let q = Some(words.join(" ")).filter(|words| !words.is_empty());
-        let filter = TaskFilter { state: Some(state), kind, port, target, commit: None, assignee, q };
+        let filter = TaskFilter { state: Some(state), kind, port, target, commit: None, assignee, confidence, q };
         let tasks = session.client.tasks(&session.project, &filter, limit).await?;
         if tasks.is_empty() && !session.json {
             return Ok(output::line(if state == StateFilter::All {

@@ -6,11 +6,15 @@ use utoipa_axum::routes;
 
 use crate::base::Result;
 use crate::http::access::Reader;
-use crate::http::extract::{Json, Path, PathProject};
+use crate::http::extract::{Json, Path, PathProject, Query};
 use crate::http::services::Services;
 
 pub fn routes() -> OpenApiRouter<Services> {
-    OpenApiRouter::new().routes(routes!(get_port)).routes(routes!(get_backlog)).routes(routes!(next_task))
+    OpenApiRouter::new()
+        .routes(routes!(get_port))
+        .routes(routes!(get_backlog))
+        .routes(routes!(next_task))
+        .routes(routes!(list_dismissed))
 }
 
 /// Show what a port owes, and its lag
@@ -39,13 +43,27 @@ async fn get_backlog(
 ///
 /// The answer is `null` if every open task is claimed or waits for one that is.
 #[utoipa::path(get, path = "/projects/{project}/ports/{port}/next", tag = "ports",
-    params(("project" = String, Path), ("port" = String, Path)), responses((status = OK, body = Option<Task>)))]
+    params(("project" = String, Path), ("port" = String, Path), NextFilter), responses((status = OK, body = Option<Task>)))]
 async fn next_task(
     _: Reader,
     PathProject(project): PathProject,
     Path((_, port)): Path<(String, String)>,
+    Query(filter): Query<NextFilter>,
 ) -> Result<Json<Option<Task>>> {
     project.port(&port)?;
     let snapshot = project.tasks.snapshot().await?;
-    Ok(Json(snapshot.next(&port).map(|task| snapshot.describe(&task))))
+    Ok(Json(snapshot.next(&port, filter.confidence).map(|task| snapshot.describe(&task))))
+}
+
+/// List the commits that got no task, each with the reason, newest first
+#[utoipa::path(get, path = "/projects/{project}/ports/{port}/dismissed", tag = "ports",
+    params(("project" = String, Path), ("port" = String, Path), DismissedFilter, Paging), responses((status = OK, body = Page<Dismissed>)))]
+async fn list_dismissed(
+    _: Reader,
+    PathProject(project): PathProject,
+    Path((_, port)): Path<(String, String)>,
+    Query(filter): Query<DismissedFilter>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Page<Dismissed>>> {
+    project.tasks.dismissed(&port, &filter, &paging).await.map(Json)
 }

@@ -4,6 +4,7 @@ mod api_docs;
 mod commit;
 mod console;
 mod disabled;
+mod dismissed;
 mod files;
 mod job;
 mod jobs;
@@ -30,6 +31,7 @@ pub fn routes() -> Router<Services> {
         .route("/p/{project}/commits/{commit}", get(commit::page))
         .route("/p/{project}/problems", get(problems::page))
         .route("/p/{project}/ports/{port}", get(tasks::port))
+        .route("/p/{project}/ports/{port}/dismissed", get(dismissed::page))
         .route("/p/{project}/ports/{port}/files", get(files::list))
         .route("/p/{project}/ports/{port}/file", get(files::annotated))
         .route("/p/{project}/search", get(search::page))

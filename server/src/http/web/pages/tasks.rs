@@ -13,6 +13,7 @@ struct TaskList<'a> {
     links: Links,
     tasks: Page<Task>,
     state: StateFilter,
+    confidence: Option<Confidence>,
     /// The ports to choose from. Empty on one port's own page.
     ports: Vec<&'a String>,
     is_narrowed: bool,
@@ -35,8 +36,10 @@ impl<'a> TaskList<'a> {
             links: Links::new(project),
             tasks: project.tasks.list(&filter, paging).await?,
             state: filter.state.unwrap_or(StateFilter::Open),
+            confidence: filter.confidence,
             ports: Vec::new(),
-            is_narrowed: [filter.q, filter.assignee, filter.commit, filter.target].iter().any(Option::is_some),
+            is_narrowed: filter.confidence.is_some()
+                || [filter.q, filter.assignee, filter.commit, filter.target].iter().any(Option::is_some),
         })
     }
 }
@@ -91,7 +94,7 @@ pub async fn port(
         visit: &visit,
         links: Links::new(&project),
         port: snapshot.port_summary(&port)?,
-        next_task: snapshot.next(&port).map(|task| task.id),
+        next_task: snapshot.next(&port, list.confidence).map(|task| task.id),
         charts: charts.into_iter().flatten().collect(),
         list,
     };
