@@ -12,6 +12,7 @@ mod fork;
 mod hash;
 mod ledger;
 pub mod message;
+mod parity;
 pub mod ports;
 mod shards;
 mod thresholds;
@@ -21,4 +22,5 @@ pub use disabled::{DatedRule, ListHistory, ListRequest, ListsError, RuleCount, T
 pub use discover::{Backend, Discovery, discover, first_baseline};
 pub use entry::{Confidence, Entry, OwedFile, Problem, ProblemKind, Step};
 pub use ledger::{Ledger, Tips};
+pub use parity::{ParityError, parity_gaps};
 pub use ports::{PortLayout, glob_set};

@@ -21,6 +21,7 @@ use siblings::Source;
 use thresholds::RECENT_COMMITS;
 
 pub use baseline::first_baseline;
+pub(crate) use names::{cpu, holds_source, is_source};
 
 /// A larger file is generated, or data.
 const MAX_SOURCE_BYTES: usize = 2 << 20;
@@ -98,8 +99,8 @@ fn recent_changes(repo: &Repo, tip: Sha) -> Result<Vec<Vec<String>>> {
     commits.retain(|commit| commit.parents.len() < 2);
     let changed = |commit: &portbot_git::CommitDetails| {
         let parents = commit.parents.iter().map(|&parent| Ok(repo.commit(parent)?.tree)).collect::<Result<Vec<_>>>()?;
-        let files = repo.diff_trees(&parents, commit.tree, &names::holds_source).files;
-        Ok(files.into_iter().map(|file| file.path).filter(|path| names::is_source(path)).collect())
+        let files = repo.diff_trees(&parents, commit.tree, &holds_source).files;
+        Ok(files.into_iter().map(|file| file.path).filter(|path| is_source(path)).collect())
     };
     commits[commits.len().saturating_sub(RECENT_COMMITS)..].iter().map(changed).collect()
 }
@@ -113,5 +114,5 @@ fn sources(repo: &Repo, files: Vec<FileDiff>, commits: &[Vec<String>]) -> Vec<So
         let commits = changes.get(file.path.as_str()).copied().unwrap_or(0);
         is_written.then(|| Source::new(file.path, &bytes, commits))
     };
-    files.into_iter().filter(|file| names::is_source(&file.path)).filter_map(read).collect()
+    files.into_iter().filter(|file| is_source(&file.path)).filter_map(read).collect()
 }

@@ -53,17 +53,17 @@ fn pattern(text: &str) -> Regex {
 }
 
 /// Whether a file is the project's own code.
-pub(super) fn is_source(path: &str) -> bool {
+pub(crate) fn is_source(path: &str) -> bool {
     holds_source(path) && !OTHER_FILE.is_match(path)
 }
 
 /// Whether a folder, which ends in a slash, may hold any.
-pub(super) fn holds_source(folder: &str) -> bool {
+pub(crate) fn holds_source(folder: &str) -> bool {
     !OTHER_FOLDER.is_match(folder)
 }
 
 /// The family of a well-known CPU, for a name in lower case.
-pub(super) fn cpu(name: &str) -> Option<usize> {
+pub(crate) fn cpu(name: &str) -> Option<usize> {
     CPU.matches(name).iter().next()
 }
 

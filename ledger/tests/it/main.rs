@@ -6,6 +6,7 @@ mod discover;
 mod graphs;
 mod incremental;
 mod lists;
+mod parity;
 mod project;
 mod reading;
 mod reverts;

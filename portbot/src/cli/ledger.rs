@@ -11,8 +11,8 @@ use crate::cli::output;
 use crate::cli::source::Source;
 use crate::cli::wording::commit_name;
 
-/// Reads the project's history from `source`, and that of each port on a fork, and prints any warnings.
-pub async fn read_ledger(config: &Config, source: &mut Source) -> Result<Ledger> {
+/// Finds the tip of each port on a fork, and makes its commits readable through `source`.
+pub async fn read_tips(config: &Config, source: &mut Source) -> Result<Tips> {
     let project = &config.project;
     let mut forks = BTreeMap::new();
     for (name, port) in config.ports.iter().filter(|(_, port)| port.is_fork()) {
@@ -22,9 +22,15 @@ pub async fn read_ledger(config: &Config, source: &mut Source) -> Result<Ledger>
         source.repo.borrow_objects(&fork.repo)?;
         forks.insert(name.clone(), fork.tip);
     }
+    Ok(Tips { upstream: source.tip, forks })
+}
+
+/// Reads the project's history from `source`, and that of each port on a fork, and prints any warnings.
+pub async fn read_ledger(config: &Config, source: &mut Source) -> Result<Ledger> {
+    let tips = read_tips(config, source).await?;
     let mut ledger = Ledger::new(config);
     let reading = output::spinner("Reading the history");
-    ledger.update(&source.repo, &Tips { upstream: source.tip, forks })?;
+    ledger.update(&source.repo, &tips)?;
     drop(reading);
     ledger.warnings().iter().for_each(output::warn);
     Ok(ledger)

@@ -17,6 +17,7 @@ mod job;
 mod login;
 mod next;
 mod open;
+mod parity;
 mod problems;
 mod regressions;
 mod reload;
@@ -80,6 +81,7 @@ enum Command {
     Doctor(doctor::Args),
     Init(init::Args),
     Scan(scan::Args),
+    Parity(parity::Args),
     Draft(draft::Args),
     #[command(subcommand)]
     Results(results::Command),
@@ -121,6 +123,7 @@ impl Cli {
             Command::Doctor(args) => args.run(),
             Command::Init(args) => args.run().await.map(Exit::from),
             Command::Scan(args) => args.run().await.map(Exit::from),
+            Command::Parity(args) => args.run().await.map(Exit::from),
             Command::Draft(args) => args.run().await,
             Command::Results(command) => command.run().await,
             Command::Disabled(args) => args.run(),

@@ -42,6 +42,27 @@ fn scan_without_positions() {
 }
 
 #[test]
+fn parity() {
+    let user = User::new();
+    let upstream = Repository::init(&user.path("upstream"));
+    let function = |name: &str, body: &str| format!("void {name}(void) {{\n  {body}();\n}}\n");
+    let common = function("enter", "put");
+    upstream.commit("Begin", &[("ia32/emit.c", &common), ("x87/emit.c", &(function("swap", "NYI") + &common))]);
+    upstream.append("Swap bytes", "ia32/emit.c", &function("swap", "put"));
+    upstream.append("Rotate", "ia32/emit.c", &function("rotate", "put"));
+    user.write("portbot.toml", format!("{PROJECT}{PORTS}[drafts]\nenabled = false\n"));
+    let alone = user.transcript(&[
+        "parity --port x87",
+        "parity --port x87 --state stub --json",
+        "parity --port x87 --rev main~2",
+        "parity --port x88",
+        "parity --port x87 --file rotat",
+    ]);
+    let _server = serve(&user, &[]);
+    assert_snapshot!(alone + &user.transcript(&["parity --port x87 --file rotate"]));
+}
+
+#[test]
 fn bad_input() {
     assert_snapshot!(ports(None).transcript(&[
         "init",

@@ -7,6 +7,7 @@ mod diffs;
 pub mod git;
 mod mirror;
 mod origins;
+mod parity;
 mod repository;
 mod revisions;
 
@@ -15,4 +16,5 @@ pub use commits::{History, label, to_info, to_stored};
 pub use diffs::{Diffs, split_diff};
 pub use mirror::{Mirror, Revision};
 pub use origins::Origins;
+pub use parity::Parity;
 pub use repository::{Repository, SyncStatus};

@@ -8,7 +8,7 @@ use portbot_model::Millis;
 use portbot_model::api::CommitInfo;
 use portbot_store::Store;
 
-use super::{Blames, Diffs, History, Mirror};
+use super::{Blames, Diffs, History, Mirror, Parity};
 use crate::base::{Error, Result};
 use crate::projects::Project;
 
@@ -18,6 +18,7 @@ pub struct Repository {
     pub mirror: Mirror,
     pub diffs: Diffs,
     pub blames: Blames,
+    pub parity: Parity,
     /// Held during a sync.
     pub sync_lock: tokio::sync::Mutex<()>,
     history: Mutex<Option<Arc<History>>>,
@@ -38,6 +39,7 @@ impl Repository {
         Self {
             diffs: Diffs::new(store.clone(), project.name(), mirror.clone()),
             blames: Blames::new(mirror.clone()),
+            parity: Parity::new(project.clone(), mirror.clone()),
             store,
             project,
             mirror,

@@ -1,7 +1,8 @@
-//! Reads that span features: a project at a glance, the console, a port's files, and search.
+//! Reads that span features: a project at a glance, the console, a port's files and gaps, and search.
 
 mod commits;
 mod files;
+mod parity;
 mod projects;
 mod search;
 

@@ -16,6 +16,7 @@ mod leases;
 mod limits;
 mod logs;
 mod operating;
+mod parity;
 mod regressions;
 mod rewrites;
 mod shards;

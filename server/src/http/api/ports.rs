@@ -4,7 +4,7 @@ use portbot_model::api::*;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::base::Result;
+use crate::base::{Deadline, Result};
 use crate::http::access::Reader;
 use crate::http::extract::{Json, Path, PathProject, Query};
 use crate::http::services::Services;
@@ -15,6 +15,7 @@ pub fn routes() -> OpenApiRouter<Services> {
         .routes(routes!(get_backlog))
         .routes(routes!(next_task))
         .routes(routes!(list_dismissed))
+        .routes(routes!(list_parity_gaps))
 }
 
 /// Show what a port owes, and its lag
@@ -66,4 +67,17 @@ async fn list_dismissed(
     Query(paging): Query<Paging>,
 ) -> Result<Json<Page<Dismissed>>> {
     project.tasks.dismissed(&port, &filter, &paging).await.map(Json)
+}
+
+/// List what other ports implement and this one lacks or only stubs, newest first
+#[utoipa::path(get, path = "/projects/{project}/ports/{port}/parity", tag = "ports",
+    params(("project" = String, Path), ("port" = String, Path), ParityFilter, Paging), responses((status = OK, body = Page<PortGap>)))]
+async fn list_parity_gaps(
+    _: Reader,
+    PathProject(project): PathProject,
+    Path((_, port)): Path<(String, String)>,
+    Query(filter): Query<ParityFilter>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Page<PortGap>>> {
+    Ok(Json(project.overview.parity(&port, &filter, &paging, Deadline::None).await?.ready))
 }

@@ -71,6 +71,27 @@ async fn pages_about_debts() {
     assert_page(&Visitor::new(&harness, None), "sign_in", "/signin").await;
 }
 
+#[tokio::test]
+async fn a_gap_is_on_the_ports_page_and_one_press_files_it() {
+    let setup = Setup::new(Engine::Sqlite).await;
+    setup.upstream.append(&numbered("Rotate", 101), CODEGEN, crate::parity::ROTATE);
+    setup.upstream.append(&numbered("Go on", 102), "README", "text");
+    let harness = setup.start(&format!("baseline = \"r102\"\n{PORTS}")).await;
+    let visitor = Visitor::admin(&harness);
+    let port = visitor.get("/p/jit/ports/x87").await;
+    assert_eq!(visitor.get(&port.link("rotate")).await.text("#L4 span"), "void rotate(void) {");
+    let filed = visitor.press(&port, "File a task", &[]).await;
+    let task = visitor.get(filed.location().unwrap()).await;
+    assert!(task.text(".timeline").contains("is missing; see src/ia32/codegen-ia32.c"), "{}", task.text("main"));
+    assert_page(&visitor, "parity", &port.link("Parity")).await;
+}
+
+#[tokio::test]
+async fn the_page_of_dismissed_commits() {
+    let (harness, _) = crate::tasks::with_a_dismissed_commit().await;
+    assert_page(&Visitor::admin(&harness), "dismissed", "/p/jit/ports/x87/dismissed").await;
+}
+
 /// Runs every job that is queued. On x87 `unit/sum` fails from `culprit` on, which is the tip.
 async fn work(harness: &Harness, culprit: portbot_model::Sha) {
     while let Some(lease) = harness.try_lease(&["x87", "ia32"]).await {

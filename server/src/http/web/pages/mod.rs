@@ -9,6 +9,7 @@ mod files;
 mod job;
 mod jobs;
 mod overview;
+mod parity;
 mod problems;
 mod regressions;
 mod search;
@@ -32,6 +33,7 @@ pub fn routes() -> Router<Services> {
         .route("/p/{project}/problems", get(problems::page))
         .route("/p/{project}/ports/{port}", get(tasks::port))
         .route("/p/{project}/ports/{port}/dismissed", get(dismissed::page))
+        .route("/p/{project}/ports/{port}/parity", get(parity::page))
         .route("/p/{project}/ports/{port}/files", get(files::list))
         .route("/p/{project}/ports/{port}/file", get(files::annotated))
         .route("/p/{project}/search", get(search::page))

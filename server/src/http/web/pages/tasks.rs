@@ -2,9 +2,12 @@
 
 use portbot_model::DAY_MS;
 
+use crate::base::{Deadline, Partial};
 use crate::http::services::ProjectServices;
 use crate::http::web::chart::Chart;
 use crate::http::web::prelude::*;
+
+const NEWEST_GAPS: u32 = 5;
 
 #[derive(Template)]
 #[template(path = "parts/task_list.html")]
@@ -70,6 +73,8 @@ struct PortPage<'a> {
     next_task: Option<i64>,
     charts: Vec<Chart>,
     list: TaskList<'a>,
+    /// `None` if the port cannot be compared. The page of all its gaps says why.
+    gaps: Option<Partial<Page<PortGap>>>,
 }
 
 pub async fn port(
@@ -90,7 +95,10 @@ pub async fn port(
         chart("Backlog: commits owed", "commit", |point| point.owed.into()),
         chart("Lag: age of the oldest debt, in days", "day", |point| (point.lag_ms / DAY_MS).max(0) as u64),
     ];
+    let newest = Paging::first(NEWEST_GAPS);
+    let gaps = project.overview.parity(&port, &ParityFilter::default(), &newest, Deadline::for_page()).await.ok();
     let content = PortPage {
+        gaps,
         visit: &visit,
         links: Links::new(&project),
         port: snapshot.port_summary(&port)?,
