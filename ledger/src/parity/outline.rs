@@ -18,9 +18,11 @@ static TYPE_OR_MACRO: LazyLock<Regex> = LazyLock::new(|| {
         r"^(?:(?:pub\S* )?(?:typedef|class|struct|enum|union|type|val|macro_rules)\b[^(]*$|\((?:type|decl)\b)|fn [^{]*;$",
     )
 });
-/// The operation that a lowering rule matches, inside any test of its type.
+/// A lowering rule's term, and the operation that it matches inside any test of its type.
 static RULE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^\(rule[^(]*\(\w+\s+\((?:has_type\s+(?:[^\s(]+\s+@\s+)?(?:[^\s(]+|\((?:[^()]|\([^()]*\))*\))\s+\()?(\w+)")
+    pattern(
+        r"^\(rule[^(]*\((\w+)\s+\((?:has_type\s+(?:[^\s(]+\s+@\s+)?(?:[^\s(]+|\((?:[^()]|\([^()]*\))*\))\s+\()?(\w+)",
+    )
 });
 /// Other names in `#if` mostly stand for a system or a compiler.
 static OPTION: LazyLock<Regex> =
@@ -64,9 +66,9 @@ impl<'a> Outline<'a> {
             let rule = head.starts_with("(rule").then(|| lines[at..end].join("\n"));
             outline.items.push(match rule.as_ref().and_then(|rule| RULE.captures(rule)) {
                 Some(rule) => Item {
-                    function: name.to_owned(),
+                    function: rule[1].to_owned(),
                     switch: Item::RULES,
-                    ..Item::new(ParityKind::Case, &rule[1], at, body)
+                    ..Item::new(ParityKind::Case, &rule[2], at, body)
                 },
                 None if head.trim_start().starts_with("case ") => Item::new(ParityKind::Case, name, at, body),
                 None => Item::new(ParityKind::Function, name, at, body),

@@ -313,12 +313,14 @@ async fn a_dismissed_commit_has_a_reason_and_no_task_until_someone_files_it() {
 async fn tasks_that_people_acted_on_outlast_their_debts_and_the_others_close() {
     let setup = Setup::new(Engine::Sqlite).await;
     for name in ["claimed", "filed", "waived", "noted", "untouched"] {
-        setup.upstream.append(name, CODEGEN, &format!("int {name} = 1;"));
+        let [sibling, own] = ["ia32", "x87"].map(|port| format!("src/{port}/{name}-{port}.c"));
+        setup.upstream.commit("Add a file", &[(&sibling, TWO_LINES), (&own, TWO_LINES)]);
+        setup.upstream.append(name, &sibling, &format!("int {name} = 1;"));
     }
     let harness = setup.start(PORTS).await;
     let ids = Vec::from_iter(harness.tasks().await.iter().map(|task| task.id));
     say(&harness.client, &ids[..1], Action::Claim, "").await.unwrap();
-    let filing = FileTask { commit: "r3".into(), port: "x87".into(), note: String::new() };
+    let filing = FileTask { commit: "r5".into(), port: "x87".into(), note: String::new() };
     harness.client.file_task(PROJECT, &filing).await.unwrap();
     say(&harness.client, &ids[2..3], Action::Waive, "SSE only").await.unwrap();
     say(&harness.client, &ids[..4], Action::Note, "seen").await.unwrap();
