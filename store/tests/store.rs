@@ -13,6 +13,8 @@ const PROJECT: &str = "jit";
 
 on_both_engines!(
     the_queue_goes_by_priority_and_then_by_newest_landing,
+    projects_take_turns_within_a_priority,
+    a_project_with_a_worker_of_its_own_still_gets_turns_on_a_shared_one,
     racing_workers_never_share_a_job,
     a_run_reads_back_whole,
     large_runs_read_back_whole_as_their_tests_and_timings_drift,
@@ -50,10 +52,22 @@ impl Fixture {
     }
 
     async fn queue(&self, jobs: impl IntoIterator<Item = NewJob>) -> u64 {
+        self.queue_in(PROJECT, jobs).await
+    }
+
+    async fn queue_in(&self, project: &str, jobs: impl IntoIterator<Item = NewJob>) -> u64 {
         let mut db = self.store.write().await.unwrap();
-        let queued = db.queue_jobs(PROJECT, jobs.into_iter().collect(), 0).await.unwrap();
+        let queued = db.queue_jobs(project, jobs.into_iter().collect(), 0).await.unwrap();
         db.commit().await.unwrap();
         queued
+    }
+
+    /// Leases a job for one of these projects and targets, and names it by its project and landing.
+    async fn take(&self, offers: &[(&str, &str)]) -> String {
+        let key = self.store.read().await.unwrap().live_leases().await.unwrap().len().to_string();
+        let lease = claim_among(&self.store, self.token, &key, offers).await.unwrap();
+        let job = self.store.read().await.unwrap().job(lease.job).await.unwrap().unwrap();
+        format!("{} {}", job.project, job.landing)
     }
 
     async fn record(&self, landing: u32, tests: Vec<TestResult>) -> JobRow {
@@ -82,7 +96,20 @@ fn job(target: &str, landing: u32, priority: Priority) -> NewJob {
 }
 
 async fn claim(store: &Store, token: i64, request_key: &str) -> Option<LeaseRow> {
-    let targets = [OfferedTarget { project: PROJECT.into(), target: "x87".into(), min_priority: Priority::Idle }];
+    claim_among(store, token, request_key, &[(PROJECT, "x87")]).await
+}
+
+fn offered(offers: &[(&str, &str)]) -> Vec<OfferedTarget> {
+    let offer = |&(project, target): &(&str, &str)| OfferedTarget {
+        project: project.into(),
+        target: target.into(),
+        min_priority: Priority::Idle,
+    };
+    offers.iter().map(offer).collect()
+}
+
+async fn claim_among(store: &Store, token: i64, request_key: &str, offers: &[(&str, &str)]) -> Option<LeaseRow> {
+    let targets = offered(offers);
     let mut db = store.write().await.unwrap();
     let lease = db
         .claim_job(&Claim { worker: "w", token, request_key, targets: &targets, now: 0, expires_at: 10 })
@@ -107,6 +134,32 @@ async fn the_queue_goes_by_priority_and_then_by_newest_landing(engine: Engine) {
         order.push(fixture.store.read().await.unwrap().job(lease.job).await.unwrap().unwrap().landing);
     }
     assert_eq!(order, [2, 3, 1]);
+}
+
+async fn projects_take_turns_within_a_priority(engine: Engine) {
+    let fixture = Fixture::new(engine).await;
+    let backfill = |landing| job("x87", landing, Priority::Backfill);
+    fixture.queue_in("long", (57..=60).map(backfill)).await;
+    fixture.queue_in("short", (1..=2).map(backfill)).await;
+    fixture.queue_in("urgent", [backfill(7), job("x87", 8, Priority::Tip), job("x87", 9, Priority::Requested)]).await;
+    let offers = ["long", "short", "urgent"].map(|project| (project, "x87"));
+    for (skip, is_left) in [(8, true), (9, false)] {
+        assert_eq!(fixture.store.read().await.unwrap().has_job_for(&offered(&offers), skip, 0).await.unwrap(), is_left);
+    }
+    for next in ["urgent 9", "urgent 8", "long 60", "short 2", "urgent 7", "long 59", "short 1", "long 58", "long 57"] {
+        assert_eq!(fixture.take(&offers).await, next);
+    }
+}
+
+async fn a_project_with_a_worker_of_its_own_still_gets_turns_on_a_shared_one(engine: Engine) {
+    let fixture = Fixture::new(engine).await;
+    for (project, target) in [("a", "x87"), ("b", "x87"), ("b", "ppc64")] {
+        fixture.queue_in(project, (1..=4).map(|landing| job(target, landing, Priority::Backfill))).await;
+    }
+    for next in ["a 4", "b 4", "a 3", "b 3"] {
+        fixture.take(&[("b", "ppc64")]).await;
+        assert_eq!(fixture.take(&[("a", "x87"), ("b", "x87")]).await, next);
+    }
 }
 
 async fn racing_workers_never_share_a_job(engine: Engine) {

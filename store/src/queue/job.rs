@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::codec::from_json;
 use crate::error::{Result, damaged};
 
-/// Higher priorities run first. Within a priority, the newest landing runs first.
+/// Higher priorities run first. Within a priority, projects take turns, and each runs its newest landing first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
     /// Only for a worker that has nothing else to do.

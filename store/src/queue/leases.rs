@@ -5,24 +5,15 @@ use std::collections::HashSet;
 use portbot_model::Millis;
 use portbot_model::api::{Attempt, Ending, EventKind};
 
-use super::job::Priority;
+use super::order::OfferedTarget;
 use crate::codec::parse_optional;
 use crate::error::Result;
-use crate::sql::{NewEvent, Query, Reader, Transaction, sql};
+use crate::sql::{NewEvent, Reader, Transaction, sql};
 
 /// After this many attempts without a result, a job ends as `infra`, so that it cannot keep crashing workers.
 pub const MAX_ATTEMPTS: i64 = 4;
 /// The pause before a job is retried. It doubles with each attempt.
 const RETRY_DELAY_MS: Millis = 1000;
-
-/// A target that a worker can build.
-#[derive(Debug, Clone)]
-pub struct OfferedTarget {
-    pub project: String,
-    pub target: String,
-    /// Jobs with a lower priority stay queued.
-    pub min_priority: Priority,
-}
 
 /// A worker's request for a job.
 #[derive(Debug, Clone)]
@@ -62,26 +53,7 @@ impl LeaseRow {
     }
 }
 
-/// Appends a `SELECT` of the job to lease next.
-fn next_job(query: Query, targets: &[OfferedTarget], now: Millis) -> Query {
-    let query = query.then_bind("SELECT id FROM jobs WHERE state = 'queued' AND not_before <= ", now);
-    let offer = |query: Query, OfferedTarget { project, target, min_priority }: &OfferedTarget| {
-        // `|| ''` rules out the indexes on `project`, so the planner uses `jobs_queue`, which needs no sort.
-        query
-            .then_bind(" OR project || '' = ", project)
-            .then_bind(" AND target = ", target)
-            .then_bind(" AND priority >= ", *min_priority as i64)
-    };
-    targets.iter().fold(query.then(" AND (FALSE"), offer).then(") ORDER BY priority DESC, landing DESC, id LIMIT 1")
-}
-
 impl Reader {
-    /// Whether a job would be left for these targets after other workers had claimed the first `skip`.
-    pub async fn has_job_for(&mut self, targets: &[OfferedTarget], skip: usize, now: Millis) -> Result<bool> {
-        let query = next_job(sql!(""), targets, now).then_bind(" OFFSET ", skip);
-        Ok(self.optional::<(i64,)>(query).await?.is_some())
-    }
-
     /// The lease that this request already got, if the request is a retry.
     pub async fn lease_for_request(&mut self, token: i64, request_key: &str) -> Result<Option<LeaseRow>> {
         self.optional(sql!("SELECT * FROM leases WHERE token = $1 AND request_key = $2", token, request_key)).await
@@ -112,12 +84,13 @@ impl Transaction {
         if let Some(lease) = self.lease_for_request(claim.token, claim.request_key).await? {
             return Ok(lease.ended_at.is_none().then_some(lease));
         }
-        let take = next_job(sql!("UPDATE jobs SET state = 'running' WHERE id = ("), claim.targets, claim.now);
-        let take = take.then(self.skip_locked()).then(") RETURNING id");
-        let Some((job,)) = self.optional::<(i64,)>(take).await? else { return Ok(None) };
+        let Some(job) = self.next_job(claim.targets, claim.now).await? else { return Ok(None) };
         let text = "INSERT INTO leases (job, worker, token, request_key, started_at, expires_at)
             VALUES ($1, $2, $3, $4, $5, $6) RETURNING *";
-        self.optional(sql!(text, job, claim.worker, claim.token, claim.request_key, claim.now, claim.expires_at)).await
+        let query = sql!(text, job, claim.worker, claim.token, claim.request_key, claim.now, claim.expires_at);
+        let lease: LeaseRow = self.one(query).await?;
+        self.execute(sql!("UPDATE jobs SET state = 'running', last_lease = $2 WHERE id = $1", job, lease.id)).await?;
+        Ok(Some(lease))
     }
 
     pub async fn record_plan(&mut self, job: i64, digest: &str) -> Result<()> {

@@ -3,11 +3,13 @@
 mod job;
 mod jobs;
 mod leases;
+mod order;
 mod patches;
 mod regression_jobs;
 mod workers;
 
 pub use job::{JobOptions, JobRow, NewJob, Priority, RunRow, UPLOAD_KEY_PREFIX};
 pub use jobs::{JobCount, JobSelection};
-pub use leases::{Claim, LeaseRow, MAX_ATTEMPTS, OfferedTarget};
+pub use leases::{Claim, LeaseRow, MAX_ATTEMPTS};
+pub use order::OfferedTarget;
 pub use regression_jobs::RegressionJob;
