@@ -31,6 +31,10 @@ impl Client {
         self.post(&["projects", project, "retries"], request).await
     }
 
+    pub async fn blame(&self, project: &str, id: &str, request: &NameCulprit) -> Result<Task> {
+        self.post(&["projects", project, "regressions", id, "blame"], request).await
+    }
+
     pub async fn bisect(&self, project: &str, id: &str, request: &Bisect) -> Result<Vec<Job>> {
         self.post(&["projects", project, "regressions", id, "bisect"], request).await
     }

@@ -24,6 +24,7 @@ pub struct Commit {
     /// The first-parent depth of the landing that brought it in. The first commit has 1.
     pub landing: u32,
     pub is_landing: bool,
+    pub parents: Arc<[Sha]>,
     pub position: Option<u32>,
     pub title: Arc<str>,
     pub author: Arc<str>,
@@ -122,6 +123,7 @@ impl History {
             sha: details.sha,
             landing,
             is_landing,
+            parents: details.parents.as_slice().into(),
             position,
             title: truncate(&message.title, MAX_TITLE_CHARS).into(),
             author,

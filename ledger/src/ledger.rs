@@ -122,8 +122,18 @@ impl Ledger {
 
     /// The commits of the branch that `port` lives on, in fold order. `None` means upstream.
     pub fn branch(&self, port: Option<&str>) -> &[Commit] {
+        &self.history_of(port).commits
+    }
+
+    fn history_of(&self, port: Option<&str>) -> &History {
         let fork = port.and_then(|port| self.forks.get(&self.layout().id(port)?));
-        fork.map_or(self.commits(), |fork| &fork.own.history.commits)
+        fork.map_or(&self.upstream.history, |fork| &fork.own.history)
+    }
+
+    /// Finds a commit of [`Self::branch`]. On a fork, its landing is the fork's.
+    pub fn commit_on(&self, port: Option<&str>, sha: Sha) -> Option<&Commit> {
+        let history = self.history_of(port);
+        Some(&history[history.index(sha)?])
     }
 
     /// The first-parent commits of [`Self::branch`], oldest first.

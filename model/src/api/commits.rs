@@ -51,6 +51,8 @@ pub struct CommitDetail {
     pub review_url: Option<String>,
     /// The results of its landing.
     pub cells: Vec<Cell>,
+    /// The results of the commit itself, if it was merged and has been run alone.
+    pub own_cells: Vec<Cell>,
     /// The tasks that it is the origin or the culprit of.
     pub tasks: Vec<Task>,
     /// The tasks that it closed.

@@ -71,11 +71,13 @@ pub struct Regression {
     pub first_bad: CommitInfo,
     pub last_bad: CommitInfo,
     pub culprit: Option<CommitInfo>,
+    /// The landing that merged the culprit. Without a culprit, the merge that the suspects have been narrowed to.
+    pub merged_by: Option<CommitInfo>,
     /// Who named the culprit, if a person did.
     pub blamed_by: Option<String>,
     /// What the culprit merged.
     pub brought: Vec<CommitInfo>,
-    /// Without a culprit: the commits after `last_good`, up to `first_bad`, newest first.
+    /// Without a culprit: the commits that may be it, merged ones included, newest first.
     pub suspects: Vec<CommitInfo>,
     pub suspect_count: u32,
     /// The commit that fixed, skipped or removed it, once that is known.
@@ -184,6 +186,17 @@ pub struct Retry {
     pub targets: Vec<String>,
     /// Tests as `suite/name`, or suites. Everything unless set.
     pub tests: Vec<String>,
+}
+
+/// Names a regression's culprit, whatever bisection finds.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NameCulprit {
+    /// A position or a hash.
+    pub commit: String,
+    /// Why, for the task's timeline.
+    #[serde(default)]
+    pub reason: String,
 }
 
 /// Runs a regression's suspects again, or looks further back.

@@ -1,7 +1,7 @@
 //! `portbot blame`.
 
-use anyhow::{Context, Result};
-use portbot_model::api::{Action, GiveVerdict};
+use anyhow::Result;
+use portbot_model::api::NameCulprit;
 
 use crate::cli::output;
 use crate::cli::session::SessionArgs;
@@ -25,20 +25,12 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<()> {
         let session = self.session.open().await?;
-        let regression = session.client.regression(&session.project, &self.regression).await?;
-        let task = regression.task.with_context(|| match regression.port_task {
-            Some(port) => {
-                format!("this regression is attributed to port task {port}; it gets its own task once that one is done or waived")
-            }
-            None => "this regression has no task yet; it gets one when the failure is confirmed".to_owned(),
-        })?;
         let culprit = session.client.commit(&session.project, &self.commit).await?.commit;
-        let verdict =
-            GiveVerdict { tasks: vec![task], action: Action::Blame, text: self.reason, commit: Some(self.commit) };
-        let tasks = session.client.give_verdict(&session.project, &verdict).await?;
+        let request = NameCulprit { commit: self.commit, reason: self.reason };
+        let task = session.client.blame(&session.project, &self.regression, &request).await?;
         Ok(match session.json {
-            true => output::json_lines(tasks),
-            false => output::line(format!("Task {task} is blamed on {} {}", name(&culprit), culprit.title)),
+            true => output::json_lines([task]),
+            false => output::line(format!("Task {} is blamed on {} {}", task.id, name(&culprit), culprit.title)),
         }?)
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use super::group::Group;
+use super::merge::{Graph, Merges};
 use super::request::JobRequest;
 use super::run::{Check, Seen, Timeline};
 use super::series::{Flake, Series};
@@ -13,29 +14,30 @@ use super::{episode, group, renames};
 pub struct Analysis {
     pub groups: Vec<Group>,
     pub flakes: Vec<Flake>,
-    /// At most one for each landing, oldest first.
+    /// At most one for each commit, oldest first.
     pub requests: Vec<JobRequest>,
 }
 
 /// `start` is the oldest landing that may be run. The time taken grows with the number of failures, not of passes.
-pub fn analyse(timeline: &Timeline, start: u32) -> Analysis {
+pub fn analyse(timeline: &Timeline, start: u32, graph: &dyn Graph) -> Analysis {
+    let merges = Merges::new(graph, timeline);
     let mut episodes = Vec::new();
     let mut flakes = Vec::new();
-    let mut requests: BTreeMap<u32, JobRequest> = BTreeMap::new();
+    let mut requests: BTreeMap<_, JobRequest> = BTreeMap::new();
     for (checks, failing) in renames::failing_checks(timeline) {
         let series = Series::new(timeline, checks, failing);
         let mut needed = Vec::new();
-        let (found, flake) = episode::find(&series, start, &mut needed);
+        let (found, flake) = episode::find(&series, start, &merges, &mut needed);
         episodes.extend(found);
         flakes.extend(flake);
         for request in needed {
-            match requests.get_mut(&request.landing) {
+            match requests.get_mut(&(request.landing, request.merged)) {
                 Some(earlier) => earlier.merge(request),
-                None => drop(requests.insert(request.landing, request)),
+                None => drop(requests.insert((request.landing, request.merged), request)),
             }
         }
     }
-    Analysis { groups: group::group(episodes), flakes, requests: requests.into_values().collect() }
+    Analysis { groups: group::group(episodes, graph), flakes, requests: requests.into_values().collect() }
 }
 
 /// Whether a check failed at the first of `landings` where it passed or failed. `checks` holds the check's names.

@@ -139,6 +139,8 @@ fn narrow(series: &Series<'_>, landings: Range<u32>, requests: &mut Vec<JobReque
     let skipped = series.results(landings.clone()).map(|result| {
         let error = match result.seen {
             Seen::Failed(cause) | Seen::Blocked(Some(cause)) => Some(cause.0),
+            // The side of a merge may be older than the test.
+            Seen::Absent | Seen::Skipped => Some(0),
             _ => None,
         };
         SkippedLanding { landing: result.landing, error }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::cause::Cause;
 use super::edge;
 use super::edge::{Edge, SearchState};
+use super::merge::{MergeSearch, Merges};
 use super::request::JobRequest;
 use super::run::{Check, Failure, Seen};
 use super::series::{Flake, LandingResult, Series};
@@ -40,6 +41,8 @@ pub struct Episode {
     pub job: i64,
     /// Where the episode begins. `onset.by` is the first landing that is known to fail.
     pub onset: Edge,
+    /// If it begins at a merge, the search of what that brought. `onset.state` covers this search too.
+    pub merge: Option<MergeSearch>,
     pub last_bad: u32,
     /// Whether the episode can be reported without another run.
     pub is_reportable: bool,
@@ -54,7 +57,12 @@ pub struct Episode {
     pub end: Option<End>,
 }
 
-pub(super) fn find(series: &Series<'_>, start: u32, requests: &mut Vec<JobRequest>) -> (Vec<Episode>, Option<Flake>) {
+pub(super) fn find(
+    series: &Series<'_>,
+    start: u32,
+    merges: &Merges<'_>,
+    requests: &mut Vec<JobRequest>,
+) -> (Vec<Episode>, Option<Flake>) {
     let flaky = flaky_landings(series);
     let mut by_cause: BTreeMap<Cause, Vec<LandingResult<'_>>> = BTreeMap::new();
     for result in series.failing.iter().filter(|result| !flaky.contains(&result.landing)) {
@@ -65,7 +73,8 @@ pub(super) fn find(series: &Series<'_>, start: u32, requests: &mut Vec<JobReques
     let is_unbroken =
         |a: &LandingResult<'_>, b: &LandingResult<'_>| series.first_confirmed_good(a.landing..b.landing).is_none();
     let stretches = by_cause.values().flat_map(|results| results.chunk_by(is_unbroken));
-    let episodes = stretches.filter_map(|bad| episode(series, bad, start, !flaky.is_empty(), requests)).collect();
+    let episodes =
+        stretches.filter_map(|bad| episode(series, bad, start, merges, !flaky.is_empty(), requests)).collect();
     (episodes, flake(series, &flaky))
 }
 
@@ -106,6 +115,7 @@ fn episode(
     series: &Series<'_>,
     bad: &[LandingResult<'_>],
     start: u32,
+    merges: &Merges<'_>,
     is_flaky: bool,
     requests: &mut Vec<JobRequest>,
 ) -> Option<Episode> {
@@ -127,6 +137,7 @@ fn episode(
             by: first.landing,
             state: SearchState::AwaitingRerun,
         },
+        merge: None,
         last_bad: last.landing,
         is_reportable: confirmed_at.is_some() || is_reported || (confirmation.is_none() && uploads == 0),
         confirmed_at,
@@ -156,6 +167,11 @@ fn episode(
             Some(before) => edge::between(series, before, first, &mut onset_requests),
             None => edge::from_start(series, start, first, &mut onset_requests),
         };
+        if let Some(before) = before.filter(|_| episode.onset.exact().is_some())
+            && let Some((search, state)) = merges.search(series, (&before, first), &mut onset_requests)
+        {
+            (episode.merge, episode.onset.state) = (Some(search), state);
+        }
     }
     episode.end = end(series, last, episode.environments.as_ref(), requests);
     // Once the failure has ended, do not spend more runs on a search that is finished.

@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use portbot_model::Sha;
+
 use super::cause::Cause;
 use super::edge::Edge;
 use super::episode::{End, Ending, Episode};
+use super::merge::{Graph, MergeSearch};
 
 /// The episodes that make up one regression. There is always at least one.
 #[derive(Debug, Clone, PartialEq)]
@@ -17,17 +20,21 @@ pub struct Group {
 enum Origin {
     /// No earlier pass is known, so episodes are grouped by cause.
     Unknown(Cause),
-    After(u32),
+    /// With the merged commit that the search has come to, since one merge can bring several mistakes.
+    After(u32, Option<Sha>),
     Environment([Arc<str>; 2]),
 }
 
 /// Groups caused by the environment come first, and then the others, oldest first.
-pub(super) fn group(episodes: Vec<Episode>) -> Vec<Group> {
+pub(super) fn group(episodes: Vec<Episode>, graph: &dyn Graph) -> Vec<Group> {
     let mut groups: BTreeMap<_, Vec<Episode>> = BTreeMap::new();
     for episode in episodes {
         let (by, origin) = match (&episode.environments, episode.onset.after) {
             (Some(environments), _) => (0, Origin::Environment(environments.clone())),
-            (None, Some(after)) => (episode.onset.by, Origin::After(after)),
+            (None, Some(after)) => {
+                let bad = episode.merge.as_ref().map(|search| search.bad);
+                (episode.onset.by, Origin::After(after, bad.filter(|_| bad != graph.landing(episode.onset.by))))
+            }
             (None, None) => (episode.onset.by, Origin::Unknown(episode.failure.cause)),
         };
         groups.entry((by, origin, episode.is_reportable)).or_default().push(episode);
@@ -44,6 +51,12 @@ impl Group {
     pub fn onset(&self) -> Edge {
         let onsets = self.episodes.iter().map(|episode| episode.onset);
         onsets.min_by_key(|onset| (onset.state, onset.by)).unwrap_or(self.first().onset)
+    }
+
+    /// The least advanced of the episodes' searches inside a merge.
+    pub fn merge(&self) -> Option<&MergeSearch> {
+        let searches = self.episodes.iter().filter_map(|episode| episode.merge.as_ref());
+        searches.min_by_key(|search| (search.is_exact, search.good.len()))
     }
 
     pub fn last_bad(&self) -> u32 {

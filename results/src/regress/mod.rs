@@ -7,6 +7,7 @@
 //! - `series`: what all the runs of each landing show about it.
 //! - `episode`: each range of landings in which it fails.
 //! - `edge`: the bisection for the landing where an episode begins (the culprit) or ends.
+//! - `merge`: the same search among the commits that such a landing merged.
 //! - `group`: the episodes that began together, which make one regression.
 
 mod analysis;
@@ -14,6 +15,7 @@ mod cause;
 mod edge;
 mod episode;
 mod group;
+mod merge;
 mod renames;
 mod request;
 mod run;
@@ -24,6 +26,7 @@ pub use cause::{Cause, headline};
 pub use edge::{Edge, SearchState};
 pub use episode::{End, Ending, Episode};
 pub use group::Group;
+pub use merge::{Graph, MergeSearch};
 pub use request::{JobRequest, retry_at};
 pub use run::{Absence, Check, Failure, Run, Seen, Test, TestSet, Timeline};
 pub use series::Flake;

@@ -1,11 +1,13 @@
 //! The jobs that the analysis asks for, and when to retry them.
 
-use portbot_model::Millis;
+use portbot_model::{Millis, Sha};
 
 /// A job that the analysis needs in order to confirm a result or to bisect.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct JobRequest {
     pub landing: u32,
+    /// The commit to run, if it is one that the landing merged.
+    pub merged: Option<Sha>,
     /// True if the job confirms an earlier result, and false if it is a bisection step.
     pub confirms: bool,
     pub clean: bool,

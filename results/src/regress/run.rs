@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use portbot_model::{Millis, Outcome, Status};
+use portbot_model::{Millis, Outcome, Sha, Status};
 
 use super::cause::Cause;
 
@@ -204,6 +204,14 @@ pub struct Timeline {
     runs: BTreeMap<u32, Vec<Arc<Run>>>,
     /// The landings that have a trusted run.
     trusted: BTreeSet<u32>,
+    /// The runs of the commits that each landing merged.
+    merged: BTreeMap<u32, BTreeMap<Sha, Vec<Arc<Run>>>>,
+}
+
+fn insert_once(runs: &mut Vec<Arc<Run>>, run: Run) {
+    if let Err(place) = runs.binary_search_by_key(&(run.finished_at, run.job), |run| (run.finished_at, run.job)) {
+        runs.insert(place, Arc::new(run));
+    }
 }
 
 impl Timeline {
@@ -212,20 +220,43 @@ impl Timeline {
         if run.is_trusted() {
             self.trusted.insert(run.landing);
         }
-        let runs = self.runs.entry(run.landing).or_default();
-        if let Err(place) = runs.binary_search_by_key(&(run.finished_at, run.job), |run| (run.finished_at, run.job)) {
-            runs.insert(place, Arc::new(run));
+        insert_once(self.runs.entry(run.landing).or_default(), run);
+    }
+
+    /// Adds the run of a commit that `run.landing` merged.
+    pub fn add_merged(&mut self, commit: Sha, run: Run) {
+        insert_once(self.merged.entry(run.landing).or_default().entry(commit).or_default(), run);
+    }
+
+    /// Takes the runs of each commit of a line, and numbers the commits from 0 as if they were landings.
+    pub(super) fn of_line<'a>(commits: impl Iterator<Item = &'a [Arc<Run>]>) -> Self {
+        let mut line = Self::default();
+        for (index, runs) in (0..).zip(commits).filter(|(_, runs)| !runs.is_empty()) {
+            line.trusted.extend(runs.iter().any(|run| run.is_trusted()).then_some(index));
+            line.runs.insert(index, runs.to_vec());
         }
+        line
     }
 
     pub fn forget(&mut self, landing: u32) {
         self.runs.remove(&landing);
         self.trusted.remove(&landing);
+        self.merged.remove(&landing);
     }
 
     /// Oldest first.
     pub fn at(&self, landing: u32) -> &[Arc<Run>] {
         self.runs.get(&landing).map_or(&[], Vec::as_slice)
+    }
+
+    /// The runs of a commit that a landing merged, or else of the landing.
+    pub fn of_commit(&self, landing: u32, merged: Option<Sha>) -> &[Arc<Run>] {
+        let Some(commit) = merged else { return self.at(landing) };
+        self.merged.get(&landing).and_then(|commits| commits.get(&commit)).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn has_merged_runs(&self, landing: u32) -> bool {
+        self.merged.contains_key(&landing)
     }
 
     pub fn runs(&self, landings: impl RangeBounds<u32>) -> impl DoubleEndedIterator<Item = &Run> {

@@ -165,7 +165,7 @@ impl<'a> Series<'a> {
         let only = self.checks.iter().map(|check| Some(check.test()?.number)).collect();
         let infra_runs: Vec<_> = self.timeline.at(landing).iter().rev().take_while(|run| is_infra(run)).collect();
         let not_before = infra_runs.first().map_or(0, |last| retry_at(last.finished_at, infra_runs.len()));
-        JobRequest { landing, confirms: false, clean: self.is_unsteady, depth, only, not_before }
+        JobRequest { landing, merged: None, confirms: false, clean: self.is_unsteady, depth, only, not_before }
     }
 }
 

@@ -10,6 +10,8 @@ use proptest::test_runner::RngSeed;
 use self::Does::*;
 use super::*;
 
+mod merges;
+
 /// What a run of the suite does. It has test 1, which may be renamed to 2, and test 3, which always passes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Does {
@@ -93,7 +95,7 @@ impl<F: Fn(u32, bool, usize) -> Does> Farm<F> {
             if self.timeline.at(landing).is_empty() {
                 self.run(landing, false, false);
             }
-            while let Some(request) = analyse(&self.timeline, 1)
+            while let Some(request) = analyse(&self.timeline, 1, &merges::LINEAR)
                 .requests
                 .into_iter()
                 .rfind(|request| request.depth == 0 && request.not_before <= self.jobs)
@@ -101,7 +103,7 @@ impl<F: Fn(u32, bool, usize) -> Does> Farm<F> {
                 self.run(request.landing, request.clean, true);
             }
         }
-        analyse(&self.timeline, 1)
+        analyse(&self.timeline, 1, &merges::LINEAR)
     }
 
     fn commits_run(&self) -> usize {
@@ -230,7 +232,7 @@ fn a_new_compiler_is_blamed_and_no_commit_is() {
 fn no_commit_is_named_until_its_parent_has_passed_clean_after_the_failure() {
     let mut farm = farm(|landing, _, _| if landing == 2 { Fail } else { Pass });
     [1, 2, 2].into_iter().for_each(|landing| farm.run(landing, true, false));
-    let onset = |timeline: &Timeline| analyse(timeline, 1).episodes()[0].onset.exact();
+    let onset = |timeline: &Timeline| analyse(timeline, 1, &merges::LINEAR).episodes()[0].onset.exact();
     assert_eq!(onset(&farm.timeline), None);
     farm.run(1, false, false);
     farm.timeline.add(Run { clean: true, started_at: Some(0), ..run(9, 1, Pass) });
@@ -292,7 +294,7 @@ fn uploads_are_taken_at_their_word() {
         for &(landing, does) in history {
             timeline.add(Run { uploaded: true, ..run(landing.into(), landing, does) });
         }
-        analyse(&timeline, 1)
+        analyse(&timeline, 1, &merges::LINEAR)
     };
     let analysis = uploaded(&[(2, Pass), (6, Fail)]);
     assert!(analysis.requests.is_empty() && analysis.episodes()[0].is_reportable);
@@ -343,6 +345,6 @@ fn a_pass_that_would_end_a_failure_is_confirmed_on_the_whole_commit() {
     let mut farm = farm(|landing, clean, _| if landing == 1 || (landing == 3 && !clean) { Pass } else { Fail });
     farm.build([1, 2]);
     farm.run(3, false, false);
-    let requests = analyse(&farm.timeline, 1).requests;
+    let requests = analyse(&farm.timeline, 1, &merges::LINEAR).requests;
     assert!(requests.iter().any(|request| request.landing == 3 && request.clean && request.only.is_none()));
 }

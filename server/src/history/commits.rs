@@ -69,6 +69,11 @@ impl History {
         self.landing(port, landing).is_some_and(|commit| commit.sha == sha)
     }
 
+    /// Whether that landing of the branch is `sha`, or merged it.
+    pub fn is_brought(&self, port: Option<&str>, landing: u32, sha: Sha) -> bool {
+        self.ledger.commit_on(port, sha).is_some_and(|commit| commit.landing == landing)
+    }
+
     pub fn info(&self, sha: Sha) -> Option<CommitInfo> {
         self.ledger.commit(sha).map(to_info).or_else(|| Some(self.dropped.get(&sha)?.info(true)))
     }

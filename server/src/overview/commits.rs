@@ -64,13 +64,10 @@ impl Overview {
             brought.split_last().map_or((None, &[][..]), |(landing, merged)| (Some(landing), merged));
         let landed_by = landing.filter(|landing| landing.sha != sha);
 
-        let selection = JobSelection {
-            landings: Some(commit.landing..=commit.landing),
-            whole: true,
-            sha: Some(landing.map_or(sha, |landing| landing.sha)),
-            ..JobSelection::default()
-        };
+        let selection =
+            JobSelection { landings: Some(commit.landing..=commit.landing), whole: true, ..JobSelection::default() };
         let jobs = self.store.read().await?.jobs(self.project.name(), selection).await?;
+        let cells_of = |sha| cells(jobs.iter().filter(|job| job.sha == sha));
         let CommitContent { message, parents, files, .. } = self.repository.content(sha).await?;
         let (own, closes) = (snapshot.index().touched_by(sha).iter())
             .filter_map(|id| snapshot.task(*id).ok())
@@ -86,7 +83,8 @@ impl Overview {
             brought: merged.iter().rev().take(if landed_by.is_some() { 0 } else { MAX_LISTED }).map(to_info).collect(),
             url: self.project.config.project.commit_url.as_ref().map(|url| url.replace("{hash}", &sha.to_string())),
             review_url: history.ledger.commit(sha).and_then(|commit| commit.review_url.as_deref()).map(str::to_owned),
-            cells: cells(&jobs),
+            cells: cells_of(landing.map_or(sha, |landing| landing.sha)),
+            own_cells: if landed_by.is_some() { cells_of(sha) } else { Vec::new() },
             tasks: own,
             closes,
             dismissed: dismissed.map(|entry| (entry.port.clone(), entry.reason.clone())).collect(),

@@ -58,7 +58,10 @@ impl Queue {
             let mut outdated = None;
             for job in db.jobs(self.project.name(), selection).await? {
                 let is_history = job.purpose == Purpose::History;
-                let is_wanted = history.is_landed(fork, job.landing, job.sha) && (job.landing >= first || !is_history);
+                let is_wanted = match is_history {
+                    true => history.is_landed(fork, job.landing, job.sha) && job.landing >= first,
+                    false => history.is_brought(fork, job.landing, job.sha),
+                };
                 // A changed configuration is tried on the tip at once, and older results are kept. Only the tip's
                 // newest job counts, so undoing a change also builds the tip again.
                 if job.whole && job.sha == tip.sha && job.plan.as_ref().is_some_and(|plan| *plan != target.digest) {

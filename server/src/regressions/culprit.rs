@@ -6,11 +6,12 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use portbot_ledger::Commit;
-use portbot_model::LedgerState;
 use portbot_model::api::{Action, TaskState};
-use portbot_results::regress::{Check, Edge, Group, SearchState, fails_within};
+use portbot_model::{LedgerState, Sha};
+use portbot_results::regress::{Check, Edge, Group, MergeSearch, SearchState, fails_within};
 use portbot_store::TaskKey;
 
+use super::graph::BranchGraph;
 use super::keys;
 use super::load::TargetRuns;
 use crate::projects::ProjectTarget;
@@ -69,7 +70,7 @@ pub fn cases<'a>(
     for index in 0..cases.len() {
         let case = &cases[index];
         if case.tasks.is_empty() && case.deserves_task(&cases) {
-            let key = keys::new_key(track, name, case.group, |landing| Some(case.landing(landing)?.sha));
+            let key = case.new_task_key();
             cases[index].tasks.extend(key);
         }
     }
@@ -89,6 +90,40 @@ impl<'a> Analysis<'a> {
     /// The commits that a landing merged, and then the landing itself.
     pub fn brought(&self, landing: u32) -> &'a [Commit] {
         self.snapshot.history.ledger.brought(self.target.fork.as_deref(), landing)
+    }
+
+    fn commit(&self, sha: Sha) -> Option<&'a Commit> {
+        self.snapshot.history.ledger.commit_on(self.target.fork.as_deref(), sha)
+    }
+
+    /// The search inside the merge that it began with.
+    pub fn merge_search(&self) -> Option<&'a MergeSearch> {
+        self.group.merge().filter(|_| self.blamed_by.is_none())
+    }
+
+    /// The landing that merged the culprit, or that the suspects have been narrowed to.
+    pub fn merged_by(&self) -> Option<&'a Commit> {
+        match self.culprit {
+            Some(culprit) => self.landing(self.commit(culprit.sha).filter(|it| !it.is_landing)?.landing),
+            None => self.merge_search().and_then(|_| self.landing(self.onset.by)),
+        }
+    }
+
+    /// The commits that may have caused it, oldest first.
+    pub fn suspect_commits(&self) -> Vec<&'a Commit> {
+        let graph = BranchGraph { history: &self.snapshot.history, fork: self.target.fork.as_deref() };
+        let narrowed = self.merge_search().map(|search| search.suspects(&graph));
+        let commits = self.suspects().into_iter().flatten().flat_map(|landing| self.brought(landing));
+        commits.filter(|commit| narrowed.as_ref().is_none_or(|suspects| suspects.contains(&commit.sha))).collect()
+    }
+
+    /// The oldest commit that the search has found to fail.
+    fn first_failing(&self) -> Option<&'a Commit> {
+        self.group.merge().map_or_else(|| self.landing(self.onset.by), |search| self.commit(search.bad))
+    }
+
+    pub fn new_task_key(&self) -> Option<TaskKey> {
+        keys::new_key(self.track, self.name(), self.group, |landing| Some(self.landing(landing)?.sha))
     }
 
     pub fn is_reportable(&self) -> bool {
@@ -128,7 +163,8 @@ impl<'a> Analysis<'a> {
             let commit = history.follow(verdict.commit?, verdict.identities.first().map(String::as_str))?;
             Some((commit, verdict.actor.as_str()))
         });
-        let found = self.onset.exact().filter(|_| !self.is_environmental()).and_then(|landing| self.landing(landing));
+        let is_exact = self.onset.exact().is_some() && self.group.merge().is_none_or(|search| search.is_exact);
+        let found = self.first_failing().filter(|_| is_exact && !self.is_environmental());
         self.culprit = named.map(|(commit, _)| commit).or(found);
         self.blamed_by = named.map(|(_, actor)| actor);
     }
@@ -146,22 +182,18 @@ impl<'a> Analysis<'a> {
     }
 
     fn find_debt(&self) -> Option<ResolvedTask<'a>> {
-        let origins = match self.culprit {
-            Some(culprit) if self.blamed_by.is_some() && !culprit.is_landing => std::slice::from_ref(culprit),
-            Some(culprit) => self.brought(culprit.landing),
+        let origin = match self.culprit {
+            Some(culprit) => culprit,
             // One build error hides the next, so bisection can only find the commit where a new error first shows.
             None if self.breaks_build() && self.onset.state == SearchState::Finished => {
-                self.brought(*self.suspects()?.end())
+                self.suspects().and(self.first_failing())?
             }
             None => return None,
         };
         // A target that owes nothing and fails too shows that the commit itself is at fault.
-        let excuses_all = |origin: &&Commit| {
-            let mut failing = self.elsewhere.iter().filter(|(_, fails)| **fails);
-            failing.all(|(name, _)| self.owed(&self.snapshot.project.targets[*name], origin).is_some())
-        };
-        let debts = origins.iter().filter(excuses_all).filter_map(|origin| self.owed(self.target, origin));
-        debts.min_by_key(|task| !task.state().is_open())
+        let mut failing = self.elsewhere.iter().filter(|(_, fails)| **fails);
+        let excuses_all = failing.all(|(name, _)| self.owed(&self.snapshot.project.targets[*name], origin).is_some());
+        self.owed(self.target, origin).filter(|_| excuses_all)
     }
 
     /// No task is opened while the search may still blame a port or the environment, or merge it with another

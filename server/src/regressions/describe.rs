@@ -90,7 +90,7 @@ impl Analysis<'_> {
         variants.remove("");
         let targets =
             |fail| self.elsewhere.iter().filter(move |(_, fails)| **fails == fail).map(|(name, _)| name.to_string());
-        let suspects = self.suspects().filter(|_| self.culprit.is_none());
+        let suspects = if self.culprit.is_none() { self.suspect_commits() } else { Vec::new() };
         let merged = self.culprit.filter(|culprit| culprit.is_landing).map_or(&[][..], |it| self.brought(it.landing));
         let environments = group.first().environments.as_ref().filter(|_| self.is_environmental());
         let mut regression = Regression {
@@ -108,10 +108,11 @@ impl Analysis<'_> {
             first_bad: info(self.onset.by)?,
             last_bad: info(group.last_bad())?,
             culprit: self.culprit.map(to_info),
+            merged_by: self.merged_by().map(to_info),
             blamed_by: self.blamed_by.map(str::to_owned),
             brought: merged.iter().rev().skip(1).take(MAX_LISTED_IN_REGRESSION).map(to_info).collect(),
-            suspect_count: suspects.clone().map_or(0, |suspects| suspects.count() as u32),
-            suspects: suspects.into_iter().flatten().rev().take(MAX_LISTED_IN_REGRESSION).filter_map(info).collect(),
+            suspect_count: suspects.len() as u32,
+            suspects: suspects.into_iter().rev().take(MAX_LISTED_IN_REGRESSION).map(to_info).collect(),
             ended_by: group.end().filter(|end| !end.by_environment).and_then(|end| info(end.edge.exact()?)),
             only_here: self.elsewhere.values().max().map(|fails| !fails),
             also_fails_on: targets(true).collect(),

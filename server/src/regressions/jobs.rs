@@ -45,16 +45,18 @@ pub fn only(plan: &Plan, names: &TestNames, tests: impl IntoIterator<Item = i64>
 }
 
 fn job(target: &ProjectTarget, history: &History, track: &TargetRuns, request: &JobRequest) -> Option<NewJob> {
-    let commit = history.landing(target.fork.as_deref(), request.landing)?;
+    let sha = request.merged.or_else(|| Some(history.landing(target.fork.as_deref(), request.landing)?.sha))?;
     let only = only(&target.plan, &track.catalog.names, request.only.iter().flatten().copied());
     let purpose = if request.confirms { Purpose::Confirm } else { Purpose::Bisect };
     // The key counts the runs so far. So asking again is the same job until it has run, and then a new one.
-    let runs = track.timeline.at(request.landing).len();
+    let runs = track.timeline.of_commit(request.landing, request.merged).len();
+    // After a force push, another landing may merge the same commit, and its earlier runs no longer count.
+    let commit = request.merged.map_or_else(|| sha.to_string(), |_| format!("{sha} in {}", request.landing));
     let tests = hex::encode(&Sha256::digest(only.join("\n"))[..8]);
     Some(NewJob {
         target: target.plan.target.name.clone(),
-        key: format!("{KEY_PREFIX}{} {runs} {purpose} {} {tests}", commit.sha, request.clean),
-        sha: commit.sha,
+        key: format!("{KEY_PREFIX}{commit} {runs} {purpose} {} {tests}", request.clean),
+        sha,
         landing: request.landing,
         purpose,
         priority: match request.depth {
@@ -124,7 +126,7 @@ async fn queue(
     let pending = db.unfinished_regression_jobs(project, target).await?;
     let (own, taken): (Vec<_>, Vec<_>) =
         pending.iter().partition(|job| job.key.starts_with(KEY_PREFIX) && !job.is_running);
-    wanted.retain(|job| !taken.iter().any(|other| other.landing == job.landing));
+    wanted.retain(|job| !taken.iter().any(|other| other.sha == job.sha));
     for queued in own {
         match wanted.iter().position(|job| job.key == queued.key).map(|place| wanted.remove(place)) {
             Some(job) if job.priority as i64 != queued.priority => db.set_priority(queued.id, job.priority).await?,

@@ -12,6 +12,7 @@ use portbot_store::{JobRow, JobSelection, UnexpectedResult};
 use super::Regressions;
 use super::catalog::Catalog;
 use super::endings::Endings;
+use super::graph::BranchGraph;
 use crate::base::{Result, in_background};
 use crate::history::History;
 
@@ -87,8 +88,9 @@ impl TargetRuns {
         }
         for job in jobs.iter().filter(|job| !matches!(job.purpose, Purpose::Probe | Purpose::Try)) {
             let target = owner.project.target(&job.target)?;
-            let is_landed = history.is_landed(target.fork.as_deref(), job.landing, job.sha);
-            let Some(row) = job.run.as_ref().filter(|_| is_landed) else { continue };
+            let fork = target.fork.as_deref();
+            let is_on_branch = history.is_brought(fork, job.landing, job.sha);
+            let Some(row) = job.run.as_ref().filter(|_| is_on_branch) else { continue };
             // A test that is new to the project is always in a new manifest.
             if !self.catalog.has_manifest(row.manifest) {
                 self.catalog.names = owner.store.runs().test_names(owner.project.name()).await?;
@@ -98,20 +100,28 @@ impl TargetRuns {
             if job.is_upload() {
                 run.uploads = self.catalog.unnumbered_uploads(&owner.store.read().await?.received(job).await?);
             }
-            self.is_outdated |= !self.timeline.is_unaffected_by(&run);
-            Arc::make_mut(&mut self.timeline).add(run);
+            if history.is_landed(fork, job.landing, job.sha) {
+                self.is_outdated |= !self.timeline.is_unaffected_by(&run);
+                Arc::make_mut(&mut self.timeline).add(run);
+            } else {
+                self.is_outdated = true;
+                Arc::make_mut(&mut self.timeline).add_merged(job.sha, run);
+            }
         }
         Ok(())
     }
 
     /// False if nothing has come in that could change the analysis.
-    pub async fn analyse(&mut self, owner: &Regressions) -> Result<bool> {
+    pub async fn analyse(&mut self, owner: &Regressions, target: &str, history: &Arc<History>) -> Result<bool> {
         if !std::mem::take(&mut self.is_outdated) {
             return Ok(false);
         }
         let timeline = self.timeline.clone();
         let start = self.start;
-        let mut analysis = in_background(move || regress::analyse(&timeline, start)).await?;
+        let (history, fork) = (history.clone(), owner.project.target(target)?.fork.clone());
+        let analyse =
+            move || regress::analyse(&timeline, start, &BranchGraph { history: &history, fork: fork.as_deref() });
+        let mut analysis = in_background(analyse).await?;
         self.endings.correct(owner, (&self.timeline, &self.catalog.names), &mut analysis).await?;
         self.analysis = Arc::new(analysis);
         Ok(true)

@@ -4,10 +4,12 @@
 //! to blame, `jobs` queues the runs that the search needs next, and `publish` hands the outcome to tasks and views.
 //! Only jobs and task numbers are stored.
 
+mod blame;
 mod catalog;
 mod culprit;
 mod describe;
 mod endings;
+mod graph;
 mod jobs;
 mod keys;
 mod load;

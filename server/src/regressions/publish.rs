@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use portbot_model::api::{Regression, RegressionState, TaskKind};
+use portbot_model::api::{Regression, TaskKind};
 
 use super::Regressions;
 use super::culprit::{Analysis, cases};
@@ -15,12 +15,7 @@ use crate::history::History;
 use crate::tasks::{Derived, Fact, Facts};
 
 fn add_facts(facts: &mut Facts, case: &Analysis<'_>, regression: &Regression) {
-    let derived = match regression.state {
-        _ if case.debt.is_some() => Derived::Moot,
-        RegressionState::Fixed => Derived::Done,
-        RegressionState::Skipped | RegressionState::Removed | RegressionState::Unreported => Derived::Moot,
-        _ => Derived::Open,
-    };
+    let derived = if case.debt.is_some() { Derived::Moot } else { Derived::of(regression.state) };
     let mut fact = Fact {
         derived,
         title: regression.title.clone(),
@@ -68,7 +63,7 @@ impl Regressions {
             for case in cases(&snapshot, tracks, name) {
                 let Some(regression) = case.describe() else { continue };
                 add_facts(&mut facts, &case, &regression);
-                let tracked = TrackedRegression::new(regression, case.group);
+                let tracked = TrackedRegression::new(regression, case.group, case.new_task_key());
                 if case.is_reportable() && (case.breaks_build() || case.debt.is_some()) {
                     deferrals.known_to_fail.push(tracked.landings());
                 }

@@ -7,22 +7,25 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use portbot_model::api::Regression;
 use portbot_results::regress::{Analysis, Check, Group, Seen, Timeline};
+use portbot_store::TaskKey;
 
 use super::catalog::check_number;
 
 /// A regression, with the failures that belong to it.
 pub struct TrackedRegression {
     pub regression: Regression,
+    /// The key for its task, should a person name its culprit before it has one.
+    pub(super) task_key: Option<TaskKey>,
     /// Each check's number, and the landings over which it failed.
     failures: Vec<(i64, RangeInclusive<u32>)>,
 }
 
 impl TrackedRegression {
-    pub(super) fn new(regression: Regression, group: &Group) -> Self {
+    pub(super) fn new(regression: Regression, group: &Group, task_key: Option<TaskKey>) -> Self {
         let failures = group.episodes.iter().flat_map(|episode| {
             episode.checks.iter().map(|check| (check_number(*check), episode.onset.by..=episode.last_bad))
         });
-        Self { regression, failures: failures.collect() }
+        Self { regression, task_key, failures: failures.collect() }
     }
 
     pub fn landings(&self) -> RangeInclusive<u32> {

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use portbot_ledger::Commit;
 use portbot_model::Purpose;
-use portbot_model::api::{Bisect, Job, MAX_NAME_CHARS, MAX_TESTS_PER_RETRY, Retry};
+use portbot_model::api::{Bisect, CommitInfo, Job, MAX_NAME_CHARS, MAX_TESTS_PER_RETRY, Regression, Retry};
 use portbot_model::text::suggest;
 use portbot_store::{JobOptions, JobSelection, NewJob, Priority};
 
 use super::Regressions;
 use super::jobs::only;
 use crate::base::{Error, Result, random_hex};
-use crate::history::{History, to_stored};
+use crate::history::{History, to_info, to_stored};
 use crate::projects::ProjectTarget;
 
 /// Of a wider range of suspects, this many commits are run, evenly spaced.
@@ -20,10 +20,24 @@ const MAX_SUSPECTS_RUN: usize = 16;
 /// A commit to run on a target, with the tests to limit it to, if any.
 type Order<'a> = (&'a ProjectTarget, &'a Commit, Vec<String>);
 
-/// The landing that brought `commit` to a target's branch.
-fn landing_on<'a>(history: &'a History, target: &ProjectTarget, commit: &Commit) -> Option<&'a Commit> {
-    let fork = target.fork.as_deref();
-    history.landing(fork, history.ledger.branch(fork).iter().rfind(|other| other.sha == commit.sha)?.landing)
+/// The landing that `bisect` is to look back to.
+fn earlier_landing<'a>(
+    history: &'a History,
+    fork: Option<&str>,
+    text: &str,
+    first_bad: &CommitInfo,
+) -> Result<&'a Commit> {
+    let from = history.ledger.commit_on(fork, history.lookup(text)?.sha);
+    let Some(from) = from.filter(|from| from.landing < first_bad.landing) else {
+        return Err(Error::invalid(format!("`from` must come before {}, the first failure", history.label(first_bad))));
+    };
+    match history.landing(fork, from.landing).filter(|_| !from.is_landing) {
+        None => Ok(from),
+        Some(merge) => Err(Error::invalid(format!(
+            "`from` must be on the first-parent line; give {}, which merged that commit",
+            history.label(&to_info(merge))
+        ))),
+    }
 }
 
 fn check_tests(target: &ProjectTarget, tests: &[String]) -> Result<()> {
@@ -56,11 +70,15 @@ impl Regressions {
         let mut refusal = None;
         for name in names {
             let target = self.project.target(name)?;
-            let landing =
-                commit.map_or(Some(history.tip(target.fork.as_deref())), |it| landing_on(&history, target, it));
+            let fork = target.fork.as_deref();
+            let own = commit.map_or(Some(history.tip(fork)), |it| history.ledger.commit_on(fork, it.sha));
+            // What a fork has merged from upstream lacks the fork's backend, so it is run there only on request.
+            let is_upstreams =
+                |it: &Commit| fork.is_some() && !it.is_landing && history.ledger.commit_on(None, it.sha).is_some();
+            let own = own.filter(|it| !request.targets.is_empty() || !is_upstreams(it));
             let off_branch = || Error::invalid(format!("that commit is not on the branch that {name} builds"));
-            match check_tests(target, &request.tests).and_then(|()| landing.ok_or_else(off_branch)) {
-                Ok(landing) => orders.push((target, landing, request.tests.clone())),
+            match check_tests(target, &request.tests).and_then(|()| own.ok_or_else(off_branch)) {
+                Ok(commit) => orders.push((target, commit, request.tests.clone())),
                 Err(error) => refusal = Some(error),
             }
         }
@@ -77,20 +95,22 @@ impl Regressions {
         let report = self.report.current().await;
         let tracked = self.find(&report, id).await?;
         let target = self.project.target(&tracked.regression.target)?;
+        let fork = target.fork.as_deref();
         let first_bad = &tracked.regression.first_bad;
         let commits = match (&request.from, &tracked.regression.last_good) {
-            (Some(text), _) => {
-                let from =
-                    landing_on(&history, target, history.lookup(text)?).filter(|from| from.landing < first_bad.landing);
-                let too_late = || {
-                    Error::invalid(format!("`from` must come before {}, the first failure", history.label(first_bad)))
-                };
-                vec![from.ok_or_else(too_late)?]
+            (Some(text), _) => vec![earlier_landing(&history, fork, text, first_bad)?],
+            (None, Some(_)) if tracked.regression.merged_by.is_some() => {
+                let Regression { culprit, suspects, .. } = &tracked.regression;
+                let spread = suspects.iter().step_by(suspects.len().div_ceil(MAX_SUSPECTS_RUN).max(1));
+                let commit = |sha| history.ledger.commit_on(fork, sha);
+                let mut commits: Vec<_> = spread.chain(culprit).filter_map(|it| commit(it.hash)).collect();
+                commits.extend(commits.last().and_then(|oldest| commit(*oldest.parents.first()?)));
+                commits
             }
             (None, Some(last_good)) => {
                 let before = last_good.landing..first_bad.landing;
                 let spread = before.clone().step_by(before.len().div_ceil(MAX_SUSPECTS_RUN).max(1)).chain([before.end]);
-                spread.filter_map(|landing| history.landing(target.fork.as_deref(), landing)).collect()
+                spread.filter_map(|landing| history.landing(fork, landing)).collect()
             }
             (None, None) => {
                 let label = history.label(first_bad);

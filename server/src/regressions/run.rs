@@ -100,8 +100,8 @@ impl State {
                 track.take_in(owner, &history, job).await?;
             }
         }
-        for track in self.tracks.values_mut() {
-            has_changed |= track.analyse(owner).await?;
+        for (name, track) in &mut self.tracks {
+            has_changed |= track.analyse(owner, name, &history).await?;
         }
         owner.publish_runs(&self.tracks);
         if has_changed {

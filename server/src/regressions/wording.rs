@@ -62,17 +62,21 @@ fn beginning(case: &Analysis<'_>, regression: &Regression) -> String {
             false => format!("No commit is to blame: one that passed with {passed} fails with {fails}."),
         };
     }
+    let merged_by = regression.merged_by.as_ref().map(|merge| history.label(merge));
     if let Some(culprit) = case.culprit {
         let merged = if culprit.is_landing { case.brought(culprit.landing).len().saturating_sub(1) } else { 0 };
         let label = history.label(&to_info(culprit));
-        let named = match merged {
-            0 => label,
-            _ => format!("the merge {label}, which brought {}", count(merged, "commit")),
+        let named = match (merged_by, merged) {
+            (Some(merge), _) => format!("{label}, merged by {merge}"),
+            (None, 0) => label,
+            (None, _) => format!("the merge {label}, which brought {}", count(merged, "commit")),
         };
+        let sides_pass = culprit.parents.len() > 1 && case.merge_search().is_some();
+        let sides = if sides_pass { " Each side of that merge passes alone." } else { "" };
         return match case.blamed_by {
             Some(person) => format!("{person} named {named} as the culprit."),
-            None if regression.confirmed => format!("It began with {named}."),
-            None => format!("It began with {named}, going by uploaded results."),
+            None if regression.confirmed => format!("It began with {named}.{sides}"),
+            None => format!("It began with {named}, going by uploaded results.{sides}"),
         };
     }
     if !case.is_reportable() {
@@ -85,6 +89,13 @@ fn beginning(case: &Analysis<'_>, regression: &Regression) -> String {
         );
     }
     let is_settled = case.onset.state == SearchState::Finished;
+    if let Some(merge) = merged_by {
+        let suspects = count(regression.suspect_count as usize, "suspect");
+        return match is_settled {
+            true => format!("It came with the merge {merge}; no result narrows it further than {suspects}."),
+            false => format!("It came with the merge {merge}, which is being bisected: {suspects} left."),
+        };
+    }
     let Some(last_good) = regression.last_good.as_ref().map(|commit| history.label(commit)) else {
         let outlook =
             if is_settled { "no earlier commit has been seen to pass" } else { "looking for an earlier pass" };

@@ -31,6 +31,7 @@ pub use saved_commits::CommitSaver;
 pub use snapshot::{ResolvedTask, Snapshot};
 pub use status::Derived;
 pub use table::TaskTable;
+pub use verdicts::checked_text;
 
 use crate::base::Clock;
 use crate::history::Repository;

@@ -6,10 +6,24 @@ use portbot_model::api::TaskKind;
 use portbot_store::TaskKey;
 
 use super::reconcile::announce_changes;
-use super::{Facts, Tasks};
+use super::{Fact, Facts, Tasks};
 use crate::base::Result;
 
 impl Tasks {
+    /// Numbers a task that a person needs before it has been derived. `fact` stands for it until it is.
+    pub async fn open(&self, key: &TaskKey, fact: Fact) -> Result<i64> {
+        let (mut snapshot, mut db) = self.lock().await?;
+        if snapshot.table.find(key).is_none() {
+            db.add_tasks(self.project.name(), vec![key.clone()], self.clock.now()).await?;
+            snapshot.refresh(&mut db).await?;
+        }
+        let mut facts = snapshot.facts.get(&key.kind).map(|facts| Facts::clone(facts)).unwrap_or_default();
+        facts.by_task.insert(key.clone(), fact);
+        self.cache.replace_facts(key.kind, Some(Arc::new(facts)));
+        db.commit().await?;
+        Ok(snapshot.table.find(key).expect("just numbered").row.id)
+    }
+
     /// Replaces the facts of one kind of task, creates tasks for the new ones, and announces the tasks that changed.
     pub async fn publish(&self, kind: TaskKind, facts: Facts) -> Result<()> {
         let is_same = self.cache.facts().get(&kind).is_some_and(|before| **before == facts);

@@ -1,7 +1,7 @@
 //! A task's state, as a plain function of what was derived and what people said.
 
 use portbot_model::Sha;
-use portbot_model::api::{Action, EventKind, TaskState};
+use portbot_model::api::{Action, EventKind, RegressionState, TaskState};
 use portbot_store::NewVerdict;
 
 /// What git and the test results say, before any verdict.
@@ -12,6 +12,16 @@ pub enum Derived {
     Open,
     Done,
     Moot,
+}
+
+impl Derived {
+    pub fn of(regression: RegressionState) -> Self {
+        match regression {
+            RegressionState::Fixed => Self::Done,
+            _ if regression.is_open() => Self::Open,
+            _ => Self::Moot,
+        }
+    }
 }
 
 /// What the history says about the commits that verdicts name.

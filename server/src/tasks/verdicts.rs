@@ -69,7 +69,7 @@ impl Tasks {
     }
 }
 
-pub(super) fn checked_text(action: Action, text: &str) -> Result<String> {
+pub fn checked_text(action: Action, text: &str) -> Result<String> {
     if text.chars().count() > MAX_VERDICT_CHARS {
         return Err(Error::too_large(format!("`text` holds at most {MAX_VERDICT_CHARS} characters; link to the rest")));
     }

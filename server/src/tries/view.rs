@@ -69,7 +69,9 @@ impl Tries {
         let earlier =
             self.store.read().await?.latest_results(&base.project, &base.target, base.landing, EARLIER_RUNS).await?;
         let has_built = |job: &JobRow| side(job).is_some_and(|run| run.status != Status::BuildError);
-        Ok(earlier.into_iter().find(|job| has_built(job) && history.is_landed(fork, job.landing, job.sha)))
+        // The merge that brought a base comes after it.
+        let mut earlier = earlier.into_iter().filter(|job| job.landing < base.landing || job.sha == base.sha);
+        Ok(earlier.find(|job| has_built(job) && history.is_landed(fork, job.landing, job.sha)))
     }
 
     async fn compare(&self, known: &Tried, job: &JobRow, base: &JobRow) -> Result<TryTarget> {

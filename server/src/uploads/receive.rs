@@ -34,7 +34,7 @@ impl Uploads {
         let part = place.part.as_deref().map(parse_part).transpose()?;
         let attempt = label("attempt", &place.attempt)?.unwrap_or_default().to_owned();
         check_amount(&reports, build_error.is_some() || part.is_some())?;
-        let commit = self.landed_commit(&place)?;
+        let commit = self.commit_of(&place)?;
         let turn = self.one_at_a_time.clone().lock_owned().await;
         let uploads = self.clone();
         let uploader = caller.name.clone();
@@ -67,18 +67,17 @@ impl Uploads {
         Ok(self.queue.describe(vec![job]).await?.remove(0))
     }
 
-    fn landed_commit(&self, place: &UploadPlace) -> Result<Commit> {
+    fn commit_of(&self, place: &UploadPlace) -> Result<Commit> {
         let fork = self.project.target(&place.target)?.fork.as_deref();
         let history = self.repository.require_history()?;
         let commit = history.lookup(&place.commit)?;
-        if !history.is_landed(fork, commit.landing, commit.sha) {
-            return Err(Error::invalid(format!(
-                "{} is not on the first-parent line of the branch that {} builds; upload the results of the merge",
+        history.ledger.commit_on(fork, commit.sha).cloned().ok_or_else(|| {
+            Error::invalid(format!(
+                "{} is not on the branch that {} builds; upload its results once it has been merged",
                 history.label(&to_info(commit)),
                 place.target
-            )));
-        }
-        Ok(commit.clone())
+            ))
+        })
     }
 
     /// `None` if another server added to the same run meanwhile.

@@ -15,6 +15,7 @@ mod hooks;
 mod leases;
 mod limits;
 mod logs;
+mod merges;
 mod operating;
 mod parity;
 mod regressions;

@@ -249,23 +249,6 @@ async fn commits_that_cannot_be_judged_widen_the_answer_to_a_range() {
 }
 
 #[tokio::test]
-async fn blame_on_a_merge_names_what_it_brought() {
-    let mut farm = farm(Engine::Sqlite, 3, &[ONE_TARGET, SUITE]).await;
-    let upstream = farm.harness.upstream();
-    upstream.git(["checkout", "--quiet", "-b", "side", "HEAD~2"]);
-    upstream.clock.fetch_sub(100_000_000, std::sync::atomic::Ordering::Relaxed);
-    let side = ["one", "two"].map(|line| upstream.append("Old work", "src/ia32/frames-ia32.c", line));
-    upstream.git(["checkout", "--quiet", "main"]);
-    upstream.git(["merge", "--quiet", "--no-ff", "--no-edit", "side"]);
-    let merge = upstream.head();
-    farm.push("After the merge").await;
-    let found = farm.run_all_jobs(|at, _| sum(at >= 4)).await.remove(0);
-    assert_eq!(found.culprit.unwrap().hash, merge);
-    assert_eq!(found.brought.iter().map(|commit| commit.hash).collect::<Vec<_>>(), [side[1], side[0]]);
-    assert_eq!(found.reason, format!("It began with the merge {}, which brought 2 commits.", merge.short()));
-}
-
-#[tokio::test]
 async fn a_break_caused_by_a_missing_port_ranks_that_task_first_and_defers_backfill() {
     let mut farm = farm(Engine::Sqlite, 1, &[TWO_TARGETS, PORTS, SUITE]).await;
     let upstream = farm.harness.upstream();

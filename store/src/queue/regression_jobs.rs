@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use portbot_model::Millis;
+use portbot_model::{Millis, Sha};
 
 use super::job::{JobRow, Priority};
 use crate::error::Result;
@@ -19,8 +19,8 @@ const ANALYSIS_TIMEOUT_MS: Millis = 60_000;
 pub struct RegressionJob {
     pub id: i64,
     pub key: String,
-    #[sqlx(try_from = "i64")]
-    pub landing: u32,
+    #[sqlx(try_from = "String")]
+    pub sha: Sha,
     pub priority: i64,
     pub is_running: bool,
 }
@@ -41,7 +41,7 @@ impl Reader {
     }
 
     pub async fn unfinished_regression_jobs(&mut self, project: &str, target: &str) -> Result<Vec<RegressionJob>> {
-        let text = "SELECT id, key, landing, priority, state = 'running' AS is_running FROM jobs
+        let text = "SELECT id, key, sha, priority, state = 'running' AS is_running FROM jobs
             WHERE project = $1 AND target = $2 AND state IN ('queued', 'running') AND purpose IN ('confirm', 'bisect')";
         self.all(sql!(text, project, target)).await
     }

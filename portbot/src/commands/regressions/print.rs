@@ -57,6 +57,7 @@ pub fn detail(regression: &Regression) -> Result<()> {
         ("Why", regression.reason.clone()),
         ("Task", task(regression)),
         ("Culprit", commits(&regression.culprit)),
+        ("Merged by", commits(&regression.merged_by)),
         ("Merged in", commits(&regression.brought)),
         ("Suspects", commits(&regression.suspects)),
         ("Last passed", commits(&regression.last_good)),

@@ -15,6 +15,7 @@ pub fn routes() -> OpenApiRouter<Services> {
         .routes(routes!(list_regressions))
         .routes(routes!(get_regression))
         .routes(routes!(bisect_regression))
+        .routes(routes!(blame_regression))
         .routes(routes!(list_broken_targets))
         .routes(routes!(list_flaky_tests))
         .routes(routes!(retry_commit))
@@ -55,6 +56,20 @@ async fn bisect_regression(
     Json(request): Json<Bisect>,
 ) -> Result<Json<Vec<Job>>> {
     project.regressions.bisect(&id, &request, key.as_deref()).await.map(Json)
+}
+
+/// Name a regression's culprit, and open its task if it has none
+#[utoipa::path(post, path = "/projects/{project}/regressions/{regression}/blame", tag = "regressions",
+    security(("token" = ["triage"])), params(("project" = String, Path), ("regression" = String, Path), IdempotencyKey),
+    request_body = NameCulprit, responses((status = OK, body = Task)))]
+async fn blame_regression(
+    Triager(caller): Triager,
+    PathProject(project): PathProject,
+    Path((_, id)): Path<(String, String)>,
+    IdempotencyKey(key): IdempotencyKey,
+    Json(request): Json<NameCulprit>,
+) -> Result<Json<Task>> {
+    project.regressions.blame(&caller, &id, &request, key.as_deref()).await.map(Json)
 }
 
 /// List the targets that are broken, and since when
