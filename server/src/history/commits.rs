@@ -74,6 +74,12 @@ impl History {
         self.ledger.commit_on(port, sha).is_some_and(|commit| commit.landing == landing)
     }
 
+    /// Whether a port's fork has a commit only by merging upstream. Such a commit lacks the fork's backend.
+    pub fn is_merged_from_upstream(&self, fork: Option<&str>, sha: Sha) -> bool {
+        let is_merged = fork.is_some() && self.ledger.commit_on(fork, sha).is_some_and(|commit| !commit.is_landing);
+        is_merged && self.ledger.commit_on(None, sha).is_some()
+    }
+
     pub fn info(&self, sha: Sha) -> Option<CommitInfo> {
         self.ledger.commit(sha).map(to_info).or_else(|| Some(self.dropped.get(&sha)?.info(true)))
     }

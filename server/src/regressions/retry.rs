@@ -72,10 +72,11 @@ impl Regressions {
             let target = self.project.target(name)?;
             let fork = target.fork.as_deref();
             let own = commit.map_or(Some(history.tip(fork)), |it| history.ledger.commit_on(fork, it.sha));
-            // What a fork has merged from upstream lacks the fork's backend, so it is run there only on request.
-            let is_upstreams =
-                |it: &Commit| fork.is_some() && !it.is_landing && history.ledger.commit_on(None, it.sha).is_some();
-            let own = own.filter(|it| !request.targets.is_empty() || !is_upstreams(it));
+            if request.targets.is_empty() && own.is_some_and(|it| history.is_merged_from_upstream(fork, it.sha)) {
+                refusal =
+                    Some(Error::invalid(format!("that commit is upstream's; to run it on {name}, name that target")));
+                continue;
+            }
             let off_branch = || Error::invalid(format!("that commit is not on the branch that {name} builds"));
             match check_tests(target, &request.tests).and_then(|()| own.ok_or_else(off_branch)) {
                 Ok(commit) => orders.push((target, commit, request.tests.clone())),

@@ -57,8 +57,7 @@ impl Tries {
             None => history.tip(forks.first().copied().flatten()),
         };
         // A fork's backend is not upstream, so a target can only try a commit of its own branch.
-        let has_base =
-            |fork: Option<&str>| history.ledger.brought(fork, base.landing).iter().any(|commit| commit.sha == base.sha);
+        let has_base = |fork: Option<&str>| history.ledger.commit_on(fork, base.sha).is_some();
         if let Some((name, _)) = targets.iter().zip(forks).find(|(_, fork)| !has_base(*fork)) {
             return Err(Error::invalid(format!(
                 "{} is not on the branch that {name} builds; try that target on its own",
@@ -66,8 +65,13 @@ impl Tries {
             )));
         }
         if targets.is_empty() {
-            let fitting = self.project.targets.iter().filter(|(_, target)| has_base(target.fork.as_deref()));
+            let fits = |fork: Option<&str>| has_base(fork) && !history.is_merged_from_upstream(fork, base.sha);
+            let fitting = self.project.targets.iter().filter(|(_, target)| fits(target.fork.as_deref()));
             targets = fitting.map(|(name, _)| name.clone()).collect();
+        }
+        if targets.is_empty() {
+            let base = history.label(&to_info(base));
+            return Err(Error::invalid(format!("no target builds {base} by default; name one, or another base")));
         }
         targets.sort();
         targets.dedup();

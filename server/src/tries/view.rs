@@ -66,11 +66,12 @@ impl Tries {
     async fn last_built(&self, base: &JobRow) -> Result<Option<JobRow>> {
         let history = self.repository.require_history()?;
         let fork = self.project.target(&base.target).ok().and_then(|target| target.fork.as_deref());
+        let landing = history.ledger.commit_on(fork, base.sha).map_or(base.landing, |commit| commit.landing);
         let earlier =
-            self.store.read().await?.latest_results(&base.project, &base.target, base.landing, EARLIER_RUNS).await?;
+            self.store.read().await?.latest_results(&base.project, &base.target, landing, EARLIER_RUNS).await?;
         let has_built = |job: &JobRow| side(job).is_some_and(|run| run.status != Status::BuildError);
         // The merge that brought a base comes after it.
-        let mut earlier = earlier.into_iter().filter(|job| job.landing < base.landing || job.sha == base.sha);
+        let mut earlier = earlier.into_iter().filter(|job| job.landing < landing || job.sha == base.sha);
         Ok(earlier.find(|job| has_built(job) && history.is_landed(fork, job.landing, job.sha)))
     }
 

@@ -50,6 +50,11 @@ fn hashes(commits: &[CommitInfo]) -> Vec<Sha> {
     commits.iter().map(|commit| commit.hash).collect()
 }
 
+fn try_on(base: Sha) -> NewTry {
+    let patch = BASE64_STANDARD.encode("diff --git a/a b/a\n");
+    NewTry { patch, base: Some(base.short()), targets: Vec::new(), title: String::new(), allow_network: false }
+}
+
 impl Merged {
     fn has(&self, commit: Sha, ancestor: Sha) -> bool {
         self.harness.upstream().git(["rev-list", &commit.to_string()]).contains(&ancestor.to_string())
@@ -177,15 +182,7 @@ async fn retry_and_try_run_the_merged_commit_itself() {
     let detail = client.commit(PROJECT, &it.debt.short()).await.unwrap();
     assert_eq!((detail.own_cells[0].status, detail.cells[0].status), (Some(Status::Pass), Some(Status::Fail)));
 
-    let patch = BASE64_STANDARD.encode("diff --git a/a b/a\n");
-    let request = NewTry {
-        patch,
-        base: Some(it.shared.short()),
-        targets: Vec::new(),
-        title: String::new(),
-        allow_network: false,
-    };
-    let tried = client.create_try(PROJECT, &request).await.unwrap();
+    let tried = client.create_try(PROJECT, &try_on(it.shared)).await.unwrap();
     for job in [tried.targets[0].job, tried.targets[0].base_job] {
         assert_eq!(client.job(job).await.unwrap().job.commit.hash, it.shared);
     }
@@ -200,6 +197,26 @@ async fn bisect_does_not_put_a_merge_in_place_of_the_commit_named() {
     let from = Bisect { from: Some(it.debt.short()) };
     let (status, message) = refusal(it.harness.client.bisect(PROJECT, &found.id, &from).await);
     assert!(status == 400 && message.contains(&it.merge.short()), "{message}");
+}
+
+#[tokio::test]
+async fn a_fork_runs_a_commit_that_it_merged_from_upstream_only_on_request() {
+    let setup = Setup::new(Engine::Sqlite).await;
+    let upstream = &setup.upstream;
+    upstream.git(["branch", "fork"]);
+    let commit = upstream.commit("Change shared code", &[("shared", "1")]);
+    upstream.git(["checkout", "--quiet", "fork"]);
+    ["one", "two"].iter().for_each(|line| _ = upstream.append("Own work", "src/x87/frames-x87.c", line));
+    upstream.git(["merge", "--quiet", "--no-edit", "main"]);
+    let harness = setup.start(&["[targets.x87]\n[targets.ia32]\n", PORTS, "branch = \"fork\"\n", SUITE].concat()).await;
+    for (targets, expected) in [(vec![], "ia32"), (vec!["x87".to_owned()], "x87")] {
+        let retry = Retry { commit: Some(commit.short()), targets: targets.clone(), tests: Vec::new() };
+        let jobs = harness.client.retry(PROJECT, &retry).await.unwrap();
+        assert_eq!(Vec::from_iter(jobs.iter().map(|job| (&*job.target, job.commit.hash))), [(expected, commit)]);
+        let tried = harness.client.create_try(PROJECT, &NewTry { targets, ..try_on(commit) }).await.unwrap();
+        assert_eq!(tried.base.hash, commit);
+        assert_eq!(Vec::from_iter(tried.targets.iter().map(|it| &*it.target)), [expected]);
+    }
 }
 
 #[tokio::test]
