@@ -41,7 +41,13 @@ fn each_break_has_its_culprit_and_its_end() {
         let end = it.ended_by.as_ref().map(|commit| format!(" by {}", commit.label())).unwrap_or_default();
         let task = if it.port_task.is_some() { "port task" } else { "own task" };
         assert_ne!(it.task.is_some(), it.port_task.is_some(), "{it:?}");
-        format!("{} {} {}, {}{end}, {task}", it.culprit.as_ref().unwrap().label(), it.target, it.kind, it.state)
+        format!(
+            "{} {} {}, {}{end}, {task}",
+            it.merged_by.as_ref().or(it.culprit.as_ref()).unwrap().label(),
+            it.target,
+            it.kind,
+            it.state
+        )
     };
     let mut stories: Vec<String> = all.iter().map(story).collect();
     stories.sort();
@@ -65,9 +71,9 @@ fn each_break_has_its_culprit_and_its_end() {
     assert_eq!(port_task("r34584")["breaks"][0], "x87");
     let folding = all.iter().find(|it| it.causes[0].tests.iter().any(|test| test.test == "jit/expressions")).unwrap();
     assert!(folding.title.contains("(compiled only)") && folding.passing_variants == ["interpreter"], "{folding:?}");
-    assert!(
-        all.iter().any(|it| it.title.starts_with("jit/division crashes on x87 only") && it.title.contains("SIGILL"))
-    );
+    let division = all.iter().find(|it| it.title.starts_with("jit/division crashes on x87 only")).unwrap();
+    assert!(division.title.contains("SIGILL") && division.merged_by.is_some(), "{division:?}");
+    assert_eq!(division.culprit.as_ref().unwrap().title, "X87: Truncate quotients in one instruction.");
 }
 
 #[test]
