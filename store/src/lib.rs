@@ -13,6 +13,7 @@ mod events;
 mod history;
 mod leaders;
 mod queue;
+mod regression_ids;
 mod runs;
 mod schema;
 mod sql;
@@ -30,6 +31,7 @@ pub use queue::{
     Claim, JobCount, JobOptions, JobRow, JobSelection, LeaseRow, MAX_ATTEMPTS, NewJob, OfferedTarget, Priority,
     RegressionJob, RunRow,
 };
+pub use regression_ids::RegressionId;
 pub use runs::{
     NamedTest, NewResults, PackedRun, Received, RepeatedResult, ResultRow, RunHeader, RunKind, RunResults, Runs,
     StoredReport, StoredUpload, TestKey, TestManifest, TestNames, UnexpectedResult, UploadKey,

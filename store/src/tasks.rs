@@ -14,7 +14,7 @@ use crate::sql::{Reader, Transaction, row, sql};
 pub struct TaskKey {
     #[sqlx(try_from = "String")]
     pub kind: TaskKind,
-    /// The port of a port task, and otherwise the target.
+    /// The port of a port task, and otherwise the target that first had the task.
     pub scope: String,
     pub key: String,
 }

@@ -50,8 +50,7 @@ impl RegressionState {
 /// The failures that began together on one target.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Regression {
-    /// Identifies it by one of its failures. It can change as results arrive, but an earlier id still finds the
-    /// regression.
+    /// Stays the same for life. Where two regressions turn out to be one, the older id stands, and both find it.
     pub id: String,
     pub project: String,
     pub target: String,
@@ -60,7 +59,7 @@ pub struct Regression {
     pub title: String,
     /// What is known of its start and its end, in a sentence or two.
     pub reason: String,
-    /// Its own task. It has none while it is unconfirmed, or if a missing port is its cause.
+    /// Its task, which other targets may share. It has none while it is unconfirmed, or if a missing port is its cause.
     pub task: Option<i64>,
     /// The task of the missing port that causes it.
     pub port_task: Option<i64>,

@@ -65,7 +65,10 @@ pub struct Task {
     pub project: String,
     pub kind: TaskKind,
     pub port: Option<String>,
+    /// The first of `targets`.
     pub target: Option<String>,
+    /// Several if one commit broke them in the same way. Empty for a port task.
+    pub targets: Vec<String>,
     pub title: String,
     pub state: TaskState,
     /// Why it is in that state, in a sentence.
@@ -88,9 +91,9 @@ pub struct Task {
 }
 
 impl Task {
-    /// Its target, or else its port.
-    pub fn scope(&self) -> &str {
-        self.target.as_deref().or(self.port.as_deref()).unwrap_or_default()
+    /// Its targets, or else its port.
+    pub fn scope(&self) -> String {
+        if self.targets.is_empty() { self.port.clone().unwrap_or_default() } else { self.targets.join(", ") }
     }
 }
 
@@ -137,6 +140,7 @@ pub struct TaskFilter {
     pub state: Option<StateFilter>,
     pub kind: Option<TaskKind>,
     pub port: Option<String>,
+    /// Any of the task's targets.
     pub target: Option<String>,
     /// The position or hash of the task's commit.
     pub commit: Option<String>,

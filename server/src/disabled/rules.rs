@@ -65,7 +65,17 @@ impl ReportBuilder<'_> {
         let fact = |test: &str, derived, reason| {
             let key = TaskKey { kind: TaskKind::ReEnable, scope: self.name.to_owned(), key: test.to_owned() };
             let title = format!("Enable {test} on {}", self.name);
-            (key, Fact { derived, title, reason, commit: None, closed_by: Vec::new() })
+            (
+                key,
+                Fact {
+                    derived,
+                    title,
+                    reason,
+                    targets: vec![self.name.to_owned()],
+                    commit: None,
+                    closed_by: Vec::new(),
+                },
+            )
         };
         let in_force = rules.iter().filter_map(|rule| {
             let (derived, reason) = match &rule.trial {

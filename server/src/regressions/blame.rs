@@ -22,6 +22,7 @@ impl Regressions {
                     derived: Derived::of(regression.state),
                     title: regression.title.clone(),
                     reason: format!("{} named the culprit.", caller.name),
+                    targets: vec![regression.target.clone()],
                     commit: Some(culprit),
                     closed_by: regression.ended_by.iter().map(|commit| commit.hash).collect(),
                 };

@@ -33,11 +33,11 @@ pub struct Analysis<'a> {
     pub elsewhere: BTreeMap<&'a str, bool>,
     /// The port task that explains it.
     pub debt: Option<ResolvedTask<'a>>,
-    /// Its own task. There are more only where two regressions have turned out to be one.
+    /// Its task, which other targets may share. There are more only where two regressions have turned out to be one.
     pub tasks: Vec<TaskKey>,
 }
 
-/// A target's regressions, oldest first.
+/// A target's regressions, oldest first, with the tasks that are stored for them.
 pub fn cases<'a>(
     snapshot: &'a Snapshot<'a>,
     tracks: &'a BTreeMap<String, TargetRuns>,
@@ -46,7 +46,7 @@ pub fn cases<'a>(
     let target = &snapshot.project.targets[name];
     let track = &tracks[name];
     let groups = track.analysis.groups.iter().zip(keys::tasks_by_group(snapshot, name, track));
-    let mut cases: Vec<Analysis<'a>> = groups
+    groups
         .map(|(group, tasks)| {
             let mut case = Analysis {
                 snapshot,
@@ -61,21 +61,10 @@ pub fn cases<'a>(
                 tasks: Vec::new(),
             };
             case.compare(tracks);
-            case.name_culprit(tasks.iter().map(|(id, _)| *id));
-            case.debt = case.find_debt();
-            case.tasks = tasks.into_iter().map(|(_, key)| key).collect();
+            case.take_tasks(tasks);
             case
         })
-        .collect();
-    for index in 0..cases.len() {
-        let case = &cases[index];
-        if case.tasks.is_empty() && case.deserves_task(&cases) {
-            let key = case.new_task_key();
-            cases[index].tasks.extend(key);
-        }
-    }
-    cases.retain(|case| case.is_reportable() || !case.tasks.is_empty() || !case.group.may_have_ended());
-    cases
+        .collect()
 }
 
 impl<'a> Analysis<'a> {
@@ -155,6 +144,14 @@ impl<'a> Analysis<'a> {
         }
     }
 
+    /// Names the culprit too, since a verdict on one of the tasks may do that.
+    pub fn take_tasks(&mut self, tasks: Vec<TaskKey>) {
+        let table = &self.snapshot.table;
+        self.name_culprit(tasks.iter().filter_map(|key| Some(table.find(key)?.row.id)));
+        self.debt = self.find_debt();
+        self.tasks = tasks;
+    }
+
     /// The latest `blame` verdict overrules bisection.
     fn name_culprit(&mut self, tasks: impl Iterator<Item = i64>) {
         let Snapshot { table, history, .. } = self.snapshot;
@@ -198,7 +195,7 @@ impl<'a> Analysis<'a> {
 
     /// No task is opened while the search may still blame a port or the environment, or merge it with another
     /// regression.
-    fn deserves_task(&self, all: &[Self]) -> bool {
+    pub fn deserves_task(&self, all: &[Self]) -> bool {
         let is_ending = self.group.may_have_ended() && self.group.end().is_none();
         if !self.is_reportable() || self.debt.is_some() || is_ending {
             return false;

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use portbot_model::api::*;
 use portbot_results::regress::{Ending, Episode, SearchState, fails_within};
 
-use super::catalog::{check_number, name_of};
+use super::catalog::name_of;
 use super::culprit::{Analysis, SAMPLE};
 use super::wording;
 use crate::history::to_info;
@@ -81,7 +81,7 @@ impl Analysis<'_> {
     }
 
     /// `task` is left for the caller, who numbers the new ones.
-    pub fn describe(&self) -> Option<Regression> {
+    pub fn describe(&self, id: String) -> Option<Regression> {
         let group = self.group;
         let info = |landing| self.landing(landing).map(to_info);
         let tests = group.still_failing().filter(|episode| episode.check.test().is_some());
@@ -94,7 +94,7 @@ impl Analysis<'_> {
         let merged = self.culprit.filter(|culprit| culprit.is_landing).map_or(&[][..], |it| self.brought(it.landing));
         let environments = group.first().environments.as_ref().filter(|_| self.is_environmental());
         let mut regression = Regression {
-            id: format!("{}-{}", group.first().job, check_number(group.first().check)),
+            id,
             project: self.snapshot.project.name().to_owned(),
             target: self.name().to_owned(),
             kind: self.kind(),
@@ -126,7 +126,7 @@ impl Analysis<'_> {
                 fails_with: fails.to_string(),
             }),
         };
-        regression.title = wording::title(&regression);
+        regression.title = wording::title(&regression, std::slice::from_ref(&regression.target));
         regression.reason = wording::reason(self, &regression);
         Some(regression)
     }

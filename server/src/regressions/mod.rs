@@ -2,14 +2,16 @@
 //!
 //! `portbot_results::regress` does the analysis, on the runs that `load` keeps in memory. `culprit` names the commit
 //! to blame, `jobs` queues the runs that the search needs next, and `publish` hands the outcome to tasks and views.
-//! Only jobs and task numbers are stored.
+//! `sharing` gives one task to the targets that fail alike. Only jobs, ids and task numbers are stored.
 
 mod blame;
 mod catalog;
 mod culprit;
 mod describe;
 mod endings;
+mod facts;
 mod graph;
+mod ids;
 mod jobs;
 mod keys;
 mod load;
@@ -17,6 +19,7 @@ mod publish;
 mod report;
 mod retry;
 mod run;
+mod sharing;
 mod view;
 mod wording;
 

@@ -11,6 +11,7 @@ use portbot_model::api::EventKind;
 use tokio::sync::{Mutex, watch};
 
 use super::Regressions;
+use super::ids::Ids;
 use super::jobs::SearchJobs;
 use super::load::TargetRuns;
 use crate::base::{Result, Step};
@@ -33,6 +34,7 @@ struct State {
     cursor: Option<i64>,
     history: Option<Arc<History>>,
     tracks: BTreeMap<String, TargetRuns>,
+    ids: Ids,
     /// `None` while another server is the leader.
     jobs: Option<SearchJobs>,
     reconcile_at: Millis,
@@ -105,7 +107,7 @@ impl State {
         }
         owner.publish_runs(&self.tracks);
         if has_changed {
-            let deferrals = owner.publish(&history, &self.tracks).await?;
+            let deferrals = owner.publish(&history, &self.tracks, &mut self.ids).await?;
             if let Some(jobs) = &mut self.jobs {
                 jobs.reconcile(owner, &history, &self.tracks, deferrals, &unanalysed).await?;
             }

@@ -41,9 +41,12 @@ impl Regressions {
         Ok(Page { items: items.into_iter().cloned().collect(), next })
     }
 
-    /// Finds a regression by its task's number, or by an id, which names one of its failures.
+    /// Finds a regression by its task's number, by its id, or by an id that names another of its failures.
     pub(super) async fn find<'a>(&self, report: &'a Report, id: &str) -> Result<&'a TrackedRegression> {
         let mut all = report.regressions.iter();
+        if let Some(tracked) = all.clone().find(|tracked| tracked.regression.id == id.trim()) {
+            return Ok(tracked);
+        }
         let numbers: Vec<Option<i64>> = id.trim().split('-').map(|number| number.parse().ok()).collect();
         let found = match numbers[..] {
             [Some(task)] => {
@@ -54,7 +57,7 @@ impl Regressions {
                 job.and_then(|job| {
                     let holding = all
                         .filter(|tracked| tracked.regression.target == job.target && tracked.holds(check, job.landing));
-                    holding.min_by_key(|tracked| (tracked.regression.id != id, tracked.landings().count()))
+                    holding.min_by_key(|tracked| tracked.landings().count())
                 })
             }
             _ => None,

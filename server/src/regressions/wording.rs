@@ -10,10 +10,12 @@ use crate::history::to_info;
 
 const MAX_TITLE_CHARS: usize = 200;
 
-pub fn title(regression: &Regression) -> String {
-    let target = &regression.target;
+/// `targets` are the regression's own, and any that share its task.
+pub fn title(regression: &Regression, targets: &[String]) -> String {
+    let target = targets.join(", ");
+    let is_shared = targets.len() > 1;
     let cause = &regression.causes[0];
-    let only = if regression.only_here == Some(true) { " only" } else { "" };
+    let only = if regression.only_here == Some(true) && !is_shared { " only" } else { "" };
     let new = if regression.kind == RegressionKind::NewTest { "new " } else { "" };
     let (one, many) = match cause.outcome {
         Outcome::Crash if regression.causes.len() == 1 => ("crashes", "crash"),
@@ -22,6 +24,7 @@ pub fn title(regression: &Regression) -> String {
     };
     let mut title = match (regression.kind, regression.test_count, cause.tests.first()) {
         (RegressionKind::Environment, ..) => format!("{target} fails after a change to its environment"),
+        (RegressionKind::Build, ..) if is_shared => format!("{target} do not build"),
         (RegressionKind::Build, ..) => format!("{target} does not build"),
         (RegressionKind::Incomplete, ..) => format!("A report is incomplete on {target}{only}"),
         (_, 1, Some(test)) if new.is_empty() => format!("{} {one} on {target}{only}", test.test),

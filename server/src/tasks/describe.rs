@@ -65,20 +65,23 @@ impl Snapshot<'_> {
         })
     }
 
+    /// A port task's port, or else those of the task's targets.
+    pub(super) fn ports_of<'t>(&'t self, task: &'t ResolvedTask<'_>) -> impl Iterator<Item = &'t str> {
+        let own = (task.key.kind == TaskKind::Port).then_some(task.key.scope.as_str());
+        let targets = task.targets().iter().filter_map(|name| self.project.targets.get(name));
+        own.into_iter().chain(targets.filter_map(|target| target.plan.target.port.as_deref()))
+    }
+
     pub fn describe(&self, task: &ResolvedTask<'_>) -> Task {
         let history = &self.history;
         let is_open = task.state().is_open();
-        let scope = Some(task.key.scope.clone());
-        let (port, target) = match task.key.kind {
-            TaskKind::Port => (scope, None),
-            _ => (self.project.target(&task.key.scope).ok().and_then(|target| target.plan.target.port.clone()), scope),
-        };
         Task {
             id: task.id,
             project: self.project.name().to_owned(),
             kind: task.key.kind,
-            port,
-            target,
+            port: self.ports_of(task).next().map(str::to_owned),
+            target: task.targets().first().cloned(),
+            targets: task.targets().to_vec(),
             title: self.title(task).to_owned(),
             state: task.state(),
             reason: self.reason(task),

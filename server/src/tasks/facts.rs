@@ -16,6 +16,8 @@ pub struct Fact {
     pub title: String,
     /// Why it is in that state, in a sentence.
     pub reason: String,
+    /// Never empty.
+    pub targets: Vec<String>,
     /// The culprit, or the commit that disabled the test.
     pub commit: Option<Sha>,
     pub closed_by: Vec<Sha>,

@@ -46,6 +46,15 @@ impl ResolvedTask<'_> {
         self.status.state
     }
 
+    /// Empty for a port task.
+    pub fn targets(&self) -> &[String] {
+        match self.fact {
+            Some(fact) => &fact.targets,
+            None if self.key.kind == TaskKind::Port => &[],
+            None => std::slice::from_ref(&self.key.scope),
+        }
+    }
+
     pub fn is_as_sure_as(&self, level: Option<Confidence>) -> bool {
         self.confidence.is_none() || self.confidence >= level
     }

@@ -17,17 +17,10 @@ impl Tasks {
             Some(text) => Some(self.repository.find_commit(text).await?.hash),
             None => None,
         };
-        let in_scope = |key: &TaskKey| {
-            let (port, target) = match key.kind {
-                TaskKind::Port => (Some(&key.scope), None),
-                _ => (
-                    self.project.targets.get(&key.scope).and_then(|target| target.plan.target.port.as_ref()),
-                    Some(&key.scope),
-                ),
-            };
-            filter.kind.is_none_or(|kind| kind == key.kind)
-                && (filter.port.is_none() || filter.port.as_ref() == port)
-                && (filter.target.is_none() || filter.target.as_ref() == target)
+        // This rules out most tasks by their keys, before they are resolved.
+        let may_be_in_scope = |key: &TaskKey| {
+            let is_of_port = filter.target.is_none() && filter.port.as_ref().is_none_or(|port| *port == key.scope);
+            filter.kind.is_none_or(|kind| kind == key.kind) && (key.kind != TaskKind::Port || is_of_port)
         };
         let after = cursor::<SortKey>(paging)?;
         let words = SearchQuery::new(&filter.q);
@@ -39,9 +32,14 @@ impl Tasks {
         let is_of_commit = |it: &&IndexEntry| commit.is_none_or(|sha| index.touched_by(sha).contains(&it.task.row.id));
         let tasks = (listed[listed.partition_point(|it| Some(it.place) <= after)..].iter())
             .filter(|it| {
-                state.admits(it.state) && is_of_commit(it) && in_scope(&it.task.row.key) && words.matches(&it.title)
+                state.admits(it.state)
+                    && is_of_commit(it)
+                    && may_be_in_scope(&it.task.row.key)
+                    && words.matches(&it.title)
             })
             .filter_map(|it| Some((it.place, snapshot.listed(it)?)))
+            .filter(|(_, task)| filter.target.as_ref().is_none_or(|target| task.targets().contains(target)))
+            .filter(|(_, task)| filter.port.as_ref().is_none_or(|port| snapshot.ports_of(task).any(|own| own == port)))
             .filter(|(_, task)| task.is_as_sure_as(filter.confidence))
             .filter(|(_, task)| commit.is_none() || task.commit == commit)
             .filter(|(_, task)| filter.assignee.is_none() || task.status.assignee == filter.assignee.as_deref());

@@ -21,6 +21,7 @@ mod parity;
 mod regressions;
 mod rewrites;
 mod shards;
+mod shared_tasks;
 mod sync;
 mod tasks;
 mod tips;

@@ -63,7 +63,8 @@ fn each_break_has_its_culprit_and_its_end() {
         "r34584 x87 test, broken, port task",
     ];
     assert_eq!(stories, expected);
-    assert_eq!(user.json(&["task", "list", "--kind", "regression", "--state", "all"]).len(), 7);
+    // The three regressions of r34575 share a task.
+    assert_eq!(user.json(&["task", "list", "--kind", "regression", "--state", "all"]).len(), 5);
 
     let port_task = |origin| user.json(&["task", "show", origin, "--port", "x87"]).remove(0);
     let build = all.iter().find(|it| it.kind == RegressionKind::Build).unwrap();

@@ -16,9 +16,9 @@ struct TaskPage<'a> {
     bench: Option<Partial<Workbench>>,
     /// Why an open port task has no draft.
     draft_failure: Option<String>,
-    /// Those that a port task is blamed for.
+    /// Those that a port task is blamed for, or that share a regression task.
     regressions: Vec<Regression>,
-    /// A regression task's own.
+    /// A regression task's own, or the first of several. One that still fails comes first.
     report: Option<Report<'a>>,
     /// What a `re-enable` task would take out.
     rule: Option<DisabledRule>,
@@ -66,7 +66,8 @@ pub async fn page(visit: Visit, State(services): State<Services>, Path(id): Path
             draft_failure = failure.as_ref().map(error::report);
         }
         TaskKind::Regression => {
-            report = regressions.pop().map(|regression| Report { visit: &visit, links: links.clone(), regression });
+            let first = if regressions.len() > 1 { regressions.first().cloned() } else { regressions.pop() };
+            report = first.map(|regression| Report { visit: &visit, links: links.clone(), regression });
         }
         TaskKind::ReEnable => rule = project.disabled.for_task(id).await?,
     }
