@@ -48,6 +48,13 @@ impl Repo {
         Ok(Self { git: open(path.as_ref())?, cache, missing_objects: Cell::new(0) })
     }
 
+    /// A second handle, which shares this one's objects and its cache of them.
+    pub fn for_another_thread(&self) -> Result<Self> {
+        let git = open(self.git.path())?;
+        git.set_odb(&self.git.odb()?)?;
+        Ok(Self { git, cache: self.cache.clone(), missing_objects: Cell::new(0) })
+    }
+
     /// Fails for a partial clone, unless its filter omits only large files (`blob:limit=`).
     pub fn require_contents(&self) -> Result<()> {
         let config = self.git.config()?;

@@ -3,10 +3,7 @@
 use portbot_model::{LedgerState, Sha};
 use serde::Serialize;
 
-portbot_model::words! {
-    /// How sure the ledger is of an entry's present state.
-    Confidence { Low = "low", Medium = "medium", High = "high" }
-}
+pub use portbot_model::Confidence;
 
 /// What one port owes, or owed, for one origin commit.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -27,7 +24,7 @@ pub struct Entry {
     pub fixed_by: Vec<Sha>,
     /// Possible port commits, most likely first. They do not close the entry.
     pub suggested: Vec<Sha>,
-    /// The earlier landings and reverts of the same change, oldest first. This entry covers all of them.
+    /// The earlier landings and reverts of the same change, and any merge that adapts it. This entry covers them all.
     pub chain: Vec<Sha>,
     /// The URL of the origin's code review.
     pub review_url: Option<String>,

@@ -4,6 +4,7 @@
 
 mod code;
 mod commits;
+mod cpus;
 mod disabled;
 mod discover;
 mod entry;

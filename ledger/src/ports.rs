@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use globset::{GlobBuilder, GlobSet};
 use portbot_model::config::{Config, PortConfig};
+use regex::Regex;
 
 /// A placeholder for a port's name in a path or a line of code.
 pub(crate) const ANY_PORT: char = '\u{1}';
@@ -69,6 +70,9 @@ pub struct Port {
     /// The words that name the port in a commit title, in lower case.
     pub tags: Vec<String>,
     pub ignore: GlobSet,
+    pub ignore_titles: Vec<Regex>,
+    /// The features that the port does without.
+    pub without: Vec<String>,
     files: GlobSet,
 }
 
@@ -92,6 +96,8 @@ impl PortLayout {
                 .chain(port.tags.iter().map(|tag| tag.trim().to_lowercase()))
                 .collect(),
             ignore: glob_set(&port.ignore),
+            ignore_titles: port.ignore_titles.iter().filter_map(|pattern| Regex::new(pattern).ok()).collect(),
+            without: port.without.iter().map(|feature| feature.trim().to_owned()).collect(),
             files: glob_set(&port.files),
         };
         let globs = config.ports.values().flat_map(|port| &port.files);

@@ -9,6 +9,9 @@ use std::sync::LazyLock;
 use memchr::memmem;
 use regex::Regex;
 
+/// How far back the start of a block comment is looked for.
+const MAX_COMMENT_BYTES: usize = 32 << 10;
+
 #[derive(Debug, Clone)]
 pub(crate) struct Language {
     extensions: &'static [&'static str],
@@ -27,7 +30,7 @@ pub(crate) struct Language {
 const C_DEFINITION: &str = r"^(?:\#\s*define\s+(\w+)
     | [A-Z_]+\(\s*([A-Za-z_]\w*)[^;]*$
     | (?:[A-Za-z_][^(=;]*?[\s*&])?? ((?:\w+::)*[A-Za-z_~]\w*) \s*\( (?:[^;]*|.*\{.*)$
-    | (?:typedef\s+)?(?:class|struct|enum|union)\s+(?:class\s+)?(?:[A-Z_]+\s+)?(\w+)[^;]*$)";
+    | (?:typedef\s+)?(?:class|struct|enum|union)\s+(?:class\s+)?(?:[A-Z0-9_]+\s+)?(\w+)[^;]*$)";
 
 static C: LazyLock<Language> = LazyLock::new(|| Language {
     extensions: &[],
@@ -89,7 +92,9 @@ static OTHERS: LazyLock<Vec<Language>> = LazyLock::new(|| {
             block_comment: Some(["#|", "|#"]),
             ..like_c(
                 &["isle", "lisp", "scm", "ss", "rkt", "el", "md"],
-                r#"^\((?:rule(?:\s+[\w-]+){0,2}\s+\( | (?:decl(?:\s+(?:pure|multi|partial|rec))*|type|def[\w-]*)\s+[("]?)([\w*-]+)"#,
+                // A rule that lowers an instruction is named after the instruction.
+                r#"^\((?:rule(?:\s+[\w-]+){0,2}\s+\( (?:lower\s+\( (?:has_type\s+(?:[^\s(]+|\((?:[^()]|\([^()]*\))*\))\s+\()?)?
+                    | (?:decl(?:\s+(?:pure|multi|partial|rec))*|type|def[\w-]*)\s+[("]?)([\w*-]+)"#,
             )
         },
         Language { line_comments: &["%"], block_comment: None, ..like_c(&["erl", "hrl"], r"^([a-z]\w*)\(") },
@@ -155,7 +160,8 @@ impl Language {
     /// How many block comments are open at the end of `text`.
     fn comment_depth(&self, text: &[u8]) -> usize {
         let Some([open, close]) = self.block_comment else { return 0 };
-        let Some(last) = memmem::rfind(text, open.as_bytes()) else { return 0 };
+        let near = if self.comments_nest { 0 } else { text.len().saturating_sub(MAX_COMMENT_BYTES) };
+        let Some(last) = memmem::find_iter(&text[near..], open).last().map(|at| near + at) else { return 0 };
         let start = if self.comments_nest || open == close {
             0
         } else if memmem::find(&text[last + open.len()..], close.as_bytes()).is_some() {
@@ -267,6 +273,7 @@ mod tests {
             ("a.ml", "  let local = 1 in", None),
             ("a.lua", "local function putop(ctx)", Some("putop")),
             ("a.isle", "(rule 2 (put_in_reg x)", Some("put_in_reg")),
+            ("a.isle", "(rule -1 (lower (has_type (fits_in_64 ty) (iadd x y)))", Some("iadd")),
             ("a.isle", "(decl pure partial imm12 (u64) Imm12)", Some("imm12")),
             ("a.S", "FUNCTION(caml_call_gc)", Some("caml_call_gc")),
             ("a.dasc", "  |->vm_call:", Some("vm_call")),

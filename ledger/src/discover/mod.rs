@@ -21,7 +21,7 @@ use siblings::Source;
 use thresholds::RECENT_COMMITS;
 
 pub use baseline::first_baseline;
-pub(crate) use names::{cpu, holds_source, is_source};
+pub(crate) use names::{holds_source, is_source};
 
 /// A larger file is generated, or data.
 const MAX_SOURCE_BYTES: usize = 2 << 20;

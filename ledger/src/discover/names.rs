@@ -4,18 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Regex, RegexSet};
 
-/// The spellings of well-known CPUs, one family a line. They only say where to look first, and which names are related.
-const CPUS: &[&str] = &[
-    "x86([_-]?(32|64))?|x64|x87|amd64|ia32|i[3-6]86",
-    "arm[_-]?64(be|e)?|aarch64",
-    "arm([_-]?32|v[5-7])?|aarch32|thumb2?",
-    "(ppc|powerpc|power)([_-]?(32|64))?(le|el)?",
-    "mips([_-]?(32|64))?(el|le)?(r6)?",
-    "riscv([_-]?(32|64))?|rv(32|64)",
-    "loong(arch)?([_-]?(32|64))?|la64",
-    "s390x?",
-    "sparc(32|64|v9)?",
-];
+use crate::cpus::CPUS;
 
 static CPU: LazyLock<RegexSet> = LazyLock::new(|| {
     RegexSet::new(CPUS.iter().map(|cpu| format!("^({cpu})(_common|[_-]shared)?$"))).expect("fixed patterns")
@@ -63,7 +52,7 @@ pub(crate) fn holds_source(folder: &str) -> bool {
 }
 
 /// The family of a well-known CPU, for a name in lower case.
-pub(crate) fn cpu(name: &str) -> Option<usize> {
+pub(super) fn cpu(name: &str) -> Option<usize> {
     CPU.matches(name).iter().next()
 }
 

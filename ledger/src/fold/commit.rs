@@ -1,17 +1,20 @@
 //! The commit that is being folded, as the rules see it.
 
-use std::cell::OnceCell;
+use std::cell::{LazyCell, OnceCell};
+use std::collections::BTreeSet;
 
 use portbot_git::Repo;
 use portbot_model::Sha;
 
-use super::files::{File, FileChange};
+use super::files::{File, FileChange, FileId};
 use super::fingerprint::Fingerprint;
 use super::settings::Settings;
-use crate::code::CodeDiff;
+use super::shared_code::SharedChange;
+use super::symbols::{ChangedSymbols, Symbol};
+use crate::code::{CodeDiff, Hunk, Language};
 use crate::commits::CommitIndex;
 use crate::message::{Message, Title};
-use crate::ports::{PortId, PortSet};
+use crate::ports::{Port, PortId, PortSet};
 
 pub(super) struct CurrentCommit<'a> {
     pub repo: &'a Repo,
@@ -20,6 +23,8 @@ pub(super) struct CurrentCommit<'a> {
     pub sha: Sha,
     pub message: &'a Message,
     pub title: Title<'a>,
+    /// The keywords of its title, if it changed any port.
+    pub keywords: Vec<u32>,
     pub changes: Vec<ChangedFile>,
     /// The ports whose files it changed.
     pub touched: PortSet,
@@ -27,6 +32,9 @@ pub(super) struct CurrentCommit<'a> {
     pub named: PortSet,
     /// The ports that have files both before and after it.
     pub existing_ports: PortSet,
+    pub parents: &'a [Sha],
+    /// What it did to shared code, which is read only if a rule asks.
+    pub shared: LazyCell<SharedChange, Box<dyn FnOnce() -> SharedChange + 'a>>,
 }
 
 /// A port's file that the commit changed.
@@ -35,11 +43,12 @@ pub(super) struct ChangedFile {
     pub file: File,
     fingerprint: OnceCell<Option<Fingerprint>>,
     stubs: OnceCell<usize>,
+    symbols: OnceCell<ChangedSymbols>,
 }
 
 impl ChangedFile {
     pub fn new(file: File, change: FileChange) -> Self {
-        Self { change, file, fingerprint: OnceCell::new(), stubs: OnceCell::new() }
+        Self { change, file, fingerprint: OnceCell::new(), stubs: OnceCell::new(), symbols: OnceCell::new() }
     }
 }
 
@@ -49,10 +58,41 @@ impl CurrentCommit<'_> {
     }
 
     pub fn fingerprint<'c>(&self, changed: &'c ChangedFile) -> Option<&'c Fingerprint> {
-        let read = || {
-            Some(Fingerprint::of(self.edit(changed)?, &self.settings.layout.ports[changed.file.owners.iter().next()?]))
-        };
-        changed.fingerprint.get_or_init(read).as_ref()
+        changed.fingerprint.get_or_init(|| Some(Fingerprint::of(self.edit(changed)?, self.owner(changed)))).as_ref()
+    }
+
+    pub fn symbols<'c>(&self, changed: &'c ChangedFile) -> &'c ChangedSymbols {
+        let language = Language::of(&changed.file.path);
+        changed.symbols.get_or_init(|| ChangedSymbols::of(self.hunks(changed).iter(), language, self.owner(changed)))
+    }
+
+    pub fn hunks<'c>(&self, changed: &'c ChangedFile) -> &'c [Hunk] {
+        self.edit(changed).map_or(&[], |edit| &edit.hunks)
+    }
+
+    /// The functions that the commit changed or defined in a file.
+    pub fn functions<'c>(&self, changed: &'c ChangedFile) -> &'c BTreeSet<Symbol> {
+        &self.symbols(changed).functions
+    }
+
+    /// The ports in which the commit made a change that `holds`. A file that several ports share counts once.
+    pub fn ports_where(&self, holds: impl Fn(&ChangedFile) -> bool) -> PortSet {
+        let files = self.changes.iter().filter(|changed| holds(changed));
+        files.filter_map(|changed| changed.file.owners.iter().next()).collect()
+    }
+
+    /// The ports to which the commit added a symbol.
+    pub fn adders(&self, symbol: Symbol) -> PortSet {
+        self.ports_where(|changed| self.symbols(changed).added.contains(&symbol))
+    }
+
+    /// The first of the ports that a file belongs to.
+    pub fn owner(&self, changed: &ChangedFile) -> &Port {
+        &self.settings.layout.ports[changed.file.owners.iter().next().expect("only ports' files are tracked")]
+    }
+
+    pub fn change_to(&self, file: FileId) -> Option<&ChangedFile> {
+        self.changes.iter().find(|changed| changed.change.file == file)
     }
 
     pub fn changes_of(&self, port: PortId) -> impl Iterator<Item = &ChangedFile> {

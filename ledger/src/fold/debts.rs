@@ -3,19 +3,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use portbot_git::BlobId;
 use portbot_model::LedgerState;
 
-use super::files::{FileId, PathKey};
+use super::awaited::Awaited;
+use super::files::{File, FileId, PathKey};
 use super::fingerprint::Fingerprint;
+use super::symbols::Symbol;
 use crate::commits::{Commit, CommitIndex};
 use crate::entry::{Confidence, Entry, Step};
-use crate::thresholds;
+use crate::thresholds::{HABIT_SHARE, MIN_CITED_ORIGINS, MIN_HABIT_CHANGES, SKIPPED_SHARE};
 
 /// The part of a debt that concerns one file.
 #[derive(Debug, Clone)]
 pub(super) struct DebtPart {
     pub sibling: FileId,
+    /// The content of the sibling's file before the change.
+    pub before: Option<BlobId>,
     pub path_key: PathKey,
+    /// The names of the port's files that need it. Usually that is just the name in `path_key`.
+    pub own_names: Vec<u64>,
     pub need: Need,
     pub fingerprint: Arc<Fingerprint>,
     /// The commit that resolved this part: `Ported` if it made the change, `Moot` if it made the change unnecessary.
@@ -32,16 +39,38 @@ pub(super) enum Need {
     Delete,
 }
 
-/// A class of changes. How often a port has ported a class predicts whether it needs the next change of that class.
+/// The best evidence that a port needs a change, from none to certain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum ChangeClass {
-    /// It changed the same file in many ports.
-    Wide,
-    Narrow {
-        ports: usize,
-        /// Whether it removes lines that the port has too.
-        lines_match: bool,
-    },
+pub(super) enum Evidence {
+    None,
+    /// The sibling's change uses symbols that are new to a shared file, though not to the port.
+    SharedCode,
+    /// The same file changed in several backends.
+    SameFile,
+    /// The change could be made in the port as it stands.
+    Applies,
+    /// It changes a function that is still a stub in the port.
+    StubbedFunction,
+    /// It adds a case to a function that the port has too.
+    NewCase,
+    /// The same function changed in several backends, and the port has it too.
+    SameFunction,
+    /// The same symbols came to, or left, both shared code and the sibling.
+    SharedSymbols,
+    /// The same symbols came to several backends.
+    SpreadSymbols,
+    /// It reverts a change that the port has.
+    UndoesPort,
+    /// It left a stub in the port.
+    Stub,
+}
+
+/// The changes of one class are expected to fare alike with a port.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Class {
+    pub evidence: Evidence,
+    /// Whether the title names other ports, and not this one.
+    pub is_for_others: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -51,7 +80,22 @@ pub(super) struct Debt {
     pub parts: Vec<DebtPart>,
     /// The keywords of the origin's title.
     pub keywords: Vec<u32>,
-    pub class: Option<ChangeClass>,
+    /// `None` if the port could not have taken the change, so that it says nothing of the port's habits.
+    pub class: Option<Class>,
+    pub awaited: Awaited,
+    /// The port's functions that the origin changed in several siblings.
+    pub wide_functions: Vec<Symbol>,
+    /// Whether the port has the change, or a standing rule excuses it. No later evidence opens such an entry.
+    pub is_settled: bool,
+    /// Whether the port had none of the files, functions or lines that the origin changed.
+    pub lacks_code: bool,
+}
+
+impl DebtPart {
+    /// Whether `file`, one of the port's, is where this part is owed.
+    pub fn is_owed_in(&self, file: &File) -> bool {
+        self.path_key.name == file.path_key.name || self.own_names.contains(&file.path_key.name)
+    }
 }
 
 /// How many changes of one class a port has been owed, and how many of those it ported.
@@ -65,9 +109,11 @@ pub(super) struct PortRate {
 #[derive(Debug, Clone, Default)]
 pub(super) struct PortDebts {
     pub by_origin: BTreeMap<CommitIndex, Arc<Debt>>,
-    /// The origins of the open and presumed-moot entries, indexed by the name of each file that they concern.
+    /// The origins of the open and presumed-moot entries, by each file name and symbol that they wait for.
     waiting: BTreeSet<(u64, CommitIndex)>,
-    pub port_rates: BTreeMap<ChangeClass, PortRate>,
+    port_rates: BTreeMap<Class, PortRate>,
+    /// How many origins the port has said that it ports.
+    pub cited: usize,
     /// The commit that added the port's first file. `None` while the port has no files.
     pub since: Option<CommitIndex>,
 }
@@ -84,15 +130,20 @@ impl Debt {
 }
 
 impl PortDebts {
-    /// The port's rate for `class`, if the port is maintained and yet usually skips such changes.
-    pub fn rate_if_usually_skipped(&self, class: ChangeClass) -> Option<PortRate> {
-        let wide = self.port_rates.get(&ChangeClass::Wide)?;
-        let rate = *self.port_rates.get(&class)?;
-        let is_maintained = wide.ported >= thresholds::MAINTAINED_PORTED
-            && thresholds::MAINTAINED_SHARE.is_reached(wide.ported, wide.seen);
-        let is_skipped = rate.seen >= thresholds::SKIPPED_CLASS_SEEN
-            && !thresholds::SKIPPED_CLASS_SHARE.is_reached(rate.ported, rate.seen);
-        (is_maintained && is_skipped).then_some(rate)
+    /// How many changes of a class the port has been shown, and how many of them it ported.
+    pub fn rate(&self, class: Class) -> PortRate {
+        self.port_rates.get(&class).copied().unwrap_or_default()
+    }
+
+    pub fn usually_takes(&self, class: Class) -> bool {
+        let PortRate { seen, ported } = self.rate(class);
+        ported >= MIN_HABIT_CHANGES && HABIT_SHARE.is_reached(ported, seen)
+    }
+
+    /// Only a port that cites its origins shows all that it takes, and so what it skips.
+    pub fn usually_skips(&self, class: Class) -> bool {
+        let PortRate { seen, ported } = self.rate(class);
+        self.cited >= MIN_CITED_ORIGINS && seen >= MIN_HABIT_CHANGES && !SKIPPED_SHARE.is_reached(ported, seen)
     }
 
     pub fn get(&self, origin: CommitIndex) -> Option<&Debt> {
@@ -107,9 +158,15 @@ impl PortDebts {
         self.get(origin).map(|debt| debt.entry.state)
     }
 
-    /// The origins of the open and presumed-moot entries that concern a file with this name.
-    pub fn waiting_on(&self, path_key: PathKey) -> impl Iterator<Item = CommitIndex> {
-        self.waiting.range((path_key.name, 0)..=(path_key.name, CommitIndex::MAX)).map(|&(_, origin)| origin)
+    /// The origins of the open and presumed-moot entries that wait for this symbol, or for a file with this name.
+    pub fn waiting_on(&self, key: u64) -> impl Iterator<Item = CommitIndex> {
+        self.waiting.range((key, 0)..=(key, CommitIndex::MAX)).map(|&(_, origin)| origin)
+    }
+
+    /// The earliest change to the `sibling` file that is still owed.
+    pub fn first_open_part(&self, path_key: PathKey, sibling: FileId) -> Option<&DebtPart> {
+        let open = self.waiting_on(path_key.name).filter_map(|origin| self.get(origin)).filter(|debt| debt.is_open());
+        open.flat_map(|debt| &debt.parts).find(|part| part.sibling == sibling)
     }
 
     /// Adds an entry. The caller must then call [`Self::set_state`].
@@ -143,7 +200,8 @@ impl PortDebts {
         entry.confidence = confidence;
         entry.reason = reason;
         let waits = debt.is_open() || debt.is_presumed_moot();
-        for key in debt.parts.iter().map(|part| (part.path_key.name, origin)) {
+        let names = debt.parts.iter().flat_map(|part| part.own_names.iter().chain([&part.path_key.name]));
+        for key in names.chain(debt.awaited.symbols.iter().map(|(symbol, _)| symbol)).map(|&key| (key, origin)) {
             _ = if waits { self.waiting.insert(key) } else { self.waiting.remove(&key) };
         }
     }

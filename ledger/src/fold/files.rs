@@ -1,14 +1,15 @@
 //! Tracks the ports' files from commit to commit, following moves.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use portbot_git::{BlobId, FileDiff, Repo};
 
 use crate::code::{CodeDiff, MAX_FILE_BYTES};
 use crate::hash::digest;
-use crate::ports::{PortId, PortLayout, PortSet};
+use crate::ports::{ANY_PORT, PortId, PortLayout, PortSet};
+use crate::thresholds::MIRRORED_FILES;
 
 /// A file keeps its id when it moves.
 pub(super) type FileId = usize;
@@ -25,8 +26,25 @@ pub(super) struct File {
     pub path: Arc<str>,
     pub owners: PortSet,
     pub path_key: PathKey,
+    /// The file's name without the port's, in lower case: `emit.c` for `emit-x64.c`.
+    name: Arc<str>,
+    /// A digest of the folders above the first that has the port's name. It tells a project's compilers apart.
+    root: u64,
     /// `None` once the file is deleted.
     pub content: Option<BlobId>,
+}
+
+impl File {
+    /// Whether code could move between the two: they have one extension, and their paths start alike.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.root == other.root && extension(&self.path) == extension(&other.path)
+    }
+
+    /// Whether this is `stubs_copy.c` and `whole` is `stubs.c`.
+    pub fn is_part_of(&self, whole: &Self) -> bool {
+        let stem = whole.name.split('.').next().unwrap_or_default();
+        !stem.is_empty() && self.name.strip_prefix(stem).is_some_and(|rest| rest.starts_with(['_', '-']))
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -36,6 +54,8 @@ pub(super) struct Files {
     by_path: HashMap<Arc<str>, FileId>,
     by_name: HashMap<u64, Vec<FileId>>,
     counts: HashMap<PortId, usize>,
+    /// The extensions that any port's files have had.
+    pub extensions: BTreeSet<String>,
     /// How many times any file has been written, moved or deleted.
     pub updates: usize,
     /// How many times any file has been moved.
@@ -105,6 +125,36 @@ impl Files {
         found
     }
 
+    /// The port's files that are like `file`, and for which `holds` is true.
+    pub fn alike(&self, file: &File, port: PortId, holds: impl Fn(&File) -> bool) -> impl Iterator<Item = FileId> {
+        (0..self.all.len())
+            .filter(move |&id| self[id].owners.contains(port) && self[id].is_like(file) && holds(&self[id]))
+    }
+
+    /// Whether the port has any file in the same part of the project as `file`.
+    pub fn has_root_of(&self, file: &File, port: PortId) -> bool {
+        self.live(port).any(|own| own.root == file.root)
+    }
+
+    /// Whether the port has a counterpart of nearly every file of the sibling's, apart from `except`.
+    pub fn mirrors(&self, port: PortId, sibling: PortId, except: &File) -> bool {
+        let names: BTreeSet<u64> = self.live(port).map(|own| own.path_key.name).collect();
+        let others: Vec<_> = self.live(sibling).filter(|other| other.path != except.path).collect();
+        MIRRORED_FILES
+            .is_reached(others.iter().filter(|other| names.contains(&other.path_key.name)).count(), others.len())
+    }
+
+    fn live(&self, port: PortId) -> impl Iterator<Item = &File> {
+        self.all.iter().filter(move |file| file.content.is_some() && file.owners.contains(port))
+    }
+
+    /// Whether the sibling that has `file` has another of that name, which is the nearer counterpart of the port's `own`.
+    pub fn has_nearer_counterpart(&self, own: &File, file: &File) -> bool {
+        let mut others = self.with_name(file.path_key).map(|id| &self[id]);
+        own.root != file.root
+            && others.any(|it| it.owners == file.owners && it.root == own.root && it.content.is_some())
+    }
+
     /// Applies a commit's diff, and returns the changes of content. A file that only moved is not among them.
     pub fn apply(&mut self, layout: &PortLayout, diffs: Vec<FileDiff>) -> Vec<FileChange> {
         let owned = diffs.into_iter().map(|file| (layout.owner_ids(&file.path), file));
@@ -151,7 +201,8 @@ impl Files {
             return id;
         }
         let id = self.all.len();
-        self.all.push(File { path: "".into(), owners, path_key: PathKey { path: 0, name: 0 }, content: None });
+        let path_key = PathKey { path: 0, name: 0 };
+        self.all.push(File { path: "".into(), owners, path_key, name: "".into(), root: 0, content: None });
         self.set_path(layout, id, path);
         self.by_path.insert(self[id].path.clone(), id);
         id
@@ -162,9 +213,13 @@ impl Files {
         if *file.path == *path {
             return;
         }
-        let path_key = layout.masked_path(path, file.owners);
+        let masked = layout.masked_path(path, file.owners);
+        let (folder, name) = masked.rsplit_once('/').unwrap_or(("", &masked));
         file.path = path.into();
-        file.path_key = PathKey { path: digest(&path_key), name: digest(path_key.rsplit('/').next()) };
+        file.name = without_port(name).into();
+        file.root = digest(Vec::from_iter(folder.split('/').take_while(|part| !part.contains(ANY_PORT))));
+        file.path_key = PathKey { path: digest(&masked), name: digest(&file.name) };
+        self.extensions.insert(extension(path).to_owned());
         let with_name = self.by_name.entry(file.path_key.name).or_default();
         if !with_name.contains(&id) {
             with_name.push(id);
@@ -179,6 +234,18 @@ impl Files {
         }
         file.content = content;
     }
+}
+
+pub(super) fn extension(path: &str) -> &str {
+    path.rsplit_once('.').map_or("", |(_, extension)| extension)
+}
+
+/// Drops the port's name from a masked file name, since only some ports repeat it there.
+fn without_port(name: &str) -> String {
+    let joined = ["_", "-"].iter().fold(name.to_owned(), |name, separator| {
+        name.replace(&format!("{separator}{ANY_PORT}"), "").replace(&format!("{ANY_PORT}{separator}"), "")
+    });
+    joined.replace(ANY_PORT, "")
 }
 
 /// The index of the deleted file that was moved to `file`: one with the same content, or else with the same name.

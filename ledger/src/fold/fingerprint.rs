@@ -2,20 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use crate::code::{CodeDiff, contains_text, identifiers, is_significant};
+use crate::code::{CodeDiff, contains_text, is_significant};
 use crate::hash::digest;
 use crate::ports::{ANY_PORT, Port};
 use crate::thresholds;
 
-/// Digests of the lines, the names and the functions in an edit.
+/// Digests of the lines and the functions in an edit.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Fingerprint {
     added: Box<[u32]>,
     removed: Box<[u32]>,
-    /// The identifiers that appear only on added lines, and those that appear only on removed lines.
-    added_names: Box<[u32]>,
-    removed_names: Box<[u32]>,
     scopes: Box<[u32]>,
+    /// The added lines that neither the sibling's file nor the port's had before. The others are boilerplate.
+    new_lines: Box<[u32]>,
     lines: usize,
     /// Whether the origin itself adds a stub. If so, a stub in the port commit is expected.
     pub has_stub: bool,
@@ -35,10 +34,6 @@ fn line_digest(port: &Port, line: &str) -> u32 {
     digest(line) as u32
 }
 
-fn long_names<'a>(lines: impl Iterator<Item = &'a String>) -> BTreeSet<&'a str> {
-    lines.flat_map(|line| identifiers(line)).filter(|name| name.len() >= thresholds::MIN_IDENTIFIER_BYTES).collect()
-}
-
 impl Fingerprint {
     /// The fingerprint of a whole diff of one of `port`'s files.
     pub fn of(edit: &CodeDiff, port: &Port) -> Self {
@@ -48,12 +43,9 @@ impl Fingerprint {
         let (added, removed) = (lines(&mut edit.added()), lines(&mut edit.removed()));
         let only =
             |these: &[u32], those: &[u32]| sorted(these.iter().copied().filter(|it| those.binary_search(it).is_err()));
-        let on_added_lines = long_names(edit.added());
-        let on_removed_lines = long_names(edit.removed());
         Self {
-            added_names: sorted(on_added_lines.difference(&on_removed_lines).map(|name| digest(name) as u32)),
-            removed_names: sorted(on_removed_lines.difference(&on_added_lines).map(|name| digest(name) as u32)),
             scopes: sorted(edit.hunks.iter().map(|hunk| digest(&hunk.scope) as u32)),
+            new_lines: Box::default(),
             lines: edit.size(),
             has_stub: false,
             added: only(&added, &removed),
@@ -61,45 +53,41 @@ impl Fingerprint {
         }
     }
 
-    /// Narrows the fingerprint of `edit`, a sibling's change from `old` to `new`, to what a port still has to do.
-    ///
-    /// An identifier counts only if it is new to the sibling's file and the port lacks it, or if it is gone from the
-    /// sibling's file and the port still has it. `own` says whether the port has an identifier.
-    pub fn owed(&self, edit: &CodeDiff, [old, new]: [&[u8]; 2], own: &dyn Fn(&str) -> bool) -> Self {
-        let on_added_lines = long_names(edit.added());
-        let on_removed_lines = long_names(edit.removed());
-        let introduced = on_added_lines
-            .difference(&on_removed_lines)
-            .take(thresholds::FINGERPRINT_SIZE)
-            .filter(|name| !contains_text(old, name) && !own(name));
-        let dropped = on_removed_lines
-            .difference(&on_added_lines)
-            .take(thresholds::FINGERPRINT_SIZE)
-            .filter(|name| !contains_text(new, name) && own(name));
+    /// Narrows the fingerprint of `edit`, a change to the sibling's `old` file, to what a port still has to do. `own`
+    /// says whether the port has a line.
+    pub fn owed(&self, edit: &CodeDiff, sibling: &Port, old: &[u8], own: &dyn Fn(&str) -> bool) -> Self {
+        let new_lines = edit.added().filter(|line| is_significant(line)).take(thresholds::FINGERPRINT_SIZE);
+        let new_lines = new_lines.filter(|line| !contains_text(old, line) && !own(line));
         let sample = |digests: &[u32]| digests[..digests.len().min(thresholds::FINGERPRINT_SIZE)].into();
         Self {
             added: sample(&self.added),
             removed: sample(&self.removed),
-            added_names: sorted(introduced.map(|name| digest(name) as u32)),
-            removed_names: sorted(dropped.map(|name| digest(name) as u32)),
             scopes: self.scopes.clone(),
+            new_lines: sorted(new_lines.map(|line| line_digest(sibling, line))),
             ..*self
         }
     }
 
-    /// Whether `made`, a change to the port's file, repeats this one: nearly all of its lines, or all of its
-    /// identifiers.
+    /// Whether `made`, a change to the port's file, repeats nearly all the lines of this one.
     pub fn is_made_by(&self, made: &Self) -> bool {
         let lines = self.added.len() + self.removed.len();
         let added = shared(&self.added, &made.added);
         let same_lines = added + shared(&self.removed, &made.removed);
-        let by_lines = lines > 0
+        let is_specific = match self.new_lines.len() {
+            0 => thresholds::HALF.is_reached(shared(&self.scopes, &made.scopes), self.scopes.len()),
+            new_lines => thresholds::HALF.is_exceeded(shared(&self.new_lines, &made.added), new_lines),
+        };
+        lines > 0
+            && is_specific
             && thresholds::SAME_CHANGE_LINES.is_reached(same_lines, lines)
-            && thresholds::SAME_CHANGE_LINES.is_reached(added, self.added.len());
-        let identifiers = self.added_names.len() + self.removed_names.len();
-        let same_names =
-            shared(&self.added_names, &made.added_names) + shared(&self.removed_names, &made.removed_names);
-        by_lines || (identifiers > 0 && same_names == identifiers && self.is_covered_by(made))
+            && thresholds::SAME_CHANGE_LINES.is_reached(added, self.added.len())
+    }
+
+    /// Whether `made` repeats most of this change, counting only its removed lines and those that are new to both files.
+    pub fn is_reworked_by(&self, made: &Self) -> bool {
+        let adds = shared(&self.new_lines, &made.added);
+        let removes = shared(&self.removed, &made.removed);
+        thresholds::HALF.is_exceeded(adds + removes, self.new_lines.len() + self.removed.len())
     }
 
     /// Whether `made` is at least half as large as this change, and touches at least half of the same functions.
@@ -128,6 +116,11 @@ impl Fingerprint {
     /// Whether `later` adds back every line that this one removed.
     pub fn is_restored_by(&self, later: &Self) -> bool {
         shared(&self.removed, &later.added) == self.removed.len()
+    }
+
+    /// Whether this change adds lines that `earlier` did not remove. If those are only a sample, it cannot tell.
+    pub fn adds_to(&self, earlier: &Self) -> bool {
+        earlier.removed.len() < thresholds::FINGERPRINT_SIZE && shared(&self.added, &earlier.removed) < self.added.len()
     }
 
     pub fn is_same_size(&self, other: &Self) -> bool {

@@ -2,18 +2,27 @@
 //!
 //! [`Fold::step`] runs the rules in `rules/` on each commit.
 
+mod awaited;
 mod chains;
 mod commit;
 mod debts;
+mod definitions;
 mod files;
 mod fingerprint;
+mod pairing;
 mod queries;
+mod read_ahead;
 mod references;
 mod rules;
 mod settings;
+mod shared_code;
 mod state;
+mod stubs;
+mod symbols;
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use portbot_git::mercurial::MercurialRevisions;
 use portbot_git::{CommitDetails, FileDiff, Repo, Result, TreeId};
@@ -23,6 +32,7 @@ use crate::commits::{History, LookupKey};
 use crate::message::{Title, named_ports};
 use crate::ports::PortSet;
 use commit::{ChangedFile, CurrentCommit};
+use shared_code::SharedChange;
 
 pub(crate) use settings::Settings;
 pub(crate) use state::Fold;
@@ -39,11 +49,12 @@ pub(crate) struct Input<'a> {
 impl Fold {
     /// Folds the landings up to `tip` that are not folded yet, each after the commits that it merges.
     pub fn advance(&mut self, input: &Input<'_>, tip: Sha) -> Result<()> {
-        for landing in input.repo.first_parents(tip, |sha| self.history.index(sha).is_some())?.0 {
+        let (landings, _) = input.repo.first_parents(tip, |sha| self.history.index(sha).is_some())?;
+        let settings = self.settings.clone();
+        read_ahead::for_each_landing(input.repo, &settings.layout, landings, |landing| {
             let commits = input.repo.ancestors(landing, |sha| self.history.index(sha).is_some())?;
-            self.land_commits(input, landing, &commits)?;
-        }
-        Ok(())
+            self.land_commits(input, landing, &commits)
+        })
     }
 
     /// Folds `commits`, of which the last is the `landing`.
@@ -59,7 +70,7 @@ impl Fold {
             let parents = details.parents.iter().map(tree).collect::<Result<Vec<_>>>()?;
             let diffs =
                 |old: &[TreeId]| repo.diff_trees(old, details.tree, &|folder| settings.layout.reaches(folder)).files;
-            self.step(input, details, diffs(&parents), details.sha == landing);
+            self.step(input, details, &parents, diffs(&parents), details.sha == landing);
             // Folding a side branch recorded that branch's versions of files. Replace them with the merge's versions.
             if details.sha == landing && parents.len() > 1 {
                 for &parent in parents.iter().rev() {
@@ -79,7 +90,14 @@ impl Fold {
     }
 
     /// Records one commit, and runs each rule on it.
-    fn step(&mut self, input: &Input<'_>, details: &CommitDetails, diffs: Vec<FileDiff>, is_landing: bool) {
+    fn step(
+        &mut self,
+        input: &Input<'_>,
+        details: &CommitDetails,
+        parents: &[TreeId],
+        diffs: Vec<FileDiff>,
+        is_landing: bool,
+    ) {
         let settings = self.settings.clone();
         let mut message = settings.conventions.metadata(&details.message);
         let Input { repo, revisions, upstream } = *input;
@@ -103,28 +121,57 @@ impl Fold {
         if !(touched | named).is_empty() || is_revert_or_reland {
             message.citations = settings.conventions.citations(&details.message, &message);
         }
+        let (layout, extensions) = (&settings.layout, self.files.extensions.clone());
+        let read_shared = move || SharedChange::read(repo, layout, &extensions, parents, details.tree);
+        let title = Title::read(&message.title);
         let current = CurrentCommit {
             repo,
             settings: &settings,
             index,
             sha: details.sha,
-            title: Title::read(&message.title),
+            keywords: if touched.is_empty() { Vec::new() } else { title.keywords(layout) },
+            title,
             message: &message,
             changes,
             touched,
             named,
             existing_ports: ports_before & self.files.live_ports(),
+            parents: &details.parents,
+            shared: LazyCell::new(Box::new(read_shared)),
         };
         self.close_for_removed_ports(&current);
         let undone = self.close_for_reverts(&current);
         let origins = self.close_for_citations(&current, &undone);
         self.close_for_same_changes(&current);
+        self.close_for_symbols(&current, &origins);
+        self.close_for_follow_up(&current);
+        self.close_for_dropped_symbols(&current);
+        let adapted = self.close_for_merge(&current);
         self.suggest_port(&current, &origins);
-        self.open_for_sibling_changes(&current, &undone, &origins);
+        self.open_for_peers_of_uncited_ports(&current, &origins);
+        self.open_for_new_files(&current);
+        self.open_for_sibling_changes(&current, adapted, &undone, &origins);
         self.close_for_early_ports(&current);
         self.history.add_key(LookupKey::TitleKey(&current.title.key()), index);
         if !touched.is_empty() {
-            self.history.add_key(LookupKey::Keywords(&current.title.keywords(&settings.layout)), index);
+            self.history.add_key(LookupKey::Keywords(&current.keywords), index);
+        }
+        self.record_symbols(&current, is_landing);
+    }
+
+    /// Runs after the rules, which ask what the ports had before the commit.
+    fn record_symbols(&mut self, current: &CurrentCommit<'_>, is_landing: bool) {
+        for changed in &current.changes {
+            let owners = changed.file.owners;
+            current.symbols(changed).added.iter().for_each(|&symbol| self.symbols.add(symbol, owners));
+            for (_, name) in current.hunks(changed).iter().flat_map(|hunk| &hunk.definitions) {
+                let function = symbols::of_function(name, current.owner(changed));
+                owners.iter().for_each(|port| self.definitions.add(port, function, changed.change.file));
+            }
+        }
+        if !is_landing && !current.changes.is_empty() {
+            let functions = current.changes.iter().flat_map(|changed| current.functions(changed)).copied();
+            self.merged_functions.insert(current.index, Arc::new(functions.collect()));
         }
     }
 }

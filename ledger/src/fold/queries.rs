@@ -1,5 +1,8 @@
 //! Answers questions about the commits folded so far.
 
+use std::collections::BTreeSet;
+
+use portbot_git::Repo;
 use portbot_model::Sha;
 use portbot_model::text::count;
 
@@ -48,6 +51,20 @@ impl Fold {
 
     pub fn has_files(&self, port: PortId) -> bool {
         self.files.live_ports().contains(port)
+    }
+
+    /// The origins whose debts the commit `by` closed, for any port.
+    pub(super) fn origins_closed_by(&self, by: CommitIndex) -> BTreeSet<CommitIndex> {
+        self.ported_origins.get(&by).into_iter().flatten().map(|&(_, origin)| origin).collect()
+    }
+
+    /// The commits that `merge` brought in, newest first. Any other commit brought none.
+    pub(super) fn brought_by(&self, repo: &Repo, merge: CommitIndex) -> Vec<CommitIndex> {
+        let sha = self.history[merge].sha;
+        let parents = repo.commit(sha).map(|merge| merge.parents).unwrap_or_default();
+        let [first, _, ..] = parents[..] else { return Vec::new() };
+        let commits = repo.range(first, sha).unwrap_or_default();
+        commits.into_iter().filter_map(|sha| self.history.index(sha)).filter(|&index| index != merge).collect()
     }
 
     pub fn is_reverted(&self, sha: Sha) -> bool {

@@ -1,7 +1,7 @@
 //! The parts of the configuration that the fold uses, with their patterns compiled.
 
 use portbot_model::config::Config;
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 
 use crate::message::Conventions;
 use crate::ports::PortLayout;
@@ -15,8 +15,13 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub fn new(config: &Config) -> Self {
-        let stub = Regex::new(&config.history.stub).ok();
+        let stub = RegexBuilder::new(&config.history.stub).multi_line(true).build().ok();
         Self { layout: PortLayout::new(config), conventions: Conventions::new(config), stub }
+    }
+
+    /// The offset of each stub in `text`.
+    pub fn stubs_in(&self, text: &str) -> impl Iterator<Item = usize> {
+        self.stub.iter().flat_map(move |stub| stub.find_iter(text)).map(|found| found.start())
     }
 
     pub fn is_stub(&self, line: &str) -> bool {

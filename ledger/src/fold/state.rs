@@ -1,16 +1,19 @@
 //! Everything that the fold remembers from one commit to the next.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use portbot_git::TreeId;
 use portbot_model::{LedgerState, Sha};
 
+use super::awaited::Awaited;
 use super::chains::Chains;
 use super::commit::CurrentCommit;
 use super::debts::{Debt, PortDebts};
+use super::definitions::Definitions;
 use super::files::Files;
 use super::settings::Settings;
+use super::symbols::{Symbol, SymbolTable};
 use crate::commits::{CommitIndex, History};
 use crate::entry::{Confidence, Entry, Problem};
 use crate::message::Reference;
@@ -28,6 +31,10 @@ pub(crate) struct Fold {
     /// The commits that added, moved or deleted a file of any port, in order.
     pub(super) file_set_changes: Vec<CommitIndex>,
     pub(super) files: Files,
+    pub(super) symbols: SymbolTable,
+    pub(super) definitions: Definitions,
+    /// For each commit that came in by a merge: the functions that it changed in any port.
+    pub(super) merged_functions: HashMap<CommitIndex, Arc<BTreeSet<Symbol>>>,
     /// The entries of each port that this fold tracks.
     pub(super) debts: BTreeMap<PortId, PortDebts>,
     pub(super) chains: Chains,
@@ -52,6 +59,9 @@ impl Fold {
             last_backend_change: 0,
             file_set_changes: Vec::new(),
             files: Files::default(),
+            symbols: SymbolTable::default(),
+            definitions: Definitions::default(),
+            merged_functions: HashMap::new(),
             debts: ports.iter().map(|port| (port, PortDebts::default())).collect(),
             chains: Chains::default(),
             ported_origins: HashMap::new(),
@@ -80,7 +90,16 @@ impl Fold {
             chain: self.chains.before(origin).iter().map(|&earlier| self.history[earlier].sha).collect(),
             review_url: commit.review_url.as_deref().map(str::to_owned),
         };
-        Debt { entry, parts: Vec::new(), keywords: Vec::new(), class: None }
+        Debt {
+            entry,
+            parts: Vec::new(),
+            keywords: Vec::new(),
+            class: None,
+            awaited: Awaited::default(),
+            wide_functions: Vec::new(),
+            is_settled: false,
+            lacks_code: false,
+        }
     }
 
     /// The entry for `origin`. Inserts a moot entry if there is none, to record the commits that cite `origin`.

@@ -8,8 +8,8 @@ use super::body::Body;
 use super::item::Item;
 use super::numbers::Numbers;
 use super::shared::Shared;
-use super::text::names_cpu;
 use super::thresholds::{CASES_PER_MADE_VALUE, MIN_LONG_BODY_LINES};
+use crate::cpus::names_a_cpu;
 use crate::ports::find_word;
 use crate::thresholds::HALF;
 
@@ -92,7 +92,7 @@ impl<'a> Comparison<'a> {
         let needs = match (item.kind, &item.number) {
             (_, Some(number)) => self.numbers.lacks(item, number).then_some(Needs::Followed),
             _ if self.own.mentions(word) || !self.own.is_in(&file.area) => None,
-            _ if names_cpu(&item.name) || find_word(&item.name, 0, &self.peer.port.words).is_some() => None,
+            _ if names_a_cpu(&item.name) || find_word(&item.name, 0, &self.peer.port.words).is_some() => None,
             (ParityKind::Function, _) => self.missing_function(file, item),
             (ParityKind::Case, _) => self.missing_case(file, item),
             (ParityKind::Option, _) => self.shared.names(item).then_some(Needs::Followed),

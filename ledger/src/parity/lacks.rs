@@ -10,7 +10,7 @@ use super::compare::{Comparison, Needs};
 use super::item::Item;
 use super::shared::Shared;
 use super::thresholds::{MIN_LONG_BODY_LINES, MIN_PEERS_DOING_WITHOUT};
-use crate::ports::Port;
+use crate::ports::{Port, find_word};
 use crate::thresholds::HALF;
 
 /// Another port's version of something.
@@ -48,7 +48,7 @@ pub(super) fn lacks<'a>(own: &'a Backend<'a>, peers: &'a [Backend<'a>], shared: 
         let comparison = Comparison::new(own, peer, shared);
         for (file, item) in peer.items().filter(|(_, item)| item.name != Item::DEFAULT) {
             let key = key(peer.port, file, item);
-            let counts = item.body.is_code() && !own.port.ignore.is_match(&file.path);
+            let counts = item.body.is_code() && !is_ruled_out(own.port, file, item);
             let lack =
                 counts.then(|| comparison.lack(file, item, owned.get(&key).map_or(&[], Vec::as_slice))).flatten();
             witnesses.entry(key).or_default().push(Witness { model: Model { backend: peer, file, item }, lack });
@@ -56,6 +56,13 @@ pub(super) fn lacks<'a>(own: &'a Backend<'a>, peers: &'a [Backend<'a>], shared: 
     }
     let in_area = |area| peers.iter().filter(|peer| peer.is_in(area)).count();
     witnesses.into_iter().filter_map(|((area, ..), witnesses)| weigh(own.port, witnesses, in_area(area))).collect()
+}
+
+/// Whether one of the port's standing rules covers a peer's item.
+fn is_ruled_out(port: &Port, file: &File, item: &Item) -> bool {
+    let features = Vec::from_iter(port.without.iter().map(|feature| feature.to_lowercase()));
+    let names_one = |text: &String| find_word(text, 0, &features).is_some();
+    port.ignore.is_match(&file.path) || [&file.path, &item.function, &item.title()].into_iter().any(names_one)
 }
 
 /// `peers` is the number of ports that could have it.

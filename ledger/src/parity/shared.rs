@@ -9,8 +9,9 @@ use super::backend::Backend;
 use super::body::{Body, Stubs};
 use super::item::Item;
 use super::outline::Outline;
-use super::text::{Names, Source, directive, extension, names_cpu};
+use super::text::{Names, Source, directive, extension};
 use crate::code::identifiers;
+use crate::cpus::names_a_cpu;
 use crate::discover::{holds_source, is_source};
 use crate::ports::{PortLayout, find_word};
 
@@ -40,7 +41,8 @@ impl Shared {
         let extensions: HashSet<&str> = paths.iter().map(|path| extension(path)).chain(["c", "h"]).collect();
         let others = Vec::from_iter(peers.iter().flat_map(|peer| peer.port.words.clone()));
         let is_for_others = |text: &str| {
-            (names_cpu(text) || find_word(text, 0, &others).is_some()) && find_word(text, 0, &own.port.words).is_none()
+            (names_a_cpu(text) || find_word(text, 0, &others).is_some())
+                && find_word(text, 0, &own.port.words).is_none()
         };
 
         let mut shared = Self::default();

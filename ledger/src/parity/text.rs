@@ -6,13 +6,7 @@ use foldhash::HashSet;
 use regex::Regex;
 
 use crate::code::{Language, MAX_FILE_BYTES, identifiers};
-use crate::discover::cpu;
 use crate::hash::digest;
-
-/// Whether a word of `text` is a well-known CPU. In code, "power" seldom is.
-pub(super) fn names_cpu(text: &str) -> bool {
-    text.to_lowercase().split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word != "power" && cpu(word).is_some())
-}
 
 pub(super) fn pattern(text: &str) -> Regex {
     // ASCII classes match much faster than Unicode's.

@@ -1,7 +1,7 @@
 //! What closes a debt, and what must not.
 
 use portbot_ledger::ProblemKind;
-use portbot_model::LedgerState::{Open, Ported};
+use portbot_model::LedgerState::{Moot, Open};
 
 use crate::project::{IA32, Project, X87};
 
@@ -91,7 +91,7 @@ fn the_change_in_the_ports_files_closes_it_either_way_round() {
     assert_eq!(project.entry("x87", origin).ported_by, [port]);
     project.add("Count here", &[X87], "call", "count_call();");
     let late = project.add("Count there", &[IA32], "call", "count_call();");
-    assert_eq!(project.entry("x87", late).state, Ported);
+    assert_eq!(project.entry("x87", late).state, Moot);
 }
 
 #[test]

@@ -12,7 +12,7 @@ fn each_port_owes_the_files_that_it_did_not_get() {
     assert_eq!(project.owed("x87"), []);
     let entry = project.entry("ppc64", origin);
     assert_eq!((entry.state, entry.position), (Open, Some(2)));
-    assert_eq!(entry.reason, format!("It changed the code in {IA32} but not in {PPC}."));
+    assert_eq!(entry.reason, format!("It changed the code in {IA32} but not in {PPC}. The port has the same code."));
 }
 
 #[test]
@@ -93,12 +93,62 @@ fn a_file_that_serves_two_backends_needs_no_port() {
 }
 
 #[test]
-fn ignored_files_and_functions_that_the_port_lacks_are_not_owed() {
+fn functions_that_the_port_lacks_are_not_owed() {
     let mut project = Project::new();
     let sse = project.commit("Use SSE", &[(IA32, Some(source() + "void sse(void) {\n  emit_sse();\n}\n"))]);
     let tuning = project.add("Tune SSE", &[IA32], "sse", "prefetch();");
     assert_eq!((project.owed("x87"), project.entry("x87", tuning).state), (vec![sse], Moot));
-    assert_eq!(project.scan_with(&config("ignore = ['**/code-*']"), &tuning.into()).entries("ppc64").count(), 0);
+}
+
+#[test]
+fn a_twin_that_has_fallen_behind_owes_what_builds_on_its_debts() {
+    let mut project = Project::new();
+    let first = project.add("Count", &[IA32], "enter", "count_slots();");
+    let second = project.replace("Count more", &[IA32], "count_slots();", "count_slots(2);");
+    assert_eq!(project.owed("x87"), [first, second]);
+}
+
+#[test]
+fn a_space_in_a_string_is_code() {
+    let mut project = Project::new();
+    project.add("Print", &[IA32, X87, PPC], "call", "print(\"mov %d,%d\");");
+    let origin = project.replace("Space the operands", &[IA32], "%d,%d", "%d, %d");
+    assert_eq!(project.owed("x87"), [origin]);
+}
+
+#[test]
+fn comments_are_known_in_each_language() {
+    for (extension, comment) in [("ml", "(* teh frame *)"), ("lua", "-- teh frame"), ("isle", ";; teh frame")] {
+        let mut project = Project::new();
+        let [ia32, x87] = ["ia32", "x87"].map(|port| format!("src/{port}/rules.{extension}"));
+        let text = Some(format!("{comment}\nenter_frame\n"));
+        project.commit("Add rules", &[(&ia32, text.clone()), (&x87, text)]);
+        project.replace("Mend the spelling", &[&ia32], "teh", "the");
+        let code = project.replace("Rename", &[&ia32], "enter_frame", "open_frame");
+        assert_eq!(project.owed("x87"), [code], "{extension}");
+    }
+}
+
+#[test]
+fn standing_rules_excuse_titles_paths_and_features_for_good() {
+    let mut project = Project::new();
+    project.add("Guard", &[IA32, X87, PPC], "jump", "\n#if HAS_JIT\n  enter_trace();\n#endif");
+    let tidy = project.add("Tidy: entering", &[IA32], "enter", "mark_frame();");
+    let jit = project.replace("Count traces", &[IA32], "enter_trace();", "enter_trace();\n  count_trace();");
+    let call = project.add("Count calls", &[IA32], "call", "count_call();");
+    project.add(&format!("X87: Catch up\n\nPort {tidy}, {jit}"), &[X87], "enter", "own_way();");
+    for (rule, excused, reason) in [
+        ("ignore_titles = ['^Tidy:']", vec![tidy], "`ignore_titles`"),
+        ("without = ['jit']", vec![jit], "`without`"),
+        ("without = ['Call']", vec![call], "`without`"),
+        ("ignore = ['**/code-*']", vec![tidy, jit, call], "`ignore`"),
+    ] {
+        let ledger = project.scan_with(&config(rule), &project.tip().into());
+        let moot: Vec<_> = ledger.entries("ppc64").filter(|entry| entry.reason.contains(reason)).collect();
+        assert_eq!(Vec::from_iter(moot.iter().map(|entry| entry.origin)), excused, "{rule}");
+        assert!(moot.iter().all(|entry| entry.state == Moot));
+        assert_eq!(owed(&ledger, "ppc64").len(), 3 - excused.len(), "{rule}");
+    }
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn a_merge_of_old_commits_is_one_landing_and_each_is_owed_once() {
 }
 
 #[test]
-fn a_merge_can_port_and_be_owed_for_its_own_lines_alone() {
+fn a_merge_can_port_and_its_own_lines_are_owed_with_the_commit_that_they_adapt() {
     let mut project = Project::new();
     let start = project.head;
     let side = project.add("One", &[IA32], "enter", "one();");
@@ -36,7 +36,7 @@ fn a_merge_can_port_and_be_owed_for_its_own_lines_alone() {
     assert_eq!((project.owed("x87"), project.owed("ppc64")), (vec![], vec![side]));
     project.head = base;
     let merge = project.merge("Merge", &[side], &evil);
-    assert_eq!(project.owed("ppc64"), [side, merge]);
+    assert_eq!((project.owed("ppc64"), project.entry("ppc64", side).chain), (vec![side], vec![merge]));
 }
 
 #[test]

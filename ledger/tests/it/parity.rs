@@ -191,6 +191,8 @@ fn standing_rules_leave_gaps_out() {
     append(&mut project, &[(IA32, &function("simd_add", "put(1);"))]);
     assert_eq!(gaps_with(&project, "").len(), 1);
     assert_eq!(gaps_with(&project, "ignore = ['**/code-ia32.c']"), []);
+    assert_eq!(gaps_with(&project, "without = ['SIMD']"), []);
+    assert_eq!(gaps_with(&project, "without = ['sim']").len(), 1);
 }
 
 #[test]

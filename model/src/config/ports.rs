@@ -23,6 +23,10 @@ pub struct PortConfig {
     pub tags: Vec<String>,
     /// Globs for other ports' files whose changes this port never owes.
     pub ignore: Vec<String>,
+    /// Regular expressions for the titles of commits that this port never owes.
+    pub ignore_titles: Vec<String>,
+    /// The features that the port does without, as words in titles, paths, function names and `#if` conditions.
+    pub without: Vec<String>,
     /// The template for a drafted commit's message, with [`MESSAGE_FIELDS`] in braces.
     pub message: Option<String>,
     pub owners: Vec<String>,

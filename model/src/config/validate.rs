@@ -214,7 +214,10 @@ fn check_ports(config: &Config) -> Result<(), ConfigProblem> {
         }
         ConfigProblem::check_globs(key("files"), &port.files)?;
         ConfigProblem::check_globs(key("ignore"), &port.ignore)?;
-        for (field, words) in [("names", &port.names), ("tags", &port.tags)] {
+        for pattern in &port.ignore_titles {
+            ConfigProblem::check_regex(key("ignore_titles"), pattern)?;
+        }
+        for (field, words) in [("names", &port.names), ("tags", &port.tags), ("without", &port.without)] {
             if let Some(word) = words.iter().find(|word| word.trim().is_empty() || word.contains('/')) {
                 return Err(ConfigProblem::new(
                     key(field),

@@ -83,7 +83,8 @@ impl User {
     }
 
     pub fn await_history(&self) {
-        eventually_blocking("the history is read", || self.json(&["status"])[0]["tip"].as_object().map(drop));
+        // The tip shows a moment before its tasks are committed.
+        eventually_blocking("the history is read", || self.json(&["status"])[0]["synced_at"].as_i64().map(drop));
     }
 
     /// Waits until there are `count` regressions, and none is still being confirmed or bisected.

@@ -193,7 +193,7 @@ impl Snapshot<'_> {
         let is_filed = verdicts.iter().any(|verdict| matches!(verdict.action, Action::File | Action::Reopen));
         let is_vouched_for =
             status.because.is_some() || (status.state.is_open() && (is_filed || derived != Derived::Open));
-        let confidence = entry.filter(|_| !is_vouched_for).and_then(|entry| entry.confidence.as_str().parse().ok());
+        let confidence = entry.filter(|_| !is_vouched_for).map(|entry| entry.confidence);
         ResolvedTask { id, key, commit, entry, fact, is_before_baseline, confidence, status }
     }
 

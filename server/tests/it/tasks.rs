@@ -366,3 +366,32 @@ async fn a_rescan_that_finds_an_old_port_only_suggests_it_for_a_claimed_task() {
     assert_eq!((task.state, task.suggested[0].hash), (TaskState::Claimed, ported));
     assert_eq!(say(&harness.client, &[id], Action::Link, "").await.unwrap()[0].closed_by[0].hash, ported);
 }
+
+/// Earlier releases booked such a debt on the merge. Filing the merge gives the task that they stored.
+#[tokio::test]
+async fn a_task_for_a_merge_moves_to_the_commit_that_it_brought() {
+    let setup = Setup::new(Engine::Sqlite).await;
+    let upstream = &setup.upstream;
+    let code = |lines: &str| format!("int emit(void) {{\n{lines}  return 0;\n}}\n");
+    let arm = "src/arm/codegen-arm.c";
+    upstream.git(["branch", "stable"]);
+    upstream.commit("Add arm", &[(arm, &code(""))]);
+    upstream.git(["checkout", "stable"]);
+    let origin = upstream.commit("Check for room", &[(CODEGEN, &code("  check_room(top, limit);\n"))]);
+    upstream.git(["checkout", "main"]);
+    upstream.git(["merge", "--no-ff", "--no-commit", "stable"]);
+    let merge = upstream.commit("Merge stable", &[(arm, &code("  compare(top, limit);\n  branch_high(slow);\n"))]);
+    let ports = format!("{}[ports.arm]\nfiles = [\"src/arm/**\"]\n", PORTS.replace("[\"ia32\"]", "[\"arm\"]"));
+    let harness = setup.start(&ports).await;
+    let filing = FileTask { commit: merge.to_string(), port: "x87".into(), note: "crashes".into() };
+    let id = harness.client.file_task(PROJECT, &filing).await.unwrap().id;
+    say(&harness.client, &[id], Action::Claim, "").await.unwrap();
+
+    let harness = harness.stop().await.start(&ports).await;
+    let open = harness.client.tasks(PROJECT, &TaskFilter::default(), None).await.unwrap();
+    let open = Vec::from_iter(open.iter().filter(|task| task.state.is_open()));
+    let [task] = open[..] else { panic!("{open:?}") };
+    assert_eq!((task.id, task.state, task.commit.as_ref().unwrap().hash), (id, TaskState::Claimed, origin));
+    let verdicts = harness.client.export_verdicts(PROJECT).await.unwrap();
+    assert_eq!((&*verdicts[0].text, &verdicts[0].key), ("crashes", &origin.to_string()));
+}

@@ -16,17 +16,17 @@ impl Fold {
         if current.touched.is_empty() || !ported.is_empty() || current.title.undoes {
             return;
         }
-        let keywords = current.title.keywords(&current.settings.layout);
-        let same_title = self.history.find(LookupKey::Keywords(&keywords)).to_vec();
+        let keywords = &current.keywords;
+        let same_title = self.history.find(LookupKey::Keywords(keywords)).to_vec();
         if keywords.len() < MIN_TITLE_KEYWORDS || same_title.len() > MAX_TITLE_REUSES {
             return;
         }
         for port in self.tracked(current.touched).iter() {
             let debts = &self.debts[&port];
             let is_own_work = current.named.contains(port) || current.touched.len() == 1;
-            let waiting = current.changes_of(port).flat_map(|changed| debts.waiting_on(changed.file.path_key));
+            let waiting = current.changes_of(port).flat_map(|changed| debts.waiting_on(changed.file.path_key.name));
             let mut origins: BTreeSet<CommitIndex> = waiting
-                .filter(|&origin| debts.get(origin).is_some_and(|debt| are_similar(&keywords, &debt.keywords)))
+                .filter(|&origin| debts.get(origin).is_some_and(|debt| are_similar(keywords, &debt.keywords)))
                 .collect();
             // The first commit with these keywords is taken for the origin, and later ones for its ports.
             let first = same_title.first().map(|&first| self.chains.head(first));

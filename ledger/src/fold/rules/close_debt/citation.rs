@@ -8,7 +8,9 @@ use crate::commits::CommitIndex;
 use crate::entry::Confidence;
 use crate::fold::commit::CurrentCommit;
 use crate::fold::debts::{DebtPart, add_once};
+use crate::fold::rules::open_debt::PeerPort;
 use crate::fold::state::Fold;
+use crate::fold::stubs::is_mostly_stubs;
 use crate::message::{Citation, CitationKind, Reference};
 use crate::ports::{PortId, PortSet};
 use crate::thresholds::{HALF, LINES_PER_STUB, MIN_MENTIONED_POSITION};
@@ -34,6 +36,9 @@ impl Fold {
                 }
             }
             let is_range = matches!(citation.reference, Reference::Range { .. });
+            if kind == CitationKind::Port && !is_range {
+                self.close_for_cited_merges(current, ports, &found);
+            }
             for &cited in found.iter().filter(|cited| !undone.contains(cited)) {
                 // A commit titled "X87: Revert ..." cites the original change, but it ports the revert of that change.
                 let origin = if citation.kind == CitationKind::Revert { self.chains.head(cited) } else { cited };
@@ -60,9 +65,26 @@ impl Fold {
         for &origin in &ported {
             self.port_links.entry(origin).or_default().push(current.index);
             self.port_links.entry(current.index).or_default().push(origin);
-            self.open_for_peer_port(current, origin, ported.len() == 1);
+            let how = if ported.len() == 1 { PeerPort::OnlyCited } else { PeerPort::OneOfSeveralCited };
+            // What a merge brought has entries of its own.
+            if self.brought_by(current.repo, origin).is_empty() {
+                self.open_for_peer_port(current, origin, how);
+            }
         }
         ported
+    }
+
+    /// To port a merge is to port the commits that it brought.
+    fn close_for_cited_merges(&mut self, current: &CurrentCommit<'_>, ports: PortSet, cited: &[CommitIndex]) {
+        let brought: Vec<_> = cited.iter().flat_map(|&merge| self.brought_by(current.repo, merge)).collect();
+        for port in self.tracked(ports).iter() {
+            for &origin in &brought {
+                let is_owed = self.debts[&port].get(origin).is_some_and(|it| it.is_open() || it.is_presumed_moot());
+                if is_owed && self.is_cited_for(current, port, origin) {
+                    self.record_port(current, port, origin);
+                }
+            }
+        }
     }
 
     /// The kind to treat `citation` as, or `None` to ignore it.
@@ -83,9 +105,9 @@ impl Fold {
             return true;
         }
         match self.debts[&port].get(origin).filter(|debt| !debt.parts.is_empty()) {
-            Some(debt) => current
-                .changes_of(port)
-                .any(|changed| debt.parts.iter().any(|part| part.path_key.name == changed.file.path_key.name)),
+            Some(debt) => {
+                current.changes_of(port).any(|changed| debt.parts.iter().any(|part| part.is_owed_in(&changed.file)))
+            }
             None => {
                 let is_for_others =
                     !(current.named & current.touched).is_empty() && self.touched[origin as usize].contains(port);
@@ -128,6 +150,7 @@ impl Fold {
                     self.set_state(current, port, origin, LedgerState::Open, Confidence::High, reason);
                 }
             } else {
+                self.debts_mut(port).cited += 1;
                 let reason = format!("{short} says that it ports this.");
                 self.close_as_ported(current, port, origin, current.index, Confidence::High, reason);
             }
@@ -152,10 +175,7 @@ impl Fold {
             if hunks.iter().any(|hunk| part.fingerprint.is_in(&hunk.scope)) {
                 hunks.retain(|hunk| part.fingerprint.is_in(&hunk.scope));
             }
-            let is_stub = |hunk: &Hunk| {
-                let stubs = hunk.added.iter().filter(|line| current.settings.is_stub(line)).count();
-                stubs > 0 && hunk.added.len() <= stubs * LINES_PER_STUB
-            };
+            let is_stub = |hunk| is_mostly_stubs(hunk, current.settings);
             !part.fingerprint.has_stub && !hunks.is_empty() && hunks.into_iter().all(is_stub)
         };
         let origin_has_stub = parts.iter().any(|part| part.fingerprint.has_stub);
@@ -176,7 +196,7 @@ impl Fold {
             return;
         }
         let covers = |part: &DebtPart| {
-            let mut made = current.changes_of(port).filter(|changed| changed.file.path_key.name == part.path_key.name);
+            let mut made = current.changes_of(port).filter(|changed| part.is_owed_in(&changed.file));
             made.any(|changed| {
                 current.stubs_added(changed) == 0
                     && current.fingerprint(changed).is_some_and(|made| part.fingerprint.is_covered_by(made))

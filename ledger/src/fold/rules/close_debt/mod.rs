@@ -1,7 +1,11 @@
 //! The rules that close a debt as `ported` or `moot`, one file for each kind of evidence.
 
 mod citation;
+mod dropped_symbols;
 mod early_port;
+mod follow_up;
+mod merge;
+mod new_symbols;
 mod removed_port;
 mod revert;
 mod same_change;

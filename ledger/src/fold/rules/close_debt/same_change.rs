@@ -17,7 +17,7 @@ impl Fold {
         for port in ports {
             let debts = &self.debts[&port];
             let waiting: BTreeSet<CommitIndex> =
-                current.changes.iter().flat_map(|changed| debts.waiting_on(changed.file.path_key)).collect();
+                current.changes.iter().flat_map(|changed| debts.waiting_on(changed.file.path_key.name)).collect();
             for origin in waiting {
                 self.resolve_parts(current, port, origin);
             }
@@ -26,8 +26,10 @@ impl Fold {
 
     fn resolve_parts(&mut self, current: &CurrentCommit<'_>, port: PortId, origin: CommitIndex) {
         let Some(debt) = self.debts[&port].get(origin) else { return };
-        let resolve =
-            |part: &DebtPart| part.resolved.is_none().then(|| self.resolution(current, port, part, debt.is_open()))?;
+        let is_late = !self.follows_soon(current, origin);
+        let resolve = |part: &DebtPart| {
+            part.resolved.is_none().then(|| self.resolution(current, port, part, debt.is_open(), is_late))?
+        };
         let resolved: Vec<_> =
             debt.parts.iter().enumerate().filter_map(|(at, part)| Some((at, resolve(part)?))).collect();
         if resolved.is_empty() {
@@ -66,14 +68,17 @@ impl Fold {
         port: PortId,
         part: &DebtPart,
         is_open: bool,
+        is_late: bool,
     ) -> Option<LedgerState> {
-        let own = || current.changes_of(port).filter(|changed| changed.file.path_key.name == part.path_key.name);
-        let sibling = current.changes.iter().find(|changed| changed.change.file == part.sibling);
+        let own = || current.changes_of(port).filter(|changed| part.is_owed_in(&changed.file));
+        let sibling = current.change_to(part.sibling);
         let is_made = |changed: &ChangedFile| {
             let is_finished =
                 || changed.change.new.is_some() && (part.fingerprint.has_stub || current.stubs_added(changed) == 0);
             let has_change = |changed: &ChangedFile| {
-                current.fingerprint(changed).is_some_and(|made| part.fingerprint.is_made_by(made))
+                current.fingerprint(changed).is_some_and(|made| {
+                    part.fingerprint.is_made_by(made) || (is_open && part.fingerprint.is_reworked_by(made))
+                })
             };
             match part.need {
                 Need::Delete => changed.change.new.is_none(),
@@ -103,10 +108,12 @@ impl Fold {
         let is_needless = sibling.is_some_and(|sibling| match part.need {
             Need::Create => sibling.change.new.is_none(),
             Need::Delete => sibling.change.is_addition(),
-            // If only the sibling rewrote the code, the port still needs the original change as a first step.
+            // If only the sibling rewrote the code, and soon, the port still needs the original change as a first step.
             Need::Change | Need::ReplaceStub => current.fingerprint(sibling).is_some_and(|later| {
                 let is_undone = part.fingerprint.is_restored_by(later) && part.fingerprint.is_same_size(later);
-                part.fingerprint.is_erased_by(later) && (is_undone || own().next().is_some()) && !has_moved(sibling)
+                part.fingerprint.is_erased_by(later)
+                    && (is_undone || is_late || own().next().is_some())
+                    && !has_moved(sibling)
             }),
         });
         (is_file_gone || is_needless).then_some(LedgerState::Moot)

@@ -6,19 +6,39 @@ use portbot_model::LedgerState;
 
 use crate::commits::CommitIndex;
 use crate::entry::{Confidence, OwedFile};
+use crate::fold::awaited::SymbolKind;
 use crate::fold::commit::CurrentCommit;
-use crate::fold::debts::{DebtPart, Need};
+use crate::fold::debts::{Debt, DebtPart, Need};
 use crate::fold::state::Fold;
 use crate::ports::{PortId, PortSet};
 
+/// How a peer's commit is known to port an origin.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::fold) enum PeerPort {
+    Uncited,
+    OneOfSeveralCited,
+    /// The commit ports nothing else, so the files that it changes are those that other ports owe.
+    OnlyCited,
+}
+
 impl Fold {
-    /// Call this when the current commit ports `origin`. If it ports nothing else (`is_alone`), the files that it
-    /// changes are taken as the files that other ports owe.
+    /// Applies [`Self::open_for_peer_port`] to the origins that the commit was found to port, but does not cite.
+    pub(in crate::fold) fn open_for_peers_of_uncited_ports(
+        &mut self,
+        current: &CurrentCommit<'_>,
+        cited: &[CommitIndex],
+    ) {
+        for origin in self.origins_closed_by(current.index).into_iter().filter(|origin| !cited.contains(origin)) {
+            self.open_for_peer_port(current, origin, PeerPort::Uncited);
+        }
+    }
+
+    /// Call this when the current commit ports `origin`.
     pub(in crate::fold) fn open_for_peer_port(
         &mut self,
         current: &CurrentCommit<'_>,
         origin: CommitIndex,
-        is_alone: bool,
+        how: PeerPort,
     ) {
         let Some(peer) = (current.named & current.touched).iter().chain(current.touched.iter()).next() else { return };
         if self.chains.is_reverted(origin) {
@@ -37,14 +57,24 @@ impl Fold {
             let is_evidence = touched.is_empty()
                 || (shares_leader && (touched & (ports[peer].follows | PortSet::of(peer))).is_empty());
             let reason = format!("{} ported it in {}, and this port has not.", ports[peer].name, current.sha.short());
+            // Long after, a peer may come to have the same lines by copying a file.
+            let is_telling = |debt: &Debt| match debt.awaited.kind {
+                _ if how != PeerPort::Uncited => true,
+                SymbolKind::Case => true,
+                _ if debt.lacks_code || touched.contains(port) => false,
+                SymbolKind::Own => self.follows_soon(current, origin),
+                SymbolKind::Shared | SymbolKind::Stub => true,
+            };
             match self.debts[&port].get(origin) {
                 Some(debt) if debt.is_open() => {
-                    self.debt_or_insert(current, port, origin).entry.confidence = Confidence::High;
+                    let is_sure = how != PeerPort::Uncited || debt.entry.confidence > Confidence::Low;
+                    let entry = &mut self.debt_or_insert(current, port, origin).entry;
+                    entry.confidence = if is_sure { Confidence::High } else { Confidence::Medium };
                 }
-                Some(debt) if debt.is_presumed_moot() => {
+                Some(debt) if debt.is_presumed_moot() && !debt.is_settled && is_telling(debt) => {
                     self.set_state(current, port, origin, LedgerState::Open, Confidence::Medium, reason);
                 }
-                None if is_alone && is_evidence && !touched.contains(port) => {
+                None if how == PeerPort::OnlyCited && is_evidence && !touched.contains(port) => {
                     self.open_with_peer_files(current, port, origin, reason);
                 }
                 _ => {}
@@ -65,7 +95,9 @@ impl Fold {
                 let fingerprint = Arc::new(fingerprint.clone());
                 debt.parts.push(DebtPart {
                     sibling: changed.change.file,
+                    before: changed.change.old[0],
                     path_key,
+                    own_names: Vec::new(),
                     need: Need::Change,
                     fingerprint,
                     resolved: None,
