@@ -48,11 +48,9 @@ impl Repo {
         Ok(Self { git: open(path.as_ref())?, cache, missing_objects: Cell::new(0) })
     }
 
-    /// A second handle, which shares this one's objects and its cache of them.
+    /// A second handle, which fills this one's cache. It does not see borrowed objects.
     pub fn for_another_thread(&self) -> Result<Self> {
-        let git = open(self.git.path())?;
-        git.set_odb(&self.git.odb()?)?;
-        Ok(Self { git, cache: self.cache.clone(), missing_objects: Cell::new(0) })
+        Ok(Self { git: open(self.git.path())?, cache: self.cache.clone(), missing_objects: Cell::new(0) })
     }
 
     /// Fails for a partial clone, unless its filter omits only large files (`blob:limit=`).
@@ -132,8 +130,8 @@ impl Repo {
     }
 
     pub(crate) fn object(&self, id: Oid) -> Option<Arc<[u8]>> {
-        let read = || Some(self.git.odb().ok()?.read(id).ok()?.data().into());
-        let bytes = self.cache.optionally_get_with(id, read);
+        let read = || Some(Arc::from(self.git.odb().ok()?.read(id).ok()?.data()));
+        let bytes = self.cache.get(&id).or_else(|| read().inspect(|bytes| self.cache.insert(id, Arc::clone(bytes))));
         if bytes.is_none() {
             self.missing_objects.update(|count| count + 1);
         }

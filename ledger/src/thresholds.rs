@@ -57,6 +57,8 @@ pub const PORTED_SYMBOLS_IF_RELATED: Share = Share(1, 3);
 pub const PORTED_CASES: Share = Share(4, 5);
 /// How soon a commit must follow an origin to be taken as related to it. Set on the labels.
 pub const FOLLOW_UP_DAYS: i64 = 30;
+/// How many of a port's latest entries such a commit is compared with. Set on the labels.
+pub const FOLLOW_UP_LOOKBACK: usize = 200;
 /// How many lines and symbols are kept of a large change. Set on V8.
 pub const FINGERPRINT_SIZE: usize = 64;
 /// Shorter identifiers are mostly registers and mnemonics, which differ between ports. Set on V8 and the labels.

@@ -42,7 +42,7 @@ pub(super) fn list_files(repo: &Repo, configs: &[ListConfig], commit: Sha) -> Re
     files.collect()
 }
 
-/// Every list at a commit.
+/// Reads every list of disabled tests at `commit`.
 pub fn read_lists(repo: &Repo, configs: &[ListConfig], commit: Sha) -> Result<Vec<List>, ListsError> {
     Ok(list_files(repo, configs, commit)?.into_iter().map(|file| file.list).collect())
 }

@@ -36,6 +36,11 @@ impl Awaited {
         self.symbols.iter().filter_map(|&(_, by)| by)
     }
 
+    /// Waits again for the symbols that a reverted commit brought.
+    pub fn forget(&mut self, reverted: CommitIndex) {
+        self.symbols.iter_mut().for_each(|(_, by)| *by = by.filter(|&by| by != reverted));
+    }
+
     /// Whether enough have come. Fewer will do if the last commit `is_related` to the origin in some other way.
     pub fn is_met(&self, is_related: bool) -> bool {
         let (come, all) = (self.arrivals().count(), self.symbols.len());

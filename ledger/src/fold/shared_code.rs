@@ -48,6 +48,8 @@ impl SharedChange {
             edit.hunks.retain(is_for_all);
             change.add(&edit, Language::of(&file.path), [&old, &new]);
         }
+        // A name that only moved to another file is not gone.
+        change.dropped.retain(|symbol| !change.introduced.contains(symbol));
         change
     }
 

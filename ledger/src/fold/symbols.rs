@@ -78,6 +78,11 @@ pub(super) fn removal(symbol: Symbol) -> Symbol {
     !symbol
 }
 
+/// Stands for the filling of a stub, which a mere call of its function is not.
+pub(super) fn filling(stub: Symbol) -> Symbol {
+    digest(stub)
+}
+
 fn masked(text: &str, port: &Port) -> String {
     port.rename(text, |_| "Port".to_owned())
 }

@@ -43,7 +43,7 @@ pub(super) enum Body {
     Failure,
     /// It does nothing, and a comment says why.
     Needless,
-    /// It leaves its work to a general routine.
+    /// It only calls a generic fallback.
     Placeholder,
     Empty,
     /// It only returns zero, false or null.

@@ -152,6 +152,21 @@ fn standing_rules_excuse_titles_paths_and_features_for_good() {
 }
 
 #[test]
+fn a_feature_excuses_only_the_code_that_needs_it() {
+    for (lines, state) in [
+        ("#if HAS_JIT\n  trace();\n#endif", Moot),
+        ("#ifndef HAS_JIT\n  interpret();\n#endif", Open),
+        ("#if HAS_JIT\n  trace();\n#else\n  interpret();\n#endif", Open),
+        ("#if HAS_JIT\n  trace();\n#endif\n  count();", Open),
+    ] {
+        let mut project = Project::new();
+        let origin = project.add("Dispatch", &[IA32], "call", &format!("\n{lines}"));
+        let ledger = project.scan_with(&config("without = ['jit']"), &origin.into());
+        assert_eq!(ledger.entry("ppc64", origin).unwrap().state, state, "{lines}");
+    }
+}
+
+#[test]
 fn a_peers_port_shows_that_shared_code_is_owed() {
     let mut project = Project::new();
     let origin = project.commit("Change the frame", &[("src/frame.h", Some("int marker;\n".into()))]);

@@ -70,6 +70,28 @@ fn a_stub_is_filled_only_when_its_function_has_none_left() {
 }
 
 #[test]
+fn calling_a_stub_does_not_fill_it() {
+    let mut project = project();
+    let body = |line| format!("void store_lane(void) {{\n  {line}\n}}\n");
+    let files = [ending(&project, IA32, &body("intel_pop();")), ending(&project, PPC, &body("UNIMPLEMENTED();"))];
+    let origin = project.commit("Store lanes", &files);
+    project.add("Use it", &[PPC], "call", "store_lane();");
+    assert_eq!(entry(&project, origin).state, Open);
+}
+
+#[test]
+fn a_reverted_ports_names_are_awaited_again() {
+    let mut project = project();
+    let origin = add_operation(&mut project);
+    let line = "ibm_push(OP_COUNT_ONES);";
+    let port = project.add("Catch up", &[PPC], "call", line);
+    project.remove(&format!("Revert \"Catch up\"\n\nThis reverts commit {port}."), &[PPC], line);
+    assert_eq!(entry(&project, origin).state, Open);
+    project.add("Try another way", &[PPC], "jump", line);
+    assert_eq!(entry(&project, origin).state, Ported);
+}
+
+#[test]
 fn a_prompt_change_to_the_function_that_all_others_changed_is_its_port() {
     for (function, is_late, state) in [("leave", false, Ported), ("leave", true, Open), ("call", false, Open)] {
         let mut project = project();

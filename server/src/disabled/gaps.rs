@@ -60,7 +60,7 @@ impl ReportBuilder<'_> {
         Ok(lacking)
     }
 
-    /// Warns of the rules that match no test on any target, where the results can tell.
+    /// Warns of rules that match no test. That takes a complete run that names every test.
     pub(super) fn dead_rules(&self) -> Vec<ListWarning> {
         let complete = self.latest.targets[self.index].newest_complete();
         let Some(run) = complete.filter(|run| run.names_every_test()) else { return Vec::new() };

@@ -52,7 +52,7 @@ impl UploadContents {
         if received.fingerprint.is_empty() {
             received.fingerprint = self.fingerprint.as_ref().map(brief).unwrap_or_default();
         }
-        // Two parts can have the same report, and each keeps its own, since either may be run again.
+        // Repeats are dropped within a part only: two parts may send equal reports, and each may be run again.
         let digest = |read: &ReadReport| part.map_or(read.digest.clone(), |part| format!("{} {part}", read.digest));
         for read in self.reports.iter().filter(|read| received.reports.insert(digest(read))) {
             let start = read.logged_at.unwrap_or_else(|| {

@@ -11,7 +11,7 @@ use crate::fold::commit::CurrentCommit;
 use crate::fold::debts::Debt;
 use crate::fold::state::Fold;
 use crate::fold::symbols::Symbol;
-use crate::thresholds::{FOLLOW_UP_DAYS, HALF};
+use crate::thresholds::{FOLLOW_UP_DAYS, FOLLOW_UP_LOOKBACK, HALF};
 
 impl Fold {
     pub(in crate::fold) fn close_for_follow_up(&mut self, current: &CurrentCommit<'_>) {
@@ -29,7 +29,7 @@ impl Fold {
                     && HALF.is_exceeded(covered, debt.wide_functions.len())
             };
             let debts = self.debts[&port].by_origin.iter().rev();
-            let recent = debts.take_while(|&(&origin, _)| self.follows_soon(current, origin));
+            let recent = debts.take(FOLLOW_UP_LOOKBACK).filter(|&(&origin, _)| self.follows_soon(current, origin));
             for origin in Vec::from_iter(recent.filter(|(_, debt)| is_covered(debt)).map(|(&origin, _)| origin)) {
                 let reason = format!("Soon after it, {} changed the same functions of the port.", current.sha.short());
                 self.close_as_ported(current, port, origin, current.index, Confidence::Low, reason);

@@ -87,7 +87,8 @@ fn implemented_symbols(current: &CurrentCommit<'_>, port: PortId) -> BTreeSet<Sy
             symbols.remove(&stub);
         }
         let file = text(current.repo, changed.change.new).unwrap_or_default();
-        symbols.extend(stubs::filled(hunks, &file, language, current.settings, owner));
+        symbols
+            .extend(stubs::filled(hunks, &file, language, current.settings, owner).into_iter().map(symbols::filling));
     }
     symbols
 }

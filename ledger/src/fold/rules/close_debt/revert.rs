@@ -90,12 +90,17 @@ impl Fold {
             let reason = format!("{short} landed its port again.");
             return self.close_as_ported(current, port, origin, current.index, Confidence::High, reason);
         }
+        let debt = self.debt_or_insert(current, port, origin);
+        let was_met = debt.awaited.is_met(true);
+        debt.awaited.forget(by);
+        // Several commits may have made the port together. A citation stands by itself.
+        let is_partial = was_met && !debt.awaited.is_met(true) && debt.entry.confidence < Confidence::High;
         let is_port = |index: CommitIndex| {
             self.ported_origins.get(&index).is_some_and(|ported_origins| ported_origins.contains(&(port, origin)))
         };
         let stands =
             |sha: &_| self.history.index(*sha).is_some_and(|index| is_port(index) && !self.chains.is_reverted(index));
-        if self.debts[&port].get(origin).is_some_and(|debt| debt.entry.ported_by.iter().any(stands)) {
+        if !is_partial && self.debts[&port].get(origin).is_some_and(|debt| debt.entry.ported_by.iter().any(stands)) {
             return;
         }
         self.debt_or_insert(current, port, origin).parts.iter_mut().for_each(|part| part.resolved = None);

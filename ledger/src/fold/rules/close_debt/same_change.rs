@@ -18,7 +18,11 @@ impl Fold {
             let debts = &self.debts[&port];
             let waiting: BTreeSet<CommitIndex> =
                 current.changes.iter().flat_map(|changed| debts.waiting_on(changed.file.path_key.name)).collect();
-            for origin in waiting {
+            // Only the port's own commit can close an entry that is not open.
+            let may_close = |origin: &CommitIndex| {
+                current.touched.contains(port) || debts.state(*origin) == Some(LedgerState::Open)
+            };
+            for origin in Vec::from_iter(waiting.into_iter().filter(may_close)) {
                 self.resolve_parts(current, port, origin);
             }
         }

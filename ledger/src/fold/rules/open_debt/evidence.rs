@@ -24,7 +24,8 @@ impl Fold {
         owed: &[OwedChange<'_>],
         known: Option<Evidence>,
     ) -> (Evidence, Awaited) {
-        let stubs: BTreeSet<Symbol> = owed.iter().flat_map(|found| &found.stubs).copied().collect();
+        let stubs: BTreeSet<Symbol> =
+            owed.iter().flat_map(|found| &found.stubs).copied().map(symbols::filling).collect();
         if !stubs.is_empty() {
             return (Evidence::Stub, Awaited::new(SymbolKind::Stub, stubs));
         }
@@ -76,7 +77,7 @@ impl Fold {
                 let stubs = stubs::stubbed_functions(&text, Language::of(&file.path), current.settings);
                 let whole = stubs.iter().filter(|(_, is_whole)| *is_whole);
                 let symbols = whole.map(|(name, _)| symbols::of_function(name, &current.settings.layout.ports[port]));
-                stubbed.extend(symbols.filter(|function| changed.contains(function)));
+                stubbed.extend(symbols.filter(|function| changed.contains(function)).map(symbols::filling));
             }
         }
         stubbed

@@ -25,7 +25,7 @@ pub(super) struct OwedChange<'c> {
     pub fit: Fit,
     /// The stubs that the commit put in the port's file.
     pub stubs: Vec<Symbol>,
-    /// The ports in which the commit changed this file.
+    /// The ports whose file of this name the commit changed.
     pub changed_in: PortSet,
     /// The symbols that are gone from the sibling's file, and still in the port's.
     pub dropped: Vec<Symbol>,
@@ -100,7 +100,7 @@ impl Fold {
             stubs,
             changed_in: changed_in(current, changed),
             dropped: Vec::new(),
-            excuse: excuse(current, &layout.ports[port], changed),
+            excuse: excuse(current, &current.message.title, &layout.ports[port], changed),
         };
         match need {
             _ if owed.excuse.is_some() => owed.fit = Fit::Excused,

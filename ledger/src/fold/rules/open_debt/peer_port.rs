@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use portbot_model::LedgerState;
 
+use super::standing_rule::excuse;
 use crate::commits::CommitIndex;
 use crate::entry::{Confidence, OwedFile};
 use crate::fold::awaited::SymbolKind;
@@ -85,7 +86,8 @@ impl Fold {
     /// Opens an entry for the files that the peer had to change.
     fn open_with_peer_files(&mut self, current: &CurrentCommit<'_>, port: PortId, origin: CommitIndex, reason: String) {
         let mut debt = self.new_debt(port, origin);
-        for changed in &current.changes {
+        let (title, rules) = (&self.history[origin].title, &current.settings.layout.ports[port]);
+        for changed in current.changes.iter().filter(|changed| excuse(current, title, rules, changed).is_none()) {
             let own = self.files.counterparts(changed.file.path_key, port, |id| self.files[id].content.is_some());
             let (Some(&own), Some(fingerprint)) = (own.first(), current.fingerprint(changed)) else { continue };
             if current.edit(changed).is_some_and(|edit| edit.size() > 0)

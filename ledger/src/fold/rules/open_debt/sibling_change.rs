@@ -6,7 +6,7 @@ use super::fit::Fit;
 use super::owed_files::OwedChange;
 use crate::commits::CommitIndex;
 use crate::fold::commit::CurrentCommit;
-use crate::fold::debts::{Class, Evidence, Need};
+use crate::fold::debts::{Class, Debt, Evidence, Need};
 use crate::fold::state::Fold;
 use crate::ports::PortId;
 use crate::thresholds;
@@ -51,14 +51,18 @@ impl Fold {
             };
             let known = undone.iter().any(has_undone).then_some(Evidence::UndoesPort);
             match adapted {
-                Some(origin) if self.debts[&port].get(origin).is_some() => {
+                Some(origin) if self.debts[&port].get(origin).is_some_and(|debt| debt.is_open() || debt.is_settled) => {
                     self.debt_or_insert(current, port, origin).entry.chain.push(current.sha);
                 }
                 // A merge that adapts a commit to one more port shows that the commit concerns them all.
-                Some(origin) if !is_booked(&origin) => {
-                    self.add_entry(current, port, origin, owed, Some(Evidence::SameFunction))
+                Some(origin)
+                    if !is_booked(&origin) || self.debts[&port].get(origin).is_some_and(Debt::is_presumed_moot) =>
+                {
+                    self.add_entry(current, port, origin, owed, Some(Evidence::SameFunction));
                 }
-                Some(origin) if (self.touched[origin as usize] & current.touched).is_empty() => {}
+                Some(origin)
+                    if self.touched[origin as usize].contains(port)
+                        && (self.touched[origin as usize] & current.touched).is_empty() => {}
                 _ => self.add_entry(current, port, current.index, owed, known),
             }
         }

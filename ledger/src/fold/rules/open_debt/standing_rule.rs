@@ -5,9 +5,9 @@ use crate::fold::commit::{ChangedFile, CurrentCommit};
 use crate::fold::files::text;
 use crate::ports::{Port, find_word};
 
-/// Why the port does not need the commit's change to a sibling's file, if one of its rules says so.
-pub(super) fn excuse(current: &CurrentCommit<'_>, port: &Port, changed: &ChangedFile) -> Option<String> {
-    let (title, path) = (&current.message.title, &*changed.file.path);
+/// Why the port does not need a commit with this `title` to change a sibling's file, if one of its rules says so.
+pub(super) fn excuse(current: &CurrentCommit<'_>, title: &str, port: &Port, changed: &ChangedFile) -> Option<String> {
+    let path = &*changed.file.path;
     if port.ignore.is_match(path) {
         return Some(format!("It changed {path}, which the port's `ignore` rule names."));
     }
@@ -17,14 +17,21 @@ pub(super) fn excuse(current: &CurrentCommit<'_>, port: &Port, changed: &Changed
     let is_for = |feature: &&String| {
         let names_it = |text: &str| find_word(text, 0, &[feature.to_lowercase()]).is_some();
         let old = text(current.repo, changed.change.old[0]).unwrap_or_default();
-        let is_inside = |hunk: &Hunk| {
-            let opens_condition = hunk.added.first().filter(|line| line.starts_with("#if"));
-            hunk.last_function().is_some_and(names_it)
-                || conditions(&old, hunk.start).chain(opens_condition.cloned()).any(|it| names_it(&it))
-        };
         let hunks = current.hunks(changed);
+        let is_inside = |hunk: &Hunk| {
+            let is_in_function = (0..hunk.added.len().max(1)).all(|at| hunk.scope_of(at).is_some_and(names_it));
+            is_in_function || conditions(&old, hunk.start).chain(added_condition(hunk)).any(|it| names_it(&it))
+        };
         names_it(title) || names_it(path) || (!hunks.is_empty() && hunks.iter().all(is_inside))
     };
     let feature = port.without.iter().find(is_for)?;
     Some(format!("It is for {feature}, which the port does `without`."))
+}
+
+/// The condition of the `#if` block that `hunk` adds, if it adds nothing else.
+fn added_condition(hunk: &Hunk) -> Option<String> {
+    let (last, block) = hunk.added.split_last().filter(|_| hunk.removed.is_empty())?;
+    let is_one_block = last.starts_with("#endif") && block.iter().skip(1).all(|line| !line.starts_with('#'));
+    let opening = block.first().filter(|_| is_one_block)?;
+    conditions(opening.as_bytes(), opening.len()).next()
 }
