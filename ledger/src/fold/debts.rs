@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use portbot_git::BlobId;
-use portbot_model::LedgerState;
+use portbot_model::{LedgerState, Sha};
 
 use super::awaited::Awaited;
 use super::files::{File, FileId, PathKey};
@@ -114,6 +114,8 @@ pub(super) struct PortDebts {
     port_rates: BTreeMap<Class, PortRate>,
     /// How many origins the port has said that it ports.
     pub cited: usize,
+    /// The latest commit that made an open debt moot.
+    pub last_lapse: Option<Sha>,
     /// The commit that added the port's first file. `None` while the port has no files.
     pub since: Option<CommitIndex>,
 }
@@ -191,6 +193,9 @@ impl PortDebts {
         let was_ported = entry.history.iter().any(|step| step.state == LedgerState::Ported);
         if let Some(class) = debt.class.filter(|_| state == LedgerState::Ported && !was_ported) {
             self.port_rates.entry(class).or_default().ported += 1;
+        }
+        if entry.state == LedgerState::Open && state == LedgerState::Moot {
+            self.last_lapse = Some(at.sha);
         }
         entry.history.pop_if(|step| step.commit == at.sha);
         if entry.history.last().is_none_or(|step| step.state != state) {

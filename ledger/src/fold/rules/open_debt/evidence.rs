@@ -30,7 +30,9 @@ impl Fold {
             return (Evidence::Stub, Awaited::new(SymbolKind::Stub, stubs));
         }
         let new = self.new_symbols(current, port, owed);
-        let shared = &new.in_shared_code - &new.replacements;
+        // A commit that renames what the port still owed takes the debt over.
+        let takes_over = self.debts[&port].last_lapse == Some(current.sha);
+        let shared = if takes_over { new.in_shared_code.clone() } else { &new.in_shared_code - &new.replacements };
         let is_spread =
             |&symbol: &Symbol| shared.contains(&symbol) || current.adders(symbol).len() >= WIDE_CHANGE_PORTS;
         let uses_shared_code = |found: &OwedChange<'_>| {
