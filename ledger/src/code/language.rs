@@ -11,6 +11,8 @@ use regex::Regex;
 
 /// How far back the start of a block comment is looked for.
 const MAX_COMMENT_BYTES: usize = 32 << 10;
+/// Less where comments nest, since all of it is then read for each hunk.
+const MAX_NESTED_BYTES: usize = 4 << 10;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Language {
@@ -160,9 +162,11 @@ impl Language {
     /// How many block comments are open at the end of `text`.
     fn comment_depth(&self, text: &[u8]) -> usize {
         let Some([open, close]) = self.block_comment else { return 0 };
-        let near = if self.comments_nest { 0 } else { text.len().saturating_sub(MAX_COMMENT_BYTES) };
+        let near = text.len().saturating_sub(if self.comments_nest { MAX_NESTED_BYTES } else { MAX_COMMENT_BYTES });
         let Some(last) = memmem::find_iter(&text[near..], open).last().map(|at| near + at) else { return 0 };
-        let start = if self.comments_nest || open == close {
+        let start = if self.comments_nest {
+            near
+        } else if open == close {
             0
         } else if memmem::find(&text[last + open.len()..], close.as_bytes()).is_some() {
             return 0;

@@ -58,7 +58,8 @@ impl Fold {
                 Some(origin)
                     if !is_booked(&origin) || self.debts[&port].get(origin).is_some_and(Debt::is_presumed_moot) =>
                 {
-                    self.add_entry(current, port, origin, owed, Some(Evidence::SameFunction));
+                    let has_spread = self.touched[origin as usize] & current.touched != current.touched;
+                    self.add_entry(current, port, origin, owed, has_spread.then_some(Evidence::SameFunction));
                 }
                 Some(origin)
                     if self.touched[origin as usize].contains(port)
