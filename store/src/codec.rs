@@ -24,6 +24,11 @@ pub fn decompress(bytes: &[u8]) -> Result<Vec<u8>> {
     }
 }
 
+/// The length of the compressed record that `bytes` begin with.
+pub fn compressed_length(bytes: &[u8]) -> Result<usize> {
+    zstd::zstd_safe::find_frame_compressed_size(bytes).map_err(|_| damaged("a compressed record is truncated"))
+}
+
 pub fn digest(bytes: &[u8]) -> String {
     hex::encode(&Sha256::digest(bytes)[..20])
 }

@@ -33,8 +33,8 @@ pub use queue::{
 };
 pub use regression_ids::RegressionId;
 pub use runs::{
-    NamedTest, NewResults, PackedRun, Received, RepeatedResult, ResultRow, RunHeader, RunKind, RunResults, Runs,
-    StoredReport, StoredUpload, TestKey, TestManifest, TestNames, UnexpectedResult, UploadKey,
+    EarlierRun, NamedTest, NewResults, PackedRun, Received, RepeatedResult, ResultRow, RunHeader, RunKind, RunResults,
+    Runs, StoredReport, StoredUpload, TestKey, TestManifest, TestNames, UnexpectedResult, UploadKey,
 };
 pub use sql::{NewEvent, Reader, Signals, Transaction};
 pub use store::Store;

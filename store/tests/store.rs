@@ -19,6 +19,7 @@ on_both_engines!(
     a_run_reads_back_whole,
     large_runs_read_back_whole_as_their_tests_and_timings_drift,
     runs_with_the_same_tests_share_a_manifest,
+    past_names_are_not_kept_in_memory_and_keep_their_numbers,
     any_range_of_a_log_reads_back_despite_repeated_appends,
     a_dropped_transaction_is_rolled_back,
     text_stays_text,
@@ -227,6 +228,22 @@ async fn large_runs_read_back_whole_as_their_tests_and_timings_drift(engine: Eng
     for (job, tests) in runs {
         assert!(reopened.runs().results(&job).await.unwrap().all() == tests, "run {} differs", job.landing);
     }
+}
+
+async fn past_names_are_not_kept_in_memory_and_keep_their_numbers(engine: Engine) {
+    let fixture = Fixture::new(engine).await;
+    let runs = fixture.store.runs();
+    let named = |numbers: std::ops::Range<u32>| numbers.map(|n| result(&format!("unit/{n}"), Outcome::Pass));
+    for landing in 0..40 {
+        fixture.record(landing, named(landing * 3000..(landing + 1) * 3000).collect()).await;
+    }
+    let tests: Vec<TestResult> = named(5..7).chain(named(119_998..120_002)).collect();
+    let job = fixture.record(40, tests.clone()).await;
+    assert_eq!(runs.results(&job).await.unwrap().all(), tests);
+    let names = runs.names_in(PROJECT, &[job.run.unwrap().manifest]).await.unwrap();
+    assert_eq!(Vec::from_iter(names.iter().map(|(number, _)| number)), [6, 7, 119_999, 120_000, 120_001, 120_002]);
+    let found = runs.find_tests(PROJECT, |key| key.name == "60000").await.unwrap();
+    assert_eq!((found.count(), found.id(60_001)), (1, Some("unit/60000")));
 }
 
 async fn runs_with_the_same_tests_share_a_manifest(engine: Engine) {

@@ -2,13 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use super::group::Group;
+use super::findings::{Change, Findings};
+use super::group::{self, Group};
 use super::merge::{Graph, Merges};
+use super::renames::{Renames, failures_of};
 use super::request::JobRequest;
 use super::run::{Check, Seen, Timeline};
 use super::series::{Flake, Series};
-use super::{episode, group, renames};
+
+/// If more landings than this have changed, it is quicker to start again.
+const MAX_CHANGED_LANDINGS: usize = 32;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Analysis {
@@ -18,26 +23,80 @@ pub struct Analysis {
     pub requests: Vec<JobRequest>,
 }
 
-/// `start` is the oldest landing that may be run. The time taken grows with the number of failures, not of passes.
-pub fn analyse(timeline: &Timeline, start: u32, graph: &dyn Graph) -> Analysis {
-    let merges = Merges::new(graph, timeline);
-    let mut episodes = Vec::new();
-    let mut flakes = Vec::new();
-    let mut requests: BTreeMap<_, JobRequest> = BTreeMap::new();
-    for (checks, failing) in renames::failing_checks(timeline) {
-        let series = Series::new(timeline, checks, failing);
-        let mut needed = Vec::new();
-        let (found, flake) = episode::find(&series, start, &merges, &mut needed);
-        episodes.extend(found);
-        flakes.extend(flake);
-        for request in needed {
+/// Keeps one target's analysis up to date. Start a new one if the branch is rewritten, or `start` changes.
+#[derive(Default)]
+pub struct Analyser {
+    timeline: Arc<Timeline>,
+    renames: Renames,
+    /// By each check's first name.
+    findings: BTreeMap<Check, Findings>,
+}
+
+impl Analyser {
+    /// `start` is the oldest landing that may be run. Returns for how many checks all the runs had to be read.
+    pub fn update(&mut self, timeline: Arc<Timeline>, start: u32, graph: &dyn Graph) -> usize {
+        let old = std::mem::replace(&mut self.timeline, timeline.clone());
+        let failing = match self.absorb(&old, &timeline).filter(|outdated| 2 * outdated.len() <= self.findings.len()) {
+            Some(outdated) => BTreeMap::from_iter(outdated.into_iter().map(|check| {
+                let names = self.findings.remove(&check).map_or_else(|| vec![check], |findings| findings.checks);
+                (check, failures_of(&timeline, &names))
+            })),
+            None => {
+                (self.renames, self.findings) = (Renames::new(&timeline), BTreeMap::new());
+                self.renames.failing_checks(&timeline)
+            }
+        };
+        let analysed = failing.len();
+        let merges = Merges::new(graph, &timeline);
+        for (check, failing) in failing {
+            self.findings.extend(Findings::new(&timeline, failing, start, &merges).map(|found| (check, found)));
+        }
+        analysed
+    }
+
+    /// Returns the first names of the checks that must be analysed anew, or `None` if all must.
+    fn absorb(&mut self, old: &Timeline, new: &Timeline) -> Option<BTreeSet<Check>> {
+        let changed = old.differences(new).filter(|changed| changed.len() <= MAX_CHANGED_LANDINGS)?;
+        let is_unchanged = |landing: &u32| !changed.contains(landing);
+        let mut outdated = BTreeSet::new();
+        for &landing in &changed {
+            if Renames::any_around(old, landing) || Renames::any_around(new, landing) {
+                return None;
+            }
+            let change = Change {
+                landing,
+                old: old.at(landing),
+                new: new.at(landing),
+                before: new.landings(..landing).rfind(is_unchanged)?,
+                after: new.landings(landing..).find(is_unchanged),
+            };
+            let failed = change.new.iter().flat_map(|run| run.failures.keys().chain(&run.flaky));
+            let failed = failed.map(|check| self.renames.first_name(*check));
+            outdated.extend(failed.filter(|check| !self.findings.contains_key(check)));
+            for (check, findings) in &mut self.findings {
+                if !outdated.contains(check) && !findings.absorb(new, &change) {
+                    outdated.insert(*check);
+                }
+            }
+        }
+        Some(outdated)
+    }
+
+    pub fn analysis(&self, graph: &dyn Graph) -> Analysis {
+        let all = || self.findings.values();
+        let mut requests: BTreeMap<_, JobRequest> = BTreeMap::new();
+        for request in all().flat_map(|findings| findings.requests.iter().cloned()) {
             match requests.get_mut(&(request.landing, request.merged)) {
                 Some(earlier) => earlier.merge(request),
                 None => drop(requests.insert((request.landing, request.merged), request)),
             }
         }
+        Analysis {
+            groups: group::group(all().flat_map(|findings| findings.episodes.iter().cloned()).collect(), graph),
+            flakes: all().filter_map(|findings| findings.flake.clone()).collect(),
+            requests: requests.into_values().collect(),
+        }
     }
-    Analysis { groups: group::group(episodes, graph), flakes, requests: requests.into_values().collect() }
 }
 
 /// Whether a check failed at the first of `landings` where it passed or failed. `checks` holds the check's names.

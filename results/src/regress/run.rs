@@ -7,6 +7,8 @@ use std::sync::Arc;
 use portbot_model::{Millis, Outcome, Sha, Status};
 
 use super::cause::Cause;
+use super::shared_map::SharedMap;
+use super::test_set::TestSet;
 
 /// One test under one variant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -47,40 +49,7 @@ pub struct Failure {
     pub headline: Arc<str>,
 }
 
-/// Which tests a run had, and which of those it skipped. It takes two bits for each test.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct TestSet {
-    first: i64,
-    bits: Vec<u8>,
-}
-
-impl TestSet {
-    /// Takes each test's number, in order, and whether it was skipped or expected to fail.
-    pub fn new(tests: impl IntoIterator<Item = (i64, bool)>) -> Self {
-        let mut tests = tests.into_iter().peekable();
-        let mut test_set = Self { first: tests.peek().map_or(0, |(number, _)| *number), bits: Vec::new() };
-        for (number, is_skipped) in tests {
-            let place = (number - test_set.first) as usize;
-            test_set.bits.resize(place / 4 + 1, 0);
-            test_set.bits[place / 4] |= (1 + u8::from(is_skipped)) << (place % 4 * 2);
-        }
-        test_set.bits.shrink_to_fit();
-        test_set
-    }
-
-    fn seen(&self, number: i64) -> Option<Seen> {
-        let place = usize::try_from(number - self.first).ok()?;
-        match self.bits.get(place / 4)? >> (place % 4 * 2) & 3 {
-            0 => None,
-            1 => Some(Seen::Passed),
-            _ => Some(Seen::Skipped),
-        }
-    }
-
-    pub(super) fn has(&self, number: i64) -> bool {
-        self.seen(number).is_some()
-    }
-}
+pub type Failures = SharedMap<Check, Failure>;
 
 /// What it means when a suite's report does not mention a test.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -115,7 +84,7 @@ pub struct Run {
     pub test_set: Arc<TestSet>,
     /// For each [`Test::group`] that ran, what it means if the report omits a test.
     pub groups: BTreeMap<u32, Absence>,
-    pub failures: BTreeMap<Check, Failure>,
+    pub failures: Failures,
     /// The checks that failed and passed within the run.
     pub flaky: BTreeSet<Check>,
 }
@@ -145,7 +114,7 @@ impl Run {
         check.test().is_some_and(|test| self.test_set.has(test.number))
     }
 
-    fn uploads_of(&self, check: Check) -> Option<u32> {
+    pub(super) fn uploads_of(&self, check: Check) -> Option<u32> {
         self.uploads.get(&check.test()?.step).copied()
     }
 
@@ -161,7 +130,11 @@ impl Run {
         match check {
             Check::Build if self.is_built() => Some(Seen::Passed),
             Check::Test(test) if self.masks(test) => Some(self.blocked()),
-            Check::Test(test) if self.is_built() => self.test_set.seen(test.number).or_else(|| self.unmentioned(test)),
+            Check::Test(test) if self.is_built() => match self.test_set.is_skipped(test.number) {
+                Some(true) => Some(Seen::Skipped),
+                Some(false) => Some(Seen::Passed),
+                None => self.unmentioned(test),
+            },
             Check::Report if self.is_built() && self.only.is_none() => {
                 let is_cut_short = self.groups.values().any(|absence| *absence == Absence::CutShort);
                 Some(if is_cut_short { self.blocked() } else { Seen::Passed })
@@ -193,7 +166,7 @@ impl Run {
     }
 
     fn blocked(&self) -> Seen {
-        let worst = self.failures.values().map(|failure| (failure.outcome.severity(), failure.cause)).max();
+        let worst = self.failures.iter().map(|(_, failure)| (failure.outcome.severity(), failure.cause)).max();
         Seen::Blocked(worst.map(|(_, cause)| cause))
     }
 }
@@ -220,7 +193,7 @@ impl Timeline {
         if run.is_trusted() {
             self.trusted.insert(run.landing);
         }
-        insert_once(self.runs.entry(run.landing).or_default(), run);
+        insert_once(self.runs.entry(run.landing).or_insert_with(|| Vec::with_capacity(1)), run);
     }
 
     /// Adds the run of a commit that `run.landing` merged.
@@ -242,6 +215,13 @@ impl Timeline {
         self.runs.remove(&landing);
         self.trusted.remove(&landing);
         self.merged.remove(&landing);
+    }
+
+    /// The landings whose runs differ in `other`. `None` if the runs of any merged commit do.
+    pub(super) fn differences(&self, other: &Self) -> Option<BTreeSet<u32>> {
+        let changed = self.runs.iter().filter(|(landing, runs)| other.runs.get(landing) != Some(runs));
+        let added = other.landings(..).filter(|landing| !self.runs.contains_key(landing));
+        (self.merged == other.merged).then(|| changed.map(|(landing, _)| *landing).chain(added).collect())
     }
 
     /// Oldest first.

@@ -11,6 +11,14 @@ use self::Does::*;
 use super::*;
 
 mod merges;
+mod updates;
+
+/// The analysis from scratch.
+fn analyse(timeline: &Timeline, start: u32, graph: &dyn Graph) -> Analysis {
+    let mut analyser = Analyser::default();
+    analyser.update(Arc::new(timeline.clone()), start, graph);
+    analyser.analysis(graph)
+}
 
 /// What a run of the suite does. It has test 1, which may be renamed to 2, and test 3, which always passes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,7 +70,7 @@ fn run(job: i64, landing: u32, does: Does) -> Run {
         only: None,
         groups: tests.iter().map(|_| (0, absence)).collect(),
         test_set: Arc::new(TestSet::new(tests)),
-        failures: failed.into_iter().collect(),
+        failures: Failures::like(&Failures::default(), failed.into_iter().collect()),
         flaky: BTreeSet::new(),
     }
 }

@@ -15,27 +15,27 @@ impl ReportBuilder<'_> {
     /// By test.
     pub(super) async fn gaps(&self) -> Result<Vec<TestGap>> {
         let lacking = self.lacking().await?;
-        let gap = |test: &LatestTest| {
+        let gap = |test: LatestTest<'_>| {
             let (kind, job, variants) = match test.on(self.index).next() {
                 Some(_) if test.on(self.index).any(|result| result.outcome != Outcome::Skip || result.listed) => {
                     return None;
                 }
                 Some(skipped) => (GapKind::Skipped, Some(skipped.job), test.on(self.index).collect()),
                 None if test.results.iter().any(|result| lacking.contains(&result.number())) => {
-                    (GapKind::Absent, None, Vec::from_iter(&test.results))
+                    (GapKind::Absent, None, Vec::from_iter(test.results))
                 }
                 None => return None,
             };
             let is_ruled =
-                |result: &&LatestResult| self.lists.rule_for(&test.id, &self.latest.key(result).variant).is_some();
+                |result: &&LatestResult| self.lists.rule_for(test.id, self.latest.key(result).variant).is_some();
             let running = test.results.iter().filter(|result| result.outcome != Outcome::Skip);
             let mut runs_on: Vec<String> =
                 running.map(|result| self.latest.targets[result.target()].name.clone()).collect();
             runs_on.dedup();
-            let gap = TestGap { target: self.name.to_owned(), test: test.id.to_string(), kind, job, runs_on };
+            let gap = TestGap { target: self.name.to_owned(), test: test.id.to_owned(), kind, job, runs_on };
             (!variants.iter().any(is_ruled)).then_some(gap)
         };
-        Ok(self.latest.tests.iter().filter_map(gap).collect())
+        Ok(self.latest.tests().filter_map(gap).collect())
     }
 
     /// The tests that another target ran and this one did not, on the newest commit that both have tested in full.
@@ -48,11 +48,12 @@ impl ReportBuilder<'_> {
             let Some((own, theirs)) = pairs.next() else { continue };
             let had = self.store.runs().manifest(own.manifest).await?;
             let ran = self.store.runs().manifest(theirs.manifest).await?;
+            let names = self.store.runs().names_in(self.project.name(), &[theirs.manifest]).await?;
             let is_lacking = |number: i64| {
-                let key = self.latest.names.key(number);
+                let key = names.key(number);
                 // A result for a whole suite, such as a crash, is not a test.
                 had.outcome(number).is_none()
-                    && key.is_some_and(|key| !key.name.is_empty() && !own.names_failures_only(&key.suite))
+                    && key.is_some_and(|key| !key.name.is_empty() && !own.names_failures_only(key.suite))
             };
             let ran = ran.iter().filter(|(_, outcome, _)| *outcome != Outcome::Skip).map(|(number, ..)| number);
             lacking.extend(ran.filter(|number| is_lacking(*number)));
@@ -64,9 +65,9 @@ impl ReportBuilder<'_> {
     pub(super) fn dead_rules(&self) -> Vec<ListWarning> {
         let complete = self.latest.targets[self.index].newest_complete();
         let Some(run) = complete.filter(|run| run.names_every_test()) else { return Vec::new() };
-        let skips = self.latest.tests.iter().flat_map(|test| test.on(self.index).map(move |result| (test, result)));
+        let skips = self.latest.tests().flat_map(|test| test.on(self.index).map(move |result| (test, result)));
         let skips = skips.filter(|(_, result)| result.outcome == Outcome::Skip);
-        let rules = skips.filter_map(|(test, result)| self.lists.rule_for(&test.id, &self.latest.key(result).variant));
+        let rules = skips.filter_map(|(test, result)| self.lists.rule_for(test.id, self.latest.key(result).variant));
         let lists_with_skips: HashSet<String> = rules.map(|rule| rule.file).collect();
         // Many runners leave a skipped test out of their report, which then looks just as if it were gone.
         let would_show = |rule: &Rule| {
@@ -80,7 +81,7 @@ impl ReportBuilder<'_> {
         };
         let mut warnings = Vec::new();
         for (_, platform, expectations) in &self.lists.platforms {
-            let ids = self.latest.tests.iter().map(|test| &*test.id);
+            let ids = self.latest.tests().map(|test| test.id);
             let dead = unmatched(&self.lists.lists, platform, ids).into_iter().filter(|warning| {
                 let is_meant = |rule: &&Rule| rule.line == warning.line && rule.file == warning.file;
                 expectations.rules().iter().filter(is_meant).all(would_show)

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use portbot_model::Outcome;
 use portbot_model::api::Trial;
 use portbot_results::lists::Expect;
-use portbot_store::{RunHeader, RunKind};
+use portbot_store::{RunHeader, RunKind, TestKey};
 
 use super::builder::ReportBuilder;
 use crate::base::Result;
@@ -51,7 +51,7 @@ impl RuleRuns<'_> {
 impl<'a> ReportBuilder<'a> {
     /// By rule. One that matches no test that the target has is left out.
     pub(super) async fn trials(&self) -> Result<BTreeMap<&'a str, RuleRuns<'a>>> {
-        let mut rules = self.rules_with_tests();
+        let mut rules = self.rules_with_tests().await?;
         let passes = self.project.config.probes.passes;
         if rules.is_empty() {
             return Ok(rules);
@@ -75,13 +75,13 @@ impl<'a> ReportBuilder<'a> {
         Ok(rules)
     }
 
-    fn rules_with_tests(&self) -> BTreeMap<&'a str, RuleRuns<'a>> {
+    async fn rules_with_tests(&self) -> Result<BTreeMap<&'a str, RuleRuns<'a>>> {
         let mut rules = BTreeMap::new();
         let mut skipped = HashMap::new();
-        for test in self.latest.tests.iter().filter(|_| !self.lists.rules.is_empty()) {
+        for test in self.latest.tests().take_while(|_| !self.lists.rules.is_empty()) {
             for result in test.on(self.index) {
                 let key = self.latest.key(result);
-                let rule = self.lists.rule_for(&test.id, &key.variant);
+                let rule = self.lists.rule_for(test.id, key.variant);
                 let Some((name, rule)) = rule.and_then(|rule| self.lists.rules.get_key_value(&rule.test)) else {
                     continue;
                 };
@@ -92,20 +92,23 @@ impl<'a> ReportBuilder<'a> {
                     trial: None,
                     is_settled: false,
                 };
-                rules.entry(name.as_str()).or_insert_with(untried).tests.push((&test.id, result.number()));
+                rules.entry(name.as_str()).or_insert_with(untried).tests.push((test.id, result.number()));
                 if result.outcome == Outcome::Skip {
-                    skipped.insert([&*key.suite, &*key.name, &*key.variant], (name.as_str(), &*test.id));
+                    skipped.insert([key.suite, key.name, key.variant], (name.as_str(), test.id));
                 }
             }
         }
         // A test that is skipped as a whole may report subtests once a probe runs it.
-        for (number, key) in self.latest.names.iter().filter(|_| !skipped.is_empty()) {
-            let mut wholes = key.name.match_indices('/').map(|(end, _)| [&*key.suite, &key.name[..end], &*key.variant]);
-            if let Some(&(name, id)) = wholes.find_map(|whole| skipped.get(&whole)) {
+        let add_subtest = |number, key: TestKey<'_>| {
+            let mut wholes = key.name.match_indices('/').map(|(end, _)| [key.suite, &key.name[..end], key.variant]);
+            if let Some((name, id)) = wholes.find_map(|whole| skipped.get(&whole).copied()) {
                 rules.entry(name).and_modify(|rule| rule.tests.push((id, number)));
             }
+        };
+        if !skipped.is_empty() {
+            self.store.runs().for_each_test(self.project.name(), add_subtest).await?;
         }
-        rules
+        Ok(rules)
     }
 
     /// The recent runs, newest first: enough to hold the longest streak that a rule needs.

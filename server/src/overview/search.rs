@@ -1,6 +1,9 @@
 //! One search for everything: a position, a hash, a bug id, a task's number, a test, or words.
 
+use std::collections::BTreeSet;
+
 use portbot_model::api::Found;
+use portbot_store::TestKey;
 
 use super::Overview;
 use crate::base::{Error, Result, SearchQuery};
@@ -44,10 +47,19 @@ impl Overview {
         tasks.dedup_by_key(|task| task.id);
         let tasks = tasks.iter().take(MAX_FOUND).map(|task| snapshot.describe(task)).collect();
 
-        let names = self.store.runs().test_names(self.project.name()).await?;
-        let others = names.by_id().iter().filter(|test| *test.id != *query && words.matches(&test.id));
-        let tests =
-            names.find(query).into_iter().chain(others).take(MAX_FOUND).map(|test| test.id.to_string()).collect();
-        Ok(Found { exact, commits, tasks, tests })
+        Ok(Found { exact, commits, tasks, tests: self.tests_matching(query, &words).await? })
+    }
+
+    /// The test with this id, and then the others by id.
+    async fn tests_matching(&self, id: &str, words: &SearchQuery) -> Result<Vec<String>> {
+        let mut found = BTreeSet::new();
+        let keep = |_, key: TestKey<'_>| {
+            let own = key.id();
+            if words.matches(&own) && found.insert((own != id, own)) && found.len() > MAX_FOUND {
+                found.pop_last();
+            }
+        };
+        self.store.runs().for_each_test(self.project.name(), keep).await?;
+        Ok(found.into_iter().map(|(_, id)| id).collect())
     }
 }

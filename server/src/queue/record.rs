@@ -20,7 +20,7 @@ pub async fn record_run(
     let text = format!("{} on {}: {} ({})", job.sha.short(), job.target, run.status(), truncate(&detail, 200));
     db.announce(NewEvent::new(&job.project, EventKind::JobFinished, now, text).job(job.id));
     let is_confirm_or_bisect = matches!(job.purpose, Purpose::Confirm | Purpose::Bisect);
-    if is_confirm_or_bisect || (job.whole && run.status() != Status::Pass) {
+    if is_confirm_or_bisect || (job.whole && !job.is_upload() && run.status() != Status::Pass) {
         db.mark_unanalysed(&job.project, job.id, now).await?;
     }
     if is_confirm_or_bisect && job.whole && run.status() != Status::Infra {

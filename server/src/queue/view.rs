@@ -21,7 +21,10 @@ impl Queue {
         let history = self.repository.history();
         let on_branch = |sha| history.as_ref()?.ledger.commit(sha);
         let others: Vec<Sha> = jobs.iter().map(|job| job.sha).filter(|sha| on_branch(*sha).is_none()).collect();
-        let stored = self.store.read().await?.commits(self.project.name(), &others).await?;
+        let stored = match others.is_empty() {
+            true => Vec::new(),
+            false => self.store.read().await?.commits(self.project.name(), &others).await?,
+        };
         let describe = |job: JobRow| {
             let remembered = || Some(stored.iter().find(|commit| commit.sha == job.sha)?.info(history.is_some()));
             let commit = on_branch(job.sha).map(to_info).or_else(remembered);

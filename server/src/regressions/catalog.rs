@@ -5,18 +5,22 @@ use std::sync::Arc;
 
 use portbot_model::config::Plan;
 use portbot_model::{Outcome, Purpose, Status};
-use portbot_results::regress::{Absence, Cause, Check, Failure, Run, Test, TestSet, headline};
+use portbot_results::regress::{Absence, Cause, Check, Failure, Failures, Run, Test, TestSet, headline};
 use portbot_store::{self as store, JobRow, Received, RunRow, TestKey, TestNames, UnexpectedResult};
 
 /// One target's tests. A group is a suite under one variant.
 #[derive(Default)]
 pub struct Catalog {
+    /// Only the tests that have failed or that a job was limited to, under all their variants.
     pub names: Arc<TestNames>,
     /// By suite, and then by variant.
     groups: HashMap<String, BTreeMap<String, u32>>,
     group_count: u32,
     manifests: HashMap<i64, (Arc<TestSet>, BTreeSet<u32>)>,
     environments: BTreeSet<Arc<str>>,
+    /// Runs are much alike, so each shares memory with the last.
+    last_tests: Arc<TestSet>,
+    last_failures: Failures,
 }
 
 /// A check's test id and its variant.
@@ -24,7 +28,7 @@ pub fn name_of(names: &TestNames, check: Check) -> (String, &str) {
     match check {
         Check::Build => ("build".to_owned(), ""),
         Check::Report => ("report".to_owned(), ""),
-        Check::Test(test) => names.key(test.number).map(|key| (key.id(), key.variant.as_str())).unwrap_or_default(),
+        Check::Test(test) => names.key(test.number).map(|key| (key.id(), key.variant)).unwrap_or_default(),
     }
 }
 
@@ -34,10 +38,14 @@ pub fn check_number(check: Check) -> i64 {
 }
 
 /// The configured variant that a test runs under. A report may add its own after a `+`.
-fn configured_variant<'a>(plan: &'a Plan, key: &TestKey) -> Option<&'a str> {
+fn configured_variant<'a>(plan: &'a Plan, key: TestKey<'_>) -> Option<&'a str> {
     let suite = plan.suites.iter().find(|suite| suite.name == key.suite)?;
     let base = key.variant.split('+').next().unwrap_or_default();
     suite.variants.iter().map(|variant| variant.name.as_str()).find(|name| name.is_empty() || *name == base)
+}
+
+fn limited_to(job: &JobRow) -> impl Iterator<Item = (&str, &str)> {
+    job.options.only.iter().map(|id| id.split_once('/').unwrap_or((id, "")))
 }
 
 fn failure(outcome: Outcome, detail: &str, test_name: &str) -> Failure {
@@ -59,19 +67,46 @@ impl Catalog {
         self.manifests.contains_key(&id)
     }
 
-    pub fn add_manifest(&mut self, id: i64, stored: &store::TestManifest) {
-        let names = self.names.clone();
+    /// `names` must have the manifest's tests.
+    pub fn add_manifest(&mut self, id: i64, stored: &store::TestManifest, names: &TestNames) {
         let keys = stored.iter().filter_map(|(number, ..)| names.key(number));
-        let groups = keys.map(|key| self.group(&key.suite, &key.variant)).collect();
-        let manifest = TestSet::new(stored.iter().map(|(number, outcome, _)| (number, outcome != Outcome::Pass)));
-        self.manifests.insert(id, (Arc::new(manifest), groups));
+        let mut groups = BTreeSet::new();
+        let mut last = None;
+        for group @ (suite, variant) in keys.map(|key| (key.suite, key.variant)) {
+            if last.replace(group) != Some(group) {
+                groups.insert(self.group(suite, variant));
+            }
+        }
+        let tests = TestSet::new(stored.iter().map(|(number, outcome, _)| (number, outcome != Outcome::Pass)));
+        self.last_tests = Arc::new(tests.sharing(&self.last_tests));
+        self.manifests.retain(|_, (tests, _)| Arc::strong_count(tests) > 1);
+        self.manifests.insert(id, (self.last_tests.clone(), groups));
+
+        let variants = self.names.iter().flat_map(|(_, key)| self.variants_in(names, key.suite, key.name));
+        let new = variants.filter_map(|(.., number)| Some((number, names.key(number)?)));
+        let new = TestNames::from_iter(new.filter(|(number, _)| self.names.key(*number).is_none()));
+        self.add_names(&new);
+    }
+
+    pub fn add_names(&mut self, new: &TestNames) {
+        if new.count() > 0 {
+            self.names = Arc::new(self.names.iter().chain(new.iter()).collect());
+        }
+    }
+
+    /// The suite and name of each test that a job was limited to, unless `names` has it.
+    pub fn unknown_in<'a>(&self, job: &'a JobRow) -> impl Iterator<Item = (&'a str, &'a str)> {
+        limited_to(job).filter(|(suite, name)| self.variants_of(suite, name).next().is_none())
     }
 
     /// The checks of one test, under each variant that its suite has had.
     fn variants_of(&self, suite: &str, name: &str) -> impl Iterator<Item = (&str, u32, i64)> {
+        self.variants_in(&self.names, suite, name)
+    }
+
+    fn variants_in(&self, names: &TestNames, suite: &str, name: &str) -> impl Iterator<Item = (&str, u32, i64)> {
         self.groups.get(suite).into_iter().flatten().filter_map(move |(variant, group)| {
-            let key = TestKey { suite: suite.to_owned(), name: name.to_owned(), variant: variant.clone() };
-            Some((variant.as_str(), *group, self.names.number(&key)?))
+            Some((variant.as_str(), *group, names.number(TestKey { suite, name, variant })?))
         })
     }
 
@@ -79,10 +114,10 @@ impl Catalog {
     pub fn siblings(&self, test: Test) -> Vec<(&str, Check)> {
         let Some(key) = self.names.key(test.number) else { return Vec::new() };
         let sibling = |(variant, group, number)| (variant, Check::Test(Test { number, group, step: group, ..test }));
-        self.variants_of(&key.suite, &key.name).map(sibling).collect()
+        self.variants_of(key.suite, key.name).map(sibling).collect()
     }
 
-    /// The run's manifest must have been added.
+    /// The run's manifest must have been added, and the names of its unexpected results.
     pub fn run(&mut self, plan: &Plan, job: &JobRow, row: &RunRow, unexpected: Vec<UnexpectedResult>) -> Run {
         let summary = &row.summary;
         let names = self.names.clone();
@@ -100,13 +135,14 @@ impl Catalog {
             only: self.only(job),
             test_set: self.manifests[&row.manifest].0.clone(),
             groups: self.groups_run(plan, job, row),
-            failures: BTreeMap::new(),
+            failures: Failures::default(),
             flaky: BTreeSet::new(),
         };
+        let mut failures = BTreeMap::new();
         match summary.status {
-            Status::BuildError => _ = run.failures.insert(Check::Build, failure(Outcome::Fail, &summary.reason, "")),
+            Status::BuildError => _ = failures.insert(Check::Build, failure(Outcome::Fail, &summary.reason, "")),
             Status::Incomplete if job.whole => {
-                run.failures.insert(Check::Report, failure(Outcome::Fail, &summary.reason, ""));
+                failures.insert(Check::Report, failure(Outcome::Fail, &summary.reason, ""));
             }
             _ => {}
         }
@@ -114,19 +150,24 @@ impl Catalog {
             let Some(key) = names.key(result.test) else { continue };
             // A suite or a variant that has left the configuration can never pass again.
             let Some(base) = configured_variant(plan, key).or(job.is_upload().then_some("")) else { continue };
-            let group = self.group(&key.suite, &key.variant);
-            let step = self.group(&key.suite, base);
+            let group = self.group(key.suite, key.variant);
+            let step = self.group(key.suite, base);
             let is_suite = key.name.is_empty();
             let is_exit_status = is_suite && result.outcome == Outcome::Fail;
             let check = Check::Test(Test { number: result.test, group, step, is_suite, is_exit_status });
             if result.outcome == Outcome::Flaky {
                 run.flaky.insert(check);
             } else if result.outcome.is_failure() {
-                run.failures.insert(check, failure(result.outcome, &result.detail, &key.name));
+                failures.insert(check, failure(result.outcome, &result.detail, key.name));
                 if key.name.is_empty() {
                     run.groups.extend([group, step].map(|group| (group, Absence::CutShort)));
                 }
             }
+        }
+        let has_failing_tests = failures.keys().any(|check| check.test().is_some());
+        run.failures = Failures::like(&self.last_failures, failures);
+        if job.whole && has_failing_tests {
+            self.last_failures = run.failures.clone();
         }
         run
     }
@@ -150,8 +191,8 @@ impl Catalog {
     }
 
     fn only(&self, job: &JobRow) -> Option<BTreeSet<i64>> {
-        let tests = job.options.only.iter().map(|id| id.split_once('/').unwrap_or((id, "")));
-        let numbers = tests.flat_map(|(suite, name)| self.variants_of(suite, name)).map(|(.., number)| number);
+        let numbers =
+            limited_to(job).flat_map(|(suite, name)| self.variants_of(suite, name)).map(|(.., number)| number);
         (!job.whole).then(|| numbers.collect())
     }
 

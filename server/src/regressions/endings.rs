@@ -26,7 +26,9 @@ pub struct Endings(HashMap<Question, Ending>);
 #[derive(Clone)]
 struct Vanished {
     question: Question,
-    key: TestKey,
+    suite: String,
+    name: String,
+    variant: String,
     outcome: Outcome,
     /// How it ended, judged by the results alone.
     seems: Ending,
@@ -35,6 +37,10 @@ struct Vanished {
 }
 
 impl Vanished {
+    fn key(&self) -> TestKey<'_> {
+        TestKey { suite: &self.suite, name: &self.name, variant: &self.variant }
+    }
+
     /// Its ending if it may have been deleted. Only a report that names every test settles that.
     fn in_doubt(&self) -> Ending {
         if self.seems == Ending::Fixed { Ending::Unreported } else { self.seems }
@@ -61,12 +67,14 @@ impl Endings {
         for episode in analysis.groups.iter().flat_map(|group| &group.episodes) {
             if let Some(question @ (failed, silent, test)) = question(timeline, episode)
                 && !self.0.contains_key(&question)
-                && let (Some(key), Some(end)) = (names.key(test).cloned(), episode.end)
+                && let (Some(key), Some(end)) = (names.key(test), episode.end)
             {
                 let (outcome, seems) = (episode.failure.outcome, end.how);
                 open.entry((failed, silent)).or_default().push(Vanished {
                     question,
-                    key,
+                    suite: key.suite.to_owned(),
+                    name: key.name.to_owned(),
+                    variant: key.variant.to_owned(),
                     outcome,
                     seems,
                     has_fewer: false,
@@ -94,10 +102,11 @@ impl Regressions {
         let received_then = db.received(&failed).await?;
         let received_now = db.received(&silent).await?;
         drop(db);
-        for Vanished { key, has_fewer, .. } in &mut tests {
-            let then = counted_by_step(&failed, key).or_else(|| received_then.tests_counted(&key.suite));
-            let now = counted_by_step(&silent, key).or_else(|| received_now.tests_counted(&key.suite));
-            *has_fewer = now.is_some() && now < then;
+        for test in &mut tests {
+            let key = test.key();
+            let then = counted_by_step(&failed, key).or_else(|| received_then.tests_counted(key.suite));
+            let now = counted_by_step(&silent, key).or_else(|| received_now.tests_counted(key.suite));
+            test.has_fewer = now.is_some() && now < then;
         }
         let plan = self.project.target(&failed.target)?.plan.clone();
         let asked = tests.clone();
@@ -112,10 +121,10 @@ impl Regressions {
 }
 
 /// A step is named after its suite and its configured variant.
-fn counted_by_step(job: &JobRow, TestKey { suite, variant, .. }: &TestKey) -> Option<u32> {
+fn counted_by_step(job: &JobRow, TestKey { suite, variant, .. }: TestKey<'_>) -> Option<u32> {
     let with_variant = format!("{suite} {}", variant.split('+').next()?);
     let steps = job.run.as_ref()?.summary.steps.iter();
-    steps.filter(|step| step.name == *suite || step.name == with_variant).find_map(|step| step.tests_counted)
+    steps.filter(|step| step.name == suite || step.name == with_variant).find_map(|step| step.tests_counted)
 }
 
 fn endings(repo: &Repo, plan: &Plan, [before, after]: [Sha; 2], tests: &[Vanished]) -> anyhow::Result<Vec<Ending>> {
@@ -126,15 +135,16 @@ fn endings(repo: &Repo, plan: &Plan, [before, after]: [Sha; 2], tests: &[Vanishe
     };
     let then = judge_at(before);
     let now = judge_at(after);
-    let needs_files = tests.iter().any(|test| test.has_fewer || changes.deletes(&test.key.name));
+    let needs_files = tests.iter().any(|test| test.has_fewer || changes.deletes(&test.name));
     let files = if needs_files { repo.files(after)? } else { Vec::new() };
-    let ending = |test @ Vanished { key, outcome, seems, has_fewer, .. }: &Vanished| {
-        let hides = |judge: &ListEvaluator| judge.hides(&key.id(), &key.variant, *outcome);
+    let ending = |test @ Vanished { outcome, seems, has_fewer, .. }: &Vanished| {
+        let key = test.key();
+        let hides = |judge: &ListEvaluator| judge.hides(&key.id(), key.variant, *outcome);
         if hides(&now) && !hides(&then) {
             Ending::Skipped
-        } else if changes.deletes(&key.name) {
-            if changes.leaves_namesake(&key.name, &files) { test.in_doubt() } else { Ending::Removed }
-        } else if *has_fewer && !changes.deletes_only_others(&key.name, &files) {
+        } else if changes.deletes(key.name) {
+            if changes.leaves_namesake(key.name, &files) { test.in_doubt() } else { Ending::Removed }
+        } else if *has_fewer && !changes.deletes_only_others(key.name, &files) {
             test.in_doubt()
         } else {
             *seems

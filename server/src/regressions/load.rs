@@ -1,12 +1,12 @@
 //! Keeps one target's runs in memory, and updates them as jobs finish and the branch moves.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use portbot_model::api::JobState;
 use portbot_model::{Outcome, Purpose, Sha};
-use portbot_results::regress::{self, Analysis, Timeline};
+use portbot_results::regress::{Analyser, Analysis, Timeline};
 use portbot_store::{JobRow, JobSelection, UnexpectedResult};
 
 use super::Regressions;
@@ -28,6 +28,7 @@ pub struct TargetRuns {
     start: u32,
     tip: Option<(u32, Sha)>,
     is_outdated: bool,
+    analyser: Analyser,
     endings: Endings,
 }
 
@@ -40,7 +41,7 @@ impl TargetRuns {
             let mut db = owner.store.write().await?;
             self.start = owner.queue.first_landing(&mut db, history, target).await?;
             db.commit().await?;
-            (self.timeline, self.is_outdated) = (Arc::default(), true);
+            (self.timeline, self.analyser, self.is_outdated) = (Arc::default(), Analyser::default(), true);
         }
         let tip = history.tip(fork);
         self.tip = Some((tip.landing, tip.sha));
@@ -81,20 +82,21 @@ impl TargetRuns {
             let counts = job.run.as_ref().map(|run| &run.summary.counts);
             counts.is_some_and(|counts| counts.failures() + counts.of(Outcome::Flaky) > 0)
         };
-        let ids: Vec<i64> = jobs.iter().filter(has_unexpected).map(|job| job.id).collect();
+        let jobs = Vec::from_iter(jobs.iter().filter(|job| !matches!(job.purpose, Purpose::Probe | Purpose::Try)));
+        let ids: Vec<i64> = jobs.iter().copied().filter(has_unexpected).map(|job| job.id).collect();
         let mut unexpected: HashMap<i64, Vec<UnexpectedResult>> = HashMap::new();
         for result in owner.store.read().await?.unexpected_results(&ids).await? {
             unexpected.entry(result.job).or_default().push(result);
         }
-        for job in jobs.iter().filter(|job| !matches!(job.purpose, Purpose::Probe | Purpose::Try)) {
+        self.learn_names(owner, &jobs, &unexpected).await?;
+        for job in jobs {
             let target = owner.project.target(&job.target)?;
             let fork = target.fork.as_deref();
             let is_on_branch = history.is_brought(fork, job.landing, job.sha);
             let Some(row) = job.run.as_ref().filter(|_| is_on_branch) else { continue };
-            // A test that is new to the project is always in a new manifest.
             if !self.catalog.has_manifest(row.manifest) {
-                self.catalog.names = owner.store.runs().test_names(owner.project.name()).await?;
-                self.catalog.add_manifest(row.manifest, &*owner.store.runs().manifest(row.manifest).await?);
+                let names = owner.store.runs().names_in(owner.project.name(), &[row.manifest]).await?;
+                self.catalog.add_manifest(row.manifest, &*owner.store.runs().manifest(row.manifest).await?, &names);
             }
             let mut run = self.catalog.run(&target.plan, job, row, unexpected.remove(&job.id).unwrap_or_default());
             if job.is_upload() {
@@ -111,6 +113,25 @@ impl TargetRuns {
         Ok(())
     }
 
+    /// Gives the catalog the tests that fail for the first time, and those that the jobs were limited to.
+    async fn learn_names(
+        &mut self,
+        owner: &Regressions,
+        jobs: &[&JobRow],
+        unexpected: &HashMap<i64, Vec<UnexpectedResult>>,
+    ) -> Result<()> {
+        let (runs, project) = (owner.store.runs(), owner.project.name());
+        let mut numbers = Vec::from_iter(unexpected.values().flatten().map(|result| result.test));
+        numbers.retain(|number| self.catalog.names.key(*number).is_none());
+        let names = if numbers.is_empty() { Arc::default() } else { runs.test_names(project, &numbers).await? };
+        let failing = numbers.iter().filter_map(|number| names.key(*number)).map(|key| (key.suite, key.name));
+        let tests: HashSet<_> = failing.chain(jobs.iter().flat_map(|job| self.catalog.unknown_in(job))).collect();
+        if !tests.is_empty() {
+            self.catalog.add_names(&runs.find_tests(project, |key| tests.contains(&(key.suite, key.name))).await?);
+        }
+        Ok(())
+    }
+
     /// False if nothing has come in that could change the analysis.
     pub async fn analyse(&mut self, owner: &Regressions, target: &str, history: &Arc<History>) -> Result<bool> {
         if !std::mem::take(&mut self.is_outdated) {
@@ -119,9 +140,14 @@ impl TargetRuns {
         let timeline = self.timeline.clone();
         let start = self.start;
         let (history, fork) = (history.clone(), owner.project.target(target)?.fork.clone());
-        let analyse =
-            move || regress::analyse(&timeline, start, &BranchGraph { history: &history, fork: fork.as_deref() });
-        let mut analysis = in_background(analyse).await?;
+        let mut analyser = std::mem::take(&mut self.analyser);
+        let analyse = move || {
+            let graph = BranchGraph { history: &history, fork: fork.as_deref() };
+            analyser.update(timeline, start, &graph);
+            (analyser.analysis(&graph), analyser)
+        };
+        let mut analysis;
+        (analysis, self.analyser) = in_background(analyse).await?;
         self.endings.correct(owner, (&self.timeline, &self.catalog.names), &mut analysis).await?;
         self.analysis = Arc::new(analysis);
         Ok(true)

@@ -120,7 +120,9 @@ impl Regressions {
                 )));
             }
         };
-        let tests = only(&target.plan, &*self.store.runs().test_names(self.project.name()).await?, tracked.checks());
+        let numbers = Vec::from_iter(tracked.checks());
+        let names = self.store.runs().test_names(self.project.name(), &numbers).await?;
+        let tests = only(&target.plan, &names, numbers);
         let orders = commits.into_iter().map(|commit| (target, commit, tests.clone())).collect();
         self.queue_clean_builds(Purpose::Bisect, orders, key).await
     }

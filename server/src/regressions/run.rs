@@ -94,8 +94,9 @@ impl State {
             has_changed = true;
         }
         let report = owner.report.latest();
-        for id in finished {
-            let Some(job) = store.read().await?.job(id).await? else { continue };
+        let mut jobs = store.read().await?.jobs_by_id(&finished).await?;
+        // A job whose upload has been added to has no run left. Its successor has an event too.
+        for job in finished.iter().filter_map(|id| jobs.remove(id)).filter(|job| job.run.is_some()) {
             // Even a pass matters there: it shows that another target's failure is specific to that target.
             has_changed |= report.regressions.iter().any(|tracked| tracked.landings().contains(&job.landing));
             if let Some(track) = self.tracks.get_mut(&job.target) {

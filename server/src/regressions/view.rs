@@ -6,7 +6,7 @@ use portbot_model::api::*;
 use portbot_store::JobRow;
 
 use super::Regressions;
-use super::catalog::name_of;
+use super::catalog::{check_number, name_of};
 use super::report::{Report, TrackedRegression};
 use crate::base::{Error, Result, SearchQuery, page_by_offset};
 use crate::history::to_info;
@@ -20,11 +20,9 @@ impl Regressions {
     pub async fn list(&self, filter: &RegressionFilter, paging: &Paging) -> Result<Page<Regression>> {
         self.project.check_target(filter.target.as_deref())?;
         let report = self.report.current().await;
-        let names = if filter.q.is_some() {
-            self.store.runs().test_names(self.project.name()).await?
-        } else {
-            Default::default()
-        };
+        let searched = report.regressions.iter().filter(|_| filter.q.is_some());
+        let numbers = Vec::from_iter(searched.flat_map(TrackedRegression::checks));
+        let names = self.store.runs().test_names(self.project.name(), &numbers).await?;
         let words = SearchQuery::new(&filter.q);
         let mentions = |tracked: &&TrackedRegression| {
             let mut tests = tracked.checks().filter_map(|number| names.key(number));
@@ -110,7 +108,9 @@ impl Regressions {
         self.project.check_target(filter.target.as_deref())?;
         let history = self.repository.require_history()?;
         let report = self.report.current().await;
-        let names = self.store.runs().test_names(self.project.name()).await?;
+        let flaky = report.targets.values().flat_map(|(_, analysis)| &analysis.flakes);
+        let numbers = Vec::from_iter(flaky.map(|flake| check_number(flake.check)));
+        let names = self.store.runs().test_names(self.project.name(), &numbers).await?;
         let words = SearchQuery::new(&filter.q);
         let mut flakes: Vec<_> = (report.targets.iter())
             .filter(|(target, _)| filter.target.as_ref().is_none_or(|wanted| wanted == *target))

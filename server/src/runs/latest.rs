@@ -1,16 +1,19 @@
 //! Every test's latest outcome on each target and variant.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use portbot_model::Outcome;
-use portbot_store::{NamedTest, RunHeader, TestKey, TestNames};
+use portbot_store::{RunHeader, TestKey, TestNames};
 
 pub struct Latest {
     /// In the project's order.
     pub targets: Vec<TargetRuns>,
-    /// By id.
-    pub tests: Vec<LatestTest>,
-    pub names: Arc<TestNames>,
+    /// By test id, and then by target.
+    results: Vec<LatestResult>,
+    /// Where each test's results are.
+    tests: Vec<Range<u32>>,
+    names: Arc<TestNames>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -20,10 +23,11 @@ pub struct TargetRuns {
     pub runs: Vec<RunHeader>,
 }
 
-pub struct LatestTest {
-    pub id: Arc<str>,
+#[derive(Clone, Copy)]
+pub struct LatestTest<'a> {
+    pub id: &'a str,
     /// By target.
-    pub results: Box<[LatestResult]>,
+    pub results: &'a [LatestResult],
 }
 
 /// There is one for every test on every target, so it is kept small.
@@ -57,19 +61,51 @@ impl TargetRuns {
     }
 }
 
-impl LatestTest {
-    pub fn on(&self, target: usize) -> impl Iterator<Item = &LatestResult> {
+impl<'a> LatestTest<'a> {
+    pub fn on(self, target: usize) -> impl Iterator<Item = &'a LatestResult> {
         self.results.iter().filter(move |result| result.target() == target)
     }
 }
 
 impl Latest {
-    pub fn key(&self, result: &LatestResult) -> &TestKey {
+    /// `names` must have the tests of all `results`.
+    pub(super) fn new(targets: Vec<TargetRuns>, mut results: Vec<LatestResult>, names: Arc<TestNames>) -> Self {
+        let mut ranks = vec![0; names.count()];
+        for (rank, test) in (0_u32..).zip(names.by_id()) {
+            test.variants().filter_map(|(number, _)| names.place(number)).for_each(|place| ranks[place] = rank);
+        }
+        let rank = |result: &LatestResult| names.place(result.number()).map_or(0, |place| ranks[place]);
+        results.sort_by_cached_key(|result| (rank(result), result.target, result.number));
+        let mut tests: Vec<Range<u32>> = Vec::new();
+        for own in results.chunk_by(|a, b| rank(a) == rank(b)) {
+            let start = tests.last().map_or(0, |last| last.end);
+            tests.push(start..start + own.len() as u32);
+        }
+        Self { targets, results, tests, names }
+    }
+
+    pub fn key(&self, result: &LatestResult) -> TestKey<'_> {
         self.names.key(result.number()).expect("results without a name were left out")
     }
 
-    pub fn find(&self, id: &str) -> Option<&LatestTest> {
-        self.tests.binary_search_by(|test| (*test.id).cmp(id)).ok().map(|index| &self.tests[index])
+    fn test(&self, range: &Range<u32>) -> LatestTest<'_> {
+        let results = &self.results[range.start as usize..range.end as usize];
+        LatestTest { id: self.names.id(results[0].number()).expect("results without a name were left out"), results }
+    }
+
+    /// By id.
+    pub fn tests(&self) -> impl Iterator<Item = LatestTest<'_>> {
+        self.tests_from("")
+    }
+
+    /// By id, beginning with `id` or else the next.
+    pub fn tests_from(&self, id: &str) -> impl Iterator<Item = LatestTest<'_>> + use<'_> {
+        let first = self.tests.partition_point(|range| self.test(range).id < id);
+        self.tests[first..].iter().map(|range| self.test(range))
+    }
+
+    pub fn find(&self, id: &str) -> Option<LatestTest<'_>> {
+        self.tests_from(id).next().filter(|test| test.id == id)
     }
 
     pub fn target_index(&self, name: &str) -> Option<usize> {
@@ -77,22 +113,12 @@ impl Latest {
     }
 
     /// Whether this is a failure, and the same variant passes on another target.
-    pub fn fails_only_here(&self, test: &LatestTest, result: &LatestResult) -> bool {
+    pub fn fails_only_here(&self, test: LatestTest<'_>, result: &LatestResult) -> bool {
         let passes_on = |(index, target): (usize, &TargetRuns)| match test.on(index).find(|r| r.number == result.number)
         {
             Some(other) => is_pass(other.outcome),
-            None => target.newest_complete().is_some_and(|run| run.names_failures_only(&self.key(result).suite)),
+            None => target.newest_complete().is_some_and(|run| run.names_failures_only(self.key(result).suite)),
         };
         result.outcome.is_failure() && self.targets.iter().enumerate().any(passes_on)
     }
-}
-
-pub(super) fn by_id(names: &TestNames, by_target: &[Vec<Option<LatestResult>>]) -> Vec<LatestTest> {
-    let mut own = Vec::new();
-    let latest = |test: &NamedTest| {
-        own.clear();
-        own.extend(by_target.iter().flat_map(|results| test.numbers.iter().filter_map(|it| results[*it as usize])));
-        (!own.is_empty()).then(|| LatestTest { id: test.id.clone(), results: own[..].into() })
-    };
-    names.by_id().iter().filter_map(latest).collect()
 }

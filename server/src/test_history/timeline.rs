@@ -5,7 +5,7 @@ use std::sync::Arc;
 use portbot_model::api::TestMark;
 use portbot_model::{Outcome, Sha};
 use portbot_results::regress::{Ending, Episode};
-use portbot_store::{NamedTest, RepeatedResult, RunHeader, Store, TestManifest};
+use portbot_store::{RepeatedResult, RunHeader, Store, TestKey, TestManifest};
 
 use super::TestHistories;
 use crate::base::{Error, Result, SearchQuery};
@@ -26,32 +26,35 @@ pub struct KnownTest {
 
 impl KnownTest {
     async fn find(store: &Store, project: &Project, text: &str) -> Result<Self> {
-        let names = store.runs().test_names(project.name()).await?;
         let text = text.trim();
-        let keys = |test: &NamedTest| Vec::from_iter(test.numbers.iter().filter_map(|n| Some((names.key(*n)?, *n))));
-        let mut found = Vec::from_iter(names.find(text));
-        if found.is_empty() {
-            let is_named = |test: &&NamedTest| names.key(test.numbers[0]).is_some_and(|key| key.name == text);
-            found = names.by_id().iter().filter(is_named).collect();
+        let words = SearchQuery::new(&Some(text));
+        let has_id = |key: TestKey<'_>| match text.strip_prefix(key.suite) {
+            Some("") => key.name.is_empty(),
+            rest => !key.name.is_empty() && rest.and_then(|rest| rest.strip_prefix('/')) == Some(key.name),
+        };
+        let mut names = store.runs().find_tests(project.name(), has_id).await?;
+        if names.count() == 0 {
+            names = store.runs().find_tests(project.name(), |key| key.name == text).await?;
         }
-        if found.is_empty() {
-            let words = SearchQuery::new(&Some(text));
-            found = names.by_id().iter().filter(|test| words.matches(&test.id)).collect();
+        if names.count() == 0 {
+            names = store.runs().find_tests(project.name(), |key| words.matches(&key.id())).await?;
         }
+        let found = Vec::from_iter(names.by_id());
         match found.as_slice() {
             [] => Err(Error::not_found(format!(
                 "{} has never run a test `{text}`; `portbot test list` shows those it has",
                 project.name()
             ))),
             [test] => {
-                let unexpected = store.read().await?.unexpected_results_of_tests(&test.numbers).await?;
+                let (numbers, keys): (Vec<_>, Vec<_>) = test.variants().unzip();
+                let unexpected = store.read().await?.unexpected_results_of_tests(&numbers).await?;
                 let places = (unexpected.iter().enumerate())
                     .flat_map(|(place, result)| result.jobs().map(move |job| ((job, result.test), place)));
-                let mut variants = Vec::from_iter(keys(test).into_iter().map(|(key, n)| (key.variant.clone(), n)));
+                let mut variants = Vec::from_iter(keys.iter().map(|key| key.variant.to_owned()).zip(numbers));
                 variants.sort();
                 Ok(Self {
-                    id: test.id.to_string(),
-                    suite: keys(test)[0].0.suite.clone(),
+                    id: test.id.to_owned(),
+                    suite: keys[0].suite.to_owned(),
                     variants,
                     found: places.collect(),
                     unexpected,
@@ -60,7 +63,7 @@ impl KnownTest {
             _ => Err(Error::invalid(format!(
                 "`{text}` fits {} tests; give one in full, such as: {}",
                 found.len(),
-                Vec::from_iter(found.iter().take(5).map(|test| &*test.id)).join(", ")
+                Vec::from_iter(found.iter().take(5).map(|test| test.id)).join(", ")
             ))),
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use portbot_model::api::{JobState, Page, Paging, TriedTest, Try, TryTarget};
 use portbot_model::{Outcome, Status};
-use portbot_store::{JobRow, Store, TestNames, TryRow, UnexpectedResult};
+use portbot_store::{JobRow, Store, TryRow, UnexpectedResult};
 
 use super::Tries;
 use super::verdict::{Changes, Side, verdict, worst};
@@ -34,12 +34,7 @@ impl Tries {
 
     async fn describe(&self, rows: Vec<TryRow>) -> Result<Vec<Try>> {
         let pairs = self.store.read().await?.try_jobs(&Vec::from_iter(rows.iter().map(|row| row.id))).await?;
-        let known = Tried::read(
-            &self.store,
-            self.project.name(),
-            pairs.iter().flat_map(|&(_, job, base)| [job, base]).collect(),
-        )
-        .await?;
+        let known = Tried::read(&self.store, pairs.iter().flat_map(|&(_, job, base)| [job, base]).collect()).await?;
         let mut tries = Vec::new();
         for TryRow { id, project: name, title, actor, created_at, base, .. } in rows {
             let mut targets = Vec::new();
@@ -104,7 +99,8 @@ impl Tries {
             return Ok(target);
         }
         let own = known.unexpected(job.id);
-        let names = &known.names;
+        let manifests = Vec::from_iter(base.run.iter().chain([run]).map(|run| run.manifest));
+        let names = self.store.runs().names_in(self.project.name(), &manifests).await?;
         let manifest = self.store.runs().manifest(run.manifest).await?;
         let failed_before: HashSet<i64> =
             before.iter().filter(|old| old.outcome.is_failure()).map(|old| old.test).collect();
@@ -112,7 +108,7 @@ impl Tries {
             let key = names.key(result.test)?;
             Some(TriedTest {
                 test: key.id(),
-                variant: key.variant.clone(),
+                variant: key.variant.to_owned(),
                 outcome: result.outcome,
                 detail: result.detail.clone(),
             })
@@ -141,12 +137,12 @@ impl Tries {
                 .iter()
                 .filter(|(test, ..)| manifest.outcome(*test).is_none())
                 .filter_map(|(test, ..)| named(test));
-            let gone: Vec<_> = gone.filter(|key| !run.failures_only.contains(&key.suite)).collect();
+            let gone: Vec<_> = gone.filter(|key| !run.failures_only.iter().any(|suite| suite == key.suite)).collect();
             let has_died = own.iter().any(|own| matches!(own.outcome, Outcome::Crash | Outcome::Timeout));
             let is_empty =
                 |suite: &str| !manifest.iter().any(|(test, ..)| named(test).is_some_and(|key| key.suite == suite));
             let has_emptied_a_suite =
-                HashSet::<&str>::from_iter(gone.iter().map(|key| key.suite.as_str())).into_iter().any(is_empty);
+                HashSet::<&str>::from_iter(gone.iter().map(|key| key.suite)).into_iter().any(is_empty);
             (changes.gone, changes.is_cut_off) =
                 (gone.len(), has_died || has_emptied_a_suite || !patched.reason.is_empty());
         }
@@ -160,11 +156,10 @@ struct Tried {
     jobs: HashMap<i64, JobRow>,
     /// By job.
     unexpected: HashMap<i64, Vec<UnexpectedResult>>,
-    names: Arc<TestNames>,
 }
 
 impl Tried {
-    async fn read(store: &Store, project: &str, ids: BTreeSet<i64>) -> Result<Self> {
+    async fn read(store: &Store, ids: BTreeSet<i64>) -> Result<Self> {
         let ids = Vec::from_iter(ids);
         let mut db = store.read().await?;
         let jobs = db.jobs_by_id(&ids).await?;
@@ -172,8 +167,7 @@ impl Tried {
         for result in db.unexpected_results(&ids).await? {
             unexpected.entry(result.job).or_default().push(result);
         }
-        drop(db);
-        Ok(Self { jobs, unexpected, names: store.runs().test_names(project).await? })
+        Ok(Self { jobs, unexpected })
     }
 
     fn job(&self, id: i64) -> Result<&JobRow> {

@@ -30,8 +30,8 @@ impl Additions {
 }
 
 impl UploadContents {
-    /// Adds the parts and reports that the run does not have yet.
-    pub fn add_to(&self, received: &mut Received, additions: &mut Additions) -> Result<()> {
+    /// Adds the parts and reports that the run does not have yet. False if that changes nothing.
+    pub fn add_to(&self, received: &mut Received, additions: &mut Additions) -> Result<bool> {
         let part = self.part.map(|(part, _)| part);
         let has_build_error = self.build_error.is_some();
         let mut kept = StoredUpload { part, is_inherited: self.is_inherited, has_build_error, reports: Vec::new() };
@@ -49,8 +49,10 @@ impl UploadContents {
         }
         let brief = |text: &String| truncate(text.trim(), MAX_DETAIL_CHARS).into_owned();
         received.build_error = received.build_error.take().or(self.build_error.as_ref().map(brief));
-        if received.fingerprint.is_empty() {
-            received.fingerprint = self.fingerprint.as_ref().map(brief).unwrap_or_default();
+        let fingerprint = self.fingerprint.as_ref().map(brief).unwrap_or_default();
+        let adds_fingerprint = received.fingerprint.is_empty() && !fingerprint.is_empty();
+        if adds_fingerprint {
+            received.fingerprint = fingerprint;
         }
         // Repeats are dropped within a part only: two parts may send equal reports, and each may be run again.
         let digest = |read: &ReadReport| part.map_or(read.digest.clone(), |part| format!("{} {part}", read.digest));
@@ -71,10 +73,11 @@ impl UploadContents {
                 received.failures_only.insert(read.suite.clone());
             }
         }
-        if is_first || !kept.reports.is_empty() {
+        let is_new = is_first || !kept.reports.is_empty();
+        if is_new {
             received.uploads.push(kept);
         }
-        Ok(())
+        Ok(is_new || adds_fingerprint)
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use portbot_ledger::Commit;
 use portbot_model::api::*;
-use portbot_store::{PackedLog, UploadKey};
+use portbot_store::{EarlierRun, PackedLog, UploadKey};
 use tracing::Instrument;
 
 use super::Uploads;
@@ -90,30 +90,30 @@ impl Uploads {
     ) -> Result<Option<i64>> {
         let before = self.store.read().await?.upload(key).await?;
         let earlier = before.as_ref().map(|(job, _)| *job);
-        let so_far = before.as_ref().map(|(_, received)| received);
+        let so_far = before.map(|(_, received)| received);
         let others = match contents.part {
-            Some(part) => self.other_parts(key, so_far, part).await?,
+            Some(part) => self.other_parts(key, so_far.as_ref(), part).await?,
             None => None,
         };
         let keeps_results = others.is_none();
         let (mut received, mut additions) = match others {
             Some(others) => others,
-            None => (so_far.cloned().unwrap_or_default(), Additions::new(&self.store, key.project).await?),
+            None => (so_far.unwrap_or_default(), Additions::new(&self.store, key.project).await?),
         };
-        contents.add_to(&mut received, &mut additions)?;
+        let adds_something = contents.add_to(&mut received, &mut additions)?;
         drop(contents);
-        let Additions { results: mut tests, log } = additions;
-        if before.as_ref().is_some_and(|(_, before)| *before == received) {
+        if keeps_results && !adds_something && earlier.is_some() {
             return Ok(earlier);
         }
-        if let Some(job) = earlier.filter(|_| keeps_results) {
-            match self.store.runs().results(&find_job(&self.store, job).await?).await {
-                Ok(results) => tests.prepend(&results),
-                Err(_) if self.store.read().await?.upload(key).await? != before => return Ok(None),
-                Err(error) => return Err(error.into()),
-            }
-        }
-        if tests.count() > MAX_TESTS_PER_RUN || received.log_bytes > MAX_LOG_BYTES {
+        let Additions { results, log } = additions;
+        let start = received.log_bytes - log.len() as u64;
+        let log = in_background(move || PackedLog::new(start, &log)).await?;
+        let kept = match earlier.filter(|_| keeps_results) {
+            Some(job) => self.store.read().await?.earlier_run(job).await?,
+            None => None,
+        };
+        let count = results.count() + kept.as_ref().map_or(0, EarlierRun::result_count);
+        if count > MAX_TESTS_PER_RUN || received.log_bytes > MAX_LOG_BYTES {
             return Err(too_many_results());
         }
         let (status, reason) = verdict(&received);
@@ -121,19 +121,27 @@ impl Uploads {
         let failures_only = Vec::from_iter(received.failures_only.clone());
         let report =
             RunReport { status, reason, fingerprint, clean: true, steps: Vec::new(), tests: Vec::new(), failures_only };
-        let run = self.store.runs().pack_results((key.project, key.target), report, tests).await?;
-        let start = received.log_bytes - log.len() as u64;
-        let log = in_background(move || PackedLog::new(start, &log)).await?;
+        let scope = (key.project, key.target);
+        let run = match kept {
+            Some(kept) => self.store.runs().pack_addition(scope, report, kept, results).await,
+            None => self.store.runs().pack_results(scope, report, results).await,
+        };
 
         let mut db = self.store.write().await?;
         db.lock(&format!("upload {} {} {}", key.project, key.target, key.sha)).await?;
-        if db.upload(key).await? != before {
+        if db.upload_job(key).await? != earlier {
             return Ok(None);
         }
-        db.save_commits(key.project, vec![to_stored(commit)]).await?;
+        // Only now, since packing also fails if another server has just replaced the run.
+        let run = run?;
+        if earlier.is_none() {
+            db.save_commits(key.project, vec![to_stored(commit)]).await?;
+        } else if received.parts.len() < received.parts_expected as usize {
+            db.expect_more();
+        }
         let job = db.add_upload(key, (commit.landing, &random_hex::<8>()), &received, self.clock.now()).await?;
         let lease = match earlier {
-            Some(earlier) => db.supersede_upload(earlier, job, self.clock.now()).await?,
+            Some(earlier) => db.supersede_upload(earlier, (job, &run), self.clock.now()).await?,
             None => db.add_upload_lease(job, uploader, token, self.clock.now()).await?,
         };
         db.append_upload_log(lease, log).await?;

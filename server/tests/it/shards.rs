@@ -6,7 +6,7 @@ use portbot_model::api::*;
 use crate::harness::*;
 use crate::own_ci::{OWN_CI, tap, upload_of};
 
-on_both_engines!(a_part_that_is_run_again_inherits_the_others);
+on_both_engines!(a_part_that_is_run_again_inherits_the_others, every_answer_has_all_the_parts_so_far);
 
 /// Uploads one part. Returns the run's status, and the output of each test that failed.
 async fn send(harness: &Harness, attempt: &str, part: &str, point: &str) -> (Status, String) {
@@ -38,6 +38,48 @@ async fn a_part_that_is_run_again_inherits_the_others(engine: Engine) {
     assert_eq!(send(&harness, "3", "1/3", "not ok - a").await.1, "not ok - a");
     assert_eq!(send(&harness, "3", "2/3", "ok - b").await.1, "not ok - a");
     assert_eq!(send(&harness, "4", "1/3", "ok - a").await, passing);
+}
+
+/// Each test of a job with its outcome and its output, sorted.
+async fn outputs(harness: &Harness, job: &Job) -> Vec<String> {
+    let log = harness.client.job_log(job.id, &LogRange { start: Some(0), end: None, lease: None }).await.unwrap();
+    let output = |test: &TestResult| {
+        let LogSpan { start, end } = test.log.unwrap();
+        let text = String::from_utf8_lossy(&log[start as usize..end as usize]);
+        format!("{} {} ({}): {}", test.name, test.outcome, test.detail, text.lines().next_back().unwrap())
+    };
+    let tests = harness.client.job_tests(job.id, &TestFilter::default(), None).await.unwrap();
+    let mut outputs = Vec::from_iter(tests.iter().map(output));
+    outputs.sort();
+    outputs
+}
+
+async fn every_answer_has_all_the_parts_so_far(engine: Engine) {
+    let harness = Setup::new(engine).await.start(OWN_CI).await;
+    // This numbers the tests, so that those of each part lie among the others.
+    harness.upload("r1", "ia32", &[("unit", &tap(&["ok - a", "ok - b", "ok - c", "ok - d", "ok - e"]))]).await;
+    let a = "a pass (): ok - a";
+    let b = "b skip (slow): ok - b # SKIP slow";
+    let c = "c fail (wrong): not ok - c # wrong";
+    let d = "d pass (): ok - d";
+    let failing_d = "d fail (): not ok - d";
+    let [e, f] = ["e pass (): ok - e", "f pass (): ok - f"];
+    let parts: [(&[&str], &[&str], Status); 5] = [
+        (&["ok - d", "ok - a"], &[a, d], Status::Incomplete),
+        (&["ok - b # SKIP slow", "ok - f"], &[a, b, d, f], Status::Incomplete),
+        (&["not ok - c # wrong"], &[a, b, c, d, f], Status::Fail),
+        (&["ok - c", "not ok - d"], &[a, b, c, failing_d, f], Status::Fail),
+        (&["ok - e"], &[a, b, c, failing_d, e, f], Status::Fail),
+    ];
+    for (part, (points, expected, status)) in (1..).zip(parts) {
+        let mut upload = upload_of("r1", "x87", &[("unit", &tap(points))]);
+        upload.place.part = Some(format!("{part}/5"));
+        let job = harness.client.upload(PROJECT, &upload).await.unwrap();
+        assert_eq!(outputs(&harness, &job).await, expected);
+        let run = job.run.unwrap();
+        let counted = run.counts.0.values().sum::<u32>() as usize;
+        assert_eq!((run.status, counted, run.reason.is_empty()), (status, expected.len(), part == 5));
+    }
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@
 //! - a row for each *unexpected result*: a failure, a flake or an unexpected pass;
 //! - its *timings*, as differences from the target's usual ones.
 
+mod additions;
 mod encoding;
 mod names;
 mod new_results;
@@ -16,6 +17,7 @@ mod store;
 mod timings;
 mod uploads;
 
+pub use additions::EarlierRun;
 pub use encoding::{NamedTest, ResultRow, TestKey, TestManifest, TestNames};
 pub use new_results::NewResults;
 pub use outcomes::{RepeatedResult, RunHeader, RunKind, UnexpectedResult};

@@ -8,23 +8,20 @@ use portbot_model::text::{one_line, printable, truncate};
 
 use super::encoding::{NewResult, ResultRow, TestKey, TestNames};
 use super::names::NameStore;
-use super::results::RunResults;
 use crate::error::Result;
 
-/// Marks a test that is new to the project. Real numbers start at 1.
-const UNNUMBERED: i64 = 0;
-
-/// A run can have a million results. To save memory, a known test's name is replaced by its number as it is added.
+/// A run can have a million results. To save memory, a test's name is replaced by a number as it is added.
 pub struct NewResults {
-    names: Arc<TestNames>,
+    /// The project's names, or none if they are not cached.
+    known: Arc<TestNames>,
+    /// The other tests. Their results have these numbers, negated.
+    others: TestNames,
     results: Vec<NewResult>,
-    /// The name of each unnumbered result, in the order of `results`.
-    new_tests: Vec<TestKey>,
 }
 
 impl NewResults {
-    pub(super) fn new(names: Arc<TestNames>) -> Self {
-        Self { names, results: Vec::new(), new_tests: Vec::new() }
+    pub(super) fn new(known: Arc<TestNames>) -> Self {
+        Self { known, others: TestNames::default(), results: Vec::new() }
     }
 
     pub fn count(&self) -> usize {
@@ -35,35 +32,39 @@ impl NewResults {
         self.results.reserve(results.size_hint().0);
         for TestResult { suite, name, variant, outcome, detail, listed, duration_ms, log } in results {
             let [suite, name, variant] = [suite, name, variant].map(|part| one_line(&truncate(&part, MAX_NAME_CHARS)));
-            let key = TestKey { suite, name, variant };
-            let test = self.names.number(&key).unwrap_or(UNNUMBERED);
-            if test == UNNUMBERED {
-                self.new_tests.push(key);
-            }
+            let test = self.number(TestKey { suite: &suite, name: &name, variant: &variant });
             let detail = printable(&truncate(&detail, MAX_DETAIL_CHARS)).into();
             self.results.push(NewResult { row: ResultRow { test, outcome, listed, duration_ms, log }, detail });
         }
     }
 
-    /// Puts the results of a stored run of the same project before these.
-    pub fn prepend(&mut self, earlier: &RunResults) {
-        let results = earlier.rows.iter().map(|row| NewResult { row: *row, detail: earlier.detail(row).into() });
-        self.results.splice(..0, results);
+    fn number(&mut self, key: TestKey<'_>) -> i64 {
+        self.known.number(key).or_else(|| Some(-self.others.number(key)?)).unwrap_or_else(|| {
+            let number = self.others.count() as i64 + 1;
+            self.others.push(number, key);
+            -number
+        })
     }
 
     /// Numbers the new tests. Returns one result for each test, sorted by number.
     pub(super) async fn finish(self, names: &NameStore, project: &str) -> Result<Vec<NewResult>> {
-        let Self { mut results, new_tests, .. } = self;
-        if !new_tests.is_empty() {
-            let numbers = names.intern(project, new_tests).await?;
-            let unnumbered = results.iter_mut().filter(|result| result.row.test == UNNUMBERED);
-            for (result, number) in unnumbered.zip(numbers) {
-                result.row.test = number;
+        let Self { known, others, mut results } = self;
+        names.make_room(project, results.len()).await;
+        if others.count() > 0 {
+            let numbers = names.intern(project, others, known.count()).await?;
+            for result in results.iter_mut().filter(|result| result.row.test < 0) {
+                result.row.test = numbers[(-result.row.test - 1) as usize];
             }
         }
-        // If a test is reported twice, keep the worse result, so that a pass never hides a failure.
+        keep_worst(&mut results);
+        Ok(results)
+    }
+}
+
+/// Sorts by test. If a test is reported twice, this keeps the worse result, so that a pass never hides a failure.
+pub(super) fn keep_worst(results: &mut Vec<NewResult>) {
+    if !results.is_sorted_by(|a, b| a.row.test < b.row.test) {
         results.sort_by_cached_key(|result| (result.row.test, Reverse(result.row.outcome.severity())));
         results.dedup_by_key(|result| result.row.test);
-        Ok(results)
     }
 }

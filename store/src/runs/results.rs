@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use portbot_model::api::TestResult;
 
-use super::encoding::{ResultRow, TestKey, TestNames};
+use super::encoding::{NamedTest, ResultRow, TestKey, TestNames};
 
 #[derive(Default)]
 pub struct RunResults {
@@ -17,17 +17,17 @@ pub struct RunResults {
 }
 
 impl RunResults {
-    pub fn key(&self, row: &ResultRow) -> &TestKey {
+    pub fn key(&self, row: &ResultRow) -> TestKey<'_> {
         self.names.key(row.test).expect("the names were checked against the manifest")
     }
 
-    pub(super) fn detail(&self, row: &ResultRow) -> &str {
+    fn detail(&self, row: &ResultRow) -> &str {
         self.details.get(&row.test).map_or("", String::as_str)
     }
 
     /// A test's rows, one for each variant that ran.
     pub fn rows_of(&self, id: &str) -> impl Iterator<Item = &ResultRow> {
-        self.names.find(id).into_iter().flat_map(|test| &test.numbers).filter_map(|number| self.row(*number))
+        self.names.find(id).into_iter().flat_map(NamedTest::variants).filter_map(|(number, _)| self.row(number))
     }
 
     pub fn row(&self, test: i64) -> Option<&ResultRow> {
@@ -36,7 +36,8 @@ impl RunResults {
 
     /// A row with its test's name and its detail.
     pub fn test_result(&self, row: &ResultRow) -> TestResult {
-        let TestKey { suite, name, variant } = self.key(row).clone();
+        let TestKey { suite, name, variant } = self.key(row);
+        let [suite, name, variant] = [suite, name, variant].map(str::to_owned);
         let ResultRow { outcome, listed, duration_ms, log, .. } = *row;
         TestResult { suite, name, variant, outcome, detail: self.detail(row).to_owned(), listed, duration_ms, log }
     }

@@ -9,6 +9,7 @@ use portbot_model::api::{LogSpan, ReportLabel};
 use portbot_model::{Millis, Sha};
 use serde::{Deserialize, Serialize};
 
+use super::packed::PackedRun;
 use crate::codec::{from_json, to_json};
 use crate::error::Result;
 use crate::queue::{JobRow, UPLOAD_KEY_PREFIX};
@@ -87,6 +88,12 @@ impl Reader {
         self.with_received(sql!(text, key.project, key.target, key.sha, key.attempt)).await
     }
 
+    /// Like [`Reader::upload`], but only the job's id. It changes with every upload that adds something.
+    pub async fn upload_job(&mut self, key: UploadKey<'_>) -> Result<Option<i64>> {
+        let text = "SELECT job FROM uploads WHERE project = $1 AND target = $2 AND sha = $3 AND attempt = $4";
+        Ok(self.optional(sql!(text, key.project, key.target, key.sha, key.attempt)).await?.map(|(job,)| job))
+    }
+
     /// The lease of this attempt, or else of the latest attempt at the same commit, and what it has received.
     pub async fn nearest_attempt(&mut self, key: UploadKey<'_>) -> Result<Option<(i64, Received)>> {
         let text = "SELECT leases.id, received FROM uploads JOIN leases ON leases.job = uploads.job
@@ -134,16 +141,15 @@ impl Transaction {
         Ok(self.one::<(i64,)>(sql!(text, job, uploader, token, request_key, now)).await?.0)
     }
 
-    /// Cancels an uploaded job, deletes its run, and moves its lease to `successor`. Returns the lease's id.
-    pub async fn supersede_upload(&mut self, job: i64, successor: i64, now: Millis) -> Result<i64> {
-        for text in [
-            "DELETE FROM findings WHERE job = $1",
-            "DELETE FROM timings WHERE job = $1",
-            "DELETE FROM runs WHERE job = $1",
-            "UPDATE jobs SET state = 'cancelled', whole = FALSE WHERE id = $1",
-        ] {
-            self.execute(sql!(text, job)).await?;
-        }
+    /// Cancels an uploaded job, and moves its lease to `successor`, whose `run` replaces its own. Returns the lease's id.
+    pub async fn supersede_upload(
+        &mut self,
+        job: i64,
+        (successor, run): (i64, &PackedRun),
+        now: Millis,
+    ) -> Result<i64> {
+        self.give_up_run(job, run).await?;
+        self.execute(sql!("UPDATE jobs SET state = 'cancelled', whole = FALSE WHERE id = $1", job)).await?;
         let text = "UPDATE leases SET job = $2, ended_at = $3 WHERE job = $1 RETURNING id";
         Ok(self.one::<(i64,)>(sql!(text, job, successor, now)).await?.0)
     }

@@ -43,6 +43,7 @@ pub struct Transaction {
     reader: Reader,
     signals: Arc<Signals>,
     events: Vec<NewEvent>,
+    is_one_of_many: bool,
 }
 
 impl Deref for Transaction {
@@ -61,7 +62,7 @@ impl DerefMut for Transaction {
 
 impl Transaction {
     pub(super) fn new(connection: Connection, signals: Arc<Signals>) -> Self {
-        Self { reader: Reader::new(connection), signals, events: Vec::new() }
+        Self { reader: Reader::new(connection), signals, events: Vec::new(), is_one_of_many: false }
     }
 
     /// Takes the lock `name` until this transaction ends. It excludes transactions on other servers too.
@@ -123,6 +124,11 @@ impl Transaction {
         self.events.push(event);
     }
 
+    /// Says that more like it will follow, so that the project's loops wake once for several.
+    pub fn expect_more(&mut self) {
+        self.is_one_of_many = true;
+    }
+
     pub async fn commit(mut self) -> Result<()> {
         let events = std::mem::take(&mut self.events);
         if !events.is_empty() {
@@ -133,7 +139,10 @@ impl Transaction {
         }
         self.reader.connection.commit().await?;
         for event in events {
-            self.signals.notify(&event.project, event.kind);
+            match self.is_one_of_many {
+                true => self.signals.notify_later(event.project),
+                false => self.signals.notify(&event.project, event.kind),
+            }
         }
         Ok(())
     }

@@ -54,7 +54,7 @@ impl History {
 
     /// Builds the tip, and then whatever the analysis requests. `truth` takes a commit, and whether the build is clean.
     fn search(&self, truth: impl Fn(usize, bool) -> Does) -> Found {
-        let (mut timeline, mut ran) = (Timeline::default(), Vec::new());
+        let (mut timeline, mut analyser, mut ran) = (Timeline::default(), Analyser::default(), Vec::new());
         let mut next = (self.landings.len() as u32, None, false);
         loop {
             let (landing, merged, clean) = next;
@@ -67,7 +67,9 @@ impl History {
                 Some(commit) => timeline.add_merged(commit, run),
                 None => timeline.add(run),
             }
-            let analysis = analyse(&timeline, 1, self);
+            analyser.update(Arc::new(timeline.clone()), 1, self);
+            let analysis = analyser.analysis(self);
+            assert_eq!(analysis, analyse(&timeline, 1, self));
             match analysis.requests.iter().rfind(|request| request.depth == 0 && request.not_before == 0) {
                 Some(request) => next = (request.landing, request.merged, request.clean),
                 None => return self.conclude(the_failure(&analysis).pop().unwrap(), ran),

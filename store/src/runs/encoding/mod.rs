@@ -7,6 +7,6 @@ mod timings;
 mod varint;
 
 pub use manifest::TestManifest;
-pub use names::{NamedTest, TestKey, TestNames};
+pub use names::{NameBlock, NamedTest, TestKey, TestNames};
 pub use result::{NewResult, ResultRow};
-pub use timings::UsualTimings;
+pub use timings::{UsualTimings, append_timings};

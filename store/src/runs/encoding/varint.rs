@@ -28,6 +28,6 @@ pub fn take_bytes<'a>(bytes: &mut &'a [u8]) -> Result<&'a [u8]> {
     bytes.split_off(..length).ok_or_else(|| damaged("a record is truncated"))
 }
 
-pub fn take_text(bytes: &mut &[u8]) -> Result<String> {
-    String::from_utf8(take_bytes(bytes)?.to_vec()).map_err(damaged)
+pub fn take_str<'a>(bytes: &mut &'a [u8]) -> Result<&'a str> {
+    str::from_utf8(take_bytes(bytes)?).map_err(damaged)
 }
