@@ -10,7 +10,7 @@ use portbot_model::{LedgerState, Sha};
 
 use crate::commits::{Commit, History, LookupError, LookupKey};
 use crate::entry::{Entry, Problem};
-use crate::fold::{Fold, Input, Settings};
+use crate::fold::{Blockers, Fold, Input, OpenDebts, Settings};
 use crate::fork::Fork;
 use crate::message::review_key;
 use crate::ports::{PortId, PortLayout};
@@ -209,9 +209,14 @@ impl Ledger {
         baseline > 0 && entry.state == LedgerState::Open && is_early()
     }
 
-    /// The `open` origins that come before `origin` and touch the same code, oldest first.
-    pub fn blocked_by(&self, port: &str, origin: Sha, open: impl Iterator<Item = Sha>) -> Vec<Sha> {
-        self.fold_of(port).map_or_else(Vec::new, |(fold, port)| fold.overlapping(port, origin, open))
+    /// Prepares a port's debts for [`Self::blocked_by`]. Each origin comes with a label.
+    pub fn open_debts<T: Copy>(&self, port: &str, origins: impl Iterator<Item = (Sha, T)>) -> OpenDebts<T> {
+        self.fold_of(port).map_or_else(OpenDebts::default, |(fold, port)| fold.open_debts(port, origins))
+    }
+
+    /// The `open` debts that come before `origin` and touch the same code.
+    pub fn blocked_by<'a, T>(&self, port: &str, origin: Sha, open: &[&'a OpenDebts<T>]) -> Blockers<'a, T> {
+        self.fold_of(port).map_or_else(Blockers::default, |(fold, port)| fold.blockers(port, origin, open))
     }
 
     /// The last landing on `port`'s branch that could affect a draft of `origin`. Later landings give the same draft.

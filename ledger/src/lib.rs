@@ -22,6 +22,7 @@ pub use commits::{Commit, LookupError};
 pub use disabled::{DatedRule, ListHistory, ListRequest, ListsError, RuleCount, TestChanges, list_patch, read_lists};
 pub use discover::{Backend, Discovery, discover, first_baseline};
 pub use entry::{Confidence, Entry, OwedFile, Problem, ProblemKind, Step};
+pub use fold::{Blockers, OpenDebts};
 pub use ledger::{Ledger, Tips};
 pub use parity::{ParityError, parity_gaps};
 pub use ports::{PortLayout, glob_set};

@@ -127,10 +127,8 @@ impl Fingerprint {
         self.lines == other.lines
     }
 
-    /// Whether `later`, a change to the same file, touches the same function or removes lines that `self` added. Also
-    /// true if either change could not be read.
-    pub fn overlaps(&self, later: &Self) -> bool {
-        let is_unread = self.scopes.is_empty() || later.scopes.is_empty();
-        is_unread || shared(&self.scopes, &later.scopes) > 0 || shared(&self.added, &later.removed) > 0
+    /// Those of its functions, of its added lines and of its removed lines. It has no function if it could not be read.
+    pub fn digests(&self) -> (&[u32], &[u32], &[u32]) {
+        (&self.scopes, &self.added, &self.removed)
     }
 }

@@ -9,6 +9,7 @@ mod debts;
 mod definitions;
 mod files;
 mod fingerprint;
+mod overlap;
 mod pairing;
 mod queries;
 mod read_ahead;
@@ -34,6 +35,7 @@ use crate::ports::PortSet;
 use commit::{ChangedFile, CurrentCommit};
 use shared_code::SharedChange;
 
+pub use overlap::{Blockers, OpenDebts};
 pub(crate) use settings::Settings;
 pub(crate) use state::Fold;
 

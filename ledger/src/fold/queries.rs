@@ -21,26 +21,6 @@ impl Fold {
         Some(&self.debts.get(&port)?.get(self.history.index(origin)?)?.entry)
     }
 
-    /// The origins in `among` that precede `origin` and whose debts touch the same code as `origin`'s debt.
-    pub fn overlapping(&self, port: PortId, origin: Sha, among: impl Iterator<Item = Sha>) -> Vec<Sha> {
-        let (Some(debts), Some(origin)) = (self.debts.get(&port), self.history.index(origin)) else {
-            return Vec::new();
-        };
-        let parts = debts.get(origin).map_or(&[][..], |debt| &debt.parts);
-        let overlaps = |earlier: &DebtPart| {
-            let is_whole = earlier.need == Need::Create;
-            parts.iter().any(|part| {
-                part.path_key.name == earlier.path_key.name
-                    && (is_whole || earlier.fingerprint.overlaps(&part.fingerprint))
-            })
-        };
-        let earlier = among.filter_map(|sha| self.history.index(sha)).filter(|&index| index < origin);
-        let mut found: Vec<CommitIndex> =
-            earlier.filter(|&index| debts.get(index).is_some_and(|debt| debt.parts.iter().any(overlaps))).collect();
-        found.sort_unstable();
-        found.into_iter().map(|index| self.history[index].sha).collect()
-    }
-
     /// Whether porting `origin` only edits existing files, and does not add, move or delete any.
     pub fn owes_changes_only(&self, port: PortId, origin: Sha) -> bool {
         let origin = self.history.index(origin).filter(|origin| self.file_set_changes.binary_search(origin).is_err());

@@ -184,6 +184,8 @@ fn only_earlier_debts_in_the_same_function_block() {
     let third = project.add("Three", &[IA32], "enter", "three();");
     let ledger = project.scan();
     let open = || ledger.entries("x87").map(|entry| entry.origin);
-    assert_eq!(ledger.blocked_by("x87", third, open()), [first]);
-    assert_eq!(ledger.blocked_by("x87", third, open().filter(|origin| *origin != first)), []);
+    let debts = ledger.open_debts("x87", open().map(|origin| (origin, origin)));
+    let blockers = ledger.blocked_by("x87", third, &[&debts]);
+    assert_eq!((blockers.oldest(9, |_| true), blockers.newest()), (vec![first], Some(first)));
+    assert_eq!(blockers.oldest(9, |origin| origin != first), []);
 }

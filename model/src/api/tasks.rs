@@ -6,6 +6,9 @@ use utoipa::{IntoParams, ToSchema};
 use super::{CommitInfo, DraftState};
 use crate::{Confidence, Millis};
 
+/// How many of the tasks that block it a task names.
+pub const MAX_BLOCKERS: usize = 20;
+
 words! {
     TaskKind { Port = "port", Regression = "regression", ReEnable = "re-enable" }
 }
@@ -82,7 +85,7 @@ pub struct Task {
     pub suggested: Vec<CommitInfo>,
     pub assignee: Option<String>,
     pub review_url: Option<String>,
-    /// Earlier open tasks that touch the same code.
+    /// Earlier open tasks that touch the same code: the oldest 20.
     pub blocked_by: Vec<i64>,
     /// The targets that fail because this port is missing. Such a task is listed first.
     pub breaks: Vec<String>,

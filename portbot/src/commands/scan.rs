@@ -19,9 +19,6 @@ Examples:
   portbot scan --port x87 --confidence high
   portbot scan --port x87 --state open --json";
 
-/// How many earlier debts in a file are searched for one that must be ported first.
-const BLOCKER_LOOKBACK: usize = 32;
-
 /// List what each port owes, from git alone
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -121,34 +118,12 @@ fn print_summary(ledger: &Ledger, ports: &[&str], entries: &[&Entry]) -> Result<
     }
 }
 
-/// The origins of the debts so far, by the name of each file that they owe.
-#[derive(Default)]
-struct DebtsByFile<'a>(HashMap<&'a str, Vec<Sha>>);
-
-impl<'a> DebtsByFile<'a> {
-    /// Adds a debt, and returns the latest earlier ones in its files.
-    fn add(&mut self, origin: Sha, paths: impl Iterator<Item = &'a str>) -> Vec<Sha> {
-        let mut earlier = Vec::new();
-        for name in paths.filter_map(|path| path.rsplit('/').next()) {
-            let origins = self.0.entry(name).or_default();
-            earlier.extend(origins.iter().rev().take(BLOCKER_LOOKBACK));
-            origins.push(origin);
-        }
-        earlier
-    }
-}
-
 /// For each open entry of `port` that has one, the latest earlier debt that touches the same code.
 fn blockers<'a>(ledger: &'a Ledger, port: &str, baseline: u32) -> HashMap<Sha, &'a Entry> {
-    let mut by_file = DebtsByFile::default();
-    let mut blockers = HashMap::new();
     let is_owed = |entry: &&Entry| entry.state == LedgerState::Open && !ledger.is_before_baseline(entry, baseline);
-    for entry in ledger.entries(port).filter(is_owed) {
-        let earlier = by_file.add(entry.origin, entry.files.iter().map(|file| file.path.as_str()));
-        let blocker = ledger.blocked_by(port, entry.origin, earlier.into_iter()).pop();
-        blockers.extend(blocker.and_then(|origin| Some((entry.origin, ledger.entry(port, origin)?))));
-    }
-    blockers
+    let owed = || ledger.entries(port).filter(is_owed);
+    let open = ledger.open_debts(port, owed().map(|entry| (entry.origin, entry)));
+    owed().filter_map(|entry| Some((entry.origin, ledger.blocked_by(port, entry.origin, &[&open]).newest()?))).collect()
 }
 
 fn print_entries(ledger: &Ledger, entries: &[&Entry], baseline: u32) -> Result<()> {
@@ -177,19 +152,4 @@ fn print_problems(ledger: &Ledger) -> Result<()> {
     let rows =
         ledger.problems().map(|problem| [problem.commit.short(), problem.kind.to_string(), problem.detail.clone()]);
     Ok(output::table(["COMMIT", "PROBLEM", "DETAIL"], rows)?)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{BLOCKER_LOOKBACK, DebtsByFile, Sha};
-
-    #[test]
-    fn a_debt_is_compared_with_only_the_latest_in_its_files() {
-        let mut debts = DebtsByFile::default();
-        for number in 0..200 {
-            debts.add(Sha([number; 20]), [if number % 2 == 0 { "x87/a.c" } else { "x87/b.c" }].into_iter());
-        }
-        let earlier = debts.add(Sha([200; 20]), ["x87/moved/a.c"].into_iter());
-        assert_eq!((earlier.len(), earlier[0]), (BLOCKER_LOOKBACK, Sha([198; 20])));
-    }
 }

@@ -133,6 +133,7 @@ pub fn project_services(
         state: Default::default(),
     });
     let overview = Overview {
+        commit_titles: Default::default(),
         regressions: regressions.clone(),
         store: store.clone(),
         clock: clock.clone(),

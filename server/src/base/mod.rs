@@ -17,5 +17,5 @@ pub use error::{Error, ErrorKind, Result};
 pub use metrics::{Labels, Metrics, labels};
 pub use paging::{cursor, page, page_by_offset};
 pub use random::random_hex;
-pub use search::SearchQuery;
+pub use search::{SearchQuery, Titles};
 pub use secret::Secret;

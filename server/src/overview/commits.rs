@@ -69,8 +69,8 @@ impl Overview {
         let jobs = self.store.read().await?.jobs(self.project.name(), selection).await?;
         let cells_of = |sha| cells(jobs.iter().filter(|job| job.sha == sha));
         let CommitContent { message, parents, files, .. } = self.repository.content(sha).await?;
-        let (own, closes) = (snapshot.index().touched_by(sha).iter())
-            .filter_map(|id| snapshot.task(*id).ok())
+        let (own, closes) = (snapshot.index().touched_by(sha).into_iter())
+            .filter_map(|id| snapshot.task(id).ok())
             .map(|task| snapshot.describe(&task))
             .partition(|task| task.commit.as_ref().is_some_and(|commit| commit.hash == sha));
         let dismissed = self.project.config.ports.keys().filter(|port| snapshot.port_task(port, sha).is_none());

@@ -101,7 +101,7 @@ fn blocks(snapshot: &Snapshot<'_>, port: &str, text: &str, blame: Option<&Blame>
     let index = snapshot.index();
     let lines = Vec::from_iter(text.lines());
     let ported_by = |commit: Sha| {
-        let tasks = index.touched_by(commit).iter().filter_map(|id| snapshot.task(*id).ok());
+        let tasks = index.touched_by(commit).into_iter().filter_map(|id| snapshot.task(id).ok());
         let own = tasks.filter(|task| task.key.kind == TaskKind::Port && task.key.scope == port);
         own.filter(|task| task.closed_by().contains(&commit)).filter_map(|task| history.info(task.commit?)).collect()
     };

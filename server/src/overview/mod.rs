@@ -1,5 +1,6 @@
 //! Reads that span features: a project at a glance, the console, a port's files and gaps, and search.
 
+mod commit_titles;
 mod commits;
 mod files;
 mod parity;
@@ -18,6 +19,7 @@ use crate::projects::Project;
 use crate::queue::Queue;
 use crate::regressions::Regressions;
 use crate::tasks::Tasks;
+use commit_titles::CommitTitles;
 
 pub struct Overview {
     pub store: Store,
@@ -27,4 +29,5 @@ pub struct Overview {
     pub queue: Arc<Queue>,
     pub regressions: Arc<Regressions>,
     pub tasks: Arc<Tasks>,
+    pub commit_titles: CommitTitles,
 }

@@ -31,14 +31,18 @@ impl Overview {
             Err(portbot_ledger::LookupError::Ambiguous { candidates, .. }) => (history.infos(&candidates), false),
             _ => self.repository.find_commit(query).await.map_or((Vec::new(), false), |commit| (vec![commit], true)),
         };
-        let by_title = history.ledger.commits().iter().rev().filter(|commit| !exact && words.matches(&commit.title));
-        let commits: Vec<_> = named.iter().cloned().chain(by_title.map(to_info)).take(MAX_FOUND).collect();
+        let mut commits = named.clone();
+        if !exact {
+            let (all, titles) = (history.ledger.commits(), self.commit_titles.of(history));
+            commits.extend(titles.find_all(&words).take(MAX_FOUND).map(|back| to_info(&all[all.len() - 1 - back])));
+        }
+        commits.truncate(MAX_FOUND);
 
         let index = snapshot.index();
         let is_named = |task: &ResolvedTask<'_>| named.iter().any(|commit| Some(commit.hash) == task.commit);
         let touched =
-            named.iter().flat_map(|commit| index.touched_by(commit.hash)).filter_map(|id| snapshot.task(*id).ok());
-        let open = index.open().iter().filter(|it| words.matches(&it.title)).filter_map(|it| snapshot.listed(it));
+            named.iter().flat_map(|commit| index.touched_by(commit.hash)).filter_map(|id| snapshot.task(id).ok());
+        let open = index.search(&words).take(MAX_FOUND).filter_map(|it| snapshot.listed(it));
         let mut tasks: Vec<_> = (number.and_then(|id| snapshot.task(id).ok()).into_iter())
             .chain(touched.filter(is_named))
             .chain(open)

@@ -1,11 +1,13 @@
 //! How far behind a port is, today and over time.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use portbot_model::api::{Action, BacklogPoint, DraftState, PortSummary, TaskKind};
+use portbot_model::api::{Action, BacklogPoint, DraftState, PortSummary};
 use portbot_model::{DAY_MS, LedgerState, Millis};
 
-use super::index::{IndexEntry, PortIndex};
+use super::index::PortIndex;
+use super::listing::IndexEntry;
 use super::{ResolvedTask, Snapshot};
 use crate::base::Result;
 use crate::history::to_info;
@@ -49,9 +51,9 @@ impl Snapshot<'_> {
     }
 
     /// The time from an origin to its port, for the newest tasks in `done`.
-    fn median_wait(&self, done: &[IndexEntry]) -> Option<Millis> {
+    fn median_wait(&self, done: &[Arc<IndexEntry>]) -> Option<Millis> {
         let time = |sha| Some(self.history.ledger.commit(sha)?.time);
-        let wait = |listed| {
+        let wait = |listed: &Arc<IndexEntry>| {
             let task = self.listed(listed)?;
             Some((time(*task.closed_by().first()?)? - time(task.commit?)?).max(0))
         };
@@ -91,7 +93,7 @@ impl Snapshot<'_> {
     pub fn backlog(&self, port: &str) -> Result<Vec<BacklogPoint>> {
         self.project.port(port)?;
         let index = self.index();
-        let own = index.all.iter().filter(|it| it.task.row.key.kind == TaskKind::Port && it.task.row.key.scope == port);
+        let own = index.all().filter(|it| it.port() == Some(port));
         let points = || self.backlog_of(own.filter_map(|it| self.listed(it)));
         Ok(index.port(port).map_or_else(Vec::new, |port| port.backlog.get_or_init(points).clone()))
     }

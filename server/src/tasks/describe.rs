@@ -1,7 +1,6 @@
 //! A task in words: its title, its reason, its timeline, and where it stands in its port's queue.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use portbot_model::api::*;
 use portbot_model::{LedgerState, Sha};
@@ -51,18 +50,10 @@ impl Snapshot<'_> {
         }
     }
 
-    /// The earlier open tasks that touch the same code, oldest first.
-    fn blockers(&self, task: &ResolvedTask<'_>) -> Arc<[i64]> {
-        let Some(origin) = task.key.origin().filter(|_| task.state().is_open()) else { return Arc::default() };
-        let index = self.index();
-        let port = &task.key.scope;
-        index.blockers(task.id, || {
-            let queue = index.port(port).into_iter().flat_map(|port| &port.open);
-            let open: foldhash::HashMap<Sha, i64> =
-                queue.filter_map(|it| Some((it.task.origin?, it.task.row.id))).collect();
-            let earlier = self.history.ledger.blocked_by(port, origin, open.keys().copied());
-            earlier.iter().map(|origin| open[origin]).collect()
-        })
+    /// The oldest `limit` of the earlier open tasks that touch the same code, and that count.
+    fn blockers(&self, task: &ResolvedTask<'_>, limit: usize, counts: impl Fn(i64) -> bool) -> Vec<i64> {
+        let Some(origin) = task.key.origin().filter(|_| task.state().is_open()) else { return Vec::new() };
+        self.index().blockers(&self.history.ledger, (&task.key.scope, origin), limit, counts)
     }
 
     /// A port task's port, or else those of the task's targets.
@@ -91,7 +82,7 @@ impl Snapshot<'_> {
             suggested: if is_open { history.infos(task.suggested()) } else { Vec::new() },
             assignee: task.status.assignee.map(str::to_owned),
             review_url: task.status.review_url.map(str::to_owned),
-            blocked_by: self.blockers(task).to_vec(),
+            blocked_by: self.blockers(task, MAX_BLOCKERS, |_| true),
             breaks: self.breaks(task).to_vec(),
             draft: self.cache.draft(task.id).filter(|_| is_open),
         }
@@ -149,7 +140,7 @@ impl Snapshot<'_> {
         while let Some(id) = stack.pop() {
             if seen.insert(id) {
                 let task = self.task(id).ok()?;
-                let blockers = Vec::from_iter(self.blockers(&task).iter().copied().filter(|id| wanted.contains(id)));
+                let blockers = self.blockers(&task, usize::MAX, |id| wanted.contains(&id));
                 if blockers.is_empty() && task.state() == TaskState::Open {
                     return Some(task);
                 }

@@ -32,5 +32,16 @@ pub struct Facts {
     pub breaks: HashMap<TaskKey, Vec<String>>,
 }
 
+impl Facts {
+    /// The tasks of which the two say different things. Some come twice.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a TaskKey> {
+        [(self, other), (other, self)].into_iter().flat_map(|(one, other)| {
+            let facts = one.by_task.iter().filter(|(key, fact)| other.by_task.get(key) != Some(fact));
+            let breaks = one.breaks.iter().filter(|(key, targets)| other.breaks.get(key) != Some(targets));
+            facts.map(|(key, _)| key).chain(breaks.map(|(key, _)| key))
+        })
+    }
+}
+
 /// A kind is absent until its facts have been derived once. Until then its tasks are hidden.
 pub type FactsByKind = BTreeMap<TaskKind, Arc<Facts>>;

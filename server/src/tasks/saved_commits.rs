@@ -64,7 +64,7 @@ impl Step for CommitSaver {
 /// force push.
 fn named_commits(snapshot: &Snapshot<'_>) -> Vec<Sha> {
     let mut named: Vec<(i64, Sha)> = Vec::new();
-    for listed in &snapshot.index().all {
+    for listed in snapshot.index().all() {
         let id = listed.task.row.id;
         let verdicts = snapshot.table.verdicts(listed.task.row.id);
         let is_dropped = listed.task.origin.is_some_and(|sha| snapshot.history.dropped.contains_key(&sha));

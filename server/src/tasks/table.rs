@@ -1,12 +1,14 @@
 //! A project's task rows and verdicts, cached in memory and updated from the store.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use portbot_model::Sha;
 use portbot_store::{NewVerdict, Reader, Result, TaskKey, TaskRow};
 
-/// Cheap to clone: each half is copied only when it changes.
+use super::id_map::IdMap;
+
+/// Cheap to clone: only the parts that change are copied.
 #[derive(Clone, Default)]
 pub struct TaskTable {
     tasks: Arc<TaskRows>,
@@ -15,19 +17,19 @@ pub struct TaskTable {
 
 #[derive(Clone, Default)]
 struct TaskRows {
-    by_id: BTreeMap<i64, Arc<StoredTask>>,
-    by_key: HashMap<Arc<TaskKey>, i64>,
+    by_id: IdMap<Arc<StoredTask>>,
+    by_key: Arc<HashMap<Arc<TaskKey>, i64>>,
     revision: i64,
 }
 
 #[derive(Clone, Default)]
 struct Verdicts {
-    by_task: HashMap<i64, Vec<NewVerdict>>,
+    by_task: IdMap<Vec<NewVerdict>>,
     last: i64,
 }
 
 /// A task's row, with its key already read.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct StoredTask {
     pub row: TaskRow,
     pub origin: Option<Sha>,
@@ -39,7 +41,7 @@ impl TaskTable {
         for new in db.verdicts_since(project, self.verdicts.last).await? {
             let verdicts = Arc::make_mut(&mut self.verdicts);
             verdicts.last = new.id;
-            let given = verdicts.by_task.entry(new.verdict.task).or_default();
+            let given = verdicts.by_task.or_default(new.verdict.task);
             // An import can bring verdicts that are older than those here.
             given.insert(given.partition_point(|earlier| earlier.at <= new.verdict.at), new.verdict);
         }
@@ -49,10 +51,13 @@ impl TaskTable {
             let key = Arc::new(row.key.clone());
             tasks.revision = tasks.revision.max(row.revision);
             let before = tasks.by_id.insert(id, Arc::new(StoredTask { origin: key.origin(), row }));
-            if let Some(before) = before.filter(|before| tasks.by_key.get(&before.row.key) == Some(&id)) {
-                tasks.by_key.remove(&before.row.key);
+            if tasks.by_key.get(&key) != Some(&id) {
+                let by_key = Arc::make_mut(&mut tasks.by_key);
+                if let Some(before) = before.filter(|before| by_key.get(&before.row.key) == Some(&id)) {
+                    by_key.remove(&before.row.key);
+                }
+                by_key.insert(key, id);
             }
-            tasks.by_key.insert(key, id);
         }
         Ok(())
     }
@@ -65,21 +70,26 @@ impl TaskTable {
         Arc::ptr_eq(&self.tasks, &other.tasks) && Arc::ptr_eq(&self.verdicts, &other.verdicts)
     }
 
+    /// The tasks whose row or verdicts differ.
+    pub fn differences(&self, other: &Self) -> BTreeSet<i64> {
+        &self.tasks.by_id.differences(&other.tasks.by_id) | &self.verdicts.by_task.differences(&other.verdicts.by_task)
+    }
+
     /// By number.
     pub fn tasks(&self) -> impl Iterator<Item = &Arc<StoredTask>> {
         self.tasks.by_id.values()
     }
 
-    pub fn task(&self, id: i64) -> Option<&StoredTask> {
-        self.tasks.by_id.get(&id).map(Arc::as_ref)
+    pub fn task(&self, id: i64) -> Option<&Arc<StoredTask>> {
+        self.tasks.by_id.get(id)
     }
 
     pub fn find(&self, key: &TaskKey) -> Option<&StoredTask> {
-        self.task(*self.tasks.by_key.get(key)?)
+        self.task(*self.tasks.by_key.get(key)?).map(Arc::as_ref)
     }
 
     /// Oldest first.
     pub fn verdicts(&self, task: i64) -> &[NewVerdict] {
-        self.verdicts.by_task.get(&task).map_or(&[], Vec::as_slice)
+        self.verdicts.by_task.get(task).map_or(&[], Vec::as_slice)
     }
 }

@@ -1,10 +1,9 @@
 //! Tasks as people read them: one in full, or a filtered list in working order.
 
 use portbot_model::api::*;
-use portbot_store::TaskKey;
 
 use super::Tasks;
-use super::index::{IndexEntry, SortKey};
+use super::listing::{Facet, Selection};
 use super::snapshot::was_ever_owed;
 use crate::base::{Result, SearchQuery, cursor, page};
 
@@ -17,34 +16,24 @@ impl Tasks {
             Some(text) => Some(self.repository.find_commit(text).await?.hash),
             None => None,
         };
-        // This rules out most tasks by their keys, before they are resolved.
-        let may_be_in_scope = |key: &TaskKey| {
-            let is_of_port = filter.target.is_none() && filter.port.as_ref().is_none_or(|port| *port == key.scope);
-            filter.kind.is_none_or(|kind| kind == key.kind) && (key.kind != TaskKind::Port || is_of_port)
+        let facets = [
+            filter.kind.map(Facet::Kind),
+            filter.port.clone().map(Facet::Port),
+            filter.target.clone().map(Facet::Target),
+            filter.assignee.clone().map(Facet::Assignee),
+            filter.confidence.map(Facet::AsSureAs),
+            commit.map(Facet::Commit),
+        ];
+        let selection = Selection {
+            state: filter.state.unwrap_or(StateFilter::Open),
+            facets: facets.into_iter().flatten().collect(),
+            words: SearchQuery::new(&filter.q),
+            after: cursor(paging)?,
         };
-        let after = cursor::<SortKey>(paging)?;
-        let words = SearchQuery::new(&filter.q);
         let index = snapshot.index();
-        let state = filter.state.unwrap_or(StateFilter::Open);
-        let admits_closed =
-            [TaskState::Done, TaskState::Waived, TaskState::Moot].into_iter().any(|closed| state.admits(closed));
-        let listed = if admits_closed { &index.all } else { index.open() };
-        let is_of_commit = |it: &&IndexEntry| commit.is_none_or(|sha| index.touched_by(sha).contains(&it.task.row.id));
-        let tasks = (listed[listed.partition_point(|it| Some(it.place) <= after)..].iter())
-            .filter(|it| {
-                state.admits(it.state)
-                    && is_of_commit(it)
-                    && may_be_in_scope(&it.task.row.key)
-                    && words.matches(&it.title)
-            })
-            .filter_map(|it| Some((it.place, snapshot.listed(it)?)))
-            .filter(|(_, task)| filter.target.as_ref().is_none_or(|target| task.targets().contains(target)))
-            .filter(|(_, task)| filter.port.as_ref().is_none_or(|port| snapshot.ports_of(task).any(|own| own == port)))
-            .filter(|(_, task)| task.is_as_sure_as(filter.confidence))
-            .filter(|(_, task)| commit.is_none() || task.commit == commit)
-            .filter(|(_, task)| filter.assignee.is_none() || task.status.assignee == filter.assignee.as_deref());
-        let Page { items, next } = page(tasks, paging, |(place, _)| *place);
-        Ok(Page { items: items.iter().map(|(_, task)| snapshot.describe(task)).collect(), next })
+        let Page { items, next } = page(index.select(&selection), paging, |listed| listed.place);
+        let tasks = items.into_iter().filter_map(|listed| snapshot.listed(listed));
+        Ok(Page { items: tasks.map(|task| snapshot.describe(&task)).collect(), next })
     }
 
     /// The commits that the ledger gave no task for `port`, newest first.

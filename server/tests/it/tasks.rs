@@ -168,6 +168,53 @@ async fn a_link_lasts_while_its_commit_does_and_reopening_wins_over_the_ledger()
 }
 
 #[tokio::test]
+async fn filters_pages_and_blockers_follow_each_verdict() {
+    let setup = Setup::new(Engine::Sqlite).await;
+    for number in 0..24 {
+        let title = format!("Change {} frame {number}", ["even", "odd"][number % 2]);
+        setup.upstream.append(&title, CODEGEN, &format!("int marker{number} = {number};"));
+    }
+    let harness = setup.start(PORTS).await;
+    let all = harness.tasks().await;
+    let ids = Vec::from_iter(all.iter().map(|task| task.id));
+    assert_eq!(all[23].blocked_by, ids[..MAX_BLOCKERS]);
+    let assert_lists = async |filter: TaskFilter, places: &[usize]| {
+        let (mut listed, mut paging) = (Vec::new(), Paging::first(2));
+        let url = format!("{}/api/v1/projects/{PROJECT}/tasks", harness.server.url());
+        loop {
+            let asked = http().get(&url).bearer_auth(harness.server.token()).query(&filter).query(&paging);
+            let page: Page<Task> = asked.send().await.unwrap().json().await.unwrap();
+            listed.extend(page.items.iter().map(|task| task.id));
+            let Some(next) = page.next else { break };
+            paging.cursor = Some(next);
+        }
+        assert_eq!(listed, Vec::from_iter(places.iter().map(|place| ids[*place])), "{filter:?}");
+    };
+    let words = |q: &str, state| TaskFilter { q: Some(q.into()), state: Some(state), ..TaskFilter::default() };
+    assert_lists(words("ODD 2", StateFilter::Open), &[21, 23]).await;
+    assert_lists(words("even 2", StateFilter::Unclaimed), &[2, 12, 20, 22]).await;
+
+    say(&harness.client, &[ids[12], ids[3]], Action::Claim, "").await.unwrap();
+    say(&harness.client, &[ids[2], ids[20]], Action::Waive, "SSE only").await.unwrap();
+    assert_lists(words("even 2", StateFilter::Open), &[12, 22]).await;
+    assert_lists(words("even 2", StateFilter::Unclaimed), &[22]).await;
+    assert_lists(words("even 2", StateFilter::All), &[12, 22, 20, 2]).await;
+    assert_lists(words("", StateFilter::Closed), &[20, 2]).await;
+    let claimed = TaskFilter { assignee: Some("admin".into()), port: Some("x87".into()), ..TaskFilter::default() };
+    assert_lists(claimed, &[3, 12]).await;
+    assert_lists(TaskFilter { commit: Some("r5".into()), ..TaskFilter::default() }, &[3]).await;
+    assert_lists(TaskFilter { kind: Some(TaskKind::Regression), ..TaskFilter::default() }, &[]).await;
+    let blockers_of = async |place: usize| harness.client.task(ids[place]).await.unwrap().task.blocked_by;
+    assert_eq!(blockers_of(4).await, [ids[0], ids[1], ids[3]]);
+
+    say(&harness.client, &[ids[2]], Action::Reopen, "").await.unwrap();
+    assert_eq!(blockers_of(4).await, ids[..4]);
+    let found = harness.client.search(PROJECT, "even 2").await.unwrap();
+    assert_eq!(Vec::from_iter(found.tasks.iter().map(|task| task.id)), [ids[22], ids[12], ids[2]]);
+    assert_eq!(found.commits[0].title, "Change even frame 22");
+}
+
+#[tokio::test]
 async fn the_next_task_is_the_first_that_nothing_blocks() {
     let (harness, _, first) = owing(Engine::Sqlite).await;
     let code = std::fs::read_to_string(harness.upstream().path.join(CODEGEN)).unwrap();
