@@ -6,10 +6,10 @@ import signal
 import sys
 from contextlib import ExitStack
 
-from bench import compare, overhead, peer, scale, workers
+from bench import compare, flat, overhead, peer, scale, workers
 from bench.report import BenchError, rounded
 
-COMMANDS = {"peer": peer, "scale": scale, "workers": workers, "overhead": overhead, "compare": compare}
+COMMANDS = {"peer": peer, "scale": scale, "flat": flat, "workers": workers, "overhead": overhead, "compare": compare}
 
 
 def main() -> None:

@@ -24,6 +24,11 @@ def usage(pid: int) -> Usage:
     return Usage(int(fields[1]), user + system, reaped_user + reaped_system)
 
 
+def cpu_s(pid: int) -> float:
+    """Finer than `usage`, which counts in ticks. The clock's id is the one that `clock_getcpuclockid` gives."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 def memory_mb(pid: int, field: str) -> float:
     status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
     return int(status[field].split()[0]) * 1024 / 1e6

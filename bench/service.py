@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from http import HTTPStatus
 from pathlib import Path
@@ -23,10 +23,16 @@ def describe(binary: Path) -> Json:
 
 
 class Server:
-    """Once made, it has read every project's history."""
+    """Once made, it has read every project's history. Without `wait`, it only listens."""
 
     def __init__(
-        self, cleanup: ExitStack, binary: Path, folder: Path, configs: Sequence[Path], postgres: Postgres | None = None
+        self,
+        cleanup: ExitStack,
+        binary: Path,
+        folder: Path,
+        configs: Sequence[Path],
+        postgres: Postgres | None = None,
+        wait: bool = True,
     ) -> None:
         self.data = folder / "data"
         self._cleanup, self._binary, self._folder, self._postgres = cleanup, binary, folder, postgres
@@ -36,14 +42,15 @@ class Server:
         address = self.data / "address"
         address.unlink(missing_ok=True)
 
-        began = time.monotonic()
+        self.began = began = time.monotonic()
         self._daemon = Daemon(command, folder / "server.log", {"PORTBOT_DATABASE": postgres.url} if postgres else {})
         cleanup.callback(self.stop)
         self.pid = self._daemon.pid
         self._daemon.wait_until("the server to listen", address.exists, pause_s=0.005)
         self.api = Api(address.read_text().strip().removeprefix("http://"), (self.data / "token").read_text().strip())
         self.listening_s = time.monotonic() - began
-        self._daemon.wait_until("the server to read the history", self._is_ready)
+        if wait:
+            self.wait_until_ready()
         self.ready_s = time.monotonic() - began
 
     def stop(self) -> None:
@@ -77,6 +84,12 @@ class Server:
             if offer["problem"]:
                 raise BenchError(f"this machine cannot serve {offer['target']}: {offer['problem']}")
 
+    def wait_until(self, what: str, is_so: Callable[[], object], pause_s: float = 0.02) -> None:
+        self._daemon.wait_until(what, is_so, pause_s)
+
+    def wait_until_ready(self) -> None:
+        self._daemon.wait_until("the server to read the history", self.is_ready)
+
     def wait_until_available(self, route: str) -> None:
         def answers() -> bool:
             try:
@@ -104,7 +117,7 @@ class Server:
         time.sleep(QUIET_S)
         return machine.usage(self.pid).own_s - before <= QUIET_CORES * QUIET_S
 
-    def _is_ready(self) -> bool:
+    def is_ready(self) -> bool:
         unread = [project for project in self.api.get("/projects") if project["synced_at"] is None]
         for project in unread:
             if project["tip"] is None and project["warnings"]:
