@@ -2,14 +2,15 @@
 
 use git2::Oid;
 use portbot_model::Sha;
+use serde::{Deserialize, Serialize};
 
 /// Identifies the content of a folder.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct TreeId(pub(crate) Oid);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TreeId(#[serde(with = "as_sha")] pub(crate) Oid);
 
 /// Identifies the content of a file.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct BlobId(pub(crate) Oid);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct BlobId(#[serde(with = "as_sha")] pub(crate) Oid);
 
 pub(crate) fn oid(sha: Sha) -> Oid {
     Oid::from_bytes(&sha.0).expect("a Sha has the length of an object id")
@@ -17,4 +18,18 @@ pub(crate) fn oid(sha: Sha) -> Oid {
 
 pub(crate) fn sha(id: Oid) -> Sha {
     Sha(id.as_bytes().try_into().expect("only SHA-1 repositories open"))
+}
+
+mod as_sha {
+    use serde::{Deserializer, Serializer};
+
+    use super::*;
+
+    pub fn serialize<S: Serializer>(id: &Oid, serializer: S) -> Result<S::Ok, S::Error> {
+        sha(*id).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Oid, D::Error> {
+        Sha::deserialize(deserializer).map(oid)
+    }
 }

@@ -5,6 +5,7 @@ mod ids;
 pub mod mercurial;
 mod open;
 pub mod patch;
+mod prefetch;
 mod refs;
 mod repo;
 mod tree_diff;
@@ -13,6 +14,7 @@ mod write;
 
 pub use error::{Error, Result};
 pub use ids::{BlobId, TreeId};
+pub use prefetch::Prefetcher;
 pub use repo::{CommitDetails, Repo};
 pub use tree_diff::{FileDiff, TreeDiff};
 pub use write::is_valid_branch_name;

@@ -1,10 +1,11 @@
 //! An open repository: its commits, and the contents of its files.
 
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use git2::{ErrorCode, ObjectType, Oid, Repository};
+use git2::{ErrorCode, ObjectType, OdbLookupFlags, Oid, Repository};
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 use portbot_model::{Millis, Sha};
@@ -20,8 +21,8 @@ const CACHE_BYTES: u64 = 48 << 20;
 pub struct Repo {
     pub(crate) git: Repository,
     /// Recently read trees and blobs. A file's new version in one commit is usually its old version in the next.
-    cache: Cache<Oid, Arc<[u8]>>,
-    missing_objects: Cell<usize>,
+    pub(crate) cache: Cache<Oid, Arc<[u8]>>,
+    missing_objects: RefCell<BTreeSet<Sha>>,
 }
 
 /// A commit's metadata and message, decoded by its `encoding` header.
@@ -45,12 +46,17 @@ impl Repo {
             .weigher(|_, bytes: &Arc<[u8]>| bytes.len().try_into().unwrap_or(u32::MAX))
             .eviction_policy(EvictionPolicy::lru())
             .build();
-        Ok(Self { git: open(path.as_ref())?, cache, missing_objects: Cell::new(0) })
+        Ok(Self { git: open(path.as_ref())?, cache, missing_objects: RefCell::default() })
     }
 
     /// A second handle, which fills this one's cache. It does not see borrowed objects.
     pub fn for_another_thread(&self) -> Result<Self> {
-        Ok(Self { git: open(self.git.path())?, cache: self.cache.clone(), missing_objects: Cell::new(0) })
+        Ok(Self { git: open(self.git.path())?, cache: self.cache.clone(), missing_objects: RefCell::default() })
+    }
+
+    /// The folder with its objects and refs, which its worktrees share.
+    pub fn path(&self) -> &Path {
+        self.git.commondir()
     }
 
     /// Fails for a partial clone, unless its filter omits only large files (`blob:limit=`).
@@ -124,16 +130,20 @@ impl Repo {
         Some(self.git.odb().ok()?.read_header(id.0).ok()?.0)
     }
 
-    /// How many reads have failed so far because the repository lacked a tree or a blob.
-    pub fn missing_objects(&self) -> usize {
-        self.missing_objects.get()
+    pub fn has_object(&self, id: Sha) -> bool {
+        self.git.odb().is_ok_and(|objects| objects.exists_ext(oid(id), OdbLookupFlags::NO_REFRESH))
+    }
+
+    /// The trees and blobs that could not be read since the last call.
+    pub fn take_missing_objects(&self) -> BTreeSet<Sha> {
+        self.missing_objects.take()
     }
 
     pub(crate) fn object(&self, id: Oid) -> Option<Arc<[u8]>> {
         let read = || Some(Arc::from(self.git.odb().ok()?.read(id).ok()?.data()));
         let bytes = self.cache.get(&id).or_else(|| read().inspect(|bytes| self.cache.insert(id, Arc::clone(bytes))));
         if bytes.is_none() {
-            self.missing_objects.update(|count| count + 1);
+            self.missing_objects.borrow_mut().insert(sha(id));
         }
         bytes
     }

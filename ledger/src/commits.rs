@@ -1,13 +1,16 @@
 //! The commits of one branch in the order in which they are folded, and the ways to look one up.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use portbot_git::CommitDetails;
 use portbot_git::mercurial::MercurialRevisions;
 use portbot_model::text::truncate;
 use portbot_model::{Millis, Sha};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use smallvec::SmallVec;
 
 use crate::hash::digest;
 use crate::message::{Message, review_key};
@@ -18,7 +21,7 @@ const MAX_TITLE_CHARS: usize = 300;
 /// A commit's index in [`History::commits`]. A parent's is always lower than its child's.
 pub(crate) type CommitIndex = u32;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Commit {
     pub sha: Sha,
     /// The first-parent depth of the landing that brought it in. The first commit has 1.
@@ -74,13 +77,14 @@ pub(crate) enum LookupKey<'a> {
     Keywords(&'a [u32]),
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct History {
     pub commits: Vec<Commit>,
     /// Sharded by the hash's first byte.
     by_sha: Shards<BTreeMap<Sha, CommitIndex>>,
     /// Sharded by the digest's lowest byte.
-    by_key: Shards<HashMap<u64, Vec<CommitIndex>>>,
+    by_key: Shards<HashMap<u64, SmallVec<[CommitIndex; 2]>>>,
+    #[serde(skip)]
     authors: HashSet<Arc<str>>,
     /// Whether any commit's message gives a position. Until one does, a landing's depth is used as its position.
     pub has_positions: bool,
@@ -149,7 +153,7 @@ impl History {
     /// Oldest first.
     pub fn find(&self, key: LookupKey<'_>) -> &[CommitIndex] {
         let key = digest(key);
-        self.by_key.get(key as u8).get(&key).map_or(&[], Vec::as_slice)
+        self.by_key.get(key as u8).get(&key).map_or(&[], SmallVec::as_slice)
     }
 
     pub fn with_prefix(&self, prefix: &str) -> Vec<CommitIndex> {

@@ -1,12 +1,12 @@
 //! The ledger's output: entries, and problems with the references in commit messages.
 
 use portbot_model::{LedgerState, Sha};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use portbot_model::Confidence;
 
 /// What one port owes, or owed, for one origin commit.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     pub origin: Sha,
     pub position: Option<u32>,
@@ -30,7 +30,7 @@ pub struct Entry {
     pub review_url: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OwedFile {
     /// The path of the sibling's file that changed.
     pub sibling: String,
@@ -39,7 +39,7 @@ pub struct OwedFile {
 }
 
 /// A change of state, and the commit that caused it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Step {
     pub commit: Sha,
     pub state: LedgerState,
@@ -55,7 +55,7 @@ portbot_model::words! {
 }
 
 /// A reference in a port commit's message that is missing or wrong.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Problem {
     pub commit: Sha,
     pub kind: ProblemKind,

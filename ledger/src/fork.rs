@@ -5,12 +5,13 @@
 
 use portbot_git::Result;
 use portbot_model::Sha;
+use serde::{Deserialize, Serialize};
 
 use crate::commits::{Commit, History};
-use crate::fold::{Fold, Input};
+use crate::fold::{Edits, Fold, Input};
 use crate::ports::PortId;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Fork {
     port: PortId,
     /// A fold of no commits.
@@ -75,7 +76,7 @@ impl Fork {
         let mut fold = self.empty.clone();
         for &(landing, commit) in moved {
             fold.advance(input, landing)?;
-            fold.land_commits(input, commit, &[input.repo.commit(commit)?])?;
+            fold.land_commits(input, commit, &[input.repo.commit(commit)?], Edits::default())?;
         }
         self.split(upstream).0.last().map_or(Ok(()), |base| fold.advance(input, base.sha))?;
         Ok(fold)

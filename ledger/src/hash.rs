@@ -1,4 +1,4 @@
-//! Hashes of text, for in-memory comparison only. They are never persisted.
+//! Hashes of text. They may differ between versions and CPUs, so a saved ledger records which function made its own.
 
 pub(crate) fn digest(value: impl std::hash::Hash) -> u64 {
     std::hash::BuildHasher::hash_one(&foldhash::quality::FixedState::default(), value)

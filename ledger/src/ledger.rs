@@ -7,6 +7,8 @@ use portbot_git::mercurial::MercurialRevisions;
 use portbot_git::{Repo, Result};
 use portbot_model::config::Config;
 use portbot_model::{LedgerState, Sha};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::commits::{Commit, History, LookupError, LookupKey};
 use crate::entry::{Entry, Problem};
@@ -15,8 +17,11 @@ use crate::fork::Fork;
 use crate::message::review_key;
 use crate::ports::{PortId, PortLayout};
 
+/// Set by `build.rs`.
+const RULES_VERSION: &str = env!("RULES_VERSION");
+
 /// The latest commit of each branch. All of them must be in one repository.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tips {
     pub upstream: Sha,
     /// Fork tips by port name, for ports with their own `repo` or `branch`. A fork left out here gets no entries.
@@ -30,9 +35,10 @@ impl From<Sha> for Tips {
 }
 
 /// What each port owes, derived from git alone. It holds no repository.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ledger {
-    settings: Arc<Settings>,
+    /// The version of the rules that folded it.
+    rules: String,
     /// The `files` of each port for which the user wrote them. A preset also has ports that a project may lack.
     written_files: BTreeMap<String, Vec<String>>,
     /// `None` before the first update, and after an update that failed.
@@ -54,16 +60,30 @@ impl Ledger {
     fn empty(settings: Arc<Settings>, written_files: BTreeMap<String, Vec<String>>) -> Self {
         let in_tree = settings.layout.ports.iter().enumerate().filter(|(_, port)| !port.is_fork).map(|(id, _)| id);
         let upstream = Fold::new(settings.clone(), in_tree.collect());
-        Self { settings, written_files, tips: None, upstream, forks: BTreeMap::new(), is_shallow: false }
+        let rules = RULES_VERSION.to_owned();
+        Self { rules, written_files, tips: None, upstream, forks: BTreeMap::new(), is_shallow: false }
+    }
+
+    /// A digest of its rules and settings. Ledgers with the same one give the same entries for the same history.
+    pub fn digest(&self) -> String {
+        let inputs = serde_json::json!([self.rules, self.upstream.settings.source, self.written_files]);
+        hex::encode(&Sha256::digest(inputs.to_string())[..12])
+    }
+
+    /// Whether [`Self::update`] would change nothing.
+    pub fn is_up_to_date(&self, repo: &Repo, tips: &Tips) -> Result<bool> {
+        Ok(self.tips() == Some(tips) && self.is_incremental(repo, tips)?)
     }
 
     /// Whether [`Self::update`] would only add commits, because each branch has its old tip among its first parents.
     pub fn is_incremental(&self, repo: &Repo, tips: &Tips) -> Result<bool> {
-        let Some(old) = &self.tips else { return Ok(false) };
+        let Some(old) = self.tips.as_ref().filter(|_| self.rules == RULES_VERSION) else { return Ok(false) };
         let history = &self.upstream.history;
         // Deepening a shallow clone gives the oldest commit parents, so the history must be folded again.
         let was_deepened = self.is_shallow && !repo.commit(history[0].sha).is_ok_and(|first| first.parents.is_empty());
-        if was_deepened || !old.forks.keys().eq(tips.forks.keys()) {
+        let has_more_content = self.folds().flat_map(|fold| &fold.missing_objects).any(|&id| repo.has_object(id));
+        let is_same_clone = self.is_shallow == repo.is_shallow() && !was_deepened && !has_more_content;
+        if !is_same_clone || !old.forks.keys().eq(tips.forks.keys()) {
             return Ok(false);
         }
         let forks =
@@ -83,18 +103,24 @@ impl Ledger {
     ///
     /// After an error it may hold only part of the history, and the next update starts again.
     pub fn update(&mut self, repo: &Repo, tips: &Tips) -> Result<()> {
+        self.update_with_progress(repo, tips, &|_, _| {})
+    }
+
+    /// After each landing, calls `progress` with how many of its branch's new landings are read, and how many there are.
+    pub fn update_with_progress(&mut self, repo: &Repo, tips: &Tips, progress: &dyn Fn(usize, usize)) -> Result<()> {
+        let settings = self.upstream.settings.clone();
         if !self.is_incremental(repo, tips)? {
-            *self = Self::empty(self.settings.clone(), self.written_files.clone());
+            *self = Self::empty(settings.clone(), self.written_files.clone());
         }
         self.tips = None;
         self.is_shallow = repo.is_shallow();
         let revisions = MercurialRevisions::read(repo);
-        let input = Input { repo, revisions: &revisions, upstream: None };
+        let input = Input { repo, revisions: &revisions, upstream: None, progress };
         self.upstream.advance(&input, tips.upstream)?;
         let input = Input { upstream: Some(&self.upstream.history), ..input };
         for (name, &tip) in &tips.forks {
             let Some(port) = self.layout().id(name).filter(|&port| self.layout().ports[port].is_fork) else { continue };
-            let empty = || Fork::new(port, Fold::new(self.settings.clone(), [port].into_iter().collect()));
+            let empty = || Fork::new(port, Fold::new(settings.clone(), [port].into_iter().collect()));
             self.forks.entry(port).or_insert_with(empty).update(&input, tip, &self.upstream)?;
         }
         self.tips = Some(tips.clone());
@@ -107,7 +133,7 @@ impl Ledger {
     }
 
     pub fn layout(&self) -> &PortLayout {
-        &self.settings.layout
+        &self.upstream.settings.layout
     }
 
     /// Whether upstream numbers its commits itself. If not, a position is a landing's depth.

@@ -15,6 +15,7 @@ mod ledger;
 pub mod message;
 mod parity;
 pub mod ports;
+mod saved;
 mod shards;
 mod thresholds;
 

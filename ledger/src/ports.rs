@@ -6,6 +6,7 @@ use std::ops::Range;
 use globset::{GlobBuilder, GlobSet};
 use portbot_model::config::{Config, PortConfig};
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 /// A placeholder for a port's name in a path or a line of code.
 pub(crate) const ANY_PORT: char = '\u{1}';
@@ -13,7 +14,7 @@ pub(crate) const ANY_PORT: char = '\u{1}';
 /// A port's index in the configuration, which is sorted by name.
 pub type PortId = usize;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PortSet(u64);
 
 impl PortSet {

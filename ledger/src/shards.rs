@@ -3,13 +3,14 @@
 
 use std::sync::Arc;
 
-#[derive(Debug, Clone)]
-pub(crate) struct Shards<M>(Box<[Arc<M>; 256]>);
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Shards<M>(Box<[Arc<M>]>);
 
 impl<M: Default> Default for Shards<M> {
     fn default() -> Self {
-        let empty = Arc::<M>::default();
-        Self(Box::new(std::array::from_fn(|_| empty.clone())))
+        Self(vec![Arc::<M>::default(); 256].into())
     }
 }
 

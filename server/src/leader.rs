@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use portbot_model::Millis;
-use portbot_store::Store;
+use portbot_store::{Store, Transaction};
 
 use crate::base::{Clock, Result, random_hex};
 
@@ -69,6 +69,33 @@ impl Leader {
         Ok(())
     }
 
+    /// Takes a row for one piece of work, or renews it. False while another server has it.
+    pub async fn try_hold(&self, row: &str) -> Result<bool> {
+        if !self.store.is_shared() {
+            return Ok(true);
+        }
+        let mut db = self.store.write().await?;
+        let is_held = db.try_lead(row, &self.server_id, self.clock.now(), self.clock.after(self.term)).await?;
+        db.commit().await?;
+        Ok(is_held)
+    }
+
+    /// Renews a row for as long as `work` takes.
+    pub async fn holding<T>(&self, row: &str, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        loop {
+            match tokio::time::timeout(self.term / 4, &mut work).await {
+                Ok(done) => return done,
+                // At worst, another server does the same work.
+                Err(_) => _ = self.try_hold(row).await,
+            }
+        }
+    }
+
+    pub async fn release(&self, db: &mut Transaction, row: &str) -> Result<()> {
+        Ok(db.end_term(row, &self.server_id).await?)
+    }
+
     fn holds(&self, row: &str) -> bool {
         !self.store.is_shared() || self.held.lock().get(row).is_some_and(|expiry| self.clock.now() < *expiry)
     }
@@ -80,11 +107,9 @@ impl Leader {
         }
         let is_new = !self.holds(row);
         let expiry = self.clock.after(self.term);
-        let mut db = self.store.write().await?;
-        if !db.try_lead(row, &self.server_id, self.clock.now(), expiry).await? {
+        if !self.try_hold(row).await? {
             return Ok(false);
         }
-        db.commit().await?;
         self.held.lock().insert(row.to_owned(), expiry);
         if is_new {
             tracing::info!("this server is now the leader for the {row}");

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use portbot_model::config::{Config, Plan, PortConfig};
 use portbot_model::text::suggest;
+use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
 use crate::base::{Error, Result};
@@ -36,12 +37,11 @@ impl Project {
         Self { config, targets, is_followed, retired }
     }
 
-    /// Whether the same history gives the same ledger under both configurations.
-    pub fn has_same_ledger(&self, other: &Self) -> bool {
-        fn inputs(Config { project, ports, history, .. }: &Config) -> impl PartialEq {
-            (&project.repo, &project.branch, &project.start, &project.baseline, ports, history)
-        }
-        inputs(&self.config) == inputs(&other.config)
+    /// A digest of the repositories and branches that it follows. A ledger of any others says nothing about it.
+    pub fn sources_digest(&self) -> String {
+        let forks = self.config.ports.iter().filter(|(_, port)| port.is_fork()).map(|(name, _)| Some(name.as_str()));
+        let sources = Vec::from_iter([None].into_iter().chain(forks).map(|port| (port, self.source(port))));
+        hex::encode(&Sha256::digest(serde_json::json!(sources).to_string())[..12])
     }
 
     pub fn name(&self) -> &str {

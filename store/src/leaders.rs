@@ -14,6 +14,10 @@ impl Transaction {
         Ok(self.execute(sql!(text, name, server, now, expires_at)).await? == 1)
     }
 
+    pub async fn end_term(&mut self, name: &str, server: &str) -> Result<()> {
+        self.execute(sql!("DELETE FROM duties WHERE name = $1 AND server = $2", name, server)).await.map(drop)
+    }
+
     /// Ends all of a server's terms as leader.
     pub async fn resign(&mut self, server: &str) -> Result<()> {
         self.execute(sql!("DELETE FROM duties WHERE server = $1", server)).await.map(drop)

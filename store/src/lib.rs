@@ -26,7 +26,7 @@ pub use artifacts::{Appended, Logs, PackedLog};
 pub use blobs::LogStore;
 pub use drafts::DraftRow;
 pub use error::{Result, StoreError};
-pub use history::{CommitContent, StoredCommit, SyncRow};
+pub use history::{CommitContent, LedgerRow, StoredCommit, SyncRow};
 pub use queue::{
     Claim, JobCount, JobOptions, JobRow, JobSelection, LeaseRow, MAX_ATTEMPTS, NewJob, OfferedTarget, Priority,
     RegressionJob, RunRow,

@@ -181,6 +181,11 @@ impl Language {
         let mut at = 0;
         while at < text.len() {
             let rest = &text[at..];
+            // Most bytes are letters or blanks, which start no comment or string.
+            if depth == 0 && !rest[0].is_ascii_punctuation() {
+                at += 1;
+                continue;
+            }
             let starts = |mark: &&str| rest[0] == mark.as_bytes()[0] && rest.starts_with(mark.as_bytes());
             let [open, close] = [0, 1].map(|end| self.block_comment.map(|marks| marks[end]).filter(starts));
             let (length, is_comment) = if let Some(close) = close.filter(|_| depth > 0) {

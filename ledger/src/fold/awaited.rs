@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::symbols::Symbol;
 use crate::commits::CommitIndex;
 use crate::thresholds::{FINGERPRINT_SIZE, HALF, PORTED_CASES, PORTED_SYMBOLS_IF_RELATED};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum SymbolKind {
     /// Symbols that only the sibling has. A port may come to use the same words by chance.
     #[default]
@@ -19,7 +21,7 @@ pub(super) enum SymbolKind {
     Stub,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Awaited {
     pub kind: SymbolKind,
     /// Each with the commit that brought it to the port, once one has.

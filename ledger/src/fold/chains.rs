@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::debts::add_once;
 use crate::commits::CommitIndex;
 
 /// Each commit in a chain undoes the one before it. A commit that reverts several commits is in several chains.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Chains {
     chains: Vec<Vec<CommitIndex>>,
     of: HashMap<CommitIndex, Vec<usize>>,

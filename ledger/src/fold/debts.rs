@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use portbot_git::BlobId;
 use portbot_model::{LedgerState, Sha};
+use serde::{Deserialize, Serialize};
 
 use super::awaited::Awaited;
 use super::files::{File, FileId, PathKey};
@@ -15,7 +16,7 @@ use crate::entry::{Confidence, Entry, Step};
 use crate::thresholds::{HABIT_SHARE, MIN_CITED_ORIGINS, MIN_HABIT_CHANGES, SKIPPED_SHARE};
 
 /// The part of a debt that concerns one file.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct DebtPart {
     pub sibling: FileId,
     /// The content of the sibling's file before the change.
@@ -30,7 +31,7 @@ pub(super) struct DebtPart {
 }
 
 /// What the port must do to the file.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Need {
     Change,
     /// The origin put a stub in the port's file, and it must be replaced with real code.
@@ -40,7 +41,7 @@ pub(super) enum Need {
 }
 
 /// The best evidence that a port needs a change, from none to certain.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Evidence {
     None,
     /// The sibling's change uses symbols that are new to a shared file, though not to the port.
@@ -66,14 +67,14 @@ pub(super) enum Evidence {
 }
 
 /// The changes of one class are expected to fare alike with a port.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Class {
     pub evidence: Evidence,
     /// Whether the title names other ports, and not this one.
     pub is_for_others: bool,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Debt {
     pub entry: Entry,
     /// One for each of the entry's files.
@@ -99,14 +100,14 @@ impl DebtPart {
 }
 
 /// How many changes of one class a port has been owed, and how many of those it ported.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct PortRate {
     pub seen: usize,
     pub ported: usize,
 }
 
 /// One port's debts. Clones share each debt until it changes, which keeps a ledger cheap to clone.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct PortDebts {
     pub by_origin: BTreeMap<CommitIndex, Arc<Debt>>,
     /// The origins of the open and presumed-moot entries, by each file name and symbol that they wait for.

@@ -1,6 +1,7 @@
 //! An index of the files in which each port has defined each function.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::files::FileId;
 use super::symbols::Symbol;
@@ -8,7 +9,7 @@ use crate::hash::digest;
 use crate::ports::PortId;
 use crate::shards::Shards;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Definitions(Shards<HashMap<u64, Vec<FileId>>>);
 
 impl Definitions {

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use portbot_git::{BlobId, FileDiff, Repo};
+use serde::{Deserialize, Serialize};
 
 use crate::code::{CodeDiff, MAX_FILE_BYTES};
 use crate::hash::digest;
@@ -15,13 +16,13 @@ use crate::thresholds::MIRRORED_FILES;
 pub(super) type FileId = usize;
 
 /// Digests of a file's path and of its name, with the port's name masked. Counterparts have the same key.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct PathKey {
     pub path: u64,
     pub name: u64,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct File {
     pub path: Arc<str>,
     pub owners: PortSet,
@@ -47,7 +48,7 @@ impl File {
     }
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Files {
     all: Vec<File>,
     /// A moved file keeps its old path here too, since a side branch may still use it.
@@ -61,6 +62,9 @@ pub(super) struct Files {
     /// How many times any file has been moved.
     pub moves: usize,
 }
+
+/// Code diffs that were made ahead of the fold, by the file's path, old contents and new content.
+pub(crate) type Edits = HashMap<(String, Vec<Option<BlobId>>, Option<BlobId>), CodeDiff>;
 
 /// One commit's change to one file of a port.
 pub(super) struct FileChange {
@@ -85,15 +89,22 @@ impl FileChange {
         Some([text(repo, self.old[0])?, text(repo, self.new)?])
     }
 
-    /// The code diff, computed on first use since it is often not needed. `None` if a version cannot be read as text.
+    /// The code diff, computed on first use unless it was made ahead.
     pub fn edit(&self, repo: &Repo, path: &str) -> Option<&CodeDiff> {
-        let read = || {
-            let [old, new] = self.texts(repo)?;
-            let edit = CodeDiff::between(path, &old, &new);
-            self.old[1..].iter().try_fold(edit, |edit, &other| Some(edit.without(&text(repo, other)?)))
-        };
-        self.edit.get_or_init(read).as_ref()
+        self.edit.get_or_init(|| edit(repo, path, &self.old, self.new)).as_ref()
     }
+
+    pub fn take_edit(&self, edits: &mut Edits, path: &str) {
+        if let Some(edit) = edits.remove(&(path.to_owned(), self.old.clone(), self.new)) {
+            _ = self.edit.set(Some(edit));
+        }
+    }
+}
+
+/// How a file's code differs from that in all its `old` versions. `None` if a version cannot be read as text.
+pub(super) fn edit(repo: &Repo, path: &str, old: &[Option<BlobId>], new: Option<BlobId>) -> Option<CodeDiff> {
+    let edit = CodeDiff::between(path, &text(repo, old[0])?, &text(repo, new)?);
+    old[1..].iter().try_fold(edit, |edit, &other| Some(edit.without(&text(repo, other)?)))
 }
 
 /// A file's text, or `None` if it is missing from the repository, binary or too large. No `content` reads as empty.

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::code::{CodeDiff, contains_text, is_significant};
 use crate::hash::digest;
 use crate::ports::{ANY_PORT, Port};
 use crate::thresholds;
 
 /// Digests of the lines and the functions in an edit.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Fingerprint {
     added: Box<[u32]>,
     removed: Box<[u32]>,

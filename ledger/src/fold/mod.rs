@@ -35,6 +35,7 @@ use crate::ports::PortSet;
 use commit::{ChangedFile, CurrentCommit};
 use shared_code::SharedChange;
 
+pub(crate) use files::Edits;
 pub use overlap::{Blockers, OpenDebts};
 pub(crate) use settings::Settings;
 pub(crate) use state::Fold;
@@ -46,6 +47,8 @@ pub(crate) struct Input<'a> {
     pub revisions: &'a MercurialRevisions,
     /// Upstream's history, when a fork is being folded.
     pub upstream: Option<&'a History>,
+    /// Is told how many landings have been folded, of how many.
+    pub progress: &'a dyn Fn(usize, usize),
 }
 
 impl Fold {
@@ -53,34 +56,46 @@ impl Fold {
     pub fn advance(&mut self, input: &Input<'_>, tip: Sha) -> Result<()> {
         let (landings, _) = input.repo.first_parents(tip, |sha| self.history.index(sha).is_some())?;
         let settings = self.settings.clone();
-        read_ahead::for_each_landing(input.repo, &settings.layout, landings, |landing| {
+        let (mut done, total) = (0, landings.len());
+        read_ahead::for_each_landing(input.repo, &settings.layout, landings, |landing, edits| {
             let commits = input.repo.ancestors(landing, |sha| self.history.index(sha).is_some())?;
-            self.land_commits(input, landing, &commits)
+            self.land_commits(input, landing, &commits, edits)?;
+            done += 1;
+            (input.progress)(done, total);
+            Ok(())
         })
     }
 
     /// Folds `commits`, of which the last is the `landing`.
-    pub fn land_commits(&mut self, input: &Input<'_>, landing: Sha, commits: &[CommitDetails]) -> Result<()> {
+    pub fn land_commits(
+        &mut self,
+        input: &Input<'_>,
+        landing: Sha,
+        commits: &[CommitDetails],
+        mut edits: Edits,
+    ) -> Result<()> {
         let repo = input.repo;
         let settings = self.settings.clone();
         let updates = self.files.updates;
         let mut trees: HashMap<Sha, TreeId> = self.last_landing.into_iter().collect();
         for details in commits {
-            let misses = repo.missing_objects();
+            repo.take_missing_objects();
             let tree =
                 |parent: &Sha| trees.get(parent).map_or_else(|| Ok(repo.commit(*parent)?.tree), |&tree| Ok(tree));
             let parents = details.parents.iter().map(tree).collect::<Result<Vec<_>>>()?;
             let diffs =
                 |old: &[TreeId]| repo.diff_trees(old, details.tree, &|folder| settings.layout.reaches(folder)).files;
-            self.step(input, details, &parents, diffs(&parents), details.sha == landing);
+            self.step(input, details, &parents, diffs(&parents), details.sha == landing, &mut edits);
             // Folding a side branch recorded that branch's versions of files. Replace them with the merge's versions.
             if details.sha == landing && parents.len() > 1 {
                 for &parent in parents.iter().rev() {
                     self.files.apply(&settings.layout, diffs(&[parent]));
                 }
             }
-            if repo.missing_objects() > misses {
+            let missing = repo.take_missing_objects();
+            if !missing.is_empty() {
                 self.incomplete.push(details.sha);
+                self.missing_objects.extend(missing);
             }
             trees.insert(details.sha, details.tree);
         }
@@ -99,10 +114,11 @@ impl Fold {
         parents: &[TreeId],
         diffs: Vec<FileDiff>,
         is_landing: bool,
+        edits: &mut Edits,
     ) {
         let settings = self.settings.clone();
         let mut message = settings.conventions.metadata(&details.message);
-        let Input { repo, revisions, upstream } = *input;
+        let Input { repo, revisions, upstream, .. } = *input;
         let changeset = revisions.of(repo, details.sha);
         message.position = message.position.or(changeset.as_ref().and_then(|changeset| changeset.number));
         let index = self.history.push(details, &message, is_landing, upstream);
@@ -114,6 +130,7 @@ impl Fold {
         let changes = self.files.apply(&settings.layout, diffs);
         let adds_or_deletes = changes.iter().any(|change| change.is_addition() || change.new.is_none());
         self.file_set_changes.extend((adds_or_deletes || self.files.moves > moves).then_some(index));
+        changes.iter().for_each(|change| change.take_edit(edits, &self.files[change.file].path));
         let changes: Vec<ChangedFile> =
             changes.into_iter().map(|change| ChangedFile::new(self.files[change.file].clone(), change)).collect();
         let touched = changes.iter().fold(PortSet::default(), |ports, changed| ports | changed.file.owners);

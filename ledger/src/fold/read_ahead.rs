@@ -1,12 +1,12 @@
-//! Unpacks the files of the next landings on a second thread. Unpacking is over a third of a fold's work.
+//! Unpacks and compares the files of the next landings on a second thread. That is half of a fold's work.
 
 use std::collections::BTreeSet;
 use std::sync::mpsc::sync_channel;
 
-use portbot_git::{Repo, Result};
+use portbot_git::{FileDiff, Prefetcher, Repo, Result};
 use portbot_model::Sha;
 
-use super::files::extension;
+use super::files::{Edits, edit, extension};
 use super::shared_code::shared_files;
 use crate::ports::PortLayout;
 
@@ -14,36 +14,46 @@ use crate::ports::PortLayout;
 const LANDINGS_AHEAD: usize = 64;
 
 /// Calls `fold` with each landing in turn, once the files that it will probably read are in the cache.
+///
+/// This only saves time. The fold reads whatever failed here by itself, and reports any error.
 pub(super) fn for_each_landing(
     repo: &Repo,
     layout: &PortLayout,
     landings: Vec<Sha>,
-    fold: impl FnMut(Sha) -> Result<()>,
+    mut fold: impl FnMut(Sha, Edits) -> Result<()>,
 ) -> Result<()> {
+    if landings.len() < LANDINGS_AHEAD {
+        return landings.into_iter().try_for_each(|landing| fold(landing, Edits::default()));
+    }
     let reader = repo.for_another_thread()?;
     let (sender, ready) = sync_channel(LANDINGS_AHEAD);
     std::thread::scope(|scope| {
         scope.spawn(move || {
+            let mut prefetcher = Prefetcher::start(&reader).ok();
             landings.into_iter().try_for_each(|landing| {
-                // The fold meets the same error, and reports it.
-                _ = read_files(&reader, layout, landing);
-                sender.send(landing)
+                let (own, shared) = changed_files(&reader, layout, landing).unwrap_or_default();
+                let blobs = own.iter().chain(&shared).flat_map(|file| [file.old[0], file.new]).flatten();
+                prefetcher.take_if(|prefetcher| prefetcher.fetch(blobs).is_err());
+                sender.send((landing, edits(&reader, own))).ok()
             })
         });
-        ready.into_iter().try_for_each(fold)
+        ready.into_iter().try_for_each(|(landing, edits)| fold(landing, edits))
     })
 }
 
-fn read_files(repo: &Repo, layout: &PortLayout, landing: Sha) -> Result<()> {
-    let commit = repo.commit(landing)?;
-    let Some(&parent) = commit.parents.first() else { return Ok(()) };
-    let parents = [repo.commit(parent)?.tree];
-    let mut files = repo.diff_trees(&parents, commit.tree, &|folder| layout.reaches(folder)).files;
-    files.retain(|file| !layout.owner_ids(&file.path).is_empty());
-    if !files.is_empty() {
-        let extensions: BTreeSet<String> = files.iter().map(|file| extension(&file.path).to_owned()).collect();
-        files.extend(shared_files(repo, layout, &extensions, &parents, commit.tree));
-    }
-    files.iter().flat_map(|file| [file.old[0], file.new]).flatten().for_each(|blob| _ = repo.read_blob(blob));
-    Ok(())
+/// The ports' files that a landing changed and, if there are any, the shared files that it changed.
+fn changed_files(repo: &Repo, layout: &PortLayout, landing: Sha) -> Option<(Vec<FileDiff>, Vec<FileDiff>)> {
+    let commit = repo.commit(landing).ok()?;
+    let parents = [repo.commit(*commit.parents.first()?).ok()?.tree];
+    let mut own = repo.diff_trees(&parents, commit.tree, &|folder| layout.reaches(folder)).files;
+    own.retain(|file| !layout.owner_ids(&file.path).is_empty());
+    let extensions: BTreeSet<String> = own.iter().map(|file| extension(&file.path).to_owned()).collect();
+    (!own.is_empty()).then(|| (own, shared_files(repo, layout, &extensions, &parents, commit.tree).collect()))
+}
+
+fn edits(repo: &Repo, files: Vec<FileDiff>) -> Edits {
+    // A file that comes or goes may only have moved, which the fold finds out.
+    let changed = files.into_iter().filter(|file| file.old[0].and(file.new).is_some());
+    let with_edit = |FileDiff { path, old, new }| edit(repo, &path, &old, new).map(|edit| ((path, old, new), edit));
+    changed.filter_map(with_edit).collect()
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use portbot_git::TreeId;
 use portbot_model::{LedgerState, Sha};
+use serde::{Deserialize, Serialize};
 
 use super::awaited::Awaited;
 use super::chains::Chains;
@@ -19,7 +20,7 @@ use crate::entry::{Confidence, Entry, Problem};
 use crate::message::Reference;
 use crate::ports::{PortId, PortSet};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Fold {
     pub settings: Arc<Settings>,
     pub history: History,
@@ -47,6 +48,8 @@ pub(crate) struct Fold {
     pub(super) last_landing: Option<(Sha, TreeId)>,
     /// The commits for which the repository lacks a file or a folder.
     pub(super) incomplete: Vec<Sha>,
+    /// Those files and folders. If one arrives, the history must be folded again.
+    pub missing_objects: BTreeSet<Sha>,
 }
 
 impl Fold {
@@ -69,6 +72,7 @@ impl Fold {
             early_ports: HashMap::new(),
             last_landing: None,
             incomplete: Vec::new(),
+            missing_objects: BTreeSet::new(),
         }
     }
 

@@ -2,7 +2,10 @@
 //!
 //! Two ports do the same job in different instructions, but they must use the same symbols to do it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::code::{Hunk, Language, identifiers};
 use crate::hash::digest;
@@ -14,7 +17,7 @@ use crate::thresholds::MIN_IDENTIFIER_BYTES;
 pub(super) type Symbol = u64;
 
 /// The ports that have ever used each symbol.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct SymbolTable(Shards<HashMap<Symbol, PortSet>>);
 
 impl SymbolTable {

@@ -4,11 +4,12 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use crate::thresholds::MAX_VERB_DISTANCE_BYTES;
 
 /// A way to name a commit.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reference {
     /// Seven or more hex digits, in lower case.
     Hash(String),

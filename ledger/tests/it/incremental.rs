@@ -14,20 +14,21 @@ fn assert_same(one: &Ledger, other: &Ledger) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn updates_equal_a_full_scan(steps in prop::collection::vec((0..10, 0..100usize, any::<bool>()), 1..25)) {
+    fn updates_equal_a_full_scan(steps in prop::collection::vec((0..10, 0..100usize, any::<bool>(), any::<bool>()), 1..25)) {
         let mut project = Project::new();
         let config = config("branch = 'ppc'");
         let mut upstream = project.tip();
         let mut fork = project.tip();
         let mut made = vec![project.tip()];
         let mut ledger = Ledger::new(&config);
-        for (number, &(kind, pick, updates)) in steps.iter().enumerate() {
+        for (number, &(kind, pick, updates, reloads)) in steps.iter().enumerate() {
             let (earlier, function, line) = (made[pick % made.len()], FUNCTIONS[pick % 4], format!("step_{number}();"));
             let earlier_line = format!("step_{}();", (pick % made.len()).saturating_sub(1));
             let is_on_fork = kind >= 8;
+            // Kind 7 is a force push.
             project.head = Some(match kind { 7 => earlier, _ if is_on_fork => fork, _ => upstream });
             made.push(match kind {
                 0 | 1 | 7 => project.add(&format!("Change {number}"), &[IA32], function, &line),
@@ -40,6 +41,9 @@ proptest! {
                 _ => project.merge("Merge upstream", &[upstream], &[]),
             });
             *if is_on_fork { &mut fork } else { &mut upstream } = project.tip();
+            if reloads {
+                ledger = Ledger::load(&ledger.save()).unwrap();
+            }
             if updates || number + 1 == steps.len() {
                 let tips = Tips { upstream, forks: [("ppc64".into(), fork)].into() };
                 ledger.update(&project.repo(), &tips).unwrap();
@@ -64,6 +68,41 @@ fn only_a_rewrite_needs_a_rescan_and_an_identity_survives_it() {
     assert!(!ledger.is_incremental(&project.repo(), &new.into()).unwrap());
     ledger.update(&project.repo(), &new.into()).unwrap();
     assert_eq!((ledger.commit(old), ledger.with_identity(&identity)[0].sha), (None, new));
+}
+
+#[test]
+fn a_long_history_reads_the_same_at_once_as_in_steps() {
+    let mut project = Project::new();
+    let mut ledger = project.scan();
+    // Enough landings for the files to be read ahead.
+    for number in 0..100 {
+        let (file, change) = if number % 3 == 2 { (X87, number - 1) } else { (IA32, number) };
+        let tip = project.add("Change", &[file], FUNCTIONS[change % 4], &format!("step_{change}();"));
+        ledger.update(&project.repo(), &tip.into()).unwrap();
+    }
+    assert_same(&ledger, &project.scan());
+    assert_eq!(project.owed("x87").len(), 34);
+}
+
+#[test]
+fn a_damaged_ledger_does_not_load() {
+    let mut project = Project::new();
+    project.add("Change", &[IA32], "enter", "one();");
+    let saved = project.scan().save();
+    assert_same(&Ledger::load(&saved).unwrap(), &project.scan());
+    let mut flipped = saved.clone();
+    flipped[saved.len() - 1] ^= 1;
+    for damaged in [&saved[..saved.len() / 2], &flipped, &[]] {
+        assert!(Ledger::load(damaged).is_none());
+    }
+}
+
+#[test]
+fn only_the_settings_that_decide_debts_change_the_digest() {
+    let digest = |text| Ledger::new(&config(text)).digest();
+    assert_eq!(digest(""), digest("owners = ['ppc-maintainer']\nmessage = 'PPC: {title}'"));
+    assert_ne!(digest(""), digest("ignore = ['src/ia32/**']"));
+    assert_ne!(digest(""), digest("branch = 'ppc'"));
 }
 
 #[test]

@@ -67,9 +67,15 @@ fn a_missing_blob_is_judged_by_its_path_with_a_warning() {
     let mut project = Project::new();
     let origin = project.add("Explain", &[IA32], "enter", "// Only a comment.");
     let blob = project.git.blob(project.text(IA32).as_bytes()).unwrap().to_string();
-    std::fs::remove_file(project.path().join("objects").join(&blob[..2]).join(&blob[2..])).unwrap();
+    let file = project.path().join("objects").join(&blob[..2]).join(&blob[2..]);
+    std::fs::rename(&file, file.with_extension("away")).unwrap();
     assert_eq!(project.owed("x87"), [origin]);
-    assert!(project.scan().warnings()[0].contains("lacks content for 1 commit"));
+    let mut ledger = project.scan();
+    assert!(ledger.warnings()[0].contains("lacks content for 1 commit"));
+
+    std::fs::rename(file.with_extension("away"), &file).unwrap();
+    ledger.update(&project.repo(), &project.tip().into()).unwrap();
+    assert_eq!(ledger.warnings(), [""; 0]);
 }
 
 #[test]

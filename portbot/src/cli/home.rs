@@ -24,8 +24,13 @@ pub fn mirrors_folder() -> Result<PathBuf> {
     Ok(folder("XDG_CACHE_HOME", ".cache")?.join("mirrors"))
 }
 
+/// Where commands keep the ledgers that they have read.
+pub fn ledgers_folder() -> Result<PathBuf> {
+    Ok(folder("XDG_CACHE_HOME", ".cache")?.join("ledgers"))
+}
+
 /// Writes a file atomically, readable only by its owner.
-fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> std::io::Result<()> {
         let folder = path.with_file_name("");
         std::fs::create_dir_all(&folder)?;

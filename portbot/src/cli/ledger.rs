@@ -7,9 +7,9 @@ use portbot_ledger::{Commit, Entry, Ledger, Tips};
 use portbot_model::config::Config;
 use portbot_model::text::{count, truncate};
 
-use crate::cli::output;
 use crate::cli::source::Source;
 use crate::cli::wording::commit_name;
+use crate::cli::{ledger_cache, output};
 
 /// Finds the tip of each port on a fork, and makes its commits readable through `source`.
 pub async fn read_tips(config: &Config, source: &mut Source) -> Result<Tips> {
@@ -28,10 +28,7 @@ pub async fn read_tips(config: &Config, source: &mut Source) -> Result<Tips> {
 /// Reads the project's history from `source`, and that of each port on a fork, and prints any warnings.
 pub async fn read_ledger(config: &Config, source: &mut Source) -> Result<Ledger> {
     let tips = read_tips(config, source).await?;
-    let mut ledger = Ledger::new(config);
-    let reading = output::spinner("Reading the history");
-    ledger.update(&source.repo, &tips)?;
-    drop(reading);
+    let ledger = ledger_cache::read(config, &source.repo, &tips)?;
     ledger.warnings().iter().for_each(output::warn);
     Ok(ledger)
 }

@@ -7,6 +7,7 @@ pub mod exit;
 pub mod home;
 pub mod input;
 pub mod ledger;
+pub mod ledger_cache;
 pub mod lists;
 pub mod local_server;
 pub mod output;

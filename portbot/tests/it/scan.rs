@@ -47,6 +47,26 @@ fn a_port_in_another_repository_owes_what_upstream_did_since() {
     assert_eq!(open_positions(&user), [2]);
 }
 
+#[test]
+fn a_scan_goes_on_from_its_cache_and_does_without_a_damaged_one() {
+    let (user, upstream) = two_debts();
+    user.write("portbot.toml", format!("[project]\nname = 'jit'\nrepo = 'upstream'\n{PORTS}"));
+    assert_eq!(open_positions(&user), [3, 4]);
+    upstream.append("Newest debt", "emit_ia32.c", "int alignment = 16;");
+    let first = upstream.git(["rev-list", "--max-parents=0", "HEAD"]);
+    let file = upstream.path.join(".git/objects").join(&first[..2]).join(first[2..].trim());
+    std::fs::rename(&file, file.with_extension("away")).unwrap();
+    assert_eq!(open_positions(&user), [3, 4, 5]);
+
+    std::fs::rename(file.with_extension("away"), &file).unwrap();
+    for cached in user.path(".cache/portbot/ledgers").read_dir().unwrap() {
+        std::fs::write(cached.unwrap().path(), "damaged").unwrap();
+    }
+    assert_eq!(open_positions(&user), [3, 4, 5]);
+    upstream.git(["reset", "--quiet", "--hard", "HEAD~2"]);
+    assert_eq!(open_positions(&user), [3]);
+}
+
 const PORTS: &str = "[ports.ia32]\nfiles = ['*_ia32.c']\n[ports.x87]\nfiles = ['*_x87.c']\nfollows = ['ia32']\n";
 
 /// x87 owes r3 and r4, of which the last has the tag `v2`.

@@ -119,7 +119,7 @@ impl Configurator {
                 Some(old) => {
                     reloaded.changed.push(name.clone());
                     let new = self.build(config);
-                    if new.has_same_ledger(old) {
+                    if new.sources_digest() == old.sources_digest() {
                         new.repository.inherit(&old.repository);
                     }
                     new

@@ -125,6 +125,7 @@ pub fn project_services(
     let syncer = Arc::new(Syncer {
         store: store.clone(),
         clock: clock.clone(),
+        metrics: metrics.clone(),
         leader: leader.clone(),
         project: project.clone(),
         repository: repository.clone(),

@@ -23,6 +23,7 @@ pub struct Metrics {
     runs: Family<Labels, Counter>,
     results: Counter,
     leases_ended: Family<Labels, Counter>,
+    pub landings_read: Counter,
     pub log_bytes: Counter,
     pub log_failures: Counter,
     pub reload_failed: Gauge,
@@ -36,6 +37,7 @@ impl Default for Metrics {
             runs: Family::default(),
             results: Counter::default(),
             leases_ended: Family::default(),
+            landings_read: Counter::default(),
             log_bytes: Counter::default(),
             log_failures: Counter::default(),
             reload_failed: Gauge::default(),
@@ -67,6 +69,7 @@ impl Metrics {
         registry.register("runs", "Runs recorded", self.runs.clone());
         registry.register("results", "Test results recorded", self.results.clone());
         registry.register("leases_ended", "Leases that have ended", self.leases_ended.clone());
+        registry.register("landings_read", "Landings read from git into a ledger", self.landings_read.clone());
         registry.register("log_bytes", "Bytes of log received from workers", self.log_bytes.clone());
         registry.register(
             "log_store_failures",

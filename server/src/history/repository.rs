@@ -23,6 +23,8 @@ pub struct Repository {
     pub sync_lock: tokio::sync::Mutex<()>,
     history: Mutex<Option<Arc<History>>>,
     sync_status: Mutex<SyncStatus>,
+    /// How far a long read of the history has come.
+    progress: Mutex<Option<String>>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -46,6 +48,7 @@ impl Repository {
             sync_lock: Default::default(),
             history: Mutex::default(),
             sync_status: Mutex::default(),
+            progress: Mutex::default(),
         }
     }
 
@@ -64,12 +67,23 @@ impl Repository {
         self.history().ok_or_else(|| {
             let name = self.project.name();
             let still_reading = || format!("the history of {name} is still being read; try again in a moment");
-            Error::unavailable(self.sync_status().failure.unwrap_or_else(still_reading))
+            Error::unavailable(self.progress().or(self.sync_status().failure).unwrap_or_else(still_reading))
         })
     }
 
     pub fn set_history(&self, history: Arc<History>) {
         *self.history.lock() = Some(history);
+    }
+
+    /// A sentence on how far a long read of the history has come, while there is one.
+    pub fn progress(&self) -> Option<String> {
+        let progress = self.progress.lock().clone()?;
+        let meanwhile = if self.history().is_some() { "answers are from before" } else { "try again later" };
+        Some(format!("the history of {} is being read, and {progress}; {meanwhile}", self.project.name()))
+    }
+
+    pub fn set_progress(&self, progress: Option<String>) {
+        *self.progress.lock() = progress;
     }
 
     pub fn sync_status(&self) -> SyncStatus {

@@ -19,8 +19,7 @@ pub fn routes() -> Router<Services> {
 }
 
 async fn ready(State(services): State<Services>) -> Result<&'static str> {
-    let mut repositories = services.projects().map(|project| &project.repository);
-    let is_reading = repositories.any(|it| it.history().is_none() && it.sync_status().failure.is_none());
+    let is_reading = services.projects().any(|project| services.readiness.waits_for(&project.repository));
     services.readiness.check(&services.store, is_reading).await.map(|()| "ready\n")
 }
 

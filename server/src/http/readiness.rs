@@ -6,12 +6,24 @@ use portbot_store::Store;
 use tokio::sync::Mutex;
 
 use crate::base::{Error, Result};
+use crate::history::Repository;
 
 /// Shorter than the timeout of a usual probe.
 pub const DATABASE_TIMEOUT: Duration = Duration::from_secs(2);
 
-#[derive(Default)]
-pub struct Readiness(Mutex<LastCheck>);
+/// How long a server that starts with a stored ledger tries to catch up with upstream, before it is ready without.
+const CATCH_UP: Duration = Duration::from_secs(2);
+
+pub struct Readiness {
+    started: Instant,
+    last: Mutex<LastCheck>,
+}
+
+impl Default for Readiness {
+    fn default() -> Self {
+        Self { started: Instant::now(), last: Mutex::default() }
+    }
+}
 
 #[derive(Default)]
 struct LastCheck {
@@ -21,9 +33,15 @@ struct LastCheck {
 }
 
 impl Readiness {
+    pub fn waits_for(&self, repository: &Repository) -> bool {
+        let sync = repository.sync_status();
+        let has_synced = sync.at.is_some() || sync.failure.is_some();
+        !has_synced && (repository.history().is_none() || self.started.elapsed() < CATCH_UP)
+    }
+
     pub async fn check(&self, store: &Store, is_reading_history: bool) -> Result<()> {
         let asked = Instant::now();
-        let mut last = self.0.lock().await;
+        let mut last = self.last.lock().await;
         // Anyone may ask, so requests that arrive together share one write.
         match &last.result {
             Some((began, result)) if *began > asked => result.clone()?,

@@ -25,7 +25,7 @@ impl Overview {
             branch: self.project.config.project.branch.clone(),
             tip: None,
             synced_at: sync.at,
-            warnings: sync.failure.into_iter().collect(),
+            warnings: sync.failure.into_iter().chain(self.repository.progress()).collect(),
             ports: Vec::new(),
             targets: Vec::new(),
         };

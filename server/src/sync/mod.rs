@@ -1,8 +1,10 @@
 //! Follows upstream: fetches it, updates the ledger, and brings tasks and jobs in line with it.
 
 mod check;
+mod ledger;
 mod peers;
 mod poll;
+mod tips;
 mod update;
 
 use std::collections::HashMap;
@@ -17,7 +19,7 @@ pub use check::check_change;
 pub use peers::PeerWatcher;
 pub use poll::Campaign;
 
-use crate::base::Clock;
+use crate::base::{Clock, Metrics};
 use crate::history::Repository;
 use crate::leader::Leader;
 use crate::projects::Project;
@@ -27,6 +29,7 @@ use crate::tasks::Tasks;
 pub struct Syncer {
     pub store: Store,
     pub clock: Clock,
+    pub metrics: Arc<Metrics>,
     pub leader: Arc<Leader>,
     pub project: Arc<Project>,
     pub repository: Arc<Repository>,

@@ -11,6 +11,7 @@ use portbot_model::Sha;
 use portbot_model::api::EventKind;
 use portbot_store::{NewEvent, Transaction};
 
+use super::tips::{parse_tips, spell};
 use super::{Progress, Syncer};
 use crate::base::{self, Error};
 use crate::history::{History, Revision, SyncStatus, to_info};
@@ -51,10 +52,12 @@ impl Syncer {
             tracing::warn!("{}: {}", self.project.name(), portbot_model::text::one_line(failure));
         }
         self.repository.set_sync_status(status);
+        self.repository.set_progress(None);
     }
 
     async fn try_sync(&self, cause: Cause) -> Result<()> {
         let progress = self.state.progress.lock().clone();
+        self.resume().await?;
         loop {
             let recorded = self.store.read().await?.last_sync(self.project.name()).await?.map(|sync| sync.tips);
             let mut unreachable = Vec::new();
@@ -65,7 +68,10 @@ impl Syncer {
                 |(tip, _): &(Sha, _)| recorded.as_ref().is_some_and(|tips| tips.contains(&tip.to_string()));
             let is_fresh = unreachable.iter().all(is_recorded);
             if progress.reconciled != spelt || (recorded != spelt && cause == Cause::Own) {
-                let (mut snapshot, mut db) = self.tasks.lock_for(self.read_history(&tips).await?).await?;
+                // A mirror that was new or behind has the stored ledger's commits only now.
+                self.resume().await?;
+                let (ledger, saved) = self.read_ledger(&tips).await?;
+                let (mut snapshot, mut db) = self.tasks.lock_for(self.with_settings(ledger).await?).await?;
                 let latest = db.last_sync(self.project.name()).await?.map(|sync| sync.tips);
                 // Another server may have seen newer commits. Without a second fetch, their absence would look like a
                 // force push.
@@ -74,6 +80,7 @@ impl Syncer {
                 if reconciles {
                     self.reconcile(&mut snapshot, &mut db, &progress, (latest != spelt).then_some(&tips)).await?;
                 }
+                self.finish_reading(&mut db, &snapshot.history.ledger, saved.filter(|_| reconciles)).await?;
                 // Set before the transaction commits, so that the next holder of the lock sees it.
                 self.repository.set_history(snapshot.history.clone());
                 db.commit().await?;
@@ -159,15 +166,8 @@ impl Syncer {
         Ok(())
     }
 
-    async fn read_history(&self, tips: &Tips) -> Result<History> {
-        let before = self.repository.history();
-        let tips = tips.clone();
-        let empty = Ledger::new(&self.project.config);
-        let update = self.repository.mirror.read(move |repo| {
-            let mut ledger = before.map_or(empty, |before| before.ledger.clone());
-            ledger.update(repo, &tips).map(|()| ledger)
-        });
-        let ledger = update.await.context("cannot read the history")?;
+    /// Finds the commits that `start` and `baseline` name.
+    async fn with_settings(&self, ledger: Ledger) -> Result<History> {
         // A force push can drop the commit that a setting names, which must not stop everything else.
         let mut warnings = Vec::new();
         let mut setting = async |key: &str, rev: &Option<String>| {
@@ -193,18 +193,4 @@ impl Syncer {
         warnings.extend(ledger.warnings());
         Ok(History { ledger, start, baseline, warnings, dropped: HashMap::new() })
     }
-}
-
-fn spell(Tips { upstream, forks }: &Tips) -> String {
-    forks.iter().fold(upstream.to_string(), |text, (port, tip)| format!("{text} {port}={tip}"))
-}
-
-/// The reverse of [`spell`].
-fn parse_tips(text: &str) -> Option<Tips> {
-    let mut words = text.split(' ');
-    let upstream = words.next()?.parse().ok()?;
-    let forks = words
-        .filter_map(|word| word.rsplit_once('='))
-        .filter_map(|(port, tip)| Some((port.to_owned(), tip.parse().ok()?)));
-    Some(Tips { upstream, forks: forks.collect() })
 }

@@ -119,6 +119,14 @@ impl Tasks {
         self.committed(&mut self.store.read().await?, history).await
     }
 
+    /// Reads the tasks into the cache, which needs no history.
+    pub async fn load(&self) -> Result<()> {
+        let mut table = self.cache.table();
+        table.refresh(&mut self.store.read().await?, self.project.name()).await?;
+        self.cache.update_table(&table);
+        Ok(())
+    }
+
     /// Starts a transaction in which nobody else changes the project's tasks or verdicts.
     pub(super) async fn lock(&self) -> Result<(Snapshot<'_>, Transaction)> {
         self.lock_with(None).await

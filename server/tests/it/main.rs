@@ -22,6 +22,7 @@ mod regressions;
 mod rewrites;
 mod shards;
 mod shared_tasks;
+mod stored_ledger;
 mod sync;
 mod tasks;
 mod tips;

@@ -11,6 +11,9 @@ use crate::schema::Migrations;
 /// Where sqlx records the migrations that have run.
 pub const MIGRATIONS_TABLE: &str = "_sqlx_migrations";
 
+/// Left out of backups, since it is large and a server makes it again from git.
+const CACHE_TABLE: &str = "ledgers";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Int,
@@ -46,7 +49,8 @@ pub async fn list(migrations: &Migrations, version: i64) -> Result<Vec<Table>> {
     let mut scratch = SqliteConnection::connect("sqlite::memory:").await?;
     migrations.sqlite.run_to(version, &mut scratch).await?;
     let mut remaining = Vec::new();
-    for name in sqlite_table_names(&mut scratch).await?.into_iter().filter(|name| name != MIGRATIONS_TABLE) {
+    let is_kept = |name: &String| name != MIGRATIONS_TABLE && name != CACHE_TABLE;
+    for name in sqlite_table_names(&mut scratch).await?.into_iter().filter(is_kept) {
         remaining.push(describe(&mut scratch, name).await?);
     }
     let mut ordered: Vec<Table> = Vec::new();

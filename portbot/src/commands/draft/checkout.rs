@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use portbot_git::Repo;
-use portbot_ledger::{Ledger, PortLayout, Tips};
+use portbot_ledger::{PortLayout, Tips};
 use portbot_model::config::Config;
 use portbot_model::{LedgerState, Sha};
 
-use crate::cli::output;
+use crate::cli::{ledger_cache, output};
 
 pub struct Checkout<'a> {
     pub repo: Repo,
@@ -65,10 +65,7 @@ impl<'a> Checkout<'a> {
             tips.forks.insert(self.port.to_owned(), self.onto);
         }
         self.repo.require_contents()?;
-        let mut ledger = Ledger::new(self.config);
-        let reading = output::spinner("Reading the history");
-        ledger.update(&self.repo, &tips)?;
-        drop(reading);
+        let ledger = ledger_cache::read(self.config, &self.repo, &tips)?;
         ledger.warnings().into_iter().for_each(output::warn);
         let baseline = self.config.project.baseline.as_ref().map(|name| self.origins(std::slice::from_ref(name)));
         let landing = |commit| ledger.commit(commit).map(|commit| commit.landing);
