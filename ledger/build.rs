@@ -1,4 +1,4 @@
-//! Gives the rules a version that nobody has to remember to raise: a digest of this crate's source.
+//! Gives the rules a version that nobody has to remember to raise: a digest of the code that decides a ledger.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Result;
@@ -16,8 +16,11 @@ fn hash_files(path: &Path, hasher: &mut DefaultHasher) -> Result<()> {
 fn main() -> Result<()> {
     let mut hasher = DefaultHasher::new();
     env!("CARGO_PKG_VERSION").hash(&mut hasher);
-    hash_files(Path::new("src"), &mut hasher)?;
-    println!("cargo::rerun-if-changed=src");
+    // A published crate has only the first.
+    for path in ["src", "../git/src", "../Cargo.lock"].map(Path::new).into_iter().filter(|path| path.exists()) {
+        hash_files(path, &mut hasher)?;
+        println!("cargo::rerun-if-changed={}", path.display());
+    }
     println!("cargo::rustc-env=RULES_VERSION={:x}", hasher.finish());
     Ok(())
 }

@@ -134,6 +134,11 @@ impl Repo {
         self.git.odb().is_ok_and(|objects| objects.exists_ext(oid(id), OdbLookupFlags::NO_REFRESH))
     }
 
+    /// An object that is there may still be damaged.
+    pub fn can_read(&self, id: Sha) -> bool {
+        self.has_object(id) && self.object(oid(id)).is_some()
+    }
+
     /// The trees and blobs that could not be read since the last call.
     pub fn take_missing_objects(&self) -> BTreeSet<Sha> {
         self.missing_objects.take()

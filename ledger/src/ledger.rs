@@ -81,7 +81,7 @@ impl Ledger {
         let history = &self.upstream.history;
         // Deepening a shallow clone gives the oldest commit parents, so the history must be folded again.
         let was_deepened = self.is_shallow && !repo.commit(history[0].sha).is_ok_and(|first| first.parents.is_empty());
-        let has_more_content = self.folds().flat_map(|fold| &fold.missing_objects).any(|&id| repo.has_object(id));
+        let has_more_content = self.folds().flat_map(|fold| &fold.missing_objects).any(|&id| repo.can_read(id));
         let is_same_clone = self.is_shallow == repo.is_shallow() && !was_deepened && !has_more_content;
         if !is_same_clone || !old.forks.keys().eq(tips.forks.keys()) {
             return Ok(false);
@@ -226,7 +226,7 @@ impl Ledger {
 
     /// Whether a port has no file at the tip of its branch. It then owes nothing, but has not caught up either.
     pub fn is_absent(&self, port: &str) -> bool {
-        self.fold_of(port).is_some_and(|(fold, port)| !fold.has_files(port))
+        self.fold_of(port).is_none_or(|(fold, port)| !fold.has_files(port))
     }
 
     /// Whether an entry is hidden by a `baseline` at this landing.

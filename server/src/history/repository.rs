@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use portbot_ledger::Ledger;
 use portbot_model::Millis;
 use portbot_model::api::CommitInfo;
 use portbot_store::Store;
@@ -15,6 +16,8 @@ use crate::projects::Project;
 pub struct Repository {
     pub(super) store: Store,
     pub(super) project: Arc<Project>,
+    /// The digest of the ledger that this version and configuration make.
+    pub ledger_digest: String,
     pub mirror: Mirror,
     pub diffs: Diffs,
     pub blames: Blames,
@@ -42,6 +45,7 @@ impl Repository {
             diffs: Diffs::new(store.clone(), project.name(), mirror.clone()),
             blames: Blames::new(mirror.clone()),
             parity: Parity::new(project.clone(), mirror.clone()),
+            ledger_digest: Ledger::new(&project.config).digest(),
             store,
             project,
             mirror,
@@ -61,6 +65,11 @@ impl Repository {
     /// `None` until the history has been read once.
     pub fn history(&self) -> Option<Arc<History>> {
         self.history.lock().clone()
+    }
+
+    /// Whether other rules or settings made the ledger. It is then shown until its successor is ready, but opens no task.
+    pub fn is_outdated(&self) -> bool {
+        self.history().is_some_and(|history| history.ledger.digest() != self.ledger_digest)
     }
 
     pub fn require_history(&self) -> Result<Arc<History>> {

@@ -19,7 +19,8 @@ pub fn routes() -> Router<Services> {
 }
 
 async fn ready(State(services): State<Services>) -> Result<&'static str> {
-    let is_reading = services.projects().any(|project| services.readiness.waits_for(&project.repository));
+    let is_reading =
+        services.projects().any(|project| services.readiness.waits_for(&services.store, &project.repository));
     services.readiness.check(&services.store, is_reading).await.map(|()| "ready\n")
 }
 

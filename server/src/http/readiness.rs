@@ -33,10 +33,12 @@ struct LastCheck {
 }
 
 impl Readiness {
-    pub fn waits_for(&self, repository: &Repository) -> bool {
+    pub fn waits_for(&self, store: &Store, repository: &Repository) -> bool {
         let sync = repository.sync_status();
         let has_synced = sync.at.is_some() || sync.failure.is_some();
-        !has_synced && (repository.history().is_none() || self.started.elapsed() < CATCH_UP)
+        // In a rolling upgrade, the old servers must stay until this one can follow upstream.
+        let is_fit = repository.history().is_some() && !(store.is_shared() && repository.is_outdated());
+        !has_synced && (!is_fit || self.started.elapsed() < CATCH_UP)
     }
 
     pub async fn check(&self, store: &Store, is_reading_history: bool) -> Result<()> {

@@ -26,6 +26,8 @@ pub struct TargetRuns {
     pub analysis: Arc<Analysis>,
     /// The oldest landing that is built automatically.
     start: u32,
+    /// The commit that the setting `start` named when that was worked out.
+    start_commit: Option<Sha>,
     tip: Option<(u32, Sha)>,
     is_outdated: bool,
     analyser: Analyser,
@@ -33,11 +35,13 @@ pub struct TargetRuns {
 }
 
 impl TargetRuns {
-    /// Reads the runs of new landings, or of all landings if the branch was rewritten.
+    /// Reads the runs of new landings, or of all landings if the branch was rewritten or `start` has moved.
     pub async fn follow(&mut self, owner: &Regressions, target: &str, history: &History) -> Result<()> {
         let fork = owner.project.target(target)?.fork.as_deref();
         let known = self.tip.filter(|(landing, sha)| history.is_landed(fork, *landing, *sha));
+        let known = known.filter(|_| self.start_commit == history.start);
         if known.is_none() {
+            self.start_commit = history.start;
             let mut db = owner.store.write().await?;
             self.start = owner.queue.first_landing(&mut db, history, target).await?;
             db.commit().await?;

@@ -79,7 +79,7 @@ impl State {
     async fn update(&mut self, owner: &Regressions, must_reconcile: bool) -> Result<()> {
         let Regressions { store, project, .. } = owner;
         let Some(history) = owner.repository.history() else { return Ok(()) };
-        let leads = owner.leader.leads(project.name());
+        let leads = owner.leader.leads(project.name()) && !owner.repository.is_outdated();
         // Read before the results, so that a hold is released only once its result has been analysed.
         let unanalysed = if leads { store.read().await?.unanalysed_runs(project.name()).await? } else { Vec::new() };
         let (finished, tasks_changed) = self.read_events(owner).await?;

@@ -38,7 +38,9 @@ impl Syncer {
         let history = History { start, baseline, warnings: ledger.warnings(), ledger, dropped: HashMap::new() };
         let (snapshot, db) = self.tasks.lock_for(history).await?;
         self.repository.set_history(snapshot.history.clone());
-        Ok(db.commit().await?)
+        db.commit().await?;
+        self.store.signals().project_changed(self.project.name()).send_replace(());
+        Ok(())
     }
 
     /// The stored ledger's row, if the tasks were made from it and the mirror has its commits.
@@ -70,7 +72,7 @@ impl Syncer {
         let own = self.repository.history().filter(|history| history.ledger.digest() == wanted.digest);
         let has_own = own.as_ref().is_some_and(|own| own.ledger.tips() == Some(tips));
         let is_ready = |row: &LedgerRow| row.digest == wanted.digest && row.tips == wanted.tips;
-        let duty = self.duty_of(&empty);
+        let duty = self.duty();
         let began = Instant::now();
         // One server folds, and the others wait for it to store the result.
         while !has_own
@@ -111,7 +113,14 @@ impl Syncer {
         if let Some((tips, saved)) = ledger.tips().zip(saved) {
             db.save_ledger(self.project.name(), self.row_of(ledger, tips), saved).await?;
         }
-        Ok(self.leader.release(db, &self.duty_of(ledger)).await?)
+        Ok(self.leader.release(db, &self.duty()).await?)
+    }
+
+    /// After a failure, lets another server try.
+    pub(super) async fn give_up_reading(&self) -> Result<()> {
+        let mut db = self.store.write().await?;
+        self.leader.release(&mut db, &self.duty()).await?;
+        Ok(db.commit().await?)
     }
 
     fn row_of(&self, ledger: &Ledger, tips: &Tips) -> LedgerRow {
@@ -119,8 +128,8 @@ impl Syncer {
     }
 
     /// Servers with different rules or settings, as during an upgrade, cannot use each other's ledgers.
-    fn duty_of(&self, ledger: &Ledger) -> String {
-        format!("ledger {} of {}", ledger.digest(), self.project.name())
+    fn duty(&self) -> String {
+        format!("ledger {} of {}", self.repository.ledger_digest, self.project.name())
     }
 
     fn progress_reporter(&self) -> impl Fn(usize, usize) + Send + use<> {

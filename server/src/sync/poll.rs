@@ -35,9 +35,9 @@ impl Syncer {
         self.state.pushed.notify_one();
     }
 
-    /// A server stands for leader only once it has read the history.
+    /// A server stands for leader only once it has read the history, by its own rules and settings.
     async fn campaign(&self) -> Result<()> {
-        match self.repository.history() {
+        match self.repository.history().filter(|_| !self.repository.is_outdated()) {
             Some(_) => self.leader.campaign_for(self.project.name()).await,
             None => Ok(()),
         }

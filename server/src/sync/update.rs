@@ -46,6 +46,10 @@ impl Syncer {
             Ok(()) => SyncStatus { at: Some(self.clock.now()), failure: None },
             Err(error) => SyncStatus { at: before.at, failure: Some(format!("{error:#}")) },
         };
+        if status.failure.is_some() && self.store.is_shared() {
+            // If this fails too, the others wait until the row expires.
+            _ = self.give_up_reading().await;
+        }
         if let Some(failure) =
             status.failure.as_ref().filter(|_| status.failure != before.failure && self.project.is_followed)
         {

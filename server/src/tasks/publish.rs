@@ -28,7 +28,7 @@ impl Tasks {
     pub async fn publish(&self, kind: TaskKind, facts: Facts) -> Result<()> {
         let is_same = self.cache.facts().get(&kind).is_some_and(|before| **before == facts);
         let facts = Arc::new(facts);
-        let leads = self.leader.leads(self.project.name());
+        let leads = self.leader.leads(self.project.name()) && !self.repository.is_outdated();
         if is_same && (!self.cache.unannounced.lock().contains(&kind) || !leads) {
             return Ok(());
         }

@@ -56,11 +56,13 @@ async fn the_old_answers_are_served_until_there_are_new_ones(engine: Engine) {
     let first = setup.upstream.git(["rev-parse", "HEAD~"]);
     let file = setup.upstream.path.join(".git/objects").join(&first[..2]).join(first[2..].trim());
     std::fs::rename(&file, file.with_extension("away")).unwrap();
-    let server =
-        Server::start(setup.settings.clone(), vec![setup.config(&format!("{PORTS}{IGNORING}"))]).await.unwrap();
+    let with_a_port = format!("{PORTS}{IGNORING}[ports.ppc]\nfiles = ['src/ppc/**']\nfollows = ['ia32']\n");
+    let server = Server::start(setup.settings.clone(), vec![setup.config(&with_a_port)]).await.unwrap();
     let client = Client::new(server.url(), Some(server.token().to_owned())).unwrap();
     assert!(server.sync(PROJECT).await.unwrap_err().to_string().contains("cannot read the history"));
     assert_eq!(open_titles(&client).await, ["Mark frames"]);
+    let ports = client.project(PROJECT).await.unwrap().ports;
+    assert_eq!(Vec::from_iter(ports.iter().map(|port| (&*port.name, port.absent))), [("ppc", true), ("x87", false)]);
 
     std::fs::rename(file.with_extension("away"), &file).unwrap();
     server.sync(PROJECT).await.unwrap();
