@@ -1,5 +1,7 @@
 """A history of small commits, a tenth of which are debts that the port never pays."""
 
+import itertools
+import math
 import random
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +13,9 @@ from bench.upstream import Commit, Upstream
 
 PROJECT, PORT = "flat", "x87"
 COMMITS_PER_DEBT = 10
-FILES, FUNCTIONS = 20, 5
+# Each file has one function, so its debts block each other. Each changes a line of its own, so none undoes another.
+DEBTS_PER_FILE = 30
+FILES_PER_FOLDER = 32
 TABLES = f"""[ports.ia32]
 files = ["src/ia32/**"]
 [ports.{PORT}]
@@ -33,22 +37,23 @@ def make_project(folder: Path, commits: int) -> Path:
 
 def _commits(count: int) -> Iterator[Commit]:
     chance = random.Random(2)
-    calls = [["Prepare"] * FUNCTIONS for _ in range(FILES)]
+    file_count = math.ceil(count / COMMITS_PER_DEBT / DEBTS_PER_FILE)
+    changed = [0] * file_count
 
     def source(cpu: str, file: int) -> dict[str, str]:
-        bodies = (
-            f"void Generate{file}x{at}(Assembler* masm) {{\n  masm->Enter({at});\n  masm->{call}();\n}}\n\n"
-            for at, call in enumerate(calls[file])
-        )
-        return {f"src/{cpu}/part{file}-{cpu}.cc": "".join(bodies)}
+        calls = (f"  {'New' if at < changed[file] else 'Old'}{file}x{at}();\n" for at in range(DEBTS_PER_FILE))
+        body = "".join(f"  Enter({at});\n{call}  Leave({at});\n" for at, call in enumerate(calls))
+        return {f"src/{cpu}/{file // FILES_PER_FOLDER}/part{file}-{cpu}.cc": f"void Generate{file}() {{\n{body}}}\n"}
 
-    files = {path: text for cpu in ("ia32", PORT) for file in range(FILES) for path, text in source(cpu, file).items()}
+    files: dict[str, str] = {}
+    for cpu, file in itertools.product(["ia32", PORT], range(file_count)):
+        files |= source(cpu, file)
     yield Commit(positioned("Import the sources", 1), files)
     for position in range(2, count + 1):
         title = f"[{chance.choice(names.AREAS)}] Handle {' '.join(chance.sample(names.WORDS, 4))}"
         if position % COMMITS_PER_DEBT == 0:
-            file = chance.randrange(FILES)
-            calls[file][chance.randrange(FUNCTIONS)] = f"Step{position}"
+            file = position // COMMITS_PER_DEBT % file_count
+            changed[file] += 1
             files = source("ia32", file)
         else:
             files = {"version": f"{position}\n"}

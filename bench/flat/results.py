@@ -1,6 +1,8 @@
 """What uploaded results cost a server, as regressions, parts, runs and test names add up."""
 
+import itertools
 import json
+import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,27 +17,33 @@ from bench.service import Server
 from bench.upstream import Upstream, numbered_commits
 
 ROUTE = "/projects/flat"
-TIMED_RUNS = 10
-# How long the server may put off the work that a part causes.
-POSTPONED_S = 0.5
+TIMED_RUNS = 7
+# After its last part, a run may still cause work this much later.
+POSTPONED_S = 0.3
 
 
 def regressions(binary: Path, shrink: int) -> Json:
-    """Each regression begins at a commit of its own. A run has 5,000 tests."""
-    tests = max(10, 5000 // shrink)
+    """Each regression begins at a commit of its own. Every failure has to be read and stored, which weighs more in a
+    small run, so that is timed too."""
+    sizes = [max(10, tests // shrink) for tests in (3000, 30_000)]
 
-    def cost(count: int) -> Json:
-        with _server(binary, count + 1 + TIMED_RUNS) as server:
+    def costs(count: int) -> list[Json]:
+        commits, medians = itertools.count(1), []
+        with _server(binary, count + 1 + len(sizes) * (TIMED_RUNS + 1)) as server:
             for failing in range(count + 1):
-                _upload(server, 1 + failing, _tap(range(tests), failing))
-            server.wait_until_quiet()
-            report, later = _tap(range(tests), count), range(count + 2, count + 2 + TIMED_RUNS)
-            seconds = sorted(_cpu_s(server, partial(_upload, server, commit, report)) for commit in later)
+                _upload(server, next(commits), _tap(range(count), failing))
+            for tests in sizes:
+                report = _tap(range(tests), count)
+                _upload(server, next(commits), report)
+                server.wait_until_quiet()
+                seconds = [_cpu_s(server, partial(_upload, server, next(commits), report)) for _ in range(TIMED_RUNS)]
+                medians.append({"regressions": count, "tests": tests, "cpu_ms": 1000 * statistics.median(seconds)})
             found = [it["last_bad"]["landing"] for it in server.api.every(f"{ROUTE}/regressions")]
-            verify("the last failure of each regression", found, [later[-1]] * count)
-        return {"regressions": count, "cpu_ms": 1000 * seconds[TIMED_RUNS // 2]}
+            verify("the last failure of each regression", found, [next(commits) - 1] * count)
+        return medians
 
-    return _compared(cost(max(1, 50 // shrink)), cost(max(10, 500 // shrink)), "cpu_ms")
+    few, many = costs(max(1, 50 // shrink)), costs(max(10, 500 // shrink))
+    return {**_compared(few[1], many[1], "cpu_ms"), "small_runs": _compared(few[0], many[0], "cpu_ms")}
 
 
 def parts(binary: Path, shrink: int) -> Json:
