@@ -120,6 +120,7 @@ class Server:
     def is_ready(self) -> bool:
         unread = [project for project in self.api.get("/projects") if project["synced_at"] is None]
         for project in unread:
-            if project["tip"] is None and project["warnings"]:
-                raise BenchError(f"{project['name']}: {'; '.join(project['warnings'])}")
+            problems = [warning for warning in project["warnings"] if "is being read" not in warning]
+            if project["tip"] is None and problems:
+                raise BenchError(f"{project['name']}: {'; '.join(problems)}")
         return not unread
