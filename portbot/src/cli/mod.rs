@@ -10,6 +10,7 @@ pub mod ledger;
 pub mod ledger_cache;
 pub mod lists;
 pub mod local_server;
+pub mod memory;
 pub mod output;
 pub mod print;
 pub mod runtime;

@@ -16,7 +16,7 @@ use crate::cli::database::DatabaseArgs;
 use crate::cli::exit::Exit;
 use crate::cli::local_server::{self, DEFAULT_ADDRESS, announce};
 use crate::cli::runtime::LogFormat;
-use crate::cli::{config_file, input, runtime};
+use crate::cli::{config_file, input, memory, runtime};
 
 /// Follow upstream, hand out jobs, and serve the dashboard and the API
 #[derive(clap::Args)]
@@ -104,6 +104,7 @@ impl Args {
         let read_configs: ReadConfigs =
             Arc::new(move || self.config.iter().map(|path| config_file::load(path)).collect());
         let configs = read_configs()?;
+        memory::return_large_buffers();
         runtime::init_logging("info", self.log_format);
         let stop = runtime::token_for([SignalKind::interrupt(), SignalKind::terminate()])?;
         let mut hangups = signal(SignalKind::hangup())?;
