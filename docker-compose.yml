@@ -6,7 +6,7 @@ x-build: &build
   context: .
   dockerfile: deploy/Dockerfile
   args:
-    DEBIAN_IMAGE: ${PORTBOT_DEBIAN_IMAGE:-debian:bookworm-slim}
+    DEBIAN_IMAGE: ${PORTBOT_DEBIAN_IMAGE:-debian:trixie-slim}
     RUST_IMAGE: ${PORTBOT_RUST_IMAGE:-rust:1.95-bookworm}
     PREBUILT: ${PORTBOT_PREBUILT:-}
     PACKAGES: ${PORTBOT_WORKER_PACKAGES:-gcc-i686-linux-gnu libc6-dev-i386-cross gcc-powerpc64-linux-gnu libc6-dev-ppc64-cross}

@@ -2,7 +2,8 @@
 #   docker build --file deploy/Dockerfile --target server --tag portbot-server .
 # It needs nothing of BuildKit, so the classic builder works too.
 
-ARG DEBIAN_IMAGE=debian:bookworm-slim
+# Debian 12's qemu-i386 crashes correct programs that have threads and signals.
+ARG DEBIAN_IMAGE=debian:trixie-slim
 # Its C library must be no newer than that of DEBIAN_IMAGE.
 ARG RUST_IMAGE=rust:1.95-bookworm
 # The name of a binary in deploy/prebuilt. With one, nothing is compiled and RUST_IMAGE is not pulled.
@@ -63,7 +64,7 @@ CMD ["serve"]
 
 
 FROM runtime AS worker
-RUN install-packages bubblewrap ccache make qemu-user
+RUN install-packages bubblewrap ccache gdb-multiarch make qemu-user
 # Compilers, and whatever else the steps run. These serve the demo's targets.
 ARG PACKAGES="gcc-i686-linux-gnu libc6-dev-i386-cross gcc-powerpc64-linux-gnu libc6-dev-ppc64-cross"
 RUN install-packages $PACKAGES

@@ -15,6 +15,10 @@ impl Client {
         self.get(&["jobs", &id.to_string()]).await
     }
 
+    pub async fn reproduction(&self, id: i64) -> Result<Reproduction> {
+        self.get(&["jobs", &id.to_string(), "reproduction"]).await
+    }
+
     /// The worst outcomes come first.
     pub async fn job_tests(&self, id: i64, filter: &TestFilter, limit: Option<u32>) -> Result<Vec<TestResult>> {
         self.list(&["jobs", &id.to_string(), "tests"], filter, limit).await

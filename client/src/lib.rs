@@ -1,5 +1,6 @@
 //! A typed client for Portbot's REST API, shared by the worker and the CLI.
 
+mod artifacts;
 mod disabled;
 mod jobs;
 mod projects;
@@ -101,6 +102,11 @@ impl Client {
             Some(token) => request.bearer_auth(token),
             None => request,
         }
+    }
+
+    fn lease_request(&self, lease: i64, call: &str) -> RequestBuilder {
+        let request = self.request(Method::POST, &["leases", &lease.to_string(), call]);
+        request.query(&[("key", &self.lease_key)])
     }
 
     fn unreachable(&self, source: reqwest::Error) -> Error {

@@ -2,7 +2,6 @@
 
 use bytes::Bytes;
 use portbot_model::api::{Lease, LeaseRequest, RunReport, WantedTarget};
-use reqwest::{Method, RequestBuilder};
 
 use crate::{Client, Result};
 
@@ -10,11 +9,6 @@ impl Client {
     /// A client for the lease that was asked for with `key`. The server refuses its calls on any other.
     pub fn with_lease_key(&self, key: &str) -> Self {
         Self { lease_key: Some(key.to_owned()), ..self.clone() }
-    }
-
-    fn lease_request(&self, lease: i64, call: &str) -> RequestBuilder {
-        let request = self.request(Method::POST, &["leases", &lease.to_string(), call]);
-        request.query(&[("key", &self.lease_key)])
     }
 
     pub async fn wanted_targets(&self) -> Result<Vec<WantedTarget>> {

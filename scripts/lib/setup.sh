@@ -64,6 +64,7 @@ need_demo_tools() {
     need 'gcc-powerpc64-linux-gnu libc6-dev-ppc64-cross' \
         'powerpc64-linux-gnu-gcc, with its C library in /usr/powerpc64-linux-gnu' 'can_link powerpc64-linux-gnu-gcc'
     need bubblewrap 'bubblewrap (bwrap)' 'has bwrap'
+    need gdb-multiarch 'gdb for every architecture (gdb-multiarch)' 'has gdb-multiarch'
 }
 
 need_postgres() {

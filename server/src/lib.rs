@@ -8,6 +8,7 @@ mod auth;
 mod leader;
 mod projects;
 
+mod artifacts;
 mod history;
 mod logs;
 mod webhooks;
@@ -33,6 +34,7 @@ mod http;
 mod app;
 
 pub use app::{DataFolder, ReadConfigs, Server, Settings};
+pub use artifacts::ArtifactLimits;
 pub use base::Clock;
 pub use history::git::without_credentials;
 pub use history::{Mirror, Revision};

@@ -54,6 +54,18 @@ impl LogStore {
         }
     }
 
+    pub(crate) async fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
+        Ok(self.bucket.put(&self.path(name), bytes.into()).await.map(drop)?)
+    }
+
+    /// `None` if there is no such object.
+    pub(crate) async fn get(&self, name: &str) -> Result<Option<Bytes>> {
+        match self.bucket.get(&self.path(name)).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            object => Ok(Some(object?.bytes().await?)),
+        }
+    }
+
     /// Succeeds if there is no such object.
     pub(crate) async fn delete(&self, name: &str) -> Result<()> {
         match self.bucket.delete(&self.path(name)).await {

@@ -14,6 +14,8 @@ pub enum StoreError {
     Damaged(String),
     #[error("the log store: {0}")]
     LogStore(String),
+    #[error("the folder of artifacts: {0}")]
+    Folder(#[from] std::io::Error),
 }
 
 pub type Result<T> = std::result::Result<T, StoreError>;

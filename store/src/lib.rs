@@ -22,7 +22,7 @@ mod tasks;
 mod tokens;
 mod tries;
 
-pub use artifacts::{Appended, Logs, PackedLog};
+pub use artifacts::{Appended, ArtifactRow, Files, Logs, PackedLog};
 pub use blobs::LogStore;
 pub use drafts::DraftRow;
 pub use error::{Result, StoreError};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::artifacts::Logs;
+use crate::artifacts::{Files, Logs};
 use crate::blobs::LogStore;
 use crate::error::Result;
 use crate::runs::Runs;
@@ -49,6 +49,11 @@ impl Store {
 
     pub fn logs(&self) -> &Logs {
         &self.logs
+    }
+
+    /// The files that are kept of jobs. Without a log store, they are in `folder`.
+    pub fn files(&self, folder: &Path) -> Files {
+        self.logs.files(folder.to_owned())
     }
 
     /// Takes a connection from the pool. Drop it before taking another, or a busy pool can deadlock.

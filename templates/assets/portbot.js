@@ -127,7 +127,7 @@ async function keepFresh(address) {
 // Logs
 
 function showOpeningLine() {
-  const [pane, line] = [one(".pane"), one(".pane [autofocus]")];
+  const [pane, line] = [one(".pane"), one(".pane [autofocus]") ?? one(".pane .marked")];
   if (line) pane.scrollTop = line.offsetTop - pane.clientHeight / 3;
 }
 

@@ -1,9 +1,12 @@
 //! File operations that are safe in a folder which a step may have written to.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags, openat};
 
 /// Removes whatever is at `path`, without following links.
 pub fn remove(path: &Path) -> io::Result<()> {
@@ -34,6 +37,20 @@ pub fn real_folder(root: &Path, path: &Path) -> io::Result<PathBuf> {
         }
     }
     Ok(folder)
+}
+
+/// Opens the regular file at `path` under `root`, and its folder. It follows no link, even one that a running step
+/// makes meanwhile.
+pub fn open_beneath(root: &Path, path: &Path) -> io::Result<(File, OwnedFd)> {
+    let is_plain = path.components().all(|part| matches!(part, Component::Normal(_)));
+    let (folders, name) = path.parent().zip(path.file_name()).filter(|_| is_plain).ok_or(ErrorKind::InvalidInput)?;
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let mut folder = OwnedFd::from(File::open(root)?);
+    for part in folders {
+        folder = openat(&folder, part, flags | OFlags::DIRECTORY, Mode::empty())?;
+    }
+    let file = File::from(openat(&folder, name, flags, Mode::empty())?);
+    if file.metadata()?.is_file() { Ok((file, folder)) } else { Err(ErrorKind::InvalidInput.into()) }
 }
 
 /// Escapes a name from the server so that it is one safe path component.

@@ -3,7 +3,9 @@
 //! [`run`] talks to the server. It gives each lease to a [`Runner`], which does the work on a plain thread
 //! and knows of no server.
 
+mod artifacts;
 mod checkout;
+mod crash;
 mod error;
 mod exec;
 mod fs;
@@ -17,8 +19,9 @@ mod suite;
 mod toolchain;
 mod workdir;
 
+pub use artifacts::Upload;
 pub use checkout::Source;
-pub use job::{Job, Runner};
+pub use job::{Job, Repro, ReproMode, Runner};
 pub use log::Log;
 pub use options::{DEFAULT_KEEP_TREES, DEFAULT_MIN_FREE_MB, Options, Shutdown};
 pub use session::run;

@@ -27,6 +27,7 @@ impl OutputLimit {
 pub struct Log {
     file: File,
     state: Mutex<State>,
+    echo: Option<fn(&[u8])>,
 }
 
 #[derive(Default)]
@@ -39,7 +40,12 @@ struct State {
 impl Log {
     /// Creates the log as an unnamed file in `folder`, so that it disappears when the worker exits.
     pub fn new(folder: &Path) -> io::Result<Self> {
-        Ok(Self { file: tempfile::tempfile_in(folder)?, state: Mutex::default() })
+        Ok(Self { file: tempfile::tempfile_in(folder)?, state: Mutex::default(), echo: None })
+    }
+
+    /// Also passes all that is written to `echo`.
+    pub fn with_echo(self, echo: fn(&[u8])) -> Self {
+        Self { echo: Some(echo), ..self }
     }
 
     /// The count of bytes so far.
@@ -73,6 +79,7 @@ impl Log {
     }
 
     fn write(&self, state: &mut State, bytes: &[u8]) -> LogSpan {
+        self.echo.inspect(|echo| echo(bytes));
         let start = state.len;
         let bytes = &bytes[..bytes.len().min((MAX_LOG_BYTES - start) as usize)];
         if let Some(&last) = bytes.last() {

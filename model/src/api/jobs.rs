@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{CommitInfo, StepResult};
+use super::{Artifact, CommitInfo, Crash, StepResult};
 use crate::{Millis, Outcome, Purpose, Status};
 
 words! {
@@ -92,6 +92,9 @@ pub struct JobDetail {
     pub job: Job,
     /// Oldest first. The job's log is the last one's.
     pub attempts: Vec<Attempt>,
+    pub crashes: Vec<Crash>,
+    /// The files that are still kept of the last attempt.
+    pub artifacts: Vec<Artifact>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

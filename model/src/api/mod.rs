@@ -1,8 +1,10 @@
 //! The messages of `/api/v1`. Times are milliseconds since the Unix epoch.
 
 mod access;
+mod artifacts;
 mod commit_info;
 mod commits;
+mod crashes;
 mod disabled;
 mod drafts;
 mod error;
@@ -22,8 +24,10 @@ mod work;
 mod workbench;
 
 pub use access::*;
+pub use artifacts::*;
 pub use commit_info::*;
 pub use commits::*;
+pub use crashes::*;
 pub use disabled::*;
 pub use drafts::*;
 pub use error::*;

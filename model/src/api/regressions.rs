@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::CommitInfo;
+use super::{CommitInfo, Crash};
 use crate::Outcome;
 
 /// A regression lists at most this many causes, tests for each, suspects and merged commits.
@@ -95,7 +95,7 @@ pub struct Regression {
     pub environment: Option<EnvironmentChange>,
 }
 
-/// The failures that have one error, once addresses and numbers are masked.
+/// The failures that have one error, once addresses and numbers are masked, and that crashed in one place.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct FailureCause {
     pub outcome: Outcome,
@@ -106,6 +106,9 @@ pub struct FailureCause {
     pub test_count: u32,
     /// Empty for a build or a report.
     pub tests: Vec<FailingTest>,
+    /// What a debugger found in that job. A list of regressions leaves it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub crash: Option<Crash>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

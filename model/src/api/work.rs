@@ -6,7 +6,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::config::{Bounds, Interval, Plan, Step, Target};
+use super::Crash;
+use crate::config::{ArtifactsConfig, Bounds, Interval, Plan, Step, Target};
 use crate::{Outcome, Purpose, Sha, Status};
 
 /// Raised whenever a worker and a server of different versions could misunderstand each other.
@@ -106,8 +107,19 @@ pub struct Lease {
     /// Where the commit came from (for a local clone, its origin), for submodules with relative URLs.
     pub upstream: String,
     pub plan: Plan,
+    #[serde(default)]
+    pub artifacts: ArtifactsConfig,
     /// The lease expires this long after the last heartbeat.
     pub ttl: Interval,
+}
+
+/// What it takes to run a job again on another machine.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Reproduction {
+    /// What a worker would get for the job today.
+    pub lease: Lease,
+    /// The target's configuration has changed since the job ran.
+    pub plan_changed: bool,
 }
 
 /// A byte range of a log.
@@ -176,12 +188,14 @@ pub struct RunReport {
     /// Suites whose report names failures only, so that an absent test may have passed.
     #[serde(default)]
     pub failures_only: Vec<String>,
+    #[serde(default)]
+    pub crashes: Vec<Crash>,
 }
 
 impl RunReport {
     /// The report for a job that the worker could not run.
     pub fn infra(reason: String) -> Self {
-        let (fingerprint, steps, tests, failures_only) = Default::default();
-        Self { status: Status::Infra, reason, fingerprint, clean: false, steps, tests, failures_only }
+        let (fingerprint, steps, tests, failures_only, crashes) = Default::default();
+        Self { status: Status::Infra, reason, fingerprint, clean: false, steps, tests, failures_only, crashes }
     }
 }

@@ -1,5 +1,6 @@
 //! `portbot.toml`: one project's repository, ports, targets and steps.
 
+mod artifacts;
 mod bounds;
 mod drafts;
 mod hooks;
@@ -14,6 +15,7 @@ mod targets;
 mod units;
 mod validate;
 
+pub use artifacts::{ArtifactsConfig, KeepWhen};
 pub use bounds::Bounds;
 pub use drafts::*;
 pub use hooks::{PushHookConfig, WebhookConfig};

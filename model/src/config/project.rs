@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::artifacts::ArtifactsConfig;
 use super::drafts::DraftsConfig;
 use super::hooks::{PushHookConfig, WebhookConfig};
 use super::lists::{ListConfig, ProbesConfig};
@@ -25,6 +26,7 @@ pub struct Config {
     pub tests: Vec<SuiteConfig>,
     pub variants: BTreeMap<String, VariantConfig>,
     pub sandbox: SandboxConfig,
+    pub artifacts: ArtifactsConfig,
     pub lists: Vec<ListConfig>,
     pub probes: ProbesConfig,
     pub drafts: DraftsConfig,

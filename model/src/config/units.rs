@@ -68,14 +68,25 @@ impl std::fmt::Display for Size {
     }
 }
 
+impl std::str::FromStr for Size {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.trim().parse() {
+            Ok(ByteSize(bytes)) if (MIB..1 << 60).contains(&bytes) => Ok(Self(bytes)),
+            _ => Err("write a size of at least 1 MiB, in quotes and with a unit, as in \"8 GiB\""),
+        }
+    }
+}
+
+impl Serialize for Size {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{} B", self.0))
+    }
+}
+
 impl<'de> Deserialize<'de> for Size {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let size = String::deserialize(deserializer).ok().and_then(|text| text.trim().parse().ok());
-        match size {
-            Some(ByteSize(bytes)) if (MIB..1 << 60).contains(&bytes) => Ok(Self(bytes)),
-            _ => Err(serde::de::Error::custom(
-                "write a size of at least 1 MiB, in quotes and with a unit, as in \"8 GiB\"",
-            )),
-        }
+        String::deserialize(deserializer).unwrap_or_default().parse().map_err(serde::de::Error::custom)
     }
 }

@@ -88,6 +88,7 @@ pub(super) fn check(config: &Config) -> Result<(), ConfigProblem> {
         let hint = "let a suite run on it, add [build], or remove the target";
         return Err(ConfigProblem::new(["targets", name], format!("target `{name}` has nothing to run"), hint));
     }
+    config.artifacts.check()?;
     check_lists(config)?;
     check_hooks(config)?;
     check_drafts(config)

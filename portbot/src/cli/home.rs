@@ -29,6 +29,16 @@ pub fn ledgers_folder() -> Result<PathBuf> {
     Ok(folder("XDG_CACHE_HOME", ".cache")?.join("ledgers"))
 }
 
+/// Where `portbot repro` builds.
+pub fn repro_folder() -> Result<PathBuf> {
+    Ok(folder("XDG_CACHE_HOME", ".cache")?.join("repro"))
+}
+
+/// Has an empty file for each set of a server's commands that the user has agreed to run.
+pub fn agreed_commands_folder() -> Result<PathBuf> {
+    Ok(last_server_file()?.with_file_name("agreed-commands"))
+}
+
 /// Writes a file atomically, readable only by its owner.
 pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> std::io::Result<()> {

@@ -112,6 +112,14 @@ pub fn patch(bytes: &[u8]) -> io::Result<()> {
     if io::stdout().is_terminal() { line(String::from_utf8_lossy(bytes)) } else { raw(bytes) }
 }
 
+/// Prints part of a log: byte for byte into a pipe, and without escape sequences on a terminal.
+pub fn log(bytes: &[u8]) -> io::Result<()> {
+    if !io::stdout().is_terminal() {
+        return raw(bytes);
+    }
+    raw(printable(&String::from_utf8_lossy(&anstream::adapter::strip_bytes(bytes).into_vec())))
+}
+
 /// Shows a spinner on a terminal, until it is dropped.
 pub fn spinner(doing: &'static str) -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {msg}, {elapsed}").expect("the template is valid");

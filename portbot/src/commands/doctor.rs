@@ -53,6 +53,11 @@ impl Args {
                 Some(problem) => [target.clone(), "no".to_owned(), problem.clone()],
             });
             output::table(["TARGET", "WORKS", "DETAIL"], cells)?;
+            for Row { target, health, .. } in &rows {
+                for warning in health.emulator_fault.iter().chain(&health.backtrace_problem) {
+                    output::line(format!("warning: {target}: {warning}"))?;
+                }
+            }
         }
         Ok(rows.iter().all(|row| row.ok).into())
     }

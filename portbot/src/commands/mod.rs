@@ -21,6 +21,7 @@ mod parity;
 mod problems;
 mod regressions;
 mod reload;
+mod repro;
 mod restore;
 mod results;
 mod retry;
@@ -67,6 +68,7 @@ enum Command {
     Completions(completions::Args),
     Test(test::Args),
     Regressions(regressions::Args),
+    Repro(repro::Args),
     Retry(retry::Args),
     Bisect(bisect::Args),
     Blame(blame::Args),
@@ -109,6 +111,7 @@ impl Cli {
             Command::Completions(args) => args.run(Self::command()).map(Exit::from),
             Command::Test(args) => args.run().await,
             Command::Regressions(args) => args.run().await.map(Exit::from),
+            Command::Repro(args) => args.run().await,
             Command::Retry(args) => args.run().await,
             Command::Bisect(args) => args.run().await,
             Command::Blame(args) => args.run().await.map(Exit::from),

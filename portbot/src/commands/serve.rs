@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use portbot_model::api::Role;
-use portbot_model::config::Interval;
-use portbot_server::{Access, HeaderName, ReadConfigs, Server, Settings, TrustedProxy};
+use portbot_model::config::{Interval, Size};
+use portbot_server::{Access, ArtifactLimits, HeaderName, ReadConfigs, Server, Settings, TrustedProxy};
 use portbot_store::LogStore;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -27,12 +27,18 @@ pub struct Args {
     config: Vec<PathBuf>,
     #[command(flatten)]
     database: DatabaseArgs,
-    /// Move finished logs to S3, with the credentials in the AWS_* variables
+    /// Keep artifacts and finished logs in S3, with the credentials in the AWS_* variables
     #[arg(long, env = "PORTBOT_LOG_STORE", value_name = "s3://BUCKET/FOLDER")]
     log_store: Option<String>,
     /// Delete jobs' logs at this age; results and tasks are always kept [default: keep logs]
     #[arg(long, env = "PORTBOT_KEEP_LOGS", value_name = "TIME")]
     keep_logs: Option<Interval>,
+    /// Delete jobs' artifacts at this age
+    #[arg(long, env = "PORTBOT_KEEP_ARTIFACTS", value_name = "TIME", default_value_t = ArtifactLimits::default().age)]
+    keep_artifacts: Interval,
+    /// Delete the oldest artifacts, so that all of them take at most this much
+    #[arg(long, env = "PORTBOT_ARTIFACT_SPACE", value_name = "SIZE", default_value_t = ArtifactLimits::default().space)]
+    artifact_space: Size,
     /// The address to listen on
     #[arg(long, env = "PORTBOT_LISTEN", value_name = "IP:PORT", default_value = DEFAULT_ADDRESS)]
     listen: SocketAddr,
@@ -119,6 +125,7 @@ impl Args {
                 .transpose()
                 .context("cannot use the --log-store")?,
             keep_logs: self.keep_logs,
+            artifacts: ArtifactLimits { age: self.keep_artifacts, space: self.artifact_space },
             listen: self.listen,
             access: self.access.read()?,
             lease_ttl: self.lease_ttl,

@@ -72,8 +72,16 @@ fn pages_follow_the_server_and_keep_what_is_being_typed() {
     browser.see_on_screen(".lines > :last-child");
     let (fingerprint, steps, tests, failures_only) = Default::default();
     let reason = "make failed".to_owned();
-    let report =
-        RunReport { status: Status::BuildError, reason, fingerprint, clean: true, steps, tests, failures_only };
+    let report = RunReport {
+        status: Status::BuildError,
+        reason,
+        fingerprint,
+        clean: true,
+        steps,
+        tests,
+        failures_only,
+        crashes: Vec::new(),
+    };
     runtime.block_on(client.finish(lease.id, &report)).unwrap();
     browser.see("#job .badge", "build error");
     browser.finish();

@@ -55,7 +55,7 @@ impl ListEvaluator {
     /// Adjusts a result's outcome by the rules. A skip rule changes nothing, since the test did run.
     pub fn apply(&self, test: &mut TestResult) {
         // V8 counts an abort as `FAIL` and not `CRASH`, since that is how a `CHECK` fails.
-        let aborted = test.outcome == Outcome::Crash && test.detail == "SIGABRT";
+        let aborted = test.outcome == Outcome::Crash && test.detail.starts_with("SIGABRT");
         let outcome = test.outcome;
         let variant = test.variant.clone();
         self.rewrite(test, &variant, |rule| match (outcome, rule.expect) {

@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use portbot_model::Outcome;
+use portbot_model::api::{crash_detail, split_crash_detail};
 use portbot_model::text::{one_line, truncate};
 
 use crate::mask::mask;
@@ -21,9 +22,10 @@ pub fn headline(detail: &str) -> String {
 
 impl Cause {
     /// Ignores the test's own name, addresses and numbers, since line numbers and values change while the bug stays the
-    /// same.
-    pub fn of(outcome: Outcome, headline: &str, test_name: &str) -> Self {
-        let text = mask(headline);
+    /// same. It ignores the place of a crash too, which is known only for a run's first crashes, and only with gdb.
+    pub fn of(outcome: Outcome, detail: &str, test_name: &str) -> Self {
+        let unplaced = split_crash_detail(detail).map(|(signal, _, assertion)| crash_detail(signal, "", assertion));
+        let text = mask(&headline(unplaced.as_deref().unwrap_or(detail)));
         let words = text.split(|c: char| c.is_whitespace() || "\"'`:,()".contains(c));
         let words = words.filter(|word| !word.is_empty() && *word != test_name);
         let letters: String = words.flat_map(str::chars).filter(|c| c.is_alphabetic()).collect();
@@ -37,9 +39,16 @@ mod tests {
 
     #[test]
     fn names_addresses_and_numbers_do_not_make_a_new_cause() {
-        let cause = |detail, name| Cause::of(Outcome::Fail, &headline(detail), name);
+        let cause = |detail, name| Cause::of(Outcome::Fail, detail, name);
         let first = cause("\n#\nsum: check failed at 0x7ffdab12, heap.cc:10\nmore", "sum");
         assert_eq!(first, cause("product: check failed at 0x40800def, heap.cc:-214", "product"));
         assert_ne!(first, cause("sum: check failed at 0x7ffdab12, frames.cc:10", "sum"));
+    }
+
+    #[test]
+    fn a_crash_keeps_its_cause_without_its_place_but_not_with_another_assertion() {
+        let cause = |detail| Cause::of(Outcome::Crash, detail, "sum");
+        assert_eq!(cause("SIGILL in Heap::Verify: Check failed: a."), cause("SIGILL: Check failed: a."));
+        assert_ne!(cause("SIGILL: Check failed: a."), cause("SIGILL: Check failed: b."));
     }
 }

@@ -17,7 +17,7 @@ make_debian_stand_in() {
     need debian-archive-keyring "Debian's archive keys" '[ -e /usr/share/keyrings/debian-archive-keyring.gpg ]'
     install_missing
     mirror=$(debian_mirror)
-    as_root nice debootstrap --variant=minbase bookworm "$root" ${mirror:+"$mirror"} ||
+    as_root nice debootstrap --variant=minbase trixie "$root" ${mirror:+"$mirror"} ||
         die 'debootstrap failed. PORTBOT_DEBIAN_MIRROR names another mirror'
 
     # As in the slim images: no manuals or translations, and no package starts a service.

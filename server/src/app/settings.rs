@@ -7,6 +7,7 @@ use std::sync::Arc;
 use portbot_model::config::{Config, Interval};
 use portbot_store::LogStore;
 
+use crate::artifacts::ArtifactLimits;
 use crate::base::Clock;
 use crate::http::Access;
 
@@ -22,6 +23,7 @@ pub struct Settings {
     pub log_store: Option<LogStore>,
     /// Without it, logs are kept for ever.
     pub keep_logs: Option<Interval>,
+    pub artifacts: ArtifactLimits,
     pub listen: SocketAddr,
     pub access: Access,
     /// How long a worker may stay quiet before its job goes to another.
@@ -41,6 +43,7 @@ impl Settings {
             database: None,
             log_store: None,
             keep_logs: None,
+            artifacts: ArtifactLimits::default(),
             listen: (Ipv4Addr::LOCALHOST, 0).into(),
             access: Access::default(),
             lease_ttl: Interval::seconds(30),

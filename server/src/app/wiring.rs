@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::loops::Loops;
 use super::settings::Settings;
+use crate::artifacts::Artifacts;
 use crate::auth::Tokens;
 use crate::base::Metrics;
 use crate::disabled::DisabledTests;
@@ -38,6 +39,12 @@ pub fn services(store: Store, settings: &Settings, reloader: Reloader) -> Servic
         leader: Arc::new(Leader::new(store.clone(), clock.clone(), settings.lease_ttl.0)),
         leases: Arc::new(Leases::new(store.clone(), clock.clone(), metrics.clone(), settings.lease_ttl)),
         logs: Logs { store: store.clone() },
+        artifacts: Artifacts {
+            store: store.clone(),
+            clock: clock.clone(),
+            files: store.files(&settings.data.join("artifacts")),
+            limits: settings.artifacts,
+        },
         access: Arc::new(settings.access.clone()),
         listen: settings.listen,
         rate_limit: Arc::new(RateLimit::new(settings.access.rate_limit)),
@@ -54,6 +61,7 @@ pub fn services(store: Store, settings: &Settings, reloader: Reloader) -> Servic
 pub fn start_server_loops(loops: &Loops, services: &Services, settings: &Settings, stop: &CancellationToken) {
     let Services { store, clock, metrics, leader, leases, .. } = services.clone();
     loops.spawn("expire leases", LeaseExpiry::new(leases), stop);
+    loops.spawn("delete old artifacts", services.artifacts.clone(), stop);
     if settings.log_store.is_some() || settings.keep_logs.is_some() {
         loops.spawn("move or delete logs", Retention::new(store, clock, leader, metrics, settings.keep_logs), stop);
     }

@@ -80,6 +80,18 @@ impl FromRequestParts<Services> for Caller {
     }
 }
 
+/// May fetch source: a worker, or a person who runs a job again.
+pub struct Fetcher;
+
+impl FromRequestParts<Services> for Fetcher {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, services: &Services) -> Result<Self> {
+        let caller = admit(parts, services, Some(Role::Worker)).await?;
+        if caller.may(Role::Try) { Ok(Self) } else { caller.require(Role::Worker).map(|()| Self) }
+    }
+}
+
 macro_rules! callers_with_a_role {
     ($($name:ident needs $role:ident),+) => {$(
         pub struct $name(pub Caller);

@@ -11,6 +11,7 @@ use super::policy::Access;
 use super::rate_limit::RateLimit;
 use super::readiness::Readiness;
 use super::reloader::Reloader;
+use crate::artifacts::Artifacts;
 use crate::auth::Tokens;
 use crate::base::{Clock, Error, Metrics, Result};
 use crate::disabled::DisabledTests;
@@ -39,6 +40,7 @@ pub struct Services {
     pub leader: Arc<Leader>,
     pub leases: Arc<Leases>,
     pub logs: Logs,
+    pub artifacts: Artifacts,
     pub access: Arc<Access>,
     pub listen: SocketAddr,
     pub rate_limit: Arc<RateLimit>,

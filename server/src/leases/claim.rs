@@ -193,7 +193,13 @@ impl Leases {
         Ok(lease)
     }
 
-    async fn describe(&self, projects: &Projects, db: &mut Reader, lease: &LeaseRow, job: JobRow) -> Result<Lease> {
+    pub(super) async fn describe(
+        &self,
+        projects: &Projects,
+        db: &mut Reader,
+        lease: &LeaseRow,
+        job: JobRow,
+    ) -> Result<Lease> {
         let owner = projects.get(&job.project)?;
         let target = owner.target(&job.target)?;
         let mut plan = target.plan.clone();
@@ -215,6 +221,7 @@ impl Leases {
             only: job.options.only,
             upstream: without_credentials(owner.source(target.fork.as_deref()).0),
             plan,
+            artifacts: owner.config.artifacts.clone(),
             ttl: self.ttl,
             project: job.project,
         })

@@ -31,6 +31,12 @@ impl Leases {
         Ok(lease)
     }
 
+    /// Fails if the lease has ended.
+    pub async fn live_lease(&self, holder: Holder) -> Result<LeaseRow> {
+        let lease = self.own_lease(holder).await?;
+        if lease.ended_at.is_some() { Err(lease_lost(lease.id)) } else { Ok(lease) }
+    }
+
     pub async fn heartbeat(&self, holder: Holder) -> Result<()> {
         let LeaseRow { id, worker, .. } = self.own_lease(holder).await?;
         self.batch.write(id, Write::Heartbeat { worker }).await

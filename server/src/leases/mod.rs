@@ -5,6 +5,7 @@
 mod claim;
 mod expiry;
 mod finish;
+mod repro;
 mod waiters;
 mod write_batch;
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use portbot_model::api::*;
 use portbot_model::{Outcome, Sha};
-use portbot_store::{JobRow, JobSelection, ResultRow, Store};
+use portbot_store::{ArtifactRow, JobRow, JobSelection, ResultRow, Store};
 
 use super::Queue;
 use crate::base::{Error, Result, SearchQuery, cursor, page, page_by_offset};
@@ -70,7 +70,10 @@ impl Queue {
         let leases = self.store.read().await?.leases_of(id).await?;
         let attempts = leases.into_iter().map(|lease| Ok(lease.attempt()?)).collect::<Result<_>>()?;
         let job = self.describe(vec![job]).await?.remove(0);
-        Ok(JobDetail { job, attempts })
+        let mut db = self.store.read().await?;
+        let crashes = db.crashes(id).await?;
+        let artifacts = db.artifacts_of(id).await?.into_iter().map(ArtifactRow::describe).collect();
+        Ok(JobDetail { job, attempts, crashes, artifacts })
     }
 
     /// The worst outcomes first, and plain passes last.

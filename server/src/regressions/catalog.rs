@@ -49,8 +49,7 @@ fn limited_to(job: &JobRow) -> impl Iterator<Item = (&str, &str)> {
 }
 
 fn failure(outcome: Outcome, detail: &str, test_name: &str) -> Failure {
-    let headline = headline(detail);
-    Failure { outcome, cause: Cause::of(outcome, &headline, test_name), headline: headline.into() }
+    Failure { outcome, cause: Cause::of(outcome, detail, test_name), headline: headline(detail).into() }
 }
 
 impl Catalog {

@@ -11,6 +11,18 @@ use super::culprit::{Analysis, SAMPLE};
 use super::wording;
 use crate::history::to_info;
 
+/// Splits the failures of one cause by where they crashed. Those whose place is not known come last.
+fn by_place(episodes: Vec<&Episode>) -> impl Iterator<Item = Vec<&Episode>> {
+    let mut places: BTreeMap<&str, Vec<&Episode>> = BTreeMap::new();
+    for episode in episodes {
+        let place = split_crash_detail(&episode.failure.headline).map_or("", |(_, place, _)| place);
+        places.entry(place).or_default().push(episode);
+    }
+    let mut places = Vec::from_iter(places);
+    places.sort_by_key(|(place, episodes)| (place.is_empty(), Reverse(episodes.len())));
+    places.into_iter().map(|(_, episodes)| episodes)
+}
+
 impl Analysis<'_> {
     fn kind(&self) -> RegressionKind {
         let tests = || self.group.episodes.iter().filter(|episode| episode.check.test().is_some());
@@ -54,6 +66,7 @@ impl Analysis<'_> {
             job: episodes[0].job,
             test_count: tests.len() as u32,
             tests: tests.into_values().take(MAX_LISTED_IN_REGRESSION).collect(),
+            crash: None,
         }
     }
 
@@ -62,7 +75,8 @@ impl Analysis<'_> {
         self.group.still_failing().for_each(|episode| by_cause.entry(episode.failure.cause).or_default().push(episode));
         let mut causes: Vec<Vec<&Episode>> = by_cause.into_values().collect();
         causes.sort_by_key(|episodes| (Reverse(episodes.len()), episodes[0].check));
-        causes.iter().take(MAX_LISTED_IN_REGRESSION).map(|episodes| self.cause(episodes)).collect()
+        let causes = causes.into_iter().flat_map(by_place);
+        causes.take(MAX_LISTED_IN_REGRESSION).map(|episodes| self.cause(&episodes)).collect()
     }
 
     fn passing_variants(&self, failing: &BTreeSet<&str>) -> BTreeSet<&str> {

@@ -6,6 +6,7 @@
 
 mod blame;
 mod catalog;
+mod crashes;
 mod culprit;
 mod describe;
 mod endings;

@@ -67,7 +67,7 @@ impl Regressions {
 
     pub async fn detail(&self, id: &str) -> Result<Regression> {
         let report = self.report.current().await;
-        Ok(self.find(&report, id).await?.regression.clone())
+        self.with_crashes(self.find(&report, id).await?.regression.clone()).await
     }
 
     pub fn open_count(&self) -> usize {

@@ -17,9 +17,10 @@ pub fn title(regression: &Regression, targets: &[String]) -> String {
     let cause = &regression.causes[0];
     let only = if regression.only_here == Some(true) && !is_shared { " only" } else { "" };
     let new = if regression.kind == RegressionKind::NewTest { "new " } else { "" };
+    let end_alike = regression.causes.iter().all(|other| other.outcome == cause.outcome);
     let (one, many) = match cause.outcome {
-        Outcome::Crash if regression.causes.len() == 1 => ("crashes", "crash"),
-        Outcome::Timeout if regression.causes.len() == 1 => ("times out", "time out"),
+        Outcome::Crash if end_alike => ("crashes", "crash"),
+        Outcome::Timeout if end_alike => ("times out", "time out"),
         _ => ("fails", "fail"),
     };
     let mut title = match (regression.kind, regression.test_count, cause.tests.first()) {

@@ -119,8 +119,7 @@ impl Uploads {
         let (status, reason) = verdict(&received);
         let fingerprint = received.fingerprint.clone();
         let failures_only = Vec::from_iter(received.failures_only.clone());
-        let report =
-            RunReport { status, reason, fingerprint, clean: true, steps: Vec::new(), tests: Vec::new(), failures_only };
+        let report = RunReport { status, fingerprint, clean: true, failures_only, ..RunReport::infra(reason) };
         let scope = (key.project, key.target);
         let run = match kept {
             Some(kept) => self.store.runs().pack_addition(scope, report, kept, results).await,

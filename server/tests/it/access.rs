@@ -15,8 +15,8 @@ async fn routes(harness: &Harness) -> Vec<(Method, String, Vec<Role>)> {
     let api = format!("{}/api/v1", harness.server.url());
     let document: Value = http().get(format!("{api}/openapi.json")).send().await.unwrap().json().await.unwrap();
     let mut routes = vec![
-        (Method::GET, format!("{api}/projects/none/git/info/refs"), vec![Role::Worker]),
-        (Method::POST, format!("{api}/projects/none/git/git-upload-pack"), vec![Role::Worker]),
+        (Method::GET, format!("{api}/projects/none/git/info/refs"), vec![Role::Worker, Role::Try]),
+        (Method::POST, format!("{api}/projects/none/git/git-upload-pack"), vec![Role::Worker, Role::Try]),
     ];
     for (path, operations) in document["paths"].as_object().unwrap() {
         let path: Vec<&str> = path.split('/').map(|part| if part.starts_with('{') { "999" } else { part }).collect();

@@ -5,6 +5,7 @@ mod own_ci;
 mod s3_server;
 
 mod access;
+mod artifacts;
 mod backup;
 mod data_folder;
 mod disabled;

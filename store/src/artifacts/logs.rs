@@ -1,12 +1,14 @@
 //! Reads, archives and deletes logs, wherever they are.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use portbot_model::Millis;
 use tokio::io::AsyncWriteExt;
 
 use super::archive::ArchivedLog;
 use super::chunks::{CHUNK_BYTES, Chunk};
+use super::files::Files;
 use crate::blobs::LogStore;
 use crate::codec::{compress, decompress, digest};
 use crate::error::{Result, StoreError, damaged};
@@ -21,6 +23,11 @@ pub struct Logs {
 impl Logs {
     pub(crate) fn new(pool: Pool, log_store: Option<LogStore>) -> Self {
         Self { pool, log_store }
+    }
+
+    /// Files go to the same log store, or else to `folder`.
+    pub(crate) fn files(&self, folder: PathBuf) -> Files {
+        Files { pool: self.pool.clone(), bucket: self.log_store.clone(), folder }
     }
 
     /// `range` must lie within the log. Returns `None` if any of it has been deleted.

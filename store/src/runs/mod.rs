@@ -7,6 +7,7 @@
 //! - its *timings*, as differences from the target's usual ones.
 
 mod additions;
+mod crashes;
 mod encoding;
 mod names;
 mod new_results;

@@ -110,6 +110,7 @@ impl Transaction {
             self.execute(sql!("UPDATE findings SET job = $2 WHERE job = $1", earlier, job)).await?;
             self.delete_run(earlier).await?;
         }
+        self.record_crashes(job, report.crashes).await?;
         let rows = unexpected.into_iter().map(|it| row![job, it.row.test, it.row.outcome, &*it.detail]).collect();
         self.insert("INSERT INTO findings (job, test, outcome, detail)", rows, "").await?;
         if let Some(PackedTimings { usual, data }) = timings {

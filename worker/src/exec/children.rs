@@ -110,7 +110,7 @@ fn is_qemu(program: &Path) -> bool {
 }
 
 /// Either the file or the name that it was started by may be the one that says QEMU.
-fn runs_qemu(process: u32) -> bool {
+pub fn runs_qemu(process: u32) -> bool {
     let file = std::fs::read_link(format!("/proc/{process}/exe")).unwrap_or_default();
     let line = std::fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default();
     let name = String::from_utf8_lossy(line.split(|&byte| byte == 0).next().unwrap_or_default());
@@ -140,6 +140,10 @@ impl ChildPolicy {
             words[0] = program.to_string_lossy().into_owned();
         }
         Some(Self { machine, emulator: words, are_emulated: !machine.is_own() && is_sandboxed && *SANDBOX_HAS_BINFMT })
+    }
+
+    pub fn is_i386(&self) -> bool {
+        matches!(self.machine, Machine(1, 1, 3))
     }
 
     /// Why this machine cannot keep children from running natively, if it cannot.

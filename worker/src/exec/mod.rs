@@ -2,8 +2,9 @@
 
 pub mod ccache;
 mod children;
+mod expand;
 mod sandbox;
 mod shell;
 
-pub use children::{ChildPolicy, emulator_of};
+pub use children::{ChildPolicy, emulator_of, runs_qemu};
 pub use shell::{Shell, Variables};

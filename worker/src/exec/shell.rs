@@ -57,6 +57,8 @@ impl Shell {
         shell.set("PATH", worker_path());
         shell.set("HOME", tree.home().display());
         shell.set("LANG", "C.UTF-8");
+        // Without it, QEMU 7.2 takes its own core for failed, says nothing of the signal, and dumps itself as well.
+        shell.set("CHARSET", "UTF-8");
         shell.set("TERM", "dumb");
         shell.set("PAGER", "cat");
         shell.set("CC", &target.cc);
@@ -78,13 +80,18 @@ impl Shell {
         find_program(program_of(command_line), &self.variables["PATH"])
     }
 
-    fn is_sandboxed(&self, step: &Step) -> bool {
+    /// What a variable holds in a command.
+    pub fn value<'a>(&'a self, name: &str, step: &'a Step, extra: &'a Variables) -> Option<&'a str> {
+        extra.get(name).or(step.env.get(name)).or(self.variables.get(name)).map(String::as_str)
+    }
+
+    pub fn is_sandboxed(&self, step: &Step) -> bool {
         step.sandbox || self.always_sandboxed
     }
 
     /// What happens to a program for the target that this command starts without `$EMULATOR`.
     pub fn children(&self, step: &Step, extra: &Variables) -> Option<ChildPolicy> {
-        let value = |name| extra.get(name).or(step.env.get(name)).unwrap_or(&self.variables[name]);
+        let value = |name| self.value(name, step, extra).unwrap_or_default();
         self.runs_tests.then(|| ChildPolicy::of(value("EMULATOR"), value("PATH"), self.is_sandboxed(step)))?
     }
 
@@ -111,7 +118,12 @@ impl Shell {
         } else {
             command.env("TMPDIR", &self.tmp).envs(variables).current_dir(&self.folder).args(["/bin/sh", "-c", script]);
         }
-        MonitoredCommand { command, bounds: self.is_sandboxed(step).then_some(self.bounds), disk: self.disk.clone() }
+        MonitoredCommand {
+            command,
+            bounds: self.is_sandboxed(step).then_some(self.bounds),
+            disk: self.disk.clone(),
+            cores: None,
+        }
     }
 }
 

@@ -3,20 +3,22 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use portbot_model::api::{Lease, LogSpan, MAX_DETAIL_CHARS, RunReport, StepResult, WantedTarget};
+use portbot_model::api::{Crash, Lease, LogSpan, MAX_DETAIL_CHARS, RunReport, StepResult, WantedTarget};
 use portbot_model::config::Step;
 use portbot_model::text::{one_line, truncate};
 use portbot_model::{Purpose, Status};
 use tokio_util::sync::CancellationToken;
 
 use super::runner::Runner;
+use crate::artifacts::{Artifacts, Upload};
 use crate::checkout::{Checkout, Source, Store};
+use crate::crash::Crashes;
 use crate::error::{JobError, Result};
 use crate::exec::{Shell, Variables, ccache};
 use crate::fs::file_name;
 use crate::log::{Log, OutputLimit};
 use crate::process::{self, Disk, Ending, Output};
-use crate::suite::{Results, SuiteRun, read_lists};
+use crate::suite::{Results, SuiteRun, read_lists, variables_of};
 use crate::toolchain::Health;
 use crate::workdir::Tree;
 
@@ -29,6 +31,26 @@ pub struct Job<'a> {
     pub slot: usize,
     pub log: &'a Log,
     pub abort: &'a CancellationToken,
+    /// Without it, no artifact is kept.
+    pub upload: Option<Upload<'a>>,
+    /// Set where a person runs the job again.
+    pub repro: Option<&'a Repro>,
+}
+
+/// How a person wants a job run again.
+pub struct Repro {
+    /// Only this variant runs.
+    pub variant: Option<String>,
+    pub mode: ReproMode,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ReproMode {
+    Test,
+    /// A shell in place of the test, on this process's terminal.
+    Shell,
+    /// The test under gdb, on this process's terminal.
+    Gdb,
 }
 
 impl Runner {
@@ -41,6 +63,7 @@ impl Runner {
         let needs = WantedTarget::of(&lease.project, &lease.plan);
         let root = self.workdir.project(&lease.project).join(place).join(job.slot.to_string());
         let _in_use = self.retention.use_tree(root.clone());
+        let artifacts = Artifacts::new(&lease.artifacts, job.upload, job.log);
         let mut work = Execution {
             runner: self,
             job,
@@ -52,10 +75,15 @@ impl Runner {
             clean: true,
             steps: Vec::new(),
             results: Results::default(),
+            artifacts: &artifacts,
+            crashes: Vec::new(),
             missed_cxx: false,
             was_interrupted: false,
         };
-        let result = work.build_and_test();
+        let result = match job.repro {
+            Some(repro) => work.reproduce(repro),
+            None => work.build_and_test(),
+        };
         let report = work.conclude(result);
         if is_try {
             work.tree.discard();
@@ -73,9 +101,11 @@ pub struct Execution<'a> {
     pub tree: Tree,
     pub disk: Arc<Disk>,
     pub fingerprint: String,
-    clean: bool,
+    pub clean: bool,
     pub steps: Vec<StepResult>,
     pub results: Results,
+    artifacts: &'a Artifacts<'a>,
+    crashes: Vec<Crash>,
     pub missed_cxx: bool,
     /// A build was killed, and may have left half a file that looks up to date.
     was_interrupted: bool,
@@ -83,7 +113,7 @@ pub struct Execution<'a> {
 
 impl Execution<'_> {
     fn build_and_test(&mut self) -> Result<()> {
-        let Job { lease, log, abort, .. } = *self.job;
+        let Job { lease, log, .. } = *self.job;
         self.fingerprint = self.require_healthy()?;
         let commit = lease.commit;
         let target = &lease.plan.target.name;
@@ -98,16 +128,25 @@ impl Execution<'_> {
             }
             built => built?,
         };
+        self.test(&shell)
+    }
 
+    pub fn test(&mut self, shell: &Shell) -> Result<()> {
+        let Job { lease, log, abort, repro, .. } = *self.job;
         let lists = &read_lists(&self.tree, lease, log)?;
-        let run = SuiteRun { lease, lists, tree: &self.tree, shell: &shell, log, abort, jobs: self.runner.jobs };
+        let fault = self.runner.health(&self.wanted, abort).and_then(|health| health.emulator_fault);
+        let crashes = Crashes::new(&self.tree, shell, self.artifacts, abort, fault);
+        let jobs = self.runner.jobs;
+        let run = SuiteRun { lease, lists, tree: &self.tree, shell, crashes: &crashes, log, abort, jobs };
+        let chosen = repro.and_then(|repro| repro.variant.as_ref());
         for suite in lease.plan.suites.iter().filter(|suite| run.is_asked_for(suite)) {
             if let Some(warning) = shell.children(&suite.step, &Variables::new()).and_then(|it| it.warning()) {
                 log.note(warning);
             }
-            for variant in &suite.variants {
+            for variant in suite.variants.iter().filter(|variant| chosen.is_none_or(|name| *name == variant.name)) {
                 let name = [&*suite.name, &variant.name].join(" ").trim_end().to_owned();
-                let start = log.block(&format!("{name}: {}", suite.step.run), &[]).start;
+                let command = shell.expand(&suite.step, &suite.step.run, &variables_of(variant));
+                let start = log.block(&format!("{name}: {command}"), &[]).start;
                 let began = Instant::now();
                 let results = run.suite(suite, variant);
                 let ok = results.as_ref().is_ok_and(|results| results.status() == Status::Pass);
@@ -116,6 +155,7 @@ impl Execution<'_> {
                 self.results.merge(&name, results?);
             }
         }
+        self.crashes = crashes.finish();
         if !lease.only.is_empty() && self.results.tests.is_empty() && self.results.failures_only.is_empty() {
             self.results
                 .incomplete
@@ -133,7 +173,7 @@ impl Execution<'_> {
     }
 
     /// Identifies the plan and the toolchain. A tree is reused only if its last job had the same stamp.
-    fn stamp(&self) -> String {
+    pub fn stamp(&self) -> String {
         let mut plan = self.job.lease.plan.clone();
         plan.suites.iter_mut().for_each(|suite| suite.variants.retain(|variant| variant.rotate.is_none()));
         plan.suites.retain(|suite| !suite.variants.is_empty());
@@ -141,7 +181,7 @@ impl Execution<'_> {
     }
 
     /// Checks out, prepares and builds. Returns the shell for the tests.
-    fn build(&mut self, clean: bool) -> Result<Shell> {
+    pub fn build(&mut self, clean: bool) -> Result<Shell> {
         let lease = self.job.lease;
         self.clean = clean;
         self.was_interrupted = false;
@@ -217,7 +257,7 @@ impl Execution<'_> {
         blame: impl FnOnce(String) -> JobError,
     ) -> Result<()> {
         let Job { log, abort, .. } = *self.job;
-        let start = log.block(&format!("{name}: {}", step.run), &[]).start;
+        let start = log.block(&format!("{name}: {}", shell.expand(step, &step.run, &Variables::new())), &[]).start;
         let began = Instant::now();
         let command = shell.command(step, &step.run, &Variables::new());
         let mut clip = log.clip(OutputLimit::STEP);
@@ -257,7 +297,11 @@ impl Execution<'_> {
         if status != Status::Infra && is_checked_out && !self.was_interrupted {
             self.tree.write_stamp(&self.stamp());
         }
-        log.note(&if reason.is_empty() { status.to_string() } else { format!("{status}: {reason}") });
+        self.artifacts.keep_configured(&self.tree, status);
+        // A shell or a debugger has no result.
+        if status != Status::Pass || self.job.repro.is_none_or(|repro| repro.mode == ReproMode::Test) {
+            log.note(&if reason.is_empty() { status.to_string() } else { format!("{status}: {reason}") });
+        }
         let Results { tests, failures_only, .. } = std::mem::take(&mut self.results);
         Some(RunReport {
             status,
@@ -267,6 +311,7 @@ impl Execution<'_> {
             steps: std::mem::take(&mut self.steps),
             tests,
             failures_only,
+            crashes: std::mem::take(&mut self.crashes),
         })
     }
 }

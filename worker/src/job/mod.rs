@@ -5,7 +5,8 @@ mod infra;
 mod mentions;
 mod patch;
 mod reads;
+mod repro;
 mod runner;
 
-pub use execution::Job;
+pub use execution::{Job, Repro, ReproMode};
 pub use runner::Runner;

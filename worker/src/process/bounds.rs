@@ -127,6 +127,11 @@ impl BoundsMeter {
         (self.bounds.tmp, self.most_tmp)
     }
 
+    /// The sandbox's `/tmp`, which can be read after the command has ended too.
+    pub fn open_tmp(&self) -> Option<File> {
+        self.temporary.first()?.try_clone().ok()
+    }
+
     fn count(&self) -> Option<Bound> {
         let Bounds { memory, processes, .. } = self.bounds;
         let mut found = Vec::new();

@@ -46,13 +46,16 @@ impl Disk {
         Self { folder, least_free: u64::MAX.into(), refused_a_write: false.into() }
     }
 
-    pub(super) fn sample(&self) {
+    /// Returns the free bytes.
+    pub fn sample(&self) -> u64 {
         // A file system with no fixed size reports zero free blocks, so skip it.
-        if let Some(disk) = rustix::fs::statvfs(&self.folder).ok().filter(|disk| disk.f_blocks > 0) {
-            let has_inodes = disk.f_files == 0 || disk.f_favail >= 100;
-            let free = if has_inodes { disk.f_bavail.saturating_mul(disk.f_frsize) } else { 0 };
-            self.least_free.fetch_min(free, Ordering::Relaxed);
-        }
+        let Some(disk) = rustix::fs::statvfs(&self.folder).ok().filter(|disk| disk.f_blocks > 0) else {
+            return u64::MAX;
+        };
+        let has_inodes = disk.f_files == 0 || disk.f_favail >= 100;
+        let free = if has_inodes { disk.f_bavail.saturating_mul(disk.f_frsize) } else { 0 };
+        self.least_free.fetch_min(free, Ordering::Relaxed);
+        free
     }
 
     pub(super) fn least_free(&self) -> u64 {

@@ -1,17 +1,20 @@
 //! Works out how a command ended, from its exit status and the end of its output.
 
 use std::fmt;
+use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use portbot_model::Outcome;
+use portbot_model::api::crash_detail;
 use portbot_model::config::Interval;
 use portbot_model::text::{one_line, truncate};
 use regex::Regex;
 use rustix::process::Signal;
 
+use super::assertion::assertion;
 use super::bounds::Bound;
 
 /// Each signal, its name, and what a shell or QEMU prints when a process dies of it.
@@ -38,6 +41,7 @@ const SIGNALS: &[(Signal, &str, &str)] = &[
 /// How many of the last lines to search for a signal's message. A script may print more as it cleans up.
 const NOTICE_LINES: usize = 5;
 const ERROR_LINE_CHARS: usize = 300;
+const QEMU_NOTICE: &str = "qemu: uncaught target signal";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
@@ -53,6 +57,10 @@ fn signal(number: i32) -> Option<(&'static str, &'static str)> {
     SIGNALS.iter().find(|(signal, ..)| signal.as_raw() == number).map(|&(_, name, notice)| (name, notice))
 }
 
+pub fn signal_name(number: i32) -> &'static str {
+    signal(number).map_or("a signal", |(name, _)| name)
+}
+
 fn last_lines(output: &str) -> impl Iterator<Item = &str> {
     output.lines().rev().filter(|line| !line.trim().is_empty()).take(NOTICE_LINES)
 }
@@ -63,7 +71,7 @@ impl Ending {
     /// one.
     pub(super) fn of(status: ExitStatus, output_tail: &str) -> Self {
         let Some(code) = status.code() else {
-            return Self::Crash(status.signal().and_then(signal).map_or("a signal", |(name, _)| name));
+            return Self::Crash(signal_name(status.signal().unwrap_or(0)));
         };
         match signal(code - 128) {
             Some((name, notice)) if last_lines(output_tail).any(|line| line.contains(notice)) => Self::Crash(name),
@@ -99,6 +107,8 @@ pub struct Finished {
     pub duration: Duration,
     /// The end of its output.
     pub output_tail: String,
+    /// The sandbox's `/tmp`, if it may hold cores.
+    pub tmp: Option<Arc<File>>,
 }
 
 impl Finished {
@@ -110,14 +120,32 @@ impl Finished {
     pub fn failure_reason(&self) -> String {
         match self.ending {
             Ending::Exit(_) => error_line(&self.output_tail).unwrap_or_else(|| format!("{}, no output", self.ending)),
-            ending => ending.to_string(),
+            ending => self.detail(ending, usize::MAX),
+        }
+    }
+
+    /// Words `ending`, with any assertion in the last `bytes` of the output if it is a crash.
+    pub fn detail(&self, ending: Ending, bytes: usize) -> String {
+        let Ending::Crash(signal) = ending else { return ending.to_string() };
+        let tail = &self.output_tail.as_bytes()[self.output_tail.len().saturating_sub(bytes)..];
+        let lines = Vec::from_iter(String::from_utf8_lossy(tail).lines().map(tidy));
+        crash_detail(signal, "", &assertion(&lines).unwrap_or_default())
+    }
+
+    /// QEMU 7.2 may write a core and then not report the signal. This stands in for its report.
+    pub fn restore_notice(&mut self, number: i32) {
+        if let (Ending::Exit(code), Some((_, words))) = (self.ending, signal(number))
+            && !self.output_tail.contains(QEMU_NOTICE)
+        {
+            self.output_tail += &format!("\n{QEMU_NOTICE} {number} ({words})\n");
+            self.ending = Ending::of(ExitStatus::from_raw(code << 8), &self.output_tail);
         }
     }
 
     /// The signal that QEMU last reported, for when a pipeline or `make` has hidden the exit status. Trust it only with
     /// another sign of a crash, such as a truncated report.
     pub fn hidden_crash(&self) -> Option<Ending> {
-        let notice = last_lines(&self.output_tail).find(|line| line.contains("qemu: uncaught target signal"))?;
+        let notice = last_lines(&self.output_tail).find(|line| line.contains(QEMU_NOTICE))?;
         // Match the signal's description, since its number is the guest's.
         SIGNALS.iter().find(|(.., words)| notice.contains(words)).map(|&(_, name, _)| Ending::Crash(name))
     }

@@ -3,11 +3,14 @@
 //! Every command runs under `supervise.sh`, which does the killing, so that it is done even when the worker
 //! itself has been killed.
 
+mod assertion;
 mod bounds;
 pub mod cgroup;
+mod cores;
 mod descendants;
 mod disk;
 mod ending;
+mod interactive;
 mod intercept;
 mod monitor;
 pub mod start;
@@ -27,8 +30,11 @@ use rustix::termios::{OptionalActions, OutputModes};
 use tokio_util::sync::CancellationToken;
 
 pub use bounds::Bounds;
+use cores::Dump;
+pub use cores::{CoreLimits, DUMP_SIGNAL};
 pub use disk::{Disk, SpaceErrors};
-pub use ending::{Ending, Finished};
+pub use ending::{Ending, Finished, signal_name};
+pub use interactive::RawInput;
 pub use intercept::{CAN_INTERCEPT, intercept_execs};
 pub use monitor::{ANNOUNCE_START, MonitoredCommand};
 use monitor::{Monitor, why_no_sandbox};
@@ -63,6 +69,8 @@ pub enum Output<'a> {
     Pipe,
     /// Programs flush each line to a terminal, so a crash loses nothing that was printed.
     Terminal,
+    /// A terminal that also gets this process's standard input, for a person to work in.
+    Interactive,
     /// Standard output is collected here. Only standard error reaches the sink.
     Capture(&'a mut Vec<u8>),
     /// Standard output is a test report, on its own terminal. Both streams reach the sink, and this callback gets them
@@ -92,7 +100,8 @@ pub fn run(
     let started = Instant::now();
     let (mut monitor, command) = Monitor::set_up(command.into()).or_infra("set up a command")?;
     let mut running = Running::spawn(command, &output).or_infra("start a command")?;
-    let has_started = monitor.await_start(Pid::from_child(&running.supervisor), abort);
+    let supervisor = Pid::from_child(&running.supervisor);
+    let has_started = monitor.await_start(supervisor, abort);
     if !has_started {
         running.kill_pipe = None;
     }
@@ -109,7 +118,7 @@ pub fn run(
                 stdout = &[];
             }
             Output::Report(read) => read(burst),
-            Output::Pipe | Output::Terminal => {}
+            Output::Pipe | Output::Terminal | Output::Interactive => {}
         }
         // Standard error goes last, so that a signal's message is at the end of the output.
         for bytes in [stdout, &burst.stderr] {
@@ -131,15 +140,20 @@ pub fn run(
         if abort.is_cancelled() {
             return Err(JobError::Aborted);
         }
-        if let Some(bound) = monitor.check() {
+        if let Some(bound) = monitor.check(supervisor) {
             // Kill it with no grace period, in which it could use even more.
             running.kill_pipe = None;
             stopped.get_or_insert((Ending::Bound(bound), Instant::now()));
         }
+        let is_late = started.elapsed() > limits.total;
         match &stopped {
-            None if started.elapsed() > limits.total => stopped = Some(running.stop(Ending::Timeout(limits.total))),
-            None if last_output.elapsed() > limits.silence => {
-                stopped = Some(running.stop(Ending::Silence(limits.silence)));
+            None if is_late || last_output.elapsed() > limits.silence => {
+                let dump = monitor.cores.map(|cores| Dump::begin(supervisor, cores));
+                while dump.as_ref().is_some_and(Dump::is_under_way) && !abort.is_cancelled() {
+                    running.read(&mut receive).or_infra("read a command's output")?;
+                }
+                let why = if is_late { Ending::Timeout(limits.total) } else { Ending::Silence(limits.silence) };
+                stopped = Some(running.stop(why));
             }
             Some((_, since)) if since.elapsed() > KILL_TIMEOUT => break,
             Some((_, since)) if since.elapsed() > GRACE => running.kill_pipe = None,
@@ -148,7 +162,8 @@ pub fn run(
     }
     let status = running.reap().or_infra("wait for a command")?;
     let output_tail = String::from_utf8_lossy(output_tail.make_contiguous()).into_owned();
-    let mut finished = Finished { ending: Ending::of(status, &output_tail), duration: started.elapsed(), output_tail };
+    let ending = Ending::of(status, &output_tail);
+    let mut finished = Finished { ending, duration: started.elapsed(), output_tail, tmp: monitor.tmp_with_cores() };
     if !has_started {
         return Err(if abort.is_cancelled() { JobError::Aborted } else { no_sandbox(&why_no_sandbox(&finished)) });
     }
@@ -171,7 +186,11 @@ impl Running {
     /// Takes the command by value, because it holds the write ends, which must close for the output to end.
     fn spawn(mut command: Command, output: &Output) -> io::Result<Self> {
         let pipe = || io::pipe().map(|(reader, writer)| (OwnedFd::from(reader), OwnedFd::from(writer)));
-        let (reader, writer) = if matches!(output, Output::Terminal) { terminal()? } else { pipe()? };
+        let (reader, writer) = match output {
+            Output::Terminal => terminal()?,
+            Output::Interactive => terminal().and_then(interactive::attach)?,
+            _ => pipe()?,
+        };
         let mut streams = vec![(reader, false)];
         if matches!(output, Output::Capture(_) | Output::Report(_)) {
             let (reader, writer) = if matches!(output, Output::Report(_)) { terminal()? } else { pipe()? };

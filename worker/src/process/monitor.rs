@@ -1,5 +1,6 @@
 //! Monitors a running step: whether its sandbox starts, its bounds, and its disk.
 
+use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
@@ -11,6 +12,7 @@ use rustix::process::Pid;
 use tokio_util::sync::CancellationToken;
 
 use super::bounds::{Bound, Bounds, BoundsMeter};
+use super::cores::{CoreLimits, forbid_cores};
 use super::disk::{Disk, MAX_BYTES_BETWEEN_SAMPLES, SpaceErrors};
 use super::{Finished, start};
 
@@ -25,21 +27,27 @@ pub struct MonitoredCommand {
     /// For a command in the sandbox.
     pub bounds: Option<Bounds>,
     pub disk: Option<Arc<Disk>>,
+    /// If set, a crash leaves a core, and so does an emulator that times out.
+    pub cores: Option<CoreLimits>,
 }
 
 impl From<Command> for MonitoredCommand {
     fn from(command: Command) -> Self {
-        Self { command, bounds: None, disk: None }
+        Self { command, bounds: None, disk: None, cores: None }
     }
 }
 
 pub struct Monitor {
     sandbox: Option<(UnixStream, BoundsMeter)>,
     disk: Option<Arc<Disk>>,
+    /// Unset once cores have taken too much room.
+    pub cores: Option<CoreLimits>,
 }
 
 impl Monitor {
-    pub fn set_up(MonitoredCommand { mut command, bounds, disk }: MonitoredCommand) -> io::Result<(Self, Command)> {
+    pub fn set_up(
+        MonitoredCommand { mut command, bounds, disk, cores }: MonitoredCommand,
+    ) -> io::Result<(Self, Command)> {
         let mut sandbox = None;
         if let Some(bounds) = bounds {
             let (ours, theirs) = UnixStream::pair()?;
@@ -47,7 +55,10 @@ impl Monitor {
             sandbox = Some((ours, BoundsMeter::new(&mut command, bounds)?));
             start::pass_as(&mut command, theirs.into(), START_DESCRIPTOR);
         }
-        Ok((Self { sandbox, disk }, command))
+        if let Some(cores) = cores {
+            start::allow_cores(&mut command, cores.max_bytes);
+        }
+        Ok((Self { sandbox, disk, cores }, command))
     }
 
     /// Returns false if the sandbox did not start. This uses a socket because a step could print bubblewrap's error
@@ -73,9 +84,19 @@ impl Monitor {
     }
 
     /// The bound that the running command has hit, if any.
-    pub fn check(&mut self) -> Option<Bound> {
-        self.disk.iter().for_each(|disk| disk.sample());
+    pub fn check(&mut self, supervisor: Pid) -> Option<Bound> {
+        let free = self.disk.as_ref().map_or(u64::MAX, |disk| disk.sample());
+        let fills_tmp =
+            self.sandbox.as_ref().map(|(_, meter)| meter.tmp()).is_some_and(|(bound, most)| most > bound / 2);
+        if self.cores.take_if(|cores| free < cores.min_free || fills_tmp).is_some() {
+            forbid_cores(supervisor);
+        }
         self.sandbox.as_mut()?.1.check()
+    }
+
+    /// The sandbox's `/tmp`, if it may hold cores.
+    pub fn tmp_with_cores(&self) -> Option<Arc<File>> {
+        self.cores.and(self.sandbox.as_ref())?.1.open_tmp().map(Arc::new)
     }
 
     /// The bound that the finished command hit, if any. An out-of-space error is attributed to `/tmp` or to the disk,

@@ -65,6 +65,7 @@ fn reset_inherited_state() {
         let maximum = getrlimit(resource).maximum;
         _ = setrlimit(resource, Rlimit { current: maximum, maximum });
     }
+    set_core_limit(0);
     let default_action = [0u64; 8];
     let mask_bytes = (libc::SIGRTMAX() as usize + 1) / 8;
     // SAFETY: zeros are the default action and an empty set of signals, and the other calls take no pointer.
@@ -78,6 +79,20 @@ fn reset_inherited_state() {
         libc::personality((libc::personality(0xffff_ffff) & 0xff) as libc::c_ulong);
         libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, libc::CLOSE_RANGE_CLOEXEC);
     }
+}
+
+/// Sets only the soft limit, so that a step may raise it.
+fn set_core_limit(bytes: u64) {
+    let maximum = getrlimit(Resource::Core).maximum;
+    _ = setrlimit(Resource::Core, Rlimit { current: Some(bytes.min(maximum.unwrap_or(u64::MAX))), maximum });
+}
+
+/// Lets each process of a [`supervised`] command write a core of up to `bytes`.
+pub fn allow_cores(command: &mut Command, bytes: u64) {
+    before_exec(command, move || {
+        set_core_limit(bytes);
+        Ok(())
+    });
 }
 
 /// Gives the command `file` as its descriptor `number`.

@@ -4,8 +4,6 @@
 # The worker makes this shell a subreaper, so orphans become its children even after setsid. Its standard
 # input is a pipe that closes when the worker gives up on the command, or dies.
 
-# shellcheck disable=SC3045 # Every sh on Linux has -c. QEMU would write two core files for each crash.
-ulimit -c 0
 trap : HUP INT PIPE
 # The command's own shell dies of TERM at once, so give its children a moment.
 trap 'sleep 0.5' TERM

@@ -1,5 +1,7 @@
 //! Holds one lease while its job runs: heartbeats, the log and the report.
 
+use std::fs::File;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
@@ -7,7 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use portbot_client::Client;
 use portbot_model::Status;
-use portbot_model::api::{Lease, MAX_LOG_CHUNK_BYTES, RunReport};
+use portbot_model::api::{ARTIFACT_CHUNK_BYTES, ArtifactChunk, Lease, MAX_LOG_CHUNK_BYTES, RunReport};
 use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -75,7 +77,17 @@ impl Attempt<'_> {
         let lease = self.lease.clone();
         let slot = self.slot;
         let source = self.source(&abort);
-        let run = move || runner.run(&Job { lease: &lease, source: &source, slot, log: &log, abort: &abort });
+        let client = self.client.clone();
+        let runtime = Handle::current();
+        let run = move || {
+            let attempt = Attempt { client: &client, runner: &runner, lease: lease.clone(), slot };
+            let upload = |name: &str, file: &File, size: u64| {
+                let sent = runtime.block_on(abort.run_until_cancelled(attempt.send_artifact(name, file, size)));
+                sent.unwrap_or_else(|| Err("the job was aborted".to_owned()))
+            };
+            let (lease, source, log, abort) = (&*lease, &source, &*log, &abort);
+            runner.run(&Job { lease, source, slot, log, abort, upload: Some(&upload), repro: None })
+        };
         tokio::task::spawn_blocking(run)
             .await
             .unwrap_or_else(|error| Some(RunReport::infra(format!("the worker failed: {error}"))))
@@ -143,6 +155,20 @@ impl Attempt<'_> {
                 Err(error) => return tracing::warn!("job {}: the server refused its log: {error}", self.lease.job),
             }
         }
+    }
+
+    async fn send_artifact(&self, name: &str, file: &File, size: u64) -> Result<(), String> {
+        let executable = file.metadata().is_ok_and(|file| file.permissions().mode() & 0o100 != 0);
+        // An empty file has one chunk too.
+        for offset in (0..size.max(1)).step_by(ARTIFACT_CHUNK_BYTES) {
+            let mut bytes = vec![0; (size - offset).min(ARTIFACT_CHUNK_BYTES as u64) as usize];
+            file.read_exact_at(&mut bytes, offset).map_err(|error| error.to_string())?;
+            let bytes = Bytes::from(bytes);
+            let chunk = ArtifactChunk { name: name.to_owned(), size, executable, offset };
+            let send = || self.client.append_artifact(self.lease.id, &chunk, bytes.clone());
+            self.deliver("send an artifact", send).await.map_err(|error| error.to_string())?;
+        }
+        Ok(())
     }
 
     /// Retries a call for as long as the server is down. If heartbeats succeed and only this call fails, it gives up in

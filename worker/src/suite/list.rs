@@ -51,7 +51,7 @@ impl SuiteRun<'_> {
         variables: &Variables,
         results: &mut Results,
     ) -> Result<Vec<String>> {
-        let start = self.log.block(&format!("list: {list}"), &[]).start;
+        let start = self.log.block(&format!("list: {}", self.shell.expand(&suite.step, list, variables)), &[]).start;
         let mut answer = Vec::new();
         let mut clip = self.log.clip(OutputLimit::LISTED_TEST);
         let command = self.shell.command(&suite.step, list, variables);
@@ -96,7 +96,10 @@ impl SuiteRun<'_> {
         if let Some(crash) = executed.finished.possible_crash().filter(|_| disabled.expects_failure(scope)) {
             executed.finished.ending = crash;
         }
-        Ok(disabled.apply(results_of_command(scope, executed, disabled)))
+        let cores = executed.cores.take();
+        let mut results = disabled.apply(results_of_command(scope, executed, disabled));
+        self.crashes.explain(cores, &suite.step, &variables, &mut results.tests)?;
+        Ok(results)
     }
 }
 

@@ -22,6 +22,7 @@ use offsets::LogOffsets;
 pub use results::Results;
 use results::Scope;
 
+use crate::crash::{Cores, Crashes};
 use crate::error::{JobError, OrInfra, Result};
 use crate::exec::{Shell, Variables};
 use crate::log::{Clip, Log, OutputLimit};
@@ -34,6 +35,7 @@ pub struct SuiteRun<'a> {
     pub lists: &'a [List],
     pub tree: &'a Tree,
     pub shell: &'a Shell,
+    pub crashes: &'a Crashes<'a>,
     pub log: &'a Log,
     pub abort: &'a CancellationToken,
     /// How many tests of a list run at once.
@@ -43,6 +45,7 @@ pub struct SuiteRun<'a> {
 /// A command that has run, and whose output is in the log.
 struct Executed {
     finished: Finished,
+    cores: Option<Cores>,
     /// Absent where the output is not a report.
     parser: Option<Parser>,
     offsets: LogOffsets,
@@ -61,9 +64,7 @@ impl SuiteRun<'_> {
             let removed = std::fs::remove_file(self.tree.source().join(&stale));
             removed.or_infra(format_args!("remove the old report {}", stale.display()))?;
         }
-        let mut variables = variant.env.clone();
-        variables.insert("VARIANT".to_owned(), variant.name.clone());
-        variables.insert("FLAGS".to_owned(), variant.flags.clone());
+        let variables = variables_of(variant);
         let scope = Scope { suite: &suite.name, variant: &variant.name, test: "" };
         let mut results = match &suite.list {
             Some(list) => self.listed_tests(suite, list, scope, &variables)?,
@@ -74,7 +75,8 @@ impl SuiteRun<'_> {
     }
 
     fn one_command(&self, suite: &Suite, scope: Scope, variables: &Variables) -> Result<Results> {
-        let executed = self.execute(suite, variables, None)?;
+        let mut executed = self.execute(suite, variables, None)?;
+        let cores = executed.cores.take();
         // Read the build's flags only now, since the command itself may have built it.
         let disabled = &Disabled::new(self.tree, self.lease, self.lists, suite, self.log)?;
         let results = if suite.reports.is_empty() {
@@ -84,7 +86,9 @@ impl SuiteRun<'_> {
             scope.add_ending(&mut results, &executed.finished, None, executed.span);
             results
         };
-        Ok(disabled.apply(results))
+        let mut results = disabled.apply(results);
+        self.crashes.explain(cores, &suite.step, variables, &mut results.tests)?;
+        Ok(results)
     }
 
     /// Runs the suite's command. Output streams to the log, or with a `title` goes there in one block at the end.
@@ -111,18 +115,23 @@ impl SuiteRun<'_> {
                 None => _ = self.log.append(clip.pass(bytes)),
             }
         };
-        let command = self.shell.command(&suite.step, &suite.step.run, variables);
-        let finished = process::run(command, output, (&suite.step).into(), self.abort, &mut sink)?;
+        let run = |command| process::run(command, output, (&suite.step).into(), self.abort, &mut sink);
+        let test = title.and(variables.get("TEST")).map(String::as_str);
+        let (finished, cores) = self.crashes.watch(&suite.step, variables, test, run)?;
         held.extend(clip.rest());
         let span = match title {
-            Some(title) => self.log.block(&format!("{title}: {}", finished.ending), &held),
+            Some(title) if finished.ok() => self.log.block(&format!("{title}: {}", finished.ending), &held),
+            Some(title) => {
+                let command = self.shell.expand(&suite.step, &suite.step.run, variables);
+                self.log.block(&format!("{title}: {}: {command}", finished.ending), &held)
+            }
             None => LogSpan { start, end: self.log.append(&held).end },
         };
         if title.is_none() && !finished.ok() {
             self.log.note(&finished.ending.to_string());
         }
         require_emulator_started(&finished)?;
-        Ok(Executed { finished, parser, offsets, clip, span })
+        Ok(Executed { finished, cores, parser, offsets, clip, span })
     }
 
     fn report_files(&self, suite: &Suite, scope: Scope, disabled: &Disabled) -> Result<Results> {
@@ -162,6 +171,13 @@ impl SuiteRun<'_> {
     }
 }
 
+pub fn variables_of(variant: &Variant) -> Variables {
+    let mut variables = variant.env.clone();
+    variables.insert("VARIANT".to_owned(), variant.name.clone());
+    variables.insert("FLAGS".to_owned(), variant.flags.clone());
+    variables
+}
+
 fn parser(suite: &Suite) -> Result<Parser> {
     // Report files have a format even where the suite says that its output has none.
     let format = if suite.format == ReportFormat::Exit { ReportFormat::Auto } else { suite.format };
@@ -180,7 +196,7 @@ fn locate(clip: &Clip, Range { start, end }: Range<u64>, kept: LogSpan) -> LogSp
 /// The results of a command, from its own output, or from its exit status alone.
 fn results_of_command(
     scope: Scope,
-    Executed { finished, parser, offsets, clip, span }: Executed,
+    Executed { finished, parser, offsets, clip, span, .. }: Executed,
     disabled: &Disabled,
 ) -> Results {
     let Some(mut report) = parser.map(Parser::finish) else { return scope.results_of_exit(&finished, span) };

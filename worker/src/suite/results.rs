@@ -96,7 +96,9 @@ impl Scope<'_> {
             }
             (Ending::Exit(_), Some(ending)) | (ending, _) => {
                 let (name, log) = running.unwrap_or(("", log));
-                results.tests.push(self.result(name, ending.outcome(), &ending.to_string(), log));
+                // An assertion from before the running test began is another test's.
+                let own_bytes = running.map_or(usize::MAX, |_| log.end.saturating_sub(log.start) as usize);
+                results.tests.push(self.result(name, ending.outcome(), &finished.detail(ending, own_bytes), log));
                 results.incomplete = Some(format!("the command ended early: {ending}"));
             }
         }

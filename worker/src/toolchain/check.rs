@@ -10,11 +10,13 @@ use portbot_model::text::{one_line, truncate};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+use super::emulator_faults::{FOUND, GS_FAULT, GS_PROBE};
 use super::packages::{libc_package, package};
 use super::tools::{self, Tools};
+use crate::crash::{problem_with_cores, problem_with_gdb};
 use crate::error::{JobError, OrInfra, Result, no_sandbox};
 use crate::exec::{ChildPolicy, Shell, Variables};
-use crate::process::{self, Finished, Output};
+use crate::process::{self, Ending, Finished, Output};
 use crate::programs::{self, FileVersion, find_program, program_of, worker_path};
 use crate::workdir::Tree;
 
@@ -34,6 +36,10 @@ pub struct Health {
     pub problem: Option<String>,
     /// The versions of the compilers and the emulator as far as they could be told, and a digest of their files.
     pub fingerprint: String,
+    /// A fault of the emulator that can make a correct program crash. The target is served all the same.
+    pub emulator_fault: Option<String>,
+    /// Why crashes under the emulator get no backtrace, with a hint.
+    pub backtrace_problem: Option<String>,
     /// The files of the digest.
     #[serde(skip)]
     pub(crate) files: Vec<PathBuf>,
@@ -106,7 +112,28 @@ impl Check<'_> {
         }
         // The target's own `check` may build something too, and a build may run its tools natively.
         shell.runs_tests = target.check.is_none();
-        tests.iter().try_for_each(|step| self.run_program(&shell, step))
+        tests.iter().try_for_each(|step| self.run_program(&shell, step))?;
+        self.check_emulator(&shell, (&build, &tests[0]), &tree, health)
+    }
+
+    /// Looks for what would leave a crash under QEMU unexplained, or cause one.
+    fn check_emulator(
+        &self,
+        shell: &Shell,
+        (build, test): (&Step, &Step),
+        tree: &Tree,
+        health: &mut Health,
+    ) -> Result<()> {
+        let Some(qemu) = ChildPolicy::of(&test.env["EMULATOR"], &test.env["PATH"], test.sandbox) else { return Ok(()) };
+        let no_gdb = problem_with_gdb(shell, test).map(|problem| format!("crashes have no backtrace, since {problem}"));
+        health.backtrace_problem = no_gdb.or_else(problem_with_cores);
+        if qemu.is_i386() {
+            fs::write(tree.source().join("probe.c"), GS_PROBE).or_infra("write a program")?;
+            let has_fault = self.execute(shell, build, "$CC $CFLAGS -pthread -o probe probe.c")?.ok()
+                && self.execute(shell, test, "$EMULATOR ./probe")?.ending == Ending::Exit(FOUND);
+            health.emulator_fault = has_fault.then(|| GS_FAULT.to_owned());
+        }
+        Ok(())
     }
 
     /// A step for the check, with the sandbox, network and tools of a real one.

@@ -4,6 +4,7 @@
 
 mod cache;
 mod check;
+mod emulator_faults;
 mod packages;
 mod tools;
 

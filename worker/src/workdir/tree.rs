@@ -11,7 +11,7 @@ use globset::GlobBuilder;
 use walkdir::WalkDir;
 
 use crate::error::{JobError, OrInfra, Result};
-use crate::fs::remove;
+use crate::fs::{open_beneath, remove};
 
 pub struct Tree {
     root: PathBuf,
@@ -70,6 +70,14 @@ impl Tree {
         if let Err(error) = remove(&self.root) {
             tracing::warn!("cannot remove {}: {error}", self.root.display());
         }
+    }
+
+    /// Opens a regular file of the checkout, by any path that ends up inside it.
+    pub fn open(&self, path: &Path) -> io::Result<fs::File> {
+        let source = self.source();
+        let real = source.join(path).canonicalize()?;
+        let inside = real.strip_prefix(&source).map_err(|_| io::Error::other("it is outside the checkout"))?;
+        Ok(open_beneath(&source, inside)?.0)
     }
 
     /// The regular files of the checkout that match any of `globs`, in order and relative to it.

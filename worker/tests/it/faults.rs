@@ -120,7 +120,7 @@ fn a_death_by_signal_under_the_emulator_is_a_crash_with_its_name() {
         for target in ["x87", "ppc64"] {
             let ran = rig.run(&rig.lease(target, &format!("{sandbox}{steps}")));
             assert_eq!(ran.outcomes(), "direct/crash crash, direct/exit fail, direct/notice pass, script crash");
-            assert_eq!((&*ran.test("direct/crash").detail, &*ran.test("script").detail), ("SIGILL", "SIGILL"));
+            assert_eq!(["direct/crash", "script"].map(|id| &*ran.test(id).detail), ["SIGILL in main"; 2]);
             assert!(ran.output("direct/crash").starts_with("unflushed\n"));
             assert!(ran.report.fingerprint.contains("gcc") && ran.report.fingerprint.contains("qemu"));
         }

@@ -2,8 +2,10 @@
 
 mod rig;
 
+mod artifacts;
 mod bounds;
 mod children;
+mod crashes;
 mod faults;
 mod folder;
 mod isolation;

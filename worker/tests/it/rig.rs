@@ -1,6 +1,10 @@
 //! An upstream and a runner in a temporary folder.
 
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use portbot_model::Purpose;
 use portbot_model::api::{Lease, RunReport, TestResult};
@@ -24,6 +28,7 @@ pub struct Rig {
 pub struct Ran {
     pub report: RunReport,
     pub log: Vec<u8>,
+    pub artifacts: BTreeMap<String, Vec<u8>>,
 }
 
 impl Rig {
@@ -71,6 +76,7 @@ impl Rig {
             only: Vec::new(),
             upstream: self.upstream.path.display().to_string(),
             plan: config.plan(target).unwrap(),
+            artifacts: config.artifacts.clone(),
             ttl: Interval::seconds(60),
         }
     }
@@ -78,8 +84,17 @@ impl Rig {
     pub fn attempt(&self, lease: &Lease) -> Option<Ran> {
         let source = Source { url: lease.upstream.clone(), token: Some(TOKEN.to_owned()), is_up: Box::new(|| true) };
         let log = Log::new(self.folder.path()).unwrap();
-        let report = self.runner.run(&Job { lease, source: &source, slot: 0, log: &log, abort: &self.abort })?;
-        Some(Ran { report, log: log.read(0, usize::MAX).unwrap() })
+        let artifacts = Mutex::new(BTreeMap::new());
+        let upload = |name: &str, file: &File, size: u64| {
+            let mut bytes = vec![0; size as usize];
+            file.read_exact_at(&mut bytes, 0).unwrap();
+            artifacts.lock().unwrap().insert(name.to_owned(), bytes);
+            Ok(())
+        };
+        let job =
+            Job { lease, source: &source, slot: 0, log: &log, abort: &self.abort, upload: Some(&upload), repro: None };
+        let report = self.runner.run(&job)?;
+        Some(Ran { report, log: log.read(0, usize::MAX).unwrap(), artifacts: artifacts.into_inner().unwrap() })
     }
 
     pub fn run(&self, lease: &Lease) -> Ran {

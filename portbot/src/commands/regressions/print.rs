@@ -5,6 +5,7 @@ use std::io::Result;
 use portbot_model::api::{FailureCause, FlakyTest, Regression, RegressionState};
 
 use crate::cli::output;
+use crate::cli::print::crashes::print_crash;
 use crate::cli::wording::{commits, name};
 
 fn since(regression: &Regression) -> String {
@@ -68,7 +69,8 @@ pub fn detail(regression: &Regression) -> Result<()> {
         ("Passes under", regression.passing_variants.join(", ")),
     ])?;
     output::line("")?;
-    output::table(["TEST", "VARIANTS", "OUTCOME", "JOB", "ERROR"], regression.causes.iter().flat_map(cause_rows))
+    output::table(["TEST", "VARIANTS", "OUTCOME", "JOB", "ERROR"], regression.causes.iter().flat_map(cause_rows))?;
+    regression.causes.iter().filter_map(|cause| cause.crash.as_ref()).try_for_each(print_crash)
 }
 
 pub fn flaky(tests: &[FlakyTest]) -> Result<()> {

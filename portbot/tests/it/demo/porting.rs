@@ -43,10 +43,8 @@ fn a_try_is_judged_against_its_base() {
     let console = user.json(&["console"]);
     checkout.append("Add a note", "NOTES", "nothing that is built");
     let harmless = try_commits("ppc64", 0);
-    assert_eq!(
-        (&harmless["new_failures"], &harmless["old_failures"][0]["test"]),
-        (&Value::Array(vec![]), &"jit/frame-dump".into())
-    );
+    assert_eq!(harmless["new_failures"], Value::Array(vec![]));
+    assert!(harmless["old_failures"].as_array().unwrap().iter().any(|it| it["test"] == "jit/frame-dump"));
     checkout.append("Break the build", "src/ia32/codegen-ia32.c", "#error not today");
     assert_eq!(try_commits("ia32", 1)["verdict"], "build_error");
     let statuses =

@@ -60,11 +60,12 @@ fn each_break_has_its_culprit_and_its_end() {
         "r34577 ia32 test, fixed by r34578, own task",
         "r34579 x87 test, fixed by r34581, own task",
         "r34582 ppc64 test, broken, own task",
+        "r34583 ppc64 test, broken, own task",
         "r34584 x87 test, broken, port task",
     ];
     assert_eq!(stories, expected);
     // The three regressions of r34575 share a task.
-    assert_eq!(user.json(&["task", "list", "--kind", "regression", "--state", "all"]).len(), 5);
+    assert_eq!(user.json(&["task", "list", "--kind", "regression", "--state", "all"]).len(), 6);
 
     let port_task = |origin| user.json(&["task", "show", origin, "--port", "x87"]).remove(0);
     let build = all.iter().find(|it| it.kind == RegressionKind::Build).unwrap();

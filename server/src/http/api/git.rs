@@ -1,4 +1,4 @@
-//! Serves a project's mirror to workers, as the fetching half of git's smart HTTP protocol.
+//! Serves a project's mirror to workers and to `portbot repro`, as the fetching half of git's smart HTTP protocol.
 
 use std::process::Stdio;
 
@@ -15,7 +15,7 @@ use tower_http::decompression::RequestDecompressionLayer;
 
 use crate::base::{Error, Result};
 use crate::history::{Mirror, git};
-use crate::http::access::Worker;
+use crate::http::access::Fetcher;
 use crate::http::body::{Body, body_limit};
 use crate::http::extract::PathProject;
 use crate::http::services::Services;
@@ -30,14 +30,14 @@ pub fn routes() -> Router<Services> {
         .layer(RequestDecompressionLayer::new())
 }
 
-async fn advertise(_: Worker, PathProject(project): PathProject) -> Result<Response> {
+async fn advertise(_: Fetcher, PathProject(project): PathProject) -> Result<Response> {
     if !project.repository.mirror.path().join("HEAD").exists() {
         project.syncer.sync_now().await?;
     }
     upload_pack(&project.repository.mirror, "advertisement", &["--advertise-refs"], Bytes::new())
 }
 
-async fn send_pack(_: Worker, PathProject(project): PathProject, Body(request): Body) -> Result<Response> {
+async fn send_pack(_: Fetcher, PathProject(project): PathProject, Body(request): Body) -> Result<Response> {
     if let Some(wanted) = first_wanted(&request) {
         // The mirror may have been deleted, or another server may have seen the commit first.
         if project.repository.mirror.read(move |repo| repo.resolve(&wanted.to_string())).await.is_err() {

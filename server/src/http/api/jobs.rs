@@ -8,7 +8,7 @@ use utoipa_axum::routes;
 
 use super::common::RawBytes;
 use crate::base::Result;
-use crate::http::access::Reader;
+use crate::http::access::{Reader, Trier};
 use crate::http::extract::{Json, Path, PathProject, Query};
 use crate::http::services::Services;
 
@@ -18,6 +18,7 @@ pub fn routes() -> OpenApiRouter<Services> {
         .routes(routes!(get_job))
         .routes(routes!(list_job_tests))
         .routes(routes!(get_job_log))
+        .routes(routes!(get_reproduction))
         .routes(routes!(list_workers))
 }
 
@@ -65,6 +66,19 @@ async fn get_job_log(
 ) -> Result<impl IntoResponse> {
     let (bytes, length) = services.logs.read(job, &range).await?;
     Ok(([("content-type", "text/plain; charset=utf-8".to_owned()), ("portbot-log-bytes", length.to_string())], bytes))
+}
+
+/// Show what it takes to run a job again
+///
+/// It has the configuration's variables, which a tried patch can read too.
+#[utoipa::path(get, path = "/jobs/{job}/reproduction", tag = "jobs", security(("token" = ["try"])),
+    params(("job" = i64, Path)), responses((status = OK, body = Reproduction)))]
+async fn get_reproduction(
+    _: Trier,
+    State(services): State<Services>,
+    Path(job): Path<i64>,
+) -> Result<Json<Reproduction>> {
+    services.leases.reproduction(&services.projects, job).await.map(Json)
 }
 
 /// List the workers seen in the last week

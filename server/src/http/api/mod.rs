@@ -1,5 +1,6 @@
 //! `/api/v1`. Each route is registered together with its OpenAPI entry.
 
+mod artifacts;
 mod badges;
 mod commits;
 mod common;
@@ -57,6 +58,7 @@ fn documented_routes() -> (Router<Services>, OpenApi) {
         hooks::routes(),
         badges::routes(),
         jobs::routes(),
+        artifacts::routes(),
         test_history::routes(),
         uploads::routes(),
         disabled::routes(),

@@ -52,9 +52,9 @@ async fn take_lease(
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
-struct LeaseKey {
+pub struct LeaseKey {
     /// The `key` with which the lease was asked for. A restored server may have given its number to another lease.
-    key: Option<String>,
+    pub key: Option<String>,
 }
 
 /// Keep a lease alive

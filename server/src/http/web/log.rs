@@ -41,7 +41,7 @@ pub struct Window {
     pub absence: Option<String>,
     lines: Vec<Line>,
     /// The line that the page opens at.
-    opening: Option<u64>,
+    pub opening: Option<u64>,
 }
 
 impl askama::filters::HtmlSafe for Window {}

@@ -8,6 +8,7 @@ mod badge;
 mod chart;
 mod diff;
 mod errors;
+mod evidence;
 mod forms;
 mod links;
 mod log;

@@ -10,8 +10,8 @@ use crate::harness::*;
 
 /// Read from the clock, and not from the database.
 const CLOCK_FIELDS: [&str; 3] = ["synced_at", "lag_ms", "age_ms"];
-/// The stream never ends, and [`events`] pages through the list.
-const SKIPPED_ROUTES: [&str; 2] = ["/events/stream", "/events"];
+/// The stream never ends, and [`events`] pages through the list. A reproduction has the repository's path.
+const SKIPPED_ROUTES: [&str; 3] = ["/events/stream", "/events", "/jobs/{job}/reproduction"];
 
 /// By path.
 #[derive(PartialEq)]
@@ -66,6 +66,7 @@ async fn names(harness: &Harness) -> Vec<(&'static str, Vec<String>)> {
         ("{target}", words(&["x87", "ia32"])),
         ("{commit}", words(&["r1", "r2", "r3", "r4"])),
         ("{job}", harness.jobs().await.iter().map(|job| job.id.to_string()).collect()),
+        ("{artifact}", words(&["1"])),
         ("{task}", tasks.iter().map(|task| task.id.to_string()).collect()),
         ("{regression}", regressions.map(|task| task.id.to_string()).collect()),
         ("{try}", tries["items"].as_array().unwrap().iter().map(|tried| tried["id"].to_string()).collect()),

@@ -69,7 +69,13 @@ pub async fn finish(harness: &Harness, lease: &Lease) {
         log: Some(LogSpan { start: 0, end: 9 }),
         ..result("unit/add", Outcome::Pass)
     };
-    harness.client.finish(lease.id, &report([add, fold])).await.unwrap();
+    let crashes =
+        Vec::from_iter(is_broken.then(|| Crash::new(fold.id(), String::new(), Outcome::Crash, "SIGILL".into())));
+    if is_broken {
+        let file = ArtifactChunk { name: "fold.log".into(), size: 0, executable: false, offset: 0 };
+        harness.client.append_artifact(lease.id, &file, Default::default()).await.unwrap();
+    }
+    harness.client.finish(lease.id, &RunReport { crashes, ..report([add, fold]) }).await.unwrap();
 }
 
 pub async fn populated(engine: Engine) -> Harness {

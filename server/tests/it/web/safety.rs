@@ -70,9 +70,19 @@ async fn run(harness: &Harness, lease: &Lease, fails: bool) {
     };
     let step = StepResult { name: hostile("step"), ok: !fails, duration_ms: 1, tests_counted: None, log: span };
     let status = if fails { Status::Fail } else { Status::Pass };
+    let text = hostile("gdb");
+    let crash = Crash {
+        disassembly: format!("=> {text}"),
+        backtrace: text.clone(),
+        registers: text.clone(),
+        notes: vec![text.clone()],
+        ..Crash::new(test.id(), test.variant.clone(), Outcome::Crash, test.detail.clone())
+    };
+    let file = ArtifactChunk { name: MARKUP.replace('/', ""), size: 0, executable: false, offset: 0 };
+    harness.client.append_artifact(lease.id, &file, Default::default()).await.unwrap();
     let report =
         RunReport { status, reason: hostile("why"), fingerprint: hostile("gcc"), steps: vec![step], ..report([test]) };
-    harness.client.finish(lease.id, &report).await.unwrap();
+    harness.client.finish(lease.id, &RunReport { crashes: vec![crash], ..report }).await.unwrap();
 }
 
 /// An address with its ids, hashes and names left out.

@@ -43,6 +43,11 @@ struct JobPage<'a> {
     attempts: &'a [Attempt],
     /// The attempt whose log is shown.
     attempt: Option<&'a Attempt>,
+    crashes: &'a [Crash],
+    /// The index of the one that is unfolded.
+    open_crash: Option<usize>,
+    artifacts: &'a [Artifact],
+    can_reproduce: bool,
     tests: Page<TestResult>,
     log: Window,
 }
@@ -92,7 +97,7 @@ pub async fn page(
     Filter(paging): Filter<Paging>,
 ) -> Result<Response> {
     let project = services.project_of_job(id).await?;
-    let JobDetail { job, attempts, .. } = project.queue.detail(id).await?;
+    let JobDetail { job, attempts, crashes, artifacts } = project.queue.detail(id).await?;
     let log = Log { logs: &services.logs, job: id, lease: query.lease };
     let window = async {
         let place = match query.position() {
@@ -102,10 +107,14 @@ pub async fn page(
         log.window(place, None).await
     };
     // The results are worth showing though the log is deleted, or its store is away.
-    let log = window.await.or_else(|error| match error.kind == ErrorKind::LogDeleted || error.is_server_fault() {
-        true => Ok(Window::absent(&report(&error))),
-        false => Err(error),
-    })?;
+    let mut log =
+        window.await.or_else(|error| match error.kind == ErrorKind::LogDeleted || error.is_server_fault() {
+            true => Ok(Window::absent(&report(&error))),
+            false => Err(error),
+        })?;
+    let open_crash = crashes.iter().position(|crash| query.test.as_ref().is_none_or(|test| *test == crash.test));
+    // The crash is above the log, and must not be scrolled away.
+    log.opening.take_if(|_| open_crash.is_some() && query.position().is_none());
     let paging = Paging { limit: paging.limit.or(Some(TESTS_PER_PAGE)), ..paging };
     let content = JobPage {
         visit: &visit,
@@ -113,6 +122,10 @@ pub async fn page(
         job: &job,
         attempts: &attempts,
         attempt: attempts.iter().rfind(|attempt| query.lease.is_none_or(|lease| lease == attempt.lease)),
+        crashes: &crashes,
+        open_crash,
+        artifacts: &artifacts,
+        can_reproduce: project.config.has_steps() && job.run.as_ref().is_some_and(|run| run.status != Status::Pass),
         tests: project.queue.tests(id, &filter, &paging).await?,
         log,
     };

@@ -1,5 +1,7 @@
 //! What broke, where and since which commit, and the tests that come and go.
 
+use crate::http::services::ProjectServices;
+use crate::http::web::evidence::Evidence;
 use crate::http::web::links::with_query;
 use crate::http::web::prelude::*;
 
@@ -10,11 +12,17 @@ pub struct Report<'a> {
     pub visit: &'a Visit,
     pub links: Links,
     pub regression: Regression,
+    evidence: Evidence,
 }
 
 impl askama::filters::HtmlSafe for Report<'_> {}
 
-impl Report<'_> {
+impl<'a> Report<'a> {
+    pub async fn new(visit: &'a Visit, services: &Services, project: &ProjectServices, regression: Regression) -> Self {
+        let evidence = Evidence::of(services, project, &regression).await;
+        Self { visit, links: Links::new(project), regression, evidence }
+    }
+
     fn comparison(&self, test: &FailingTest) -> String {
         let variant = test.variants.first().map_or("", String::as_str);
         let target = self.regression.target.as_str();
@@ -53,11 +61,12 @@ struct Detail<'a> {
 
 pub async fn detail(
     visit: Visit,
+    State(services): State<Services>,
     PathProject(project): PathProject,
     Path((_, id)): Path<(String, String)>,
 ) -> Result<Response> {
     let regression = project.regressions.detail(&id).await?;
-    let report = Report { visit: &visit, links: Links::new(&project), regression };
+    let report = Report::new(&visit, &services, &project, regression).await;
     visit.page(Some(&project), Section::Regressions, &report.regression.title, &Detail { report: &report })
 }
 

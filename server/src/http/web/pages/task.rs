@@ -67,7 +67,10 @@ pub async fn page(visit: Visit, State(services): State<Services>, Path(id): Path
         }
         TaskKind::Regression => {
             let first = if regressions.len() > 1 { regressions.first().cloned() } else { regressions.pop() };
-            report = first.map(|regression| Report { visit: &visit, links: links.clone(), regression });
+            if let Some(regression) = first {
+                let regression = project.regressions.with_crashes(regression).await?;
+                report = Some(Report::new(&visit, &services, project, regression).await);
+            }
         }
         TaskKind::ReEnable => rule = project.disabled.for_task(id).await?,
     }

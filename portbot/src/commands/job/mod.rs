@@ -1,22 +1,25 @@
 //! `portbot job`.
 
-use std::io::IsTerminal;
+mod fetch;
+
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use portbot_client::Client;
 use portbot_model::api::*;
-use portbot_model::text::{printable, truncate};
+use portbot_model::text::{count, truncate};
 use portbot_model::{Outcome, Purpose, Status};
 
 use crate::cli::output;
+use crate::cli::print::crashes::print_crash;
 use crate::cli::session::SessionArgs;
 use crate::cli::wording::{job_counts, job_result, name};
 
 const FOLLOW_POLL: Duration = Duration::from_millis(300);
 const TRY_NOTE: &str = "The try still passes if these tests also fail without its patch.";
 
-/// List jobs, and read their results and logs
+/// List jobs, and read their results, logs and artifacts
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  portbot job log 42 --follow")]
 pub struct Args {
@@ -47,7 +50,7 @@ enum Command {
         #[arg(long, value_name = "N", default_value_t = 30)]
         limit: u32,
     },
-    /// Show a job, and the tests that did not pass
+    /// Show a job, the tests that did not pass, and where each crashed
     #[command(after_help = "Example:\n  portbot job show 42 --all")]
     Show {
         /// The job's number
@@ -67,6 +70,15 @@ enum Command {
         /// Go on printing until the job ends
         #[arg(long, short)]
         follow: bool,
+    },
+    /// Download a job's artifacts: its cores, its crashed programs, and the files of [artifacts]
+    #[command(after_help = "Example:\n  portbot job fetch 42 --to /tmp/job-42")]
+    Fetch {
+        /// The job's number
+        job: i64,
+        /// The folder to write them to; no file there is replaced [default: job-N]
+        #[arg(long, value_name = "DIR")]
+        to: Option<PathBuf>,
     },
 }
 
@@ -90,6 +102,9 @@ impl Args {
                 };
                 let header = ["JOB", "COMMIT", "TARGET", "PURPOSE", "RESULT", "TESTS"];
                 Ok(if json { output::json_lines(jobs) } else { output::table(header, jobs.iter().map(row)) }?)
+            }
+            Command::Fetch { job, to } => {
+                fetch::fetch(&client, job, &to.unwrap_or_else(|| format!("job-{job}").into()), json).await
             }
             Command::Show { job, all } => show(&client, job, all, json).await,
             Command::Log { job, test: Some(test), .. } => {
@@ -132,6 +147,7 @@ async fn show(client: &Client, id: i64, all: bool, json: bool) -> Result<()> {
             .trim_end()
             .to_owned()
     };
+    let artifacts = format!("{}; `portbot job fetch {id}` gets them", count(detail.artifacts.len(), "file"));
     output::line(format!("Job {id}: {} on {} ({})\n", name(&job.commit), job.target, job.purpose))?;
     output::fields([
         ("Result", job_result(job)),
@@ -140,6 +156,7 @@ async fn show(client: &Client, id: i64, all: bool, json: bool) -> Result<()> {
         ("Tests", job_counts(job)),
         ("Toolchain", run.map(|run| run.fingerprint.clone()).unwrap_or_default()),
         ("Attempts", detail.attempts.iter().map(attempt).collect::<Vec<_>>().join("\n")),
+        ("Artifacts", if detail.artifacts.is_empty() { String::new() } else { artifacts }),
         ("Page", format!("{}/jobs/{id}", client.server())),
     ])?;
     if !tests.is_empty() {
@@ -149,7 +166,7 @@ async fn show(client: &Client, id: i64, all: bool, json: bool) -> Result<()> {
         };
         output::table(["TEST", "VARIANT", "OUTCOME", "DETAIL"], tests.iter().map(row))?;
     }
-    Ok(())
+    Ok(detail.crashes.iter().try_for_each(print_crash)?)
 }
 
 async fn follow_log(client: &Client, job: i64, follow: bool, json: bool) -> Result<()> {
@@ -178,11 +195,8 @@ async fn print_log(client: &Client, job: i64, mut range: LogRange, json: bool) -
             return Ok(range);
         } else if json {
             output::json_lines([serde_json::json!({ "start": start, "text": String::from_utf8_lossy(&bytes) })])?;
-        } else if std::io::stdout().is_terminal() {
-            let plain = anstream::adapter::strip_bytes(&bytes).into_vec();
-            output::raw(printable(&String::from_utf8_lossy(&plain)))?;
         } else {
-            output::raw(&bytes)?;
+            output::log(&bytes)?;
         }
         range.start = Some(start + bytes.len() as u64);
     }
