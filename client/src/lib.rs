@@ -61,6 +61,7 @@ pub struct Client {
     base: Url,
     token: Option<String>,
     lease_key: Option<String>,
+    branch: Option<String>,
 }
 
 impl Client {
@@ -78,7 +79,12 @@ impl Client {
             built => built,
         };
         let http = http.map_err(|source| Error::Unreachable { server: server.to_owned(), source })?;
-        Ok(Self { http, base, token, lease_key: None })
+        Ok(Self { http, base, token, lease_key: None, branch: None })
+    }
+
+    /// A client whose calls on a project mean this branch. `None` means the default one.
+    pub fn on_branch(&self, branch: Option<&str>) -> Self {
+        Self { branch: branch.map(str::to_owned), ..self.clone() }
     }
 
     /// The server's address, without a closing slash.
@@ -97,7 +103,10 @@ impl Client {
     }
 
     fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
-        let request = self.http.request(method, self.url(path));
+        let mut request = self.http.request(method, self.url(path));
+        if let (["projects", _, ..], Some(branch)) = (path, &self.branch) {
+            request = request.query(&[("branch", branch)]);
+        }
         match &self.token {
             Some(token) => request.bearer_auth(token),
             None => request,

@@ -4,7 +4,7 @@ use portbot_model::text::one_line;
 
 use crate::syntax::statement::{Statement, lines};
 
-const OPENING: &str = "<<<<<<< portbot:";
+pub const OPENING: &str = "<<<<<<< portbot:";
 
 /// Whether a file still has a draft's conflict markers.
 pub fn has_conflict_markers(file: &[u8]) -> bool {
@@ -53,6 +53,8 @@ pub enum Conflict {
     NoCounterpart,
     #[error("the origin changes no other port's files, so there is nothing to draft from")]
     NoSibling,
+    #[error("the change to {0} is not in this draft: only one branch has that file, or it is not text")]
+    NotPicked(String),
 }
 
 /// One statement of the port's file, before and after the draft.

@@ -23,10 +23,21 @@ pub fn draft(repo: &Repo, config: &Config, origin: Sha, port: &str, onto: Sha) -
 
 /// Drafts each origin on top of the previous draft. Stops after the first draft that has a conflict.
 pub fn series(repo: &Repo, config: &Config, origins: &[Sha], port: &str, onto: Sha) -> Result<Vec<Draft>, DraftError> {
+    series_with_picks(repo, config, &Vec::from_iter(origins.iter().map(|&origin| (origin, &[][..]))), port, onto)
+}
+
+/// Like [`series`]. Where an origin comes with port commits of another branch, its draft is their cherry-pick.
+pub fn series_with_picks(
+    repo: &Repo,
+    config: &Config,
+    origins: &[(Sha, &[Sha])],
+    port: &str,
+    onto: Sha,
+) -> Result<Vec<Draft>, DraftError> {
     let mut drafter = Context::new(repo, config, port, onto)?;
     let mut drafts: Vec<Draft> = Vec::new();
-    for &origin in origins {
-        let draft = drafter.draft(origin)?;
+    for &(origin, picks) in origins {
+        let draft = if picks.is_empty() { drafter.draft(origin)? } else { drafter.cherry_pick(origin, picks)? };
         drafter.files.apply(&draft.edits);
         if !drafts.push_mut(draft).complete {
             break;

@@ -13,12 +13,13 @@ mod inputs;
 mod merge;
 mod message;
 mod output;
+mod pick;
 mod syntax;
 mod thresholds;
 mod translate;
 
 pub use branch::commit_to_branch;
-pub use drafter::{draft, series};
+pub use drafter::{draft, series, series_with_picks};
 pub use error::DraftError;
 pub use inputs::origin::find_origin;
 pub use output::{Draft, DraftedFile, Place};

@@ -36,7 +36,7 @@ pub fn message(template: Option<&str>, port: &str, origin: &CommitDetails, metad
 }
 
 /// Indents a line that `git am` would take for the start of the diff, or of another mail.
-fn escape_for_git_am(line: &str) -> String {
+pub fn escape_for_git_am(line: &str) -> String {
     let is_special = ["---", "diff -", "Index: ", "From "].iter().any(|start| line.starts_with(start));
     format!("{}{line}", if is_special { " " } else { "" })
 }

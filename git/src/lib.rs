@@ -5,6 +5,7 @@ mod ids;
 pub mod mercurial;
 mod open;
 pub mod patch;
+mod pick;
 mod prefetch;
 mod refs;
 mod repo;
@@ -14,6 +15,7 @@ mod write;
 
 pub use error::{Error, Result};
 pub use ids::{BlobId, TreeId};
+pub use pick::{PatchId, merge_text};
 pub use prefetch::Prefetcher;
 pub use repo::{CommitDetails, Repo};
 pub use tree_diff::{FileDiff, TreeDiff};

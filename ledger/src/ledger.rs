@@ -10,6 +10,7 @@ use portbot_model::{LedgerState, Sha};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::backports::Backports;
 use crate::commits::{Commit, History, LookupError, LookupKey};
 use crate::entry::{Entry, Problem};
 use crate::fold::{Blockers, Fold, Input, OpenDebts, Settings};
@@ -43,9 +44,12 @@ pub struct Ledger {
     written_files: BTreeMap<String, Vec<String>>,
     /// `None` before the first update, and after an update that failed.
     tips: Option<Tips>,
-    upstream: Fold,
+    pub(crate) upstream: Fold,
     forks: BTreeMap<PortId, Fork>,
     is_shallow: bool,
+    /// Set by [`Ledger::compare_with`]. It is not saved, since it depends on another ledger too.
+    #[serde(skip)]
+    pub(crate) backports: Arc<Backports>,
 }
 
 impl Ledger {
@@ -61,7 +65,15 @@ impl Ledger {
         let in_tree = settings.layout.ports.iter().enumerate().filter(|(_, port)| !port.is_fork).map(|(id, _)| id);
         let upstream = Fold::new(settings.clone(), in_tree.collect());
         let rules = RULES_VERSION.to_owned();
-        Self { rules, written_files, tips: None, upstream, forks: BTreeMap::new(), is_shallow: false }
+        Self {
+            rules,
+            written_files,
+            tips: None,
+            upstream,
+            forks: BTreeMap::new(),
+            is_shallow: false,
+            backports: Arc::default(),
+        }
     }
 
     /// A digest of its rules and settings. Ledgers with the same one give the same entries for the same history.
@@ -211,7 +223,8 @@ impl Ledger {
 
     /// A port's entries, in the order of their origins.
     pub fn entries(&self, port: &str) -> impl Iterator<Item = &Entry> + use<'_> {
-        self.fold_of(port).into_iter().flat_map(|(fold, port)| fold.entries(port))
+        let folded = self.fold_of(port).into_iter().flat_map(|(fold, port)| fold.entries(port));
+        self.backports.merged(port, folded, &self.upstream.history)
     }
 
     /// Every entry, port by port.
@@ -220,8 +233,14 @@ impl Ledger {
     }
 
     pub fn entry(&self, port: &str, origin: Sha) -> Option<&Entry> {
-        let (fold, port) = self.fold_of(port)?;
-        fold.entry(port, origin)
+        let (fold, id) = self.fold_of(port)?;
+        let backported = self.backports.entry(port, origin, &self.upstream.history);
+        backported.map(|it| &it.entry).or_else(|| fold.entry(id, origin))
+    }
+
+    /// The default branch's port commits for `origin` that this branch lacks, oldest first.
+    pub fn to_pick(&self, port: &str, origin: Sha) -> &[Sha] {
+        self.backports.entry(port, origin, &self.upstream.history).map_or(&[], |it| &it.to_pick)
     }
 
     /// Whether a port has no file at the tip of its branch. It then owes nothing, but has not caught up either.
@@ -231,8 +250,10 @@ impl Ledger {
 
     /// Whether an entry is hidden by a `baseline` at this landing.
     pub fn is_before_baseline(&self, entry: &Entry, baseline: u32) -> bool {
-        let is_early = || self.commit(entry.origin).is_some_and(|origin| origin.landing < baseline);
-        baseline > 0 && entry.state == LedgerState::Open && is_early()
+        let is_early = |sha| self.commit(sha).is_some_and(|commit| commit.landing < baseline);
+        // What was settled before the branch began is the default branch's to show.
+        let is_past = || self.backports.branch_point.is_some() && entry.history.iter().all(|it| is_early(it.commit));
+        baseline > 0 && (entry.state == LedgerState::Open || is_past()) && is_early(entry.origin)
     }
 
     /// Prepares a port's debts for [`Self::blocked_by`]. Each origin comes with a label.
@@ -248,7 +269,10 @@ impl Ledger {
     /// The last landing on `port`'s branch that could affect a draft of `origin`. Later landings give the same draft.
     pub fn draft_basis(&self, port: &str, origin: Sha) -> u32 {
         let tip = self.branch(Some(port)).last().map_or(0, |tip| tip.landing);
-        let Some((fold, port)) = self.fold_of(port) else { return tip };
+        // A cherry-pick can change any file.
+        let Some((fold, port)) = self.fold_of(port).filter(|_| self.to_pick(port, origin).is_empty()) else {
+            return tip;
+        };
         let branch = self.forks.get(&port).map_or(&self.upstream, |fork| &fork.own);
         // A draft that adds, moves or deletes a file also reads the shared files that list it.
         if fold.owes_changes_only(port, origin) { branch.last_backend_change } else { tip }
@@ -256,7 +280,7 @@ impl Ledger {
 
     /// The references in port commits that cannot be resolved, or whose hash and position disagree.
     pub fn problems(&self) -> impl Iterator<Item = &Problem> {
-        self.folds().flat_map(|fold| &fold.problems)
+        self.folds().flat_map(|fold| &fold.problems).filter(|it| !self.backports.explained.contains(&it.commit))
     }
 
     /// Warnings that the ledger may be incomplete, as for a shallow clone.
@@ -269,7 +293,9 @@ impl Ledger {
         let is_read = |port: &str| {
             self.layout().id(port).is_some_and(|id| !self.layout().ports[id].is_fork || self.forks.contains_key(&id))
         };
-        for (port, files) in self.written_files.iter().filter(|(port, _)| is_read(port) && self.is_absent(port)) {
+        // A port may be younger than a branch. The default branch warns of `files` that match nothing.
+        let written = self.written_files.iter().filter(|_| self.backports.branch_point.is_none());
+        for (port, files) in written.filter(|(port, _)| is_read(port) && self.is_absent(port)) {
             let files = files.join("`, `");
             warnings.push(format!(
                 "port `{port}` is absent, since no file matches `{files}`; correct `files` in `[ports.{port}]`"

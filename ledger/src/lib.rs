@@ -2,6 +2,8 @@
 //!
 //! Start at `fold/mod.rs`. The rules that open and close debts are in `fold/rules/`.
 
+mod backports;
+mod branch;
 mod code;
 mod commits;
 mod cpus;
@@ -19,6 +21,7 @@ mod saved;
 mod shards;
 mod thresholds;
 
+pub use backports::Backport;
 pub use commits::{Commit, LookupError};
 pub use disabled::{DatedRule, ListHistory, ListRequest, ListsError, RuleCount, TestChanges, list_patch, read_lists};
 pub use discover::{Backend, Discovery, discover, first_baseline};

@@ -17,6 +17,7 @@ The commands that talk to a server share these options. A line under each comman
 | `--token-file FILE` | `PORTBOT_TOKEN_FILE` | As for `--token`, which wins if both are given |
 | `--data DIR` | `PORTBOT_DATA` | Names a local server by its data folder |
 | `--project NAME` | `PORTBOT_PROJECT` | `git config portbot.project`, then `./portbot.toml`, then the server's only project |
+| `--branch NAME` | | The project's default [branch](branches.md) |
 
 A word such as `in_review` may be typed in any letter case, and with `-` for `_`. `NO_COLOR` turns colours off. `PORTBOT_LOG=debug` makes the server and the worker log more.
 ";

@@ -14,7 +14,7 @@ pub struct DraftRow {
     pub origin: Sha,
     #[sqlx(try_from = "String")]
     pub onto: Sha,
-    /// Identifies the configuration and the version of Portbot that made it.
+    /// Identifies the configuration and the version of Portbot that made it. The commits that it cherry-picks follow, each after a space.
     pub recipe: String,
     pub patch: String,
     #[sqlx(try_from = "String")]

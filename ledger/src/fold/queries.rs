@@ -51,6 +51,11 @@ impl Fold {
         self.history.index(sha).is_some_and(|index| self.chains.is_reverted(index))
     }
 
+    /// The last revert or reland of a commit, or else the commit itself.
+    pub fn last_of_chain(&self, sha: Sha) -> Sha {
+        self.history.index(sha).map_or(sha, |index| self.history[self.chains.head(index)].sha)
+    }
+
     pub fn warnings(&self) -> Vec<String> {
         let missing = self.incomplete.first().map(|first| {
             let commits = count(self.incomplete.len(), "commit");

@@ -1,5 +1,6 @@
 //! The ledger, on small repositories that the tests make.
 
+mod backports;
 mod closing;
 mod debts;
 mod discover;

@@ -59,6 +59,42 @@ pub struct CommitDetail {
     pub closes: Vec<Task>,
     /// By port: why the ledger gave it no task, though it changed a followed port.
     pub dismissed: BTreeMap<String, String>,
+    /// Where it and its ports have landed, the default branch first. Empty if the project has no other branch.
+    pub branches: Vec<CommitOnBranch>,
+}
+
+words! {
+    /// What shows that a commit is a backport of another.
+    BackportEvidence {
+        CherryPickLine = "cherry_pick_line",
+        ChangeId = "change_id",
+        /// The author, the author's date and the title, which `git cherry-pick` keeps.
+        Authorship = "authorship",
+        Patch = "patch",
+        BugId = "bug_id",
+    }
+}
+
+/// A change on one branch.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct CommitOnBranch {
+    pub branch: String,
+    /// The commit that makes the change there. Null if it has not landed.
+    pub commit: Option<CommitInfo>,
+    /// Null unless `commit` is a backport.
+    pub evidence: Option<BackportEvidence>,
+    pub reverted: bool,
+    /// The ports that owe it there, or did.
+    pub ports: Vec<PortOnBranch>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct PortOnBranch {
+    pub port: String,
+    pub state: TaskState,
+    /// Null if the debt is from before the branch's baseline.
+    pub task: Option<i64>,
+    pub ported_by: Vec<CommitInfo>,
 }
 
 /// A reference in a commit message that resolves to nothing, or contradicts itself.

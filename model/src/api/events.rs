@@ -10,6 +10,7 @@ pub struct Event {
     /// Grows with every event. Pass the last one seen as `after` to resume.
     pub id: i64,
     pub project: String,
+    pub branch: String,
     pub kind: EventKind,
     pub at: Millis,
     /// One line for people.

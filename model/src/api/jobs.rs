@@ -63,6 +63,7 @@ pub struct Cell {
 pub struct Job {
     pub id: i64,
     pub project: String,
+    pub branch: String,
     pub target: String,
     pub commit: CommitInfo,
     pub purpose: Purpose,

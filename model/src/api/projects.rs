@@ -18,6 +18,22 @@ pub struct ProjectSummary {
     /// The ports that follow another, or have been given a task.
     pub ports: Vec<PortSummary>,
     pub targets: Vec<TargetSummary>,
+    /// All of the project's, the default one first. Empty if it has no other.
+    pub branches: Vec<BranchSummary>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct BranchSummary {
+    pub name: String,
+    /// Null until its history has been read.
+    pub tip: Option<CommitInfo>,
+    /// Upstream no longer has it. It can still be read, but is no longer built.
+    pub deleted: bool,
+    /// The open port tasks of all its ports.
+    pub owed: u32,
+    /// The targets whose latest result is not a pass.
+    pub failing: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

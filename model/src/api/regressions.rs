@@ -53,6 +53,7 @@ pub struct Regression {
     /// Stays the same for life. Where two regressions turn out to be one, the older id stands, and both find it.
     pub id: String,
     pub project: String,
+    pub branch: String,
     pub target: String,
     pub kind: RegressionKind,
     pub state: RegressionState,

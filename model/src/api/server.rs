@@ -6,7 +6,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::Offer;
 use crate::Millis;
 
-/// The projects that a reload affected.
+/// The projects that a reload affected, and their other branches as `project@branch`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Reloaded {
     pub added: Vec<String>,
@@ -40,6 +40,8 @@ pub struct WorkerInfo {
 #[into_params(parameter_in = Query)]
 pub struct QueueFilter {
     pub project: Option<String>,
+    /// One branch of `project`. Without it, all of them count.
+    pub branch: Option<String>,
     /// One name, or several with commas between them.
     pub target: Option<String>,
 }

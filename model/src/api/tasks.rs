@@ -66,6 +66,7 @@ impl StateFilter {
 pub struct Task {
     pub id: i64,
     pub project: String,
+    pub branch: String,
     pub kind: TaskKind,
     pub port: Option<String>,
     /// The first of `targets`.

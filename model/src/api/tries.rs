@@ -31,6 +31,7 @@ pub struct NewTry {
 pub struct Try {
     pub id: i64,
     pub project: String,
+    pub branch: String,
     pub title: String,
     pub actor: String,
     pub base: CommitInfo,

@@ -59,6 +59,9 @@ pub struct GiveVerdict {
 #[serde(deny_unknown_fields)]
 pub struct VerdictRecord {
     pub uid: String,
+    /// Left out for the default branch. A record that names a branch is imported only into that one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
     pub kind: TaskKind,
     /// The port of a port task, and otherwise the target.
     pub scope: String,

@@ -94,6 +94,8 @@ pub struct Lease {
     pub id: i64,
     pub job: i64,
     pub project: String,
+    /// Null for the default branch. Each branch has build trees of its own.
+    pub branch: Option<String>,
     pub commit: Sha,
     pub purpose: Purpose,
     /// A patch for `git apply`, in base64, to put on top of the commit.

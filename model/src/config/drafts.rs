@@ -13,6 +13,19 @@ pub struct DraftsConfig {
     pub push_ref: String,
 }
 
+impl DraftsConfig {
+    /// Adapts `push_ref` to a branch other than the default one.
+    pub(super) fn push_onto(&mut self, branch: &str) {
+        if self.push_ref.starts_with("refs/for/") {
+            let options = self.push_ref.find('%').map_or("", |at| &self.push_ref[at..]);
+            self.push_ref = format!("refs/for/{branch}{options}");
+        } else if !self.push_ref.contains("{task}") {
+            // Two branches can owe the same origin.
+            self.push_ref += "-{task}";
+        }
+    }
+}
+
 impl Default for DraftsConfig {
     fn default() -> Self {
         Self { enabled: true, push_repo: None, push_ref: "refs/heads/portbot/{port}/{origin}".to_owned() }

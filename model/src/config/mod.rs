@@ -2,6 +2,7 @@
 
 mod artifacts;
 mod bounds;
+mod branches;
 mod drafts;
 mod hooks;
 mod lists;
@@ -17,6 +18,7 @@ mod validate;
 
 pub use artifacts::{ArtifactsConfig, KeepWhen};
 pub use bounds::Bounds;
+pub use branches::*;
 pub use drafts::*;
 pub use hooks::{PushHookConfig, WebhookConfig};
 pub use lists::*;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::artifacts::ArtifactsConfig;
+use super::branches::BranchConfig;
 use super::drafts::DraftsConfig;
 use super::hooks::{PushHookConfig, WebhookConfig};
 use super::lists::{ListConfig, ProbesConfig};
@@ -18,6 +19,7 @@ use super::units::Interval;
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub project: ProjectConfig,
+    pub branches: Vec<BranchConfig>,
     pub history: HistoryConfig,
     pub ports: BTreeMap<String, PortConfig>,
     pub targets: BTreeMap<String, TargetConfig>,
@@ -37,6 +39,46 @@ pub struct Config {
 impl Config {
     pub fn target(&self, name: &str) -> Option<Target> {
         Some(self.targets.get(name)?.resolve(name, |port| self.ports.contains_key(port)))
+    }
+
+    pub fn is_default_branch(&self, name: &str) -> bool {
+        let default = &self.project.branch;
+        name == default || default.strip_prefix("refs/heads/") == Some(name)
+    }
+
+    /// The table of a branch other than the default one: the one with that very name, or else the first glob that fits.
+    pub fn branch_table(&self, name: &str) -> Option<&BranchConfig> {
+        let named = self.branches.iter().find(|table| !table.is_glob() && table.name == name);
+        let matched = || self.branches.iter().find(|table| !table.matching([name]).is_empty());
+        named.or_else(matched).filter(|_| !self.is_default_branch(name))
+    }
+
+    /// The configuration of the branch `name`, as if it were a project of its own.
+    pub fn of_branch(&self, name: &str) -> Option<Self> {
+        let table = self.branch_table(name)?.clone();
+        let mut config = Self { branches: Vec::new(), webhooks: Vec::new(), ..self.clone() };
+        // A fork follows the default branch only.
+        config.ports.retain(|_, port| !port.is_fork());
+        for port in config.ports.values_mut() {
+            port.follows.retain(|followed| !self.ports[followed].is_fork());
+        }
+        config.targets.retain(|target, _| {
+            !self.builds_fork(target) && table.targets.as_ref().is_none_or(|wanted| wanted.contains(target))
+        });
+        let project = &mut config.project;
+        project.branch = table.branch.unwrap_or_else(|| name.to_owned());
+        (project.start, project.baseline) = (table.start, table.baseline);
+        config.drafts.push_onto(&project.branch);
+        if let Some(repo) = table.repo.filter(|repo| *repo != project.repo) {
+            // These addresses are those of another repository.
+            (project.repo, project.commit_url, config.drafts.push_repo) = (repo, None, None);
+        }
+        Some(config)
+    }
+
+    pub(super) fn builds_fork(&self, target: &str) -> bool {
+        let port = self.target(target).and_then(|target| self.ports.get(&target.port?));
+        port.is_some_and(PortConfig::is_fork)
     }
 }
 

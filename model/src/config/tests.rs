@@ -115,3 +115,32 @@ fn rotating_variants_take_turns_and_can_skip_a_target() {
     assert_eq!(variants("ia32", 0), ["c1", "deopt"]);
     assert_eq!(variants("x87", 1), ["gc"]);
 }
+
+#[test]
+fn a_branch_has_its_own_repository_targets_and_start_and_no_fork() {
+    let more = "[ports.ppc64]\nfiles = ['ppc/**']\nbranch = 'ppc'\n[targets.ppc64]\n\
+                [drafts]\npush_repo = 'review'\npush_ref = 'refs/for/main%wip'\n\
+                [[branches]]\nname = 'release/*'\n\
+                [[branches]]\nname = 'release/1'\nrepo = 'old'\nbranch = 'master'\ntargets = ['x87']\nstart = 'v1'\n";
+    let config = parse(&format!("start = 'r5'\n{BODY}{more}")).unwrap();
+    let facts = |name| {
+        let Config { project, targets, drafts, .. } = config.of_branch(name).unwrap();
+        (project.repo, project.branch, project.start, Vec::from_iter(targets.into_keys()).join(" "), drafts.push_repo)
+    };
+    assert_eq!(facts("release/1"), ("old".into(), "master".into(), Some("v1".into()), "x87".into(), None));
+    assert_eq!(
+        facts("release/2"),
+        ("../myjit".into(), "release/2".into(), None, "ia32 x87".into(), Some("review".into()))
+    );
+    assert_eq!(config.of_branch("release/2").unwrap().drafts.push_ref, "refs/for/release/2%wip");
+    assert_eq!(config.of_branch("release/2/work"), None);
+}
+
+#[test]
+fn a_mistake_in_a_branch_is_pointed_at() {
+    assert_refused("[[branches]]\nname = 'release-['\n", 5, "unclosed character class");
+    assert_refused("[[branches]]\nname = 'a b'\n", 5, "is not a branch's name");
+    assert_refused("branch = 'master'\n[[branches]]\nname = 'master'\nrepo = 'old'\n", 6, "add branch = \"master\"");
+    assert_refused("[[branches]]\nname = '*'\nbranch = 'main'\n", 6, "a glob stands for several");
+    assert_refused("[targets.x87]\n[[branches]]\nname = 'a'\ntargets = ['x88']\n", 7, "did you mean `x87`?");
+}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::branches::{MAX_BRANCH_NAME_BYTES, MAX_BRANCHES};
 use super::ports::{HistoryConfig, MAX_PORTS, MESSAGE_FIELDS};
 use super::problem::ConfigProblem;
 use super::project::Config;
@@ -61,6 +62,7 @@ pub(super) fn check(config: &Config) -> Result<(), ConfigProblem> {
     config.ports.keys().try_for_each(|name| check_name(["ports", name], name))?;
     check_ports(config)?;
     check_targets(config)?;
+    check_branches(config)?;
     for (table, step) in [("prepare", &config.prepare), ("build", &config.build)] {
         if let Some(step) = step {
             require([table, "run"], &step.run, "make")?;
@@ -117,6 +119,47 @@ fn check_targets(config: &Config) -> Result<(), ConfigProblem> {
         if target.timeout_scale.is_some_and(|scale| !(0.01..=1000.0).contains(&scale)) {
             let key = ["targets", name, "timeout_scale"];
             return Err(ConfigProblem::new(key, "`timeout_scale` is out of range", "give a factor from 0.01 to 1000"));
+        }
+    }
+    Ok(())
+}
+
+fn check_branches(config: &Config) -> Result<(), ConfigProblem> {
+    for (index, table) in config.branches.iter().enumerate() {
+        let (place, name) = (index.to_string(), &table.name);
+        let key = |field| ["branches", place.as_str(), field];
+        let refuse = |field, problem: String, hint: &str| Err(ConfigProblem::new(key(field), problem, hint));
+        require(key("name"), name, "release-*")?;
+        ConfigProblem::check_globs(key("name"), std::slice::from_ref(name))?;
+        if name.len() > MAX_BRANCH_NAME_BYTES || name.contains(|c: char| c.is_whitespace() || c.is_control()) {
+            let hint = format!("use up to {MAX_BRANCH_NAME_BYTES} bytes, and no spaces");
+            return refuse("name", format!("`{name}` is not a branch's name"), &hint);
+        }
+        if index == MAX_BRANCHES {
+            return refuse("name", "too many branches".into(), &format!("a project can have at most {MAX_BRANCHES}"));
+        }
+        if config.is_default_branch(name) || config.branches[..index].iter().any(|earlier| earlier.name == *name) {
+            let hint = format!("if this one is in another `repo`, choose another `name`, and add branch = \"{name}\"");
+            return refuse("name", format!("the project already has a branch `{name}`"), &hint);
+        }
+        if table.is_glob() && table.branch.is_some() {
+            return refuse(
+                "branch",
+                "a glob stands for several branches".into(),
+                "remove `branch`, or name one branch",
+            );
+        }
+        for (field, value, example) in [("repo", &table.repo, "../myjit-1.0"), ("branch", &table.branch, "main")] {
+            value.iter().try_for_each(|value| require(key(field), value, example))?;
+        }
+        for target in table.targets.iter().flatten() {
+            if !config.targets.contains_key(target) {
+                let hint = suggest(target, config.targets.keys().map(String::as_str));
+                return refuse("targets", format!("there is no target `{target}`"), &hint);
+            }
+            if config.builds_fork(target) {
+                return refuse("targets", format!("`{target}` builds a fork, and not this branch"), "leave it out");
+            }
         }
     }
     Ok(())

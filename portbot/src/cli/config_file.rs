@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use portbot_model::config::{Config, MAX_CONFIG_BYTES};
+use portbot_model::config::{BranchConfig, Config, MAX_CONFIG_BYTES};
 use portbot_model::text::suggest;
 
 use crate::cli::input;
@@ -21,7 +21,8 @@ pub fn load(path: &Path) -> Result<Config> {
     let mut config = Config::parse(&bytes, &path.display().to_string())?;
     let folder = std::path::absolute(path)?.with_file_name("");
     let forks = config.ports.values_mut().filter_map(|port| port.repo.as_mut());
-    for repo in forks.chain([&mut config.project.repo]).chain(&mut config.drafts.push_repo) {
+    let branches = config.branches.iter_mut().filter_map(|branch| branch.repo.as_mut());
+    for repo in forks.chain(branches).chain([&mut config.project.repo]).chain(&mut config.drafts.push_repo) {
         *repo = absolute_repo(repo, &folder);
     }
     let signing = config.webhooks.iter_mut().filter_map(|hook| hook.secret_file.as_mut());
@@ -54,6 +55,15 @@ pub fn port_named<'a>(config: &'a Config, wanted: &str) -> Result<&'a str> {
     found.with_context(|| format!("there is no port `{wanted}`; {}", suggest(wanted, names())))
 }
 
+/// The configuration of the branch that `--branch` names. `None` for the default one.
+pub fn other_branch(config: &Config, name: Option<&str>) -> Result<Option<Config>> {
+    let Some(name) = name.filter(|name| !config.is_default_branch(name)) else { return Ok(None) };
+    let known = [&config.project.branch].into_iter().chain(config.branches.iter().map(|table| &table.name));
+    let known = Vec::from_iter(known.map(String::as_str)).join(", ");
+    let unknown = || format!("{} has no branch `{name}`; use one of: {known}", config.project.name);
+    config.of_branch(name).map(Some).with_context(unknown)
+}
+
 /// `--preset` or `--config`, for commands that need no server.
 #[derive(Debug, Clone, clap::Args)]
 pub struct ConfigSource {
@@ -74,5 +84,18 @@ impl ConfigSource {
         let mut config = Config::preset(preset)?;
         config.project.repo = ".".to_owned();
         Ok(config)
+    }
+
+    /// The configuration of a branch, and that of the default branch if it is another. `repo` replaces the project's.
+    pub fn load_branch(&self, branch: Option<&str>, repo: Option<&str>) -> Result<(Config, Option<Config>)> {
+        let mut config = self.load()?;
+        config.project.repo = repo.map_or(config.project.repo, str::to_owned);
+        // A preset lists no branches, so any will do.
+        let any = branch.filter(|_| self.preset.is_some());
+        config.branches.extend(any.map(|name| BranchConfig { name: name.to_owned(), ..BranchConfig::default() }));
+        Ok(match other_branch(&config, branch)? {
+            Some(branch) => (branch, Some(config)),
+            None => (config, None),
+        })
     }
 }

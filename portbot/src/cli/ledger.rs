@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use portbot_git::Repo;
 use portbot_ledger::{Commit, Entry, Ledger, Tips};
 use portbot_model::config::Config;
 use portbot_model::text::{count, truncate};
@@ -31,6 +32,15 @@ pub async fn read_ledger(config: &Config, source: &mut Source) -> Result<Ledger>
     let ledger = ledger_cache::read(config, &source.repo, &tips)?;
     ledger.warnings().iter().for_each(output::warn);
     Ok(ledger)
+}
+
+/// Reads the default branch, whose configuration is `trunk`, and finds what a branch in `repo` has taken from it.
+pub async fn compare_with_trunk(ledger: &mut Ledger, repo: &Repo, trunk: &Config) -> Result<()> {
+    let source = Source::open(&trunk.project.repo, &trunk.project.branch).await;
+    let mut source = source.context("cannot read the default branch")?;
+    let trunk = read_ledger(trunk, &mut source).await?;
+    repo.borrow_objects(&source.repo)?;
+    Ok(ledger.compare_with(repo, &trunk)?)
 }
 
 /// Says how many debts the baseline hides, if any.

@@ -64,6 +64,9 @@ pub struct ProjectOptions {
     /// Read this repository [default: the configuration's, or with --preset the current folder]
     #[arg(long, value_name = "PATH")]
     repo: Option<PathBuf>,
+    /// Read this one of the project's [[branches]]
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
     #[command(flatten)]
     source: ConfigSource,
 }
@@ -71,7 +74,7 @@ pub struct ProjectOptions {
 impl ProjectOptions {
     /// The configuration, its repository, and the commit that `revision` or else its branch names.
     pub fn open(&self, revision: Option<&str>) -> Result<(Config, Repo, Sha)> {
-        let config = self.source.load()?;
+        let (config, _) = self.source.load_branch(self.branch.as_deref(), None)?;
         if config.lists.is_empty() {
             bail!("the configuration names no lists; add a `[[lists]]` table with `files` and `format`");
         }

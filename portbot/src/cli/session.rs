@@ -1,5 +1,6 @@
 //! What every command that talks to a server starts with: a client, and the project that is meant.
 
+use std::ops::Deref;
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -16,6 +17,30 @@ const TASK_NUMBER_DIGITS: usize = 7;
 #[derive(Clone, clap::Args)]
 pub struct SessionArgs {
     #[command(flatten)]
+    args: ProjectArgs,
+    /// The branch, in a project that has several [default: the project's `branch`]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub branch: Option<String>,
+}
+
+impl Deref for SessionArgs {
+    type Target = ProjectArgs;
+
+    fn deref(&self) -> &ProjectArgs {
+        &self.args
+    }
+}
+
+impl SessionArgs {
+    pub async fn open(&self) -> Result<Session> {
+        self.args.open_on(self.branch.as_deref()).await
+    }
+}
+
+/// For a command whose `--branch` means something else.
+#[derive(Clone, clap::Args)]
+pub struct ProjectArgs {
+    #[command(flatten)]
     pub format: Format,
     #[command(flatten)]
     pub connection: Connection,
@@ -30,15 +55,15 @@ pub struct Session {
     pub json: bool,
 }
 
-impl SessionArgs {
+impl ProjectArgs {
     /// The project that the user has named, by any means.
     pub fn named_project(&self) -> Option<String> {
         let configured = || Some(config_file::load(Path::new(config_file::DEFAULT_PATH)).ok()?.project.name);
         self.project.clone().or_else(|| git_setting("portbot.project")).or_else(configured)
     }
 
-    pub async fn open(&self) -> Result<Session> {
-        let client = self.connection.client()?;
+    pub async fn open_on(&self, branch: Option<&str>) -> Result<Session> {
+        let client = self.connection.client()?.on_branch(branch);
         let project = match self.named_project() {
             Some(project) => project,
             None => {

@@ -39,6 +39,11 @@ pub fn commits<'a>(commits: impl IntoIterator<Item = &'a CommitInfo>) -> String 
     commits.into_iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
+/// Empty for `HEAD`, which says nothing.
+pub fn branch(name: &str) -> String {
+    if name == "HEAD" { String::new() } else { name.to_owned() }
+}
+
 /// `job 21`, or `jobs 21, 22`. Empty if there are none.
 pub fn numbered(noun: &str, numbers: &[i64]) -> String {
     let list = numbers.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");

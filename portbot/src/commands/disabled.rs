@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long)]
     rev: Option<String>,
     /// Read this one list, in place of a repository
-    #[arg(long, conflicts_with_all = ["repo", "rev", "preset", "config", "trend"])]
+    #[arg(long, conflicts_with_all = ["repo", "branch", "rev", "preset", "config", "trend"])]
     file: Option<PathBuf>,
     /// Leave out the rules that apply to every architecture
     #[arg(long)]

@@ -46,8 +46,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let mut config = self.config.load()?;
-        config.project.repo = self.repo.clone().unwrap_or(config.project.repo);
+        let (mut config, _) = self.config.load_branch(self.session.branch.as_deref(), self.repo.as_deref())?;
         config.project.branch = self.rev.clone().unwrap_or(config.project.branch);
         let port = port_named(&config, &self.port)?;
         let mut source = Source::open(&config.project.repo, &config.project.branch).await?;

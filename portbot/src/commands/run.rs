@@ -34,6 +34,9 @@ pub struct Args {
     /// The first-parent commits after A up to B, or one commit [default: the tip]
     #[arg(long, value_name = "A..B")]
     range: Option<String>,
+    /// Build this one of the project's [[branches]]
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
     /// Only these targets
     #[arg(long, value_delimiter = ',')]
     target: Vec<String>,
@@ -71,7 +74,8 @@ struct TestLine {
 
 impl Args {
     pub async fn run(self) -> Result<Exit> {
-        let mut config = config_file::load(&self.config)?;
+        let config = config_file::load(&self.config)?;
+        let mut config = config_file::other_branch(&config, self.branch.as_deref())?.unwrap_or(config);
         let name = self.config.display();
         ensure!(!config.targets.is_empty(), "{name} has no target; add one such as [targets.x87]");
         ensure!(config.has_steps(), "{name} has nothing to run; add [build] or [[tests]]");
@@ -91,6 +95,7 @@ impl Args {
     /// Turns off the ledger, which `run` does not need, and follows the end of the range in place of the branch.
     fn narrow(&self, config: &mut Config) {
         config.ports.values_mut().for_each(|port| port.follows.clear());
+        config.branches.clear();
         config.project.start = None;
         config.project.baseline = None;
         let last = self.range.as_deref().and_then(|range| range.rsplit("..").next());

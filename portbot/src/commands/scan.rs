@@ -8,7 +8,7 @@ use portbot_model::text::count;
 use portbot_model::{LedgerState, Sha};
 
 use crate::cli::config_file::{ConfigSource, port_named};
-use crate::cli::ledger::{heading, origin_name, print_older, read_ledger};
+use crate::cli::ledger::{compare_with_trunk, heading, origin_name, print_older, read_ledger};
 use crate::cli::output::{self, Format};
 use crate::cli::source::Source;
 
@@ -17,6 +17,7 @@ Examples:
   portbot scan --repo ~/v8 --preset v8
   portbot scan --repo https://chromium.googlesource.com/v8/v8 --preset v8
   portbot scan --port x87 --confidence high
+  portbot scan --port x87 --branch release-1.0
   portbot scan --port x87 --state open --json";
 
 /// List what each port owes, from git alone
@@ -29,6 +30,9 @@ pub struct Args {
     /// Read history up to this revision [default: the project's branch]
     #[arg(long)]
     rev: Option<String>,
+    /// Read this one of the project's [[branches]], with what it owes for its backports
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
     /// List this port's entries, oldest first
     #[arg(long)]
     port: Option<String>,
@@ -52,8 +56,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let mut config = self.config.load()?;
-        config.project.repo = self.repo.clone().unwrap_or(config.project.repo);
+        let (mut config, trunk) = self.config.load_branch(self.branch.as_deref(), self.repo.as_deref())?;
         config.project.branch = self.rev.clone().unwrap_or(config.project.branch);
         let mut ports: Vec<&str> = config.ports.keys().map(String::as_str).collect();
         if ports.is_empty() {
@@ -63,11 +66,15 @@ impl Args {
             ports = vec![port_named(&config, wanted)?];
         }
         let mut source = Source::open(&config.project.repo, &config.project.branch).await?;
-        let ledger = read_ledger(&config, &mut source).await?;
+        let mut ledger = read_ledger(&config, &mut source).await?;
+        if let Some(trunk) = &trunk {
+            compare_with_trunk(&mut ledger, &source.repo, trunk).await?;
+        }
         if self.problems {
             return if self.format.json { Ok(output::json_lines(ledger.problems())?) } else { print_problems(&ledger) };
         }
-        let mut baseline = 0;
+        let mut baseline =
+            if self.no_baseline || config.project.baseline.is_some() { 0 } else { ledger.default_baseline() };
         if let Some(name) = config.project.baseline.as_ref().filter(|_| !self.no_baseline) {
             match source.resolve_setting(&ledger, name).await {
                 Ok(commit) => baseline = commit.landing,
@@ -93,7 +100,7 @@ impl Args {
             }
             _ => print_entries(&ledger, &entries, baseline)?,
         }
-        print_older(older.len())
+        print_older(older.iter().filter(|entry| entry.state == LedgerState::Open).count())
     }
 }
 

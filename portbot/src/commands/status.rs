@@ -18,6 +18,10 @@ impl Args {
     pub async fn run(self) -> Result<()> {
         let client = self.session.connection.client()?;
         let projects = match self.session.named_project() {
+            _ if self.session.branch.is_some() => {
+                let session = self.session.open().await?;
+                vec![session.client.project(&session.project).await?]
+            }
             Some(project) => vec![client.project(&project).await?],
             None => client.projects().await?,
         };

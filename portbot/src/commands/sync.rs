@@ -18,7 +18,8 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<Exit> {
         let session = self.session.open().await?;
-        let before = session.client.project(&session.project).await?.synced_at;
+        // A branch that was just pushed is unknown until the sync.
+        let before = session.client.project(&session.project).await.ok().and_then(|project| project.synced_at);
         let project = session.client.sync(&session.project).await?;
         match session.json {
             true => output::json_lines([&project])?,

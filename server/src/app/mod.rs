@@ -1,5 +1,6 @@
 //! Builds a server from its features, runs their loops, and rebuilds the projects on a reload.
 
+mod branches;
 mod data_folder;
 mod loops;
 mod reload;

@@ -1,4 +1,4 @@
-//! Puts a configuration in force: at the start, and again on each reload.
+//! Puts a configuration in force: at the start, on each reload, and when branches come or go.
 //!
 //! A project that has not changed goes on untouched. One that has gets new loops. Leases and the queue are in the
 //! database, and so outlast either.
@@ -10,18 +10,22 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use axum::Router;
 use portbot_model::api::Reloaded;
-use portbot_model::config::Config;
-use tokio::sync::{Mutex, watch};
+use portbot_model::config::{BranchConfig, Config, branch_key};
+use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::loops::Loops;
 use super::settings::Settings;
 use super::wiring;
-use crate::base::Error;
+use crate::base::{self, Error};
+use crate::history::Mirror;
 use crate::http::{ProjectServices, ReloadRequests, Services, router};
-use crate::projects::{Project, Projects};
+use crate::projects::{Branch, Project, Projects};
 use crate::sync::check_change;
 use crate::webhooks::Webhook;
+
+type ByName = BTreeMap<String, Arc<ProjectServices>>;
+type BranchRequests = mpsc::Receiver<oneshot::Sender<base::Result<Services>>>;
 
 /// The configuration in force, and the routes that serve it.
 #[derive(Clone)]
@@ -40,19 +44,41 @@ pub struct Configurator {
 }
 
 impl Configurator {
-    /// Serves requests for a reload, until the server stops.
-    pub async fn run(self, mut requests: ReloadRequests) {
-        while let Some(Some(reply)) = self.stopping.run_until_cancelled(requests.recv()).await {
-            let reloaded = self.reload().await.map_err(|error| {
-                Error::invalid(format!("the old configuration stays in force, since the new one fails: {error:#}"))
-            });
-            match &reloaded {
-                Ok(reloaded) => tracing::info!("reloaded the configuration: {reloaded}"),
-                Err(error) => tracing::error!("{error}"),
+    /// Serves requests, until the server stops.
+    pub async fn run(self, mut reloads: ReloadRequests, mut branch_requests: BranchRequests) {
+        loop {
+            tokio::select! {
+                Some(reply) = reloads.recv() => drop(reply.send(self.reload_and_report().await)),
+                Some(reply) = branch_requests.recv() => drop(reply.send(self.update_branches().await)),
+                () = self.stopping.cancelled() => return,
             }
-            self.services().metrics.reload_failed.set(reloaded.is_err().into());
-            let _ = reply.send(reloaded);
         }
+    }
+
+    async fn reload_and_report(&self) -> base::Result<Reloaded> {
+        let reloaded = self.reload().await.map_err(|error| {
+            Error::invalid(format!("the old configuration stays in force, since the new one fails: {error:#}"))
+        });
+        match &reloaded {
+            Ok(reloaded) => tracing::info!("reloaded the configuration: {reloaded}"),
+            Err(error) => tracing::error!("{error}"),
+        }
+        self.services().metrics.reload_failed.set(reloaded.is_err().into());
+        reloaded
+    }
+
+    async fn update_branches(&self) -> base::Result<Services> {
+        let before = self.services();
+        let update = async {
+            let all = self.rebuild(&before, before.projects().map(|project| project.config.clone()).collect()).await?;
+            // Installing ends every long poll and event stream.
+            if difference(&before.by_project, &all) != Reloaded::default() {
+                let changes = self.install(&before, all).await?;
+                tracing::info!("the branches have changed: {changes}");
+            }
+            anyhow::Ok(self.services())
+        };
+        update.await.map_err(|error| Error::unavailable(format!("cannot update the branches: {error:#}")))
     }
 
     async fn reload(&self) -> Result<Reloaded> {
@@ -62,8 +88,13 @@ impl Configurator {
         for config in &configs {
             let old = current.by_project.get(&config.project.name);
             if old.is_none_or(|old| old.config != *config) {
-                let new = self.build(config.clone());
+                let new = self.build(config.clone(), None);
                 check_change(&new.syncer, old.map(|old| &*old.syncer)).await.with_context(|| new.name().to_owned())?;
+                let is_new = |table: &&BranchConfig| old.is_none_or(|old| !old.config.branches.contains(table));
+                for table in config.branches.iter().filter(is_new).filter(|table| !table.is_glob()) {
+                    let branch = self.build_branch(&new, Branch { name: table.name.clone(), is_deleted: false });
+                    branch.repository.fetch_branch(None).await.with_context(|| branch.name().to_owned())?;
+                }
             }
         }
         self.apply(configs).await
@@ -72,7 +103,11 @@ impl Configurator {
     /// After an error nothing has changed.
     pub async fn apply(&self, configs: Vec<Config>) -> Result<Reloaded> {
         let before = self.services();
-        let (by_project, reloaded) = self.rebuild(&before, configs)?;
+        self.install(&before, self.rebuild(&before, configs).await?).await
+    }
+
+    async fn install(&self, before: &Services, by_project: ByName) -> Result<Reloaded> {
+        let reloaded = difference(&before.by_project, &by_project);
         let rebuilt = reloaded.added.iter().chain(&reloaded.changed).map(|name| by_project[name].clone());
         let followed: Vec<_> = rebuilt.filter(|project| project.is_followed).collect();
         let mut webhooks = Vec::new();
@@ -83,9 +118,10 @@ impl Configurator {
             }
         }
 
-        for name in reloaded.changed.iter().chain(&reloaded.removed) {
-            let old = &before.by_project[name];
-            old.retired.cancel();
+        let retired =
+            Vec::from_iter(reloaded.changed.iter().chain(&reloaded.removed).map(|name| &before.by_project[name]));
+        retired.iter().for_each(|old| old.retired.cancel());
+        for old in retired {
             // Waits for its last sync, since its successor uses the same mirror.
             drop(old.repository.sync_lock.lock().await);
         }
@@ -103,44 +139,61 @@ impl Configurator {
         Ok(reloaded)
     }
 
-    /// Keeps the projects whose configuration is the same, and builds the others anew.
-    fn rebuild(
-        &self,
-        before: &Services,
-        configs: Vec<Config>,
-    ) -> Result<(BTreeMap<String, Arc<ProjectServices>>, Reloaded)> {
-        let mut projects = BTreeMap::new();
-        let mut reloaded = Reloaded::default();
+    /// Keeps the branches whose configuration is the same, and builds the others anew.
+    async fn rebuild(&self, before: &Services, configs: Vec<Config>) -> Result<ByName> {
+        let mut all = ByName::new();
         for config in configs {
             let name = config.project.name.clone();
-            ensure!(!projects.contains_key(&name), "two configurations name the project `{name}`; rename one");
-            let project = match before.by_project.get(&name) {
-                Some(old) if old.config == config => old.clone(),
-                Some(old) => {
-                    reloaded.changed.push(name.clone());
-                    let new = self.build(config);
-                    if new.sources_digest() == old.sources_digest() {
-                        new.repository.inherit(&old.repository);
-                    }
-                    new
-                }
-                None => {
-                    reloaded.added.push(name.clone());
-                    self.build(config)
-                }
-            };
-            projects.insert(name, project);
+            ensure!(!all.contains_key(&name), "two configurations name the project `{name}`; rename one");
+            let kept = before.by_project.get(&name).filter(|old| old.config == config).cloned();
+            let is_kept = kept.is_some();
+            let trunk = kept.unwrap_or_else(|| self.build(config, None));
+            let synced = before.store.read().await?.synced_branches(&name).await?;
+            let old = |branch: &str| before.by_project.get(&branch_key(&name, Some(branch)));
+            for branch in trunk.branch_list.branches(&synced, |branch| old(branch).is_some_and(|old| old.is_deleted()))
+            {
+                let kept = old(&branch.name).filter(|old| is_kept && old.branch.as_ref() == Some(&branch)).cloned();
+                let services = kept.unwrap_or_else(|| self.build_branch(&trunk, branch));
+                all.insert(services.name().to_owned(), services);
+            }
+            all.insert(name, trunk);
         }
-        reloaded.removed = before.by_project.keys().filter(|name| !projects.contains_key(*name)).cloned().collect();
-        Ok((projects, reloaded))
+        Ok(all)
     }
 
-    fn build(&self, config: Config) -> Arc<ProjectServices> {
-        let project = Project::new(config, self.settings.follow, self.stopping.child_token());
-        Arc::new(wiring::project_services(&self.services(), project, &self.mirrors, self.upload_lock.clone()))
+    fn build_branch(&self, trunk: &ProjectServices, branch: Branch) -> Arc<ProjectServices> {
+        let config = trunk.config.of_branch(&branch.name).expect("only a branch that has a table is listed");
+        self.build(config, Some((trunk, branch)))
+    }
+
+    fn build(&self, config: Config, branch: Option<(&ProjectServices, Branch)>) -> Arc<ProjectServices> {
+        let services = self.services();
+        let (trunk, branch) = branch.unzip();
+        let sharing = trunk.or(services.by_project.get(&config.project.name).map(|old| &**old));
+        let own = || Mirror::new(self.mirrors.join(format!("{}.git", config.project.name)));
+        let mirror = sharing.map_or_else(own, |other| other.repository.mirror.clone());
+        let project = Project::new(config, branch, self.settings.follow, self.stopping.child_token());
+        let new = wiring::project_services(&services, project, trunk, mirror, self.upload_lock.clone());
+        if let Some(old) =
+            services.by_project.get(new.name()).filter(|old| new.sources_digest() == old.sources_digest())
+        {
+            new.repository.inherit(&old.repository);
+        }
+        Arc::new(new)
     }
 
     fn services(&self) -> Services {
         self.current.borrow().services.clone()
+    }
+}
+
+fn difference(before: &ByName, after: &ByName) -> Reloaded {
+    let missing =
+        |these: &ByName, from: &ByName| these.keys().filter(|name| !from.contains_key(*name)).cloned().collect();
+    let changed = after.iter().filter(|(name, new)| before.get(*name).is_some_and(|old| !Arc::ptr_eq(old, new)));
+    Reloaded {
+        added: missing(after, before),
+        changed: changed.map(|(name, _)| name.clone()).collect(),
+        removed: missing(before, after),
     }
 }

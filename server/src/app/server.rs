@@ -14,7 +14,7 @@ use portbot_model::api::Reloaded;
 use portbot_model::config::Config;
 use portbot_store::Store;
 use tokio::net::TcpListener;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt as _;
 
@@ -23,7 +23,7 @@ use super::loops::Loops;
 use super::reload::{Configurator, Generation};
 use super::settings::Settings;
 use super::wiring;
-use crate::http::{Reloader, Services};
+use crate::http::{BranchUpdates, Reloader, Services};
 
 /// How long requests that are under way get to finish.
 const STOP_GRACE: Duration = Duration::from_secs(3);
@@ -49,7 +49,8 @@ impl Server {
         }
         let store = open_store(&settings, &folder).await?.with_log_store(settings.log_store.clone());
         let (reloader, reload_requests) = Reloader::new();
-        let services = wiring::services(store, &settings, reloader);
+        let (branch_updates, branch_requests) = mpsc::channel(8);
+        let services = wiring::services(store, &settings, reloader, BranchUpdates(branch_updates));
         let access = &settings.access;
         services.tokens.install(access.admin_token.as_deref(), access.worker_token.as_deref()).await?;
         let token = match &access.admin_token {
@@ -78,7 +79,7 @@ impl Server {
         configurator.apply(configs).await?;
         server.folder.publish_address(&server.url)?;
         wiring::start_server_loops(&server.loops, &services, &configurator.settings, &server.stopping);
-        server.loops.tasks.spawn(configurator.run(reload_requests));
+        server.loops.tasks.spawn(configurator.run(reload_requests, branch_requests));
         server.serve(listener);
         Ok(server)
     }
@@ -113,10 +114,11 @@ impl Server {
         self.folder.path()
     }
 
-    /// Brings a project up to date with upstream now, and waits for that.
+    /// Brings all of a project's branches up to date with upstream now. Only the default one's failure is an error.
     pub async fn sync(&self, project: &str) -> Result<()> {
-        let project = self.services().project(project)?.clone();
-        project.syncer.sync_now().await?;
+        let services = self.services();
+        let project = services.project(project)?;
+        services.sync_every_branch(project).await?;
         project.repository.sync_status().failure.map_or(Ok(()), |failure| bail!(failure))
     }
 

@@ -1,12 +1,12 @@
 //! Gives each feature the parts that it needs, and starts its loops.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use portbot_store::Store;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::branches::BranchWatcher;
 use super::loops::Loops;
 use super::settings::Settings;
 use crate::artifacts::Artifacts;
@@ -14,8 +14,8 @@ use crate::auth::Tokens;
 use crate::base::Metrics;
 use crate::disabled::DisabledTests;
 use crate::drafts::{DraftLoop, Drafts};
-use crate::history::Repository;
-use crate::http::{ProjectServices, RateLimit, Reloader, Services};
+use crate::history::{BranchList, Mirror, Repository};
+use crate::http::{BranchUpdates, ProjectServices, RateLimit, Reloader, Services};
 use crate::leader::Leader;
 use crate::leases::{LeaseExpiry, Leases};
 use crate::logs::{Logs, Retention};
@@ -24,14 +24,14 @@ use crate::projects::Project;
 use crate::queue::{Queue, TipRebuilder};
 use crate::regressions::{RegressionWatcher, Regressions};
 use crate::runs::Runs;
-use crate::sync::{Campaign, PeerWatcher, Syncer};
+use crate::sync::{Campaign, PeerWatcher, Syncer, TrunkWatcher};
 use crate::tasks::{CommitSaver, Tasks};
 use crate::test_history::TestHistories;
 use crate::tries::Tries;
 use crate::uploads::Uploads;
 
 /// The services of a server that has no projects yet.
-pub fn services(store: Store, settings: &Settings, reloader: Reloader) -> Services {
+pub fn services(store: Store, settings: &Settings, reloader: Reloader, branch_updates: BranchUpdates) -> Services {
     let clock = settings.clock.clone();
     let metrics = Arc::<Metrics>::default();
     Services {
@@ -55,6 +55,7 @@ pub fn services(store: Store, settings: &Settings, reloader: Reloader) -> Servic
         clock,
         metrics,
         reloader,
+        branch_updates,
     }
 }
 
@@ -67,15 +68,18 @@ pub fn start_server_loops(loops: &Loops, services: &Services, settings: &Setting
     }
 }
 
+/// `trunk` is the default branch, for any other.
 pub fn project_services(
     services: &Services,
     project: Project,
-    mirrors: &Path,
+    trunk: Option<&ProjectServices>,
+    mirror: Mirror,
     upload_lock: Arc<Mutex<()>>,
 ) -> ProjectServices {
     let Services { store, clock, metrics, leader, logs, .. } = services;
     let project = Arc::new(project);
-    let mirror = mirrors.join(format!("{}.git", project.name()));
+    let new_list = || Arc::new(BranchList::new(project.clone(), mirror.clone()));
+    let branch_list = trunk.map_or_else(new_list, |trunk| trunk.branch_list.clone());
     let repository = Arc::new(Repository::new(store.clone(), project.clone(), mirror));
     let runs = Arc::new(Runs::new(store.clone(), project.clone()));
     let tasks = Arc::new(Tasks::new(store.clone(), clock.clone(), leader.clone(), project.clone(), repository.clone()));
@@ -139,6 +143,7 @@ pub fn project_services(
         repository: repository.clone(),
         queue: queue.clone(),
         tasks: tasks.clone(),
+        trunk: trunk.map(|trunk| trunk.syncer.clone()),
         state: Default::default(),
     });
     let overview = Overview {
@@ -161,6 +166,7 @@ pub fn project_services(
     };
     ProjectServices {
         project,
+        branch_list,
         repository,
         queue,
         tasks,
@@ -178,10 +184,23 @@ pub fn project_services(
 pub fn start_project_loops(loops: &Loops, services: &Services, project: &ProjectServices) {
     let stop = &project.retired;
     let of_project = |purpose: &str| format!("{purpose} of {}", project.name());
-    if project.config.drafts.enabled {
+    if project.branch.is_some() {
+        loops.spawn(of_project("follow the default branch"), TrunkWatcher(project.syncer.clone()), stop);
+    } else if project.branch_list.has_globs() {
+        let watcher = BranchWatcher {
+            store: services.store.clone(),
+            clock: services.clock.clone(),
+            project: project.project.clone(),
+            list: project.branch_list.clone(),
+            updates: services.branch_updates.clone(),
+            last: Default::default(),
+        };
+        loops.spawn(of_project("list the branches"), watcher, stop);
+    }
+    if project.config.drafts.enabled && !project.is_deleted() {
         loops.spawn(of_project("draft the ports"), DraftLoop::new(project.drafts.clone()), stop);
     }
-    if project.config.has_steps() {
+    if project.config.has_steps() && !project.is_deleted() {
         let rebuilder = TipRebuilder { queue: project.queue.clone(), leader: services.leader.clone() };
         loops.spawn(of_project("rebuild the tips"), rebuilder, stop);
     }

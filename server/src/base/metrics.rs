@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use portbot_model::Status;
 use portbot_model::api::Ending;
+use portbot_model::config::split_branch_key;
 use portbot_store::JobRow;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -13,8 +14,15 @@ use prometheus_client::registry::Registry;
 
 pub type Labels = Vec<(&'static str, String)>;
 
-pub fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
+fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
     pairs.into_iter().map(|(name, value)| (name, value.to_owned())).collect()
+}
+
+/// Names a branch by its key in the store. The default branch has no `branch` label.
+pub fn branch_labels<const N: usize>(key: &str, more: [(&'static str, &str); N]) -> Labels {
+    let (project, branch) = split_branch_key(key);
+    let branch = branch.map(|branch| ("branch", branch.replace('"', "\\\"")));
+    labels([("project", project)]).into_iter().chain(branch).chain(labels(more)).collect()
 }
 
 pub struct Metrics {
@@ -54,7 +62,7 @@ impl Metrics {
     }
 
     pub fn count_run(&self, job: &JobRow, status: Status, results: u32) {
-        let labels = labels([("project", &job.project), ("target", &job.target), ("status", status.as_str())]);
+        let labels = branch_labels(&job.project, [("target", &job.target), ("status", status.as_str())]);
         self.runs.get_or_create(&labels).inc();
         self.results.inc_by(results.into());
     }

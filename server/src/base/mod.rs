@@ -14,7 +14,7 @@ pub use background::{BackgroundLoop, Step, in_background};
 pub use cache::{BackgroundCache, Deadline, Partial};
 pub use clock::Clock;
 pub use error::{Error, ErrorKind, Result};
-pub use metrics::{Labels, Metrics, labels};
+pub use metrics::{Labels, Metrics, branch_labels};
 pub use paging::{cursor, page, page_by_offset};
 pub use random::random_hex;
 pub use search::{SearchQuery, Titles};

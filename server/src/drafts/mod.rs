@@ -32,8 +32,8 @@ pub struct Drafts {
 }
 
 /// The drafts that are made when someone opens a task that the loop does not keep drafted. The key is the origin, the
-/// port, and the last commit that could change the draft.
-pub struct OnDemandDrafts(BackgroundCache<(Sha, String, Sha), UntriedDraft>);
+/// port, the last commit that could change the draft, and the commits to cherry-pick.
+pub struct OnDemandDrafts(BackgroundCache<(Sha, String, Sha, Vec<Sha>), UntriedDraft>);
 
 impl Default for OnDemandDrafts {
     /// A draft of a large backend takes a processor for a second, so one is made at a time.

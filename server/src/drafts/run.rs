@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 
 use super::Drafts;
-use super::builtin::{content, origin_of, still_holds, untried_state};
+use super::builtin::{content, origin_of, still_holds, to_pick, untried_state};
 use crate::base::{Result, Step};
 use crate::projects::Project;
 use crate::tasks::{ResolvedTask, Snapshot};
@@ -107,7 +107,9 @@ impl DraftLoop {
         let has_lost =
             |row: &DraftRow| row.try_id.is_some() && !matches!(row.state, DraftState::Ready | DraftState::Trying);
         let is_current = |row: &DraftRow| {
-            row.recipe == self.recipe && still_holds(snapshot, task, row) && (row.onto == onto || !has_lost(row))
+            row.recipe.starts_with(&self.recipe)
+                && still_holds(snapshot, task, row)
+                && (row.onto == onto || !has_lost(row))
         };
         match row {
             Some(row) if is_current(&row) => match self.update_state(snapshot, task, &row).await? {
@@ -136,7 +138,8 @@ impl DraftLoop {
         let patch = db.add_patch(&made.diff).await?;
         let origin = made.origin;
         let onto = made.onto;
-        let recipe = self.recipe.clone();
+        let recipe =
+            to_pick(snapshot, task).iter().fold(self.recipe.clone(), |recipe, pick| format!("{recipe} {pick}"));
         let state = untried_state(&made);
         let mut row = DraftRow {
             task: task.id,

@@ -6,7 +6,7 @@ use futures_util::future::{join_all, join3};
 use portbot_model::Sha;
 use portbot_model::api::{Draft, LandedPort, Workbench};
 
-use super::builtin::{content, origin_of, still_holds, untried_state};
+use super::builtin::{content, origin_of, still_holds, to_pick, untried_state};
 use super::{Drafts, UntriedDraft};
 use crate::base::{Deadline, Error, Partial, Result};
 use crate::history::{split_diff, to_info};
@@ -128,6 +128,9 @@ impl Drafts {
                 content: content(made),
             })
         };
-        self.on_demand.0.get((origin, port.to_owned(), basis.sha), deadline, work).await
+        self.on_demand
+            .0
+            .get((origin, port.to_owned(), basis.sha, to_pick(snapshot, task).to_vec()), deadline, work)
+            .await
     }
 }

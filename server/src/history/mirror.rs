@@ -1,7 +1,8 @@
-//! A project's disposable bare repository, holding upstream and every fork that a port lives on.
+//! A project's disposable bare repository, holding all its branches and every fork that a port lives on.
 
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use portbot_git::Repo;
 use portbot_model::Sha;
@@ -16,6 +17,8 @@ const ALTERNATES: &str = "objects/info/alternates";
 #[derive(Clone)]
 pub struct Mirror {
     path: PathBuf,
+    /// Branches share a mirror, and one fetch would take another's lock files for damage.
+    writing: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// A revision of a repository.
@@ -76,7 +79,7 @@ fn sha256_refusal() -> GitError {
 
 impl Mirror {
     pub fn new(path: PathBuf) -> Self {
-        Self { path }
+        Self { path, writing: Arc::default() }
     }
 
     pub fn path(&self) -> &Path {
@@ -85,10 +88,17 @@ impl Mirror {
 
     /// Fetches a revision, and returns its commit.
     pub async fn fetch(&self, revision: Revision<'_>) -> Result<Sha> {
+        let _writing = self.writing.lock().await;
         match self.try_fetch(revision).await {
             Err(error) if self.is_damaged(&error).await => self.fetch_anew(revision).await,
             fetched => fetched,
         }
+    }
+
+    /// Keeps the commits up to `commit` that `tip` lacks, even if a local repository deletes them.
+    pub async fn keep(&self, commit: Sha, tip: Sha) -> Result<()> {
+        let _writing = self.writing.lock().await;
+        self.pin_if_dropped(commit, tip).await
     }
 
     /// What [`Mirror::fetch`] last found.

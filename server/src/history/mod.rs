@@ -1,6 +1,7 @@
 //! A project's git side: its mirror, and its commits and ledger as of the last sync.
 
 mod blame;
+mod branches;
 mod commits;
 mod contents;
 mod diffs;
@@ -12,6 +13,7 @@ mod repository;
 mod revisions;
 
 pub use blame::{Blame, Blames};
+pub use branches::BranchList;
 pub use commits::{History, label, to_info, to_stored};
 pub use diffs::{Diffs, split_diff};
 pub use mirror::{Mirror, Revision};

@@ -1,6 +1,5 @@
 //! What one server knows of a project's repository.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -39,8 +38,7 @@ pub struct SyncStatus {
 }
 
 impl Repository {
-    pub fn new(store: Store, project: Arc<Project>, mirror: PathBuf) -> Self {
-        let mirror = Mirror::new(mirror);
+    pub fn new(store: Store, project: Arc<Project>, mirror: Mirror) -> Self {
         Self {
             diffs: Diffs::new(store.clone(), project.name(), mirror.clone()),
             blames: Blames::new(mirror.clone()),

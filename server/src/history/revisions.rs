@@ -34,7 +34,12 @@ impl Repository {
     /// The tip of the branch that a port lives on. `None` means upstream.
     pub async fn fetch_branch(&self, port: Option<&str>) -> Result<Sha> {
         let (repo, branch) = self.project.source(port);
-        let fetched = self.mirror.fetch(Revision::branch_first(repo, branch)).await;
+        let revision = Revision::branch_first(repo, branch);
+        if self.project.is_deleted() {
+            let last = self.mirror.last_fetched(revision).await;
+            return last.with_context(|| format!("`{branch}` was deleted upstream, and this server has no copy of it"));
+        }
+        let fetched = self.mirror.fetch(revision).await;
         fetched.with_context(|| format!("cannot fetch `{branch}` from {}", git::without_credentials(repo)))
     }
 }

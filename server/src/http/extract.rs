@@ -4,8 +4,8 @@ use std::sync::{Arc, LazyLock};
 
 use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
 use axum::extract::{FromRequest, FromRequestParts, Request};
-use axum::http::header;
 use axum::http::request::Parts;
+use axum::http::{Uri, header};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -82,10 +82,13 @@ pub struct Query<T>(pub T);
 #[from_request(via(axum::extract::Path), rejection(Error))]
 pub struct Path<T>(pub T);
 
-/// The project that the route's `{project}` names.
-pub struct PathProject(pub Arc<ProjectServices>);
+/// The route's `{project}` and the query's `branch`, not yet looked up.
+pub struct BranchName {
+    pub project: String,
+    pub branch: Option<String>,
+}
 
-impl FromRequestParts<Services> for PathProject {
+impl FromRequestParts<Services> for BranchName {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, services: &Services) -> Result<Self> {
@@ -95,7 +98,37 @@ impl FromRequestParts<Services> for PathProject {
         }
 
         let Path(Parameters { project }) = Path::from_request_parts(parts, services).await?;
-        Ok(Self(services.project(&project)?.clone()))
+        Ok(Self { project, branch: branch_in(&parts.uri) })
+    }
+}
+
+pub fn branch_in(uri: &Uri) -> Option<String> {
+    let mut parameters = form_urlencoded::parse(uri.query()?.as_bytes());
+    parameters.find(|(name, value)| name == "branch" && !value.is_empty()).map(|(_, value)| value.into_owned())
+}
+
+impl BranchName {
+    pub fn find<'a>(&self, services: &'a Services) -> Result<&'a Arc<ProjectServices>> {
+        services.branch(&self.project, self.branch.as_deref())
+    }
+}
+
+/// The branch that a request means.
+pub struct PathProject(pub Arc<ProjectServices>);
+
+impl FromRequestParts<Services> for PathProject {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, services: &Services) -> Result<Self> {
+        let name = BranchName::from_request_parts(parts, services).await?;
+        match name.find(services) {
+            // A CI often reports on a new branch before the next poll has found it.
+            Err(_) if !parts.method.is_safe() => {
+                let services = services.with_current_branches(services.branch(&name.project, None)?).await?;
+                name.find(&services).cloned().map(Self)
+            }
+            found => found.cloned().map(Self),
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use prometheus_client::registry::Registry;
 use super::access::Reader;
 use super::readiness::DATABASE_TIMEOUT;
 use super::services::Services;
-use crate::base::{Error, Labels, Result, labels};
+use crate::base::{Error, Labels, Result, branch_labels};
 
 pub fn routes() -> Router<Services> {
     Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).route("/metrics", get(scrape))
@@ -20,7 +20,7 @@ pub fn routes() -> Router<Services> {
 
 async fn ready(State(services): State<Services>) -> Result<&'static str> {
     let is_reading =
-        services.projects().any(|project| services.readiness.waits_for(&services.store, &project.repository));
+        services.all_branches().any(|project| services.readiness.waits_for(&services.store, &project.repository));
     services.readiness.check(&services.store, is_reading).await.map(|()| "ready\n")
 }
 
@@ -39,11 +39,11 @@ async fn register_gauges(services: &Services, registry: &mut Registry) -> Result
     let regressions = gauge("regressions_open", "Open regressions");
     let sync_age = gauge("sync_age_seconds", "Time since upstream was last seen");
     let leads = gauge("leading", "1 on the server that polls and bisects for a project");
-    for project in services.projects() {
+    for project in services.all_branches().filter(|branch| !branch.is_deleted()) {
         let summary = project.overview.summary().await?;
-        let of_project = labels([("project", project.name())]);
+        let of_project = branch_labels(project.name(), []);
         for target in &summary.targets {
-            let of_target = labels([("project", project.name()), ("target", &target.name)]);
+            let of_target = branch_labels(project.name(), [("target", &target.name)]);
             queued(&of_target, target.queued.into());
             running(&of_target, target.running.into());
             serving(&of_target, target.workers.into());
@@ -51,7 +51,7 @@ async fn register_gauges(services: &Services, registry: &mut Registry) -> Result
             target.lag_commits.inspect(|commits| lag(&of_target, (*commits).into()));
         }
         for port in &summary.ports {
-            owed(&labels([("project", project.name()), ("port", &port.name)]), port.owed.into());
+            owed(&branch_labels(project.name(), [("port", &port.name)]), port.owed.into());
         }
         regressions(&of_project, project.regressions.open_count() as i64);
         summary.synced_at.inspect(|at| sync_age(&of_project, (services.clock.now() - at) / 1000));

@@ -3,6 +3,7 @@
 mod access;
 mod api;
 mod body;
+mod branches;
 mod error;
 mod extract;
 mod health;
@@ -22,7 +23,7 @@ use axum::middleware::from_fn_with_state;
 pub use policy::{Access, TrustedProxy};
 pub use rate_limit::RateLimit;
 pub use reloader::{ReloadRequests, Reloader};
-pub use services::{ProjectServices, Services};
+pub use services::{BranchUpdates, ProjectServices, Services};
 
 pub fn router(services: Services) -> Router {
     let routes = web::routes(&services).merge(api::routes()).merge(health::routes());

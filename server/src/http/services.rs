@@ -6,6 +6,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use portbot_store::Store;
+use tokio::sync::{mpsc, oneshot};
 
 use super::policy::Access;
 use super::rate_limit::RateLimit;
@@ -16,7 +17,7 @@ use crate::auth::Tokens;
 use crate::base::{Clock, Error, Metrics, Result};
 use crate::disabled::DisabledTests;
 use crate::drafts::Drafts;
-use crate::history::Repository;
+use crate::history::{BranchList, Repository};
 use crate::leader::Leader;
 use crate::leases::Leases;
 use crate::logs::Logs;
@@ -46,14 +47,28 @@ pub struct Services {
     pub rate_limit: Arc<RateLimit>,
     pub readiness: Arc<Readiness>,
     pub reloader: Reloader,
+    pub branch_updates: BranchUpdates,
     pub projects: Arc<Projects>,
     /// Has an entry for each of `projects`.
     pub by_project: Arc<BTreeMap<String, Arc<ProjectServices>>>,
 }
 
-/// One project's features.
+/// Asks the layer above to serve the branches that were last listed. The reply is the services that then are in force.
+#[derive(Clone)]
+pub struct BranchUpdates(pub mpsc::Sender<oneshot::Sender<Result<Services>>>);
+
+impl BranchUpdates {
+    pub async fn request(&self) -> Result<Services> {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.0.send(reply).await;
+        answer.await.unwrap_or_else(|_| Err(Error::unavailable("the server is stopping")))
+    }
+}
+
+/// The features of one branch of a project.
 pub struct ProjectServices {
     pub project: Arc<Project>,
+    pub branch_list: Arc<BranchList>,
     pub repository: Arc<Repository>,
     pub queue: Arc<Queue>,
     pub tasks: Arc<Tasks>,
@@ -76,10 +91,26 @@ impl Deref for ProjectServices {
 }
 
 impl Services {
+    /// The default branch of each project.
     pub fn projects(&self) -> impl Iterator<Item = &Arc<ProjectServices>> {
+        self.all_branches().filter(|it| it.branch.is_none())
+    }
+
+    pub fn all_branches(&self) -> impl Iterator<Item = &Arc<ProjectServices>> {
         self.by_project.values()
     }
 
+    /// The default one first.
+    pub fn branches<'a>(&'a self, project: &str) -> impl Iterator<Item = &'a Arc<ProjectServices>> {
+        self.all_branches().filter(move |it| it.project_name() == project)
+    }
+
+    /// What a request means by a project and its `?branch=`.
+    pub fn branch(&self, project: &str, branch: Option<&str>) -> Result<&Arc<ProjectServices>> {
+        Ok(&self.by_project[self.projects.find(project, branch)?.name()])
+    }
+
+    /// By [`Project::name`].
     pub fn project(&self, name: &str) -> Result<&Arc<ProjectServices>> {
         Ok(&self.by_project[self.projects.get(name)?.name()])
     }

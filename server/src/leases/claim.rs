@@ -26,11 +26,21 @@ const MAX_OFFERS: usize = 1000;
 
 /// The lowest priority that may be leased now for a project.
 fn lowest_priority(project: &Project, is_reserved: bool) -> Priority {
-    match (project.is_followed, is_reserved) {
+    match (project.is_followed && !project.is_deleted(), is_reserved) {
         (false, _) => Priority::Requested,
         (true, true) => Priority::ConfirmOrBisect,
         (true, false) => Priority::Idle,
     }
+}
+
+/// A worker offers a project's target, and so serves each branch that has it.
+fn by_branch(projects: &Projects, offers: &[Offer]) -> Vec<Offer> {
+    let mut usable = Vec::new();
+    for offer in offers.iter().filter(|offer| offer.problem.is_none()) {
+        let branches = projects.branches(&offer.project).filter(|branch| branch.targets.contains_key(&offer.target));
+        usable.extend(branches.map(|branch| Offer { project: branch.name().to_owned(), ..offer.clone() }));
+    }
+    usable
 }
 
 fn check(request: &LeaseRequest) -> Result<()> {
@@ -72,9 +82,8 @@ impl Leases {
         if let Some(answer) = self.earlier_answer(projects, token, request_key).await? {
             return Ok(answer);
         }
-        let is_wanted = |offer: &Offer| projects.target(&offer.project, &offer.target).is_ok();
-        let usable: Vec<&Offer> =
-            request.offers.iter().filter(|offer| offer.problem.is_none() && is_wanted(offer)).collect();
+        let usable = by_branch(projects, &request.offers);
+        let usable = Vec::from_iter(&usable);
         let waiter = self.waiters.join(&usable);
         loop {
             // A request that times out in the wait queue still checks once for a job.
@@ -223,7 +232,8 @@ impl Leases {
             plan,
             artifacts: owner.config.artifacts.clone(),
             ttl: self.ttl,
-            project: job.project,
+            project: owner.project_name().to_owned(),
+            branch: owner.other_branch().map(str::to_owned),
         })
     }
 }

@@ -87,6 +87,7 @@ impl Overview {
             own_cells: if landed_by.is_some() { cells_of(sha) } else { Vec::new() },
             tasks: own,
             closes,
+            branches: Vec::new(),
             dismissed: dismissed.map(|entry| (entry.port.clone(), entry.reason.clone())).collect(),
             commit,
         })

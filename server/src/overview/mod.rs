@@ -1,5 +1,6 @@
 //! Reads that span features: a project at a glance, the console, a port's files and gaps, and search.
 
+mod branches;
 mod commit_titles;
 mod commits;
 mod files;

@@ -21,15 +21,19 @@ impl Overview {
         let sync = self.repository.sync_status();
         let history = self.repository.history();
         let mut summary = ProjectSummary {
-            name: self.project.name().to_owned(),
-            branch: self.project.config.project.branch.clone(),
+            name: self.project.project_name().to_owned(),
+            branch: self.project.branch_name().to_owned(),
             tip: None,
             synced_at: sync.at,
             warnings: sync.failure.into_iter().chain(self.repository.progress()).collect(),
             ports: Vec::new(),
             targets: Vec::new(),
+            branches: Vec::new(),
         };
         summary.warnings.extend(webhooks::problems(&self.store, &self.project).await?);
+        if self.project.is_deleted() {
+            summary.warnings.push("upstream has deleted this branch, so it is no longer built".to_owned());
+        }
         let Some(history) = history else { return Ok(summary) };
         summary.tip = Some(to_info(history.tip(None)));
         summary.warnings.extend(history.warnings.clone());
@@ -77,7 +81,7 @@ impl Overview {
         }
         let offers = workers.iter().filter(|worker| worker.online).flat_map(|worker| &worker.offers);
         let offers: Vec<_> =
-            offers.filter(|offer| offer.project == self.project.name() && offer.target == name).collect();
+            offers.filter(|offer| offer.project == self.project.project_name() && offer.target == name).collect();
         let serving = offers.iter().filter(|offer| offer.problem.is_none()).count() as u32;
         let lag = newest.map(|commit| tip.landing - commit.landing);
         let lost =

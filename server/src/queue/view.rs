@@ -31,7 +31,8 @@ impl Queue {
             Ok(Job {
                 commit: commit.ok_or_else(|| Error::internal(format!("the commit of job {} was not kept", job.id)))?,
                 id: job.id,
-                project: job.project,
+                project: self.project.project_name().to_owned(),
+                branch: self.project.branch_name().to_owned(),
                 target: job.target,
                 purpose: job.purpose,
                 state: job.state,

@@ -109,7 +109,8 @@ impl Analysis<'_> {
         let environments = group.first().environments.as_ref().filter(|_| self.is_environmental());
         let mut regression = Regression {
             id,
-            project: self.snapshot.project.name().to_owned(),
+            project: self.snapshot.project.project_name().to_owned(),
+            branch: self.snapshot.project.branch_name().to_owned(),
             target: self.name().to_owned(),
             kind: self.kind(),
             state: self.state(),

@@ -27,12 +27,13 @@ impl Syncer {
         let (ledger, tasks) = tokio::join!(self.load(&row), self.tasks.load());
         tasks?;
         let Some(ledger) = ledger? else { return Ok(()) };
+        let ledger = self.compare_with_trunk(ledger).await?;
         let project = &self.project.config.project;
         // Nothing is fetched here, since upstream may be slow or away.
         let start = match project.start.as_deref().map(|start| (start, ledger.lookup(start))) {
             Some((_, Ok(commit))) => Some(commit.sha),
             Some((tag, Err(_))) => self.repository.mirror.last_fetched(Revision::tag_first(&project.repo, tag)).await,
-            None => None,
+            None => ledger.branch_point().map(|commit| commit.sha),
         };
         let baseline = self.store.read().await?.baseline(self.project.name()).await?;
         let history = History { start, baseline, warnings: ledger.warnings(), ledger, dropped: HashMap::new() };

@@ -5,6 +5,7 @@ mod ledger;
 mod peers;
 mod poll;
 mod tips;
+mod trunk;
 mod update;
 
 use std::collections::HashMap;
@@ -18,6 +19,7 @@ use tokio::sync::Notify;
 pub use check::check_change;
 pub use peers::PeerWatcher;
 pub use poll::Campaign;
+pub use trunk::TrunkWatcher;
 
 use crate::base::{Clock, Metrics};
 use crate::history::Repository;
@@ -35,6 +37,8 @@ pub struct Syncer {
     pub repository: Arc<Repository>,
     pub queue: Arc<Queue>,
     pub tasks: Arc<Tasks>,
+    /// That of the default branch, on any other.
+    pub trunk: Option<Arc<Syncer>>,
     pub state: SyncState,
 }
 
@@ -52,6 +56,8 @@ pub struct SyncState {
 struct Progress {
     /// The tips that tasks and jobs were last reconciled with, in the form that the database stores.
     reconciled: Option<String>,
+    /// The default branch's tip at that time, on any other branch.
+    trunk: Option<Sha>,
     /// By target: the newest landing that has been queued, and its commit.
     queued: HashMap<String, (u32, Sha)>,
 }

@@ -71,10 +71,13 @@ impl Syncer {
             let is_recorded =
                 |(tip, _): &(Sha, _)| recorded.as_ref().is_some_and(|tips| tips.contains(&tip.to_string()));
             let is_fresh = unreachable.iter().all(is_recorded);
-            if progress.reconciled != spelt || (recorded != spelt && cause == Cause::Own) {
+            let trunk_tip = self.trunk_tip((progress.reconciled != spelt).then_some(tips.upstream)).await?;
+            if progress.reconciled != spelt || progress.trunk != trunk_tip || (recorded != spelt && cause == Cause::Own)
+            {
                 // A mirror that was new or behind has the stored ledger's commits only now.
                 self.resume().await?;
                 let (ledger, saved) = self.read_ledger(&tips).await?;
+                let ledger = self.compare_with_trunk(ledger).await?;
                 let (mut snapshot, mut db) = self.tasks.lock_for(self.with_settings(ledger).await?).await?;
                 let latest = db.last_sync(self.project.name()).await?.map(|sync| sync.tips);
                 // Another server may have seen newer commits. Without a second fetch, their absence would look like a
@@ -90,8 +93,11 @@ impl Syncer {
                 db.commit().await?;
                 self.store.signals().project_changed(self.project.name()).send_replace(());
                 if reconciles {
-                    *self.state.progress.lock() =
-                        Progress { reconciled: spelt, queued: self.queue.tips_by_target(&snapshot.history) };
+                    *self.state.progress.lock() = Progress {
+                        reconciled: spelt,
+                        trunk: trunk_tip,
+                        queued: self.queue.tips_by_target(&snapshot.history),
+                    };
                 } else if is_fresh {
                     continue;
                 }
@@ -186,7 +192,9 @@ impl Syncer {
         let start = setting("start", &self.project.config.project.start).await.map(|commit| commit.sha);
         let baseline = setting("baseline", &self.project.config.project.baseline).await.map(|commit| commit.landing);
         warnings.iter().for_each(|warning| tracing::warn!("{}: {warning}", self.project.name()));
-        let baseline = baseline.or(self.project.config.project.baseline.is_none().then_some(0));
+        let baseline = baseline.or(self.project.config.project.baseline.is_none().then(|| ledger.default_baseline()));
+        let branch_point = ledger.branch_point().filter(|_| self.project.config.project.start.is_none());
+        let start = start.or(branch_point.map(|commit| commit.sha));
         let kept = self.store.read().await?.baseline(self.project.name()).await?;
         if let Some(landing) = baseline.filter(|landing| *landing != kept) {
             let mut db = self.store.write().await?;

@@ -68,7 +68,8 @@ impl Snapshot<'_> {
         let is_open = task.state().is_open();
         Task {
             id: task.id,
-            project: self.project.name().to_owned(),
+            project: self.project.project_name().to_owned(),
+            branch: self.project.branch_name().to_owned(),
             kind: task.key.kind,
             port: self.ports_of(task).next().map(str::to_owned),
             target: task.targets().first().cloned(),

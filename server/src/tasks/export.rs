@@ -24,7 +24,8 @@ impl Tasks {
             let task = snapshot.task(task)?;
             let TaskKey { kind, scope, key } = task.key.clone();
             let identity = task.key.origin().and_then(|origin| snapshot.history.identity(origin));
-            Ok(VerdictRecord { uid, kind, scope, key, identity, action, actor, at, text, commit, identities })
+            let branch = self.project.other_branch().map(str::to_owned);
+            Ok(VerdictRecord { uid, branch, kind, scope, key, identity, action, actor, at, text, commit, identities })
         };
         Ok(Page { items: items.into_iter().map(record).collect::<Result<_>>()?, next })
     }
@@ -73,6 +74,9 @@ impl Tasks {
 
 fn task_key(snapshot: &Snapshot<'_>, successors: &Successors, record: &VerdictRecord) -> Result<TaskKey> {
     let Snapshot { project, history, now, .. } = snapshot;
+    if let Some(branch) = record.branch.as_ref().filter(|branch| *branch != project.branch_name()) {
+        return Err(Error::invalid(format!("it is from the branch `{branch}`; import it with that `--branch`")));
+    }
     let names = [("uid", &record.uid), ("scope", &record.scope), ("key", &record.key), ("actor", &record.actor)];
     let is_unfit = |name: &str| name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains('\0');
     if let Some((field, _)) = names.into_iter().find(|(_, name)| is_unfit(name)) {

@@ -36,7 +36,7 @@ impl Tries {
         let pairs = self.store.read().await?.try_jobs(&Vec::from_iter(rows.iter().map(|row| row.id))).await?;
         let known = Tried::read(&self.store, pairs.iter().flat_map(|&(_, job, base)| [job, base]).collect()).await?;
         let mut tries = Vec::new();
-        for TryRow { id, project: name, title, actor, created_at, base, .. } in rows {
+        for TryRow { id, title, actor, created_at, base, .. } in rows {
             let mut targets = Vec::new();
             for &(_, job, base_job) in pairs.iter().filter(|pair| pair.0 == id) {
                 targets.push(self.compare(&known, known.job(job)?, known.job(base_job)?).await?);
@@ -45,7 +45,8 @@ impl Tries {
             let verdicts: Option<Vec<Status>> = targets.iter().map(|target| target.verdict).collect();
             tries.push(Try {
                 id,
-                project: name,
+                project: self.project.project_name().to_owned(),
+                branch: self.project.branch_name().to_owned(),
                 title,
                 actor,
                 base,

@@ -82,7 +82,7 @@ impl Webhook {
         else {
             return Ok(false);
         };
-        let events = store.read().await?.events_after(delivered, Some(self.project.name()), page).await?;
+        let events = store.read().await?.events_of_branches_after(delivered, self.project.name(), page).await?;
         let wanted: Vec<&Event> = events.iter().filter(|event| self.config.events.contains(&event.kind)).collect();
         // Unwanted events are passed over a page at a time, to spare a write for each.
         let Some(next) = wanted.first().copied().or(events.get(page - 1)) else { return Ok(false) };
@@ -157,6 +157,7 @@ impl Webhook {
     }
 
     async fn post(&self, event: &Event) -> anyhow::Result<reqwest::Response> {
+        let event = self.project.present(event.clone());
         let body = serde_json::to_vec(&Event { text: for_chat(&event.text), ..event.clone() })?;
         let mut request = self.http.post(&self.config.url).header("content-type", "application/json");
         request = request.header("portbot-event", event.kind.as_str()).header("portbot-delivery", event.id);

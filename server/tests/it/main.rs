@@ -7,6 +7,7 @@ mod s3_server;
 mod access;
 mod artifacts;
 mod backup;
+mod branches;
 mod data_folder;
 mod disabled;
 mod drafts;

@@ -38,8 +38,9 @@ async fn metrics_and_the_queue_depth_follow_the_work() {
     ] {
         assert!(metrics.lines().any(|found| found == line), "{line} is not in\n{metrics}");
     }
-    let depth =
-        async |target: &str| harness.client.queue(&QueueFilter { project: None, target: Some(target.into()) }).await;
+    let depth = async |target: &str| {
+        harness.client.queue(&QueueFilter { project: None, branch: None, target: Some(target.into()) }).await
+    };
     assert_eq!(depth("x87,ia32").await.unwrap(), QueueDepth { queued: 2, running: 1, unfinished: 3 });
     assert_eq!(depth("x87").await.unwrap(), QueueDepth { queued: 1, running: 0, unfinished: 1 });
     assert_eq!(refusal(depth("x88").await), (404, "there is no target `x88`; did you mean `x87`?".to_owned()));

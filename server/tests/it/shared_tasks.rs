@@ -127,6 +127,7 @@ async fn tasks_that_were_stored_for_each_target_keep_their_numbers_and_notes(eng
     // An import stores the second task as release a49f8b2 did.
     let record = VerdictRecord {
         uid: "note".into(),
+        branch: None,
         kind: TaskKind::Regression,
         scope: "ia32".into(),
         key: format!("unit/sum at {}", harness.upstream().head()),

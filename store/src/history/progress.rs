@@ -1,6 +1,7 @@
 //! Positions in a project's history: its baseline, where building began, and how far upstream has been followed.
 
 use portbot_model::Millis;
+use portbot_model::config::{branch_key, split_branch_key};
 
 use crate::error::Result;
 use crate::sql::{Reader, Transaction, sql};
@@ -18,6 +19,13 @@ impl Reader {
     pub async fn baseline(&mut self, project: &str) -> Result<u32> {
         let query = sql!("SELECT landing FROM baselines WHERE project = $1", project);
         Ok(self.optional::<(i64,)>(query).await?.map_or(0, |(landing,)| landing as u32))
+    }
+
+    /// The branches of a project, other than its default one, that have ever been synced.
+    pub async fn synced_branches(&mut self, project: &str) -> Result<Vec<String>> {
+        let text = "SELECT project FROM syncs WHERE substr(project, 1, length($1)) = $1";
+        let keys: Vec<(String,)> = self.all(sql!(text, branch_key(project, Some("")))).await?;
+        Ok(keys.iter().filter_map(|(key,)| Some(split_branch_key(key).1?.to_owned())).collect())
     }
 
     pub async fn last_sync(&mut self, project: &str) -> Result<Option<SyncRow>> {

@@ -59,7 +59,10 @@ impl Runner {
         let lease = job.lease;
         // A job with a patch runs code that upstream has not accepted, so treat it as a try whatever its purpose.
         let is_try = lease.purpose == Purpose::Try || lease.patch.is_some();
-        let place = if is_try { "try".to_owned() } else { format!("trees/{}", file_name(&lease.plan.target.name)) };
+        // Branches differ too much for one tree to be built incrementally.
+        let target = &lease.plan.target.name;
+        let tree = lease.branch.as_ref().map_or_else(|| target.clone(), |branch| format!("{target}@{branch}"));
+        let place = if is_try { "try".to_owned() } else { format!("trees/{:.240}", file_name(&tree)) };
         let needs = WantedTarget::of(&lease.project, &lease.plan);
         let root = self.workdir.project(&lease.project).join(place).join(job.slot.to_string());
         let _in_use = self.retention.use_tree(root.clone());

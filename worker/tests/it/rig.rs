@@ -68,6 +68,7 @@ impl Rig {
             id: 1,
             job: 1,
             project: "jit".to_owned(),
+            branch: None,
             commit: self.upstream.head(),
             purpose: Purpose::History,
             patch: None,

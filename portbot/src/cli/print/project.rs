@@ -1,16 +1,21 @@
 //! A project's ports and targets.
 
 use anyhow::Result;
-use portbot_model::api::{PortSummary, ProjectSummary, TargetSummary};
+use portbot_model::api::{BranchSummary, PortSummary, ProjectSummary, TargetSummary};
 use portbot_model::text::{count, span};
 
 use crate::cli::output;
 use crate::cli::wording::{cell_result, name, name_or_dash};
 
 pub fn print_project(project: &ProjectSummary) -> Result<()> {
+    let subject = if project.branches.is_empty() {
+        project.name.clone()
+    } else {
+        format!("{} ({})", project.name, project.branch)
+    };
     output::line(match &project.tip {
-        Some(tip) => format!("{} is at {}: {}", project.name, name(tip), tip.title),
-        None => format!("{}: its history has not been read yet", project.name),
+        Some(tip) => format!("{subject} is at {}: {}", name(tip), tip.title),
+        None => format!("{subject}: its history has not been read yet"),
     })?;
     if !project.ports.is_empty() {
         let row = |port: &PortSummary| {
@@ -48,6 +53,16 @@ pub fn print_project(project: &ProjectSummary) -> Result<()> {
         };
         output::line("")?;
         output::table(["TARGET", "RESULT", "COMMIT", "QUEUE", "NOTE"], project.targets.iter().map(row))?;
+    }
+    if !project.branches.is_empty() {
+        let row = |branch: &BranchSummary| {
+            let failing = if branch.failing.is_empty() { "-".to_owned() } else { branch.failing.join(" ") };
+            let note = if branch.deleted { "deleted".to_owned() } else { branch.warnings.join("; ") };
+            [branch.name.clone(), branch.owed.to_string(), failing, name_or_dash(branch.tip.as_ref()), note]
+        };
+        let others = project.branches.iter().filter(|branch| branch.name != project.branch);
+        output::line("")?;
+        output::table(["BRANCH", "OWED", "FAILING", "TIP", "NOTE"], others.map(row))?;
     }
     project.warnings.iter().for_each(output::warn);
     Ok(())

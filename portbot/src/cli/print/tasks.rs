@@ -7,7 +7,7 @@ use portbot_model::text::one_line;
 
 use crate::cli::output;
 use crate::cli::session::Session;
-use crate::cli::wording::{commits, name, name_or_dash, numbered};
+use crate::cli::wording::{branch, commits, name, name_or_dash, numbered};
 
 /// The most useful fact about a task, after its state.
 fn remark(task: &Task) -> String {
@@ -81,6 +81,7 @@ pub fn print_detail(detail: &TaskDetail, session: &Session) -> Result<()> {
         ("State", task.state.to_string()),
         ("Why", task.reason.clone()),
         ("Confidence", task.confidence.map(|level| level.to_string()).unwrap_or_default()),
+        ("Branch", branch(&task.branch)),
         ("Commit", commits(&task.commit)),
         ("Closed by", commits(&task.closed_by)),
         ("Follow-up fixes", commits(&detail.fixed_by)),

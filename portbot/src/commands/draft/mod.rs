@@ -1,5 +1,6 @@
 //! `portbot draft`: writes ports, as patches or onto a branch.
 
+mod backports;
 mod checkout;
 mod report;
 
@@ -13,13 +14,15 @@ use portbot_model::text::suggest;
 
 use crate::cli::config_file::{ConfigSource, port_named};
 use crate::cli::exit::Exit;
-use crate::cli::session::SessionArgs;
+use crate::cli::session::ProjectArgs;
+use backports::Branch;
 use checkout::Checkout;
 
 const EXAMPLES: &str = "\
 Examples:
   portbot draft r34571 --port x87 --preset v8 | git am
   portbot draft --all --port x87 --apply
+  portbot draft --all --port x87 --onto release-1.0
 
 Exits 0 if every draft is complete, and 1 if a person must finish one.";
 
@@ -54,7 +57,7 @@ pub struct Args {
     #[command(flatten)]
     config: ConfigSource,
     #[command(flatten)]
-    session: SessionArgs,
+    session: ProjectArgs,
 }
 
 impl Args {
@@ -62,12 +65,19 @@ impl Args {
         let config = self.config.load()?;
         let port = choose_port(&config, self.port.as_deref())?;
         let checkout = Checkout::find(&config, port, self.repo.as_deref(), self.onto.as_deref(), self.apply)?;
-        let origins = match (self.all, self.tasks) {
-            (true, true) => checkout.origins(&open_tasks(&self.session, port).await?)?,
-            (true, false) => checkout.open_debts()?,
-            (false, _) => checkout.origins(&self.origins)?,
+        let other = Branch::read(&checkout, &config, self.onto.as_deref()).await?;
+        let origins = match (self.all, self.tasks, &other) {
+            (true, true, _) => {
+                let branch = other.as_ref().map(|branch| branch.name.as_str());
+                checkout.origins(&open_tasks(&self.session, branch, port).await?)?
+            }
+            (true, false, Some(branch)) => branch.open_debts(port),
+            (true, false, None) => checkout.open_debts()?,
+            (false, ..) => checkout.origins(&self.origins)?,
         };
-        let drafts = portbot_draft::series(&checkout.repo, &config, &origins, port, checkout.onto)?;
+        let with_picks = |&origin| other.as_ref().map_or((origin, &[][..]), |branch| branch.with_picks(port, origin));
+        let origins = Vec::from_iter(origins.iter().map(with_picks));
+        let drafts = portbot_draft::series_with_picks(&checkout.repo, &config, &origins, port, checkout.onto)?;
 
         let last_change = drafts.iter().rfind(|draft| !draft.is_empty()).filter(|_| self.apply);
         let usual_branch = |draft: &Draft| format!("portbot/{port}/{}", draft.origin.short());
@@ -88,8 +98,8 @@ impl Args {
 }
 
 /// The origins of a port's open tasks, in history order.
-async fn open_tasks(session: &SessionArgs, port: &str) -> Result<Vec<String>> {
-    let session = session.open().await?;
+async fn open_tasks(session: &ProjectArgs, branch: Option<&str>, port: &str) -> Result<Vec<String>> {
+    let session = session.open_on(branch).await?;
     let filter = TaskFilter { kind: Some(TaskKind::Port), port: Some(port.to_owned()), ..TaskFilter::default() };
     let mut tasks = session.client.tasks(&session.project, &filter, None).await?;
     tasks.sort_by_key(|task| (task.commit.as_ref().map(|commit| commit.landing), task.id));

@@ -14,7 +14,7 @@ use portbot_model::{Outcome, Purpose, Status};
 use crate::cli::output;
 use crate::cli::print::crashes::print_crash;
 use crate::cli::session::SessionArgs;
-use crate::cli::wording::{job_counts, job_result, name};
+use crate::cli::wording::{branch, job_counts, job_result, name};
 
 const FOLLOW_POLL: Duration = Duration::from_millis(300);
 const TRY_NOTE: &str = "The try still passes if these tests also fail without its patch.";
@@ -151,6 +151,7 @@ async fn show(client: &Client, id: i64, all: bool, json: bool) -> Result<()> {
     output::line(format!("Job {id}: {} on {} ({})\n", name(&job.commit), job.target, job.purpose))?;
     output::fields([
         ("Result", job_result(job)),
+        ("Branch", branch(&job.branch)),
         ("Why", run.map(|run| run.reason.clone()).unwrap_or_default()),
         ("Note", if is_failed_try { TRY_NOTE.to_owned() } else { String::new() }),
         ("Tests", job_counts(job)),

@@ -64,12 +64,14 @@ impl Choice {
 
     /// A job that shows the failure, and the test if there is one.
     async fn failure(&self, client: &Client, session: &SessionArgs) -> Result<(i64, Option<String>)> {
+        let mut client = client.on_branch(session.branch.as_deref());
         let mut filter = RegressionFilter { target: self.target.clone(), ..RegressionFilter::default() };
         let (project, regressions) = match self.task.as_ref().map(|text| (text, text.trim_start_matches('#').parse())) {
             Some((_, Ok(task))) => {
-                let project = client.task(task).await?.task.project;
-                filter.task = Some(task);
-                (project.clone(), client.regressions(&project, &filter, None).await?)
+                let task = client.task(task).await?.task;
+                client = client.on_branch(Some(&task.branch));
+                filter.task = Some(task.id);
+                (task.project.clone(), client.regressions(&task.project, &filter, None).await?)
             }
             Some((id, Err(_))) => {
                 let project = session.open().await?.project;

@@ -73,8 +73,9 @@ impl Args {
         }
         consent::require(client.server(), &lease, self.yes)?;
 
-        let connection = self.session.connection;
-        let hidden = home::paths_with_tokens().chain(connection.data).chain(connection.token_file).collect();
+        let connection = &self.session.connection;
+        let hidden =
+            home::paths_with_tokens().chain(connection.data.clone()).chain(connection.token_file.clone()).collect();
         let options = Options { hidden, ..Options::new(self.folder.map_or_else(home::repro_folder, Ok)?) };
         let runner = Runner::open(&options)?;
         let log = Log::new(&options.folder).context("cannot write a log")?;

@@ -71,7 +71,15 @@ impl Args {
                 session.client.create_try(&session.project, &request).await?
             }
         };
-        eprintln!("Try {} on {}: {}/tries/{}", tried.id, name(&tried.base), session.client.server(), tried.id);
+        let of_branch =
+            self.session.branch.as_ref().map(|_| format!(" of {}", one_line(&tried.branch))).unwrap_or_default();
+        eprintln!(
+            "Try {} on {}{of_branch}: {}/tries/{}",
+            tried.id,
+            name(&tried.base),
+            session.client.server(),
+            tried.id
+        );
         if !self.detach {
             let stop = runtime::shutdown_token()?;
             let id = tried.id;

@@ -89,6 +89,13 @@ fn build() -> PathBuf {
 /// Waits for what the server works out from the results: regressions, tried drafts, and a test to enable.
 fn await_conclusions(user: &User) {
     user.await_regressions(REGRESSIONS);
+    eventually_blocking("the release branch is read", || {
+        user.json(&["status"])[0]["branches"][1]["owed"].as_i64().filter(|owed| *owed > 0)
+    });
+    eventually_blocking("the release branch's draft is tried", || {
+        let task = user.json(&["task", "list", "--branch", "release-1.0", "--kind", "port"]).pop()?;
+        (task["draft"].as_str()? != "trying").then_some(())
+    });
     for (origin, port) in [("r34584", "x87"), ("r34571", "ppc64")] {
         eventually_blocking("the draft is written and tried", || {
             let task = user.json(&["task", "show", origin, "--port", port]).remove(0);

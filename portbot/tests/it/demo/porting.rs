@@ -32,6 +32,19 @@ fn a_draft_that_fixes_a_test_is_ready() {
 }
 
 #[test]
+fn the_release_branch_owes_a_port_whose_cherry_pick_passes() {
+    let demo = Demo::without_workers();
+    let user = &demo.user;
+    let [task] = &user.json(&["task", "list", "--branch", "release-1.0"])[..] else { panic!("one task") };
+    assert_eq!((text(&task["port"]), text(&task["draft"])), ("x87", "ready"));
+    assert_eq!(text(&task["reason"]), "It is a backport of r34568, whose port r34569 has not been backported.");
+    let real = user.json(&["task", "show", "r34568", "--port", "x87"]).remove(0);
+    let line = format!("(cherry picked from commit {})", text(&real["closed_by"][0]["hash"]));
+    assert!(user.run(&["task", "draft", &task["id"].to_string()]).contains(&line));
+    assert!(user.run(&["status"]).contains("release-1.0  1"));
+}
+
+#[test]
 fn a_try_is_judged_against_its_base() {
     let demo = Demo::with_a_worker();
     let user = &demo.user;

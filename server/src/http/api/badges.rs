@@ -11,6 +11,7 @@ use crate::base::{Error, Result};
 use crate::http::access::Reader;
 use crate::http::extract::{Path, PathProject};
 use crate::http::services::Services;
+use crate::projects::Project;
 
 const GREEN: &str = "#1a7f37";
 const AMBER: &str = "#9a6700";
@@ -41,6 +42,10 @@ impl Badge {
     }
 }
 
+fn label(project: &Project, subject: String) -> String {
+    project.other_branch().map(|branch| format!("{subject} on {branch}")).unwrap_or(subject)
+}
+
 /// Draw how many commits a port owes
 #[utoipa::path(get, path = "/projects/{project}/ports/{port}/badge.svg", tag = "badges",
     params(("project" = String, Path), ("port" = String, Path)), responses((status = OK, content_type = "image/svg+xml", body = String)))]
@@ -55,7 +60,7 @@ async fn port_badge(
         0 => ("caught up".to_owned(), GREEN),
         owed => (format!("{owed} owed"), AMBER),
     };
-    Badge { label: format!("{port} port"), value, colour }.respond()
+    Badge { label: label(&project, format!("{port} port")), value, colour }.respond()
 }
 
 /// Draw how a target stands
@@ -77,5 +82,5 @@ async fn target_badge(
             Some((.., Some(Status::Incomplete))) => ("incomplete", AMBER),
             _ => ("pending", GREY),
         };
-    Badge { label: target, value: value.to_owned(), colour }.respond()
+    Badge { label: label(&project, target), value: value.to_owned(), colour }.respond()
 }

@@ -1,5 +1,6 @@
 //! Commits, and the references in their messages.
 
+use axum::extract::State;
 use portbot_model::api::*;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -30,10 +31,11 @@ async fn list_commits(
     params(("project" = String, Path), ("commit" = String, Path)), responses((status = OK, body = CommitDetail)))]
 async fn get_commit(
     _: Reader,
+    State(services): State<Services>,
     PathProject(project): PathProject,
     Path((_, commit)): Path<(String, String)>,
 ) -> Result<Json<CommitDetail>> {
-    project.overview.commit(&commit).await.map(Json)
+    services.commit(&project, &commit).await.map(Json)
 }
 
 /// List the references that resolve to nothing or contradict themselves

@@ -11,7 +11,7 @@ use portbot_model::api::{Event, MAX_PAGE_SIZE, Page, Paging};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::base::{Result, cursor, page};
+use crate::base::{Error, Result, cursor, page};
 use crate::http::access::Reader;
 use crate::http::extract::{Json, Query};
 use crate::http::services::Services;
@@ -27,8 +27,29 @@ pub fn routes() -> OpenApiRouter<Services> {
 #[into_params(parameter_in = Query)]
 struct EventFilter {
     project: Option<String>,
+    /// One of the branches of `project`. Without it, the default one.
+    branch: Option<String>,
     /// The id of the last event seen.
     after: Option<i64>,
+}
+
+impl EventFilter {
+    /// The store's key for the branch that is meant. The events of a project that was removed can still be read.
+    fn key(&self, services: &Services) -> Result<Option<String>> {
+        match (&self.project, &self.branch) {
+            (project, None) => Ok(project.clone()),
+            (Some(project), Some(branch)) => Ok(Some(services.branch(project, Some(branch))?.name().to_owned())),
+            (None, Some(_)) => Err(Error::invalid("`branch` needs `project`")),
+        }
+    }
+}
+
+async fn events_after(services: &Services, after: i64, key: Option<&str>, limit: usize) -> Result<Vec<Event>> {
+    let present = |event: Event| match services.projects.by_name.get(&event.project) {
+        Some(project) => project.present(event),
+        None => event,
+    };
+    Ok(services.store.read().await?.events_after(after, key, limit).await?.into_iter().map(present).collect())
 }
 
 /// List events, oldest first
@@ -40,7 +61,7 @@ async fn list_events(
     Query(paging): Query<Paging>,
 ) -> Result<Json<Page<Event>>> {
     let after = cursor(&paging)?.or(filter.after).unwrap_or(0);
-    let events = services.store.read().await?.events_after(after, filter.project.as_deref(), paging.size() + 1).await?;
+    let events = events_after(&services, after, filter.key(&services)?.as_deref(), paging.size() + 1).await?;
     Ok(Json(page(events, &paging, |event| event.id)))
 }
 
@@ -56,6 +77,7 @@ async fn stream_events(
     Query(filter): Query<EventFilter>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse> {
+    let key = filter.key(&services)?;
     let resumed = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
     let changes = services.store.signals().any_event.subscribe();
     let after = match resumed.or(filter.after) {
@@ -63,25 +85,16 @@ async fn stream_events(
         None => services.store.read().await?.last_event().await?,
     };
     let ended = tokio::time::timeout(STREAM_LIFE, services.projects.replaced.clone().cancelled_owned());
-    let batches = stream::unfold(
-        (services, filter.project, changes, after),
-        |(services, project, mut changes, after)| async move {
+    let batches =
+        stream::unfold((services, key, changes, after), |(services, project, mut changes, after)| async move {
             loop {
-                let events = services
-                    .store
-                    .read()
-                    .await
-                    .ok()?
-                    .events_after(after, project.as_deref(), MAX_PAGE_SIZE as usize)
-                    .await
-                    .ok()?;
+                let events = events_after(&services, after, project.as_deref(), MAX_PAGE_SIZE as usize).await.ok()?;
                 if let Some(last) = events.last().map(|event| event.id) {
                     return Some((stream::iter(events), (services, project, changes, last)));
                 }
                 changes.changed().await.ok()?;
             }
-        },
-    );
+        });
     // An id with no data is not shown to the client, but it resumes from there even if no event ever came.
     let start = stream::iter([Ok(sse::Event::default().id(after.to_string()))]);
     let events = batches.flatten().map(|event| sse::Event::default().id(event.id.to_string()).json_data(&event));

@@ -3,6 +3,7 @@
 use std::process::Stdio;
 
 use axum::Router;
+use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -37,11 +38,16 @@ async fn advertise(_: Fetcher, PathProject(project): PathProject) -> Result<Resp
     upload_pack(&project.repository.mirror, "advertisement", &["--advertise-refs"], Bytes::new())
 }
 
-async fn send_pack(_: Fetcher, PathProject(project): PathProject, Body(request): Body) -> Result<Response> {
+async fn send_pack(
+    _: Fetcher,
+    State(services): State<Services>,
+    PathProject(project): PathProject,
+    Body(request): Body,
+) -> Result<Response> {
     if let Some(wanted) = first_wanted(&request) {
         // The mirror may have been deleted, or another server may have seen the commit first.
         if project.repository.mirror.read(move |repo| repo.resolve(&wanted.to_string())).await.is_err() {
-            project.syncer.sync_now().await?;
+            services.sync_every_branch(&project).await?;
         }
         if project.repository.mirror.lacks_files_of(wanted).await {
             let cause = "ERR the project's `repo` lacks some files of this commit, as a partial clone does; \

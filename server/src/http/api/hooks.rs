@@ -21,7 +21,7 @@ pub fn routes() -> OpenApiRouter<Services> {
 
 /// Tell the server that upstream has moved
 ///
-/// It fetches at once, without waiting for the next poll, and reads nothing from the body. In place of a token, it
+/// It fetches every branch at once, without waiting for the next poll, and reads nothing from the body. In place of a token, it
 /// takes GitHub's `X-Hub-Signature-256` or GitLab's `X-Gitlab-Token`, made with the project's `[push_hook]` secret.
 #[utoipa::path(post, path = "/projects/{project}/hooks/push", tag = "projects", security(("token" = ["triage"])),
     params(("project" = String, Path)), responses((status = ACCEPTED)))]
@@ -39,7 +39,7 @@ async fn push_hook(
     } else {
         let refused = || Error::forbidden("the hook's secret is not the one in the project's [push_hook] secret_file");
         let hook = services
-            .project(&project)
+            .branch(&project, None)
             .ok()
             .and_then(|project| project.config.push_hook.as_ref())
             .ok_or_else(refused)?;
@@ -49,6 +49,8 @@ async fn push_hook(
             return Err(refused());
         }
     }
-    services.project(&project)?.syncer.request();
+    let default = services.branch(&project, None)?.clone();
+    services.branches(&project).for_each(|branch| branch.syncer.request());
+    tokio::spawn(async move { services.with_current_branches(&default).await.map(drop) });
     Ok(StatusCode::ACCEPTED)
 }

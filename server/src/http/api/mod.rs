@@ -27,8 +27,9 @@ use std::sync::LazyLock;
 use axum::Router;
 use axum::routing::get;
 use portbot_model::api::{ErrorBody, ListChange, StateFilter, TestChoice};
+use utoipa::openapi::path::{ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
-use utoipa::openapi::{ContentBuilder, OpenApi, Ref, ResponseBuilder};
+use utoipa::openapi::{ContentBuilder, ObjectBuilder, OpenApi, Ref, Required, ResponseBuilder, Type};
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::base::{Error, ErrorKind};
@@ -74,9 +75,17 @@ fn documented_routes() -> (Router<Services>, OpenApi) {
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
     let error = ContentBuilder::new().schema(Some(Ref::from_schema_name("ErrorBody"))).build();
     let error = ResponseBuilder::new().description("An error").content("application/json", error).build();
-    for item in document.paths.paths.values_mut() {
+    let branch = (ParameterBuilder::new().name("branch").parameter_in(ParameterIn::Query).required(Required::False))
+        .description(Some("One of the project's branches. Without it, the default one."))
+        .schema(Some(ObjectBuilder::new().schema_type(Type::String)))
+        .build();
+    for (path, item) in &mut document.paths.paths {
+        let takes_branch = path.starts_with("/projects/{project}") && !path.ends_with("/hooks/push");
         for operation in [&mut item.get, &mut item.post, &mut item.put, &mut item.delete].into_iter().flatten() {
             operation.responses.responses.insert("default".to_owned(), error.clone().into());
+            if takes_branch {
+                operation.parameters.get_or_insert_default().push(branch.clone().into());
+            }
         }
     }
     (router, document)

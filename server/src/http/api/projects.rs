@@ -26,7 +26,7 @@ async fn list_projects(caller: Caller, State(services): State<Services>) -> Resu
     caller.require_reader_or_worker()?;
     let mut summaries = Vec::new();
     for project in services.projects() {
-        summaries.push(project.overview.summary().await?);
+        summaries.push(services.summary(project).await?);
     }
     Ok(Json(summaries))
 }
@@ -34,16 +34,23 @@ async fn list_projects(caller: Caller, State(services): State<Services>) -> Resu
 /// Show how a project's ports and targets stand
 #[utoipa::path(get, path = "/projects/{project}", tag = "projects", params(("project" = String, Path)),
     responses((status = OK, body = ProjectSummary)))]
-async fn get_project(_: Reader, PathProject(project): PathProject) -> Result<Json<ProjectSummary>> {
-    project.overview.summary().await.map(Json)
+async fn get_project(
+    _: Reader,
+    State(services): State<Services>,
+    PathProject(project): PathProject,
+) -> Result<Json<ProjectSummary>> {
+    services.summary(&project).await.map(Json)
 }
 
 /// Look at upstream now, and wait for that
 #[utoipa::path(post, path = "/projects/{project}/sync", tag = "projects", security(("token" = ["triage"])),
     params(("project" = String, Path)), responses((status = OK, body = ProjectSummary)))]
-async fn sync_project(_: Triager, PathProject(project): PathProject) -> Result<Json<ProjectSummary>> {
-    project.syncer.sync_now().await?;
-    project.overview.summary().await.map(Json)
+async fn sync_project(
+    _: Triager,
+    State(services): State<Services>,
+    PathProject(project): PathProject,
+) -> Result<Json<ProjectSummary>> {
+    services.sync(&project).await.map(Json)
 }
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]

@@ -33,10 +33,13 @@ async fn get_queue(
     Query(filter): Query<QueueFilter>,
 ) -> Result<Json<QueueDepth>> {
     caller.require_reader_or_worker()?;
-    let projects = match &filter.project {
-        Some(name) => vec![services.project(name)?],
-        None => services.projects().collect(),
+    let mut projects = match (&filter.project, &filter.branch) {
+        (Some(name), None) => services.branches(services.branch(name, None)?.name()).collect(),
+        (Some(name), Some(branch)) => vec![services.branch(name, Some(branch))?],
+        (None, None) => services.all_branches().collect(),
+        (None, Some(_)) => return Err(Error::invalid("`branch` needs `project`")),
     };
+    projects.retain(|branch| !branch.is_deleted());
     let named: Vec<&str> = filter.target.iter().flat_map(|list| list.split(',')).map(str::trim).collect();
     if let Some(unknown) = named.iter().find(|name| projects.iter().all(|project| project.target(name).is_err())) {
         let known = projects.iter().flat_map(|project| project.targets.keys()).map(String::as_str);

@@ -10,7 +10,7 @@ use super::common::{IdempotencyKey, MAX_REPORT_BYTES};
 use crate::base::Result;
 use crate::http::access::{Admin, Reader, Triager};
 use crate::http::body::body_limit;
-use crate::http::extract::{Json, JsonAndBody, Path, PathProject, Query};
+use crate::http::extract::{BranchName, Json, JsonAndBody, Path, PathProject, Query};
 use crate::http::services::Services;
 
 pub fn routes() -> OpenApiRouter<Services> {
@@ -60,10 +60,21 @@ async fn get_task(_: Reader, State(services): State<Services>, Path(task): Path<
     params(("project" = String, Path), IdempotencyKey), request_body = GiveVerdict, responses((status = OK, body = Vec<Task>)))]
 async fn give_verdict(
     Triager(caller): Triager,
-    PathProject(project): PathProject,
+    State(services): State<Services>,
+    name: BranchName,
     IdempotencyKey(key): IdempotencyKey,
     Json(request): Json<GiveVerdict>,
 ) -> Result<Json<Vec<Task>>> {
+    let mut project = name.find(&services)?;
+    // A task's number says which branch it is on.
+    if let (None, Some(&first)) = (&name.branch, request.tasks.first()) {
+        project = services
+            .project_of_task(first)
+            .await
+            .ok()
+            .filter(|it| it.project_name() == name.project)
+            .unwrap_or(project);
+    }
     project.tasks.give_verdict(&caller, &request, key.as_deref()).await.map(Json)
 }
 

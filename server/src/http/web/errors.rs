@@ -14,6 +14,7 @@ use super::visit::{Section, Visit};
 use crate::auth::Caller;
 use crate::base::{Error, ErrorKind, Result};
 use crate::http::error::status_of;
+use crate::http::extract::branch_in;
 use crate::http::services::Services;
 
 const RETRY_SECONDS: &str = "3";
@@ -58,7 +59,8 @@ async fn page(services: &Services, mut parts: Parts, error: &Error, unsent: Opti
         return Ok(Redirect::to(&visit.sign_in()).into_response());
     }
     let name = parts.uri.path().strip_prefix("/p/").and_then(|rest| rest.split('/').next());
-    let project = name.and_then(|name| services.project(name).ok()).filter(|_| visit.caller.may(Role::Read));
+    let find = |name| services.branch(name, branch_in(&parts.uri).as_deref()).or_else(|_| services.branch(name, None));
+    let project = name.and_then(|name| find(name).ok()).filter(|_| visit.caller.may(Role::Read));
     let heading = match error.kind {
         ErrorKind::NotFound if is_page => "Not found",
         ErrorKind::Unauthorized => "Sign in first",

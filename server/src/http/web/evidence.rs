@@ -55,7 +55,9 @@ fn command(regression: &Regression) -> String {
     match regression.task {
         Some(task) if regression.also_fails_on.is_empty() => format!("portbot repro {task}"),
         Some(task) => format!("portbot repro {task} --target {}", regression.target),
-        None => format!("portbot repro {} --project {}", regression.id, regression.project),
+        None => {
+            format!("portbot repro {} --project {} --branch {}", regression.id, regression.project, regression.branch)
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use super::links::{Links, local};
 use crate::auth::Caller;
 use crate::base::{Error, Result};
 use crate::http::body::Body;
-use crate::http::extract::Path;
+use crate::http::extract::{BranchName, Path};
 use crate::http::services::Services;
 
 pub fn routes() -> Router<Services> {
@@ -75,12 +75,7 @@ impl Fields {
     }
 }
 
-async fn give_verdict(
-    caller: Caller,
-    State(services): State<Services>,
-    Path(project): Path<String>,
-    fields: Fields,
-) -> Response {
+async fn give_verdict(caller: Caller, State(services): State<Services>, name: BranchName, fields: Fields) -> Response {
     let give = async {
         let tasks: Option<Vec<i64>> = fields.all("task").map(|id| id.parse().ok()).collect();
         let request = GiveVerdict {
@@ -89,49 +84,34 @@ async fn give_verdict(
             text: fields.get("text").to_owned(),
             commit: Some(fields.get("commit").to_owned()),
         };
-        services.project(&project)?.tasks.give_verdict(&caller, &request, None).await?;
+        name.find(&services)?.tasks.give_verdict(&caller, &request, None).await?;
         Ok(None)
     };
     fields.act(&caller, give).await
 }
 
-async fn file_task(
-    caller: Caller,
-    State(services): State<Services>,
-    Path(project): Path<String>,
-    fields: Fields,
-) -> Response {
+async fn file_task(caller: Caller, State(services): State<Services>, name: BranchName, fields: Fields) -> Response {
     let file = async {
         let [commit, port, note] = ["commit", "port", "text"].map(|name| fields.get(name).to_owned());
-        let (task, _) = services.project(&project)?.tasks.file(&caller, &FileTask { commit, port, note }).await?;
+        let (task, _) = name.find(&services)?.tasks.file(&caller, &FileTask { commit, port, note }).await?;
         Ok(Some(format!("/tasks/{}", task.id)))
     };
     fields.act(&caller, file).await
 }
 
-async fn sync(
-    caller: Caller,
-    State(services): State<Services>,
-    Path(project): Path<String>,
-    fields: Fields,
-) -> Response {
+async fn sync(caller: Caller, State(services): State<Services>, name: BranchName, fields: Fields) -> Response {
     let sync = async {
-        services.project(&project)?.syncer.sync_now().await?;
+        services.sync(name.find(&services)?).await?;
         Ok(None)
     };
     fields.act(&caller, sync).await
 }
 
-async fn retry(
-    caller: Caller,
-    State(services): State<Services>,
-    Path(project): Path<String>,
-    fields: Fields,
-) -> Response {
+async fn retry(caller: Caller, State(services): State<Services>, name: BranchName, fields: Fields) -> Response {
     let retry = async {
         let targets = fields.all("target").map(str::to_owned).collect();
         let request = Retry { commit: Some(fields.get("commit").to_owned()), targets, ..Retry::default() };
-        let jobs = services.project(&project)?.regressions.retry(&request, None).await?;
+        let jobs = name.find(&services)?.regressions.retry(&request, None).await?;
         Ok(if let [job] = jobs.as_slice() { Some(format!("/jobs/{}", job.id)) } else { None })
     };
     fields.act(&caller, retry).await
@@ -140,11 +120,12 @@ async fn retry(
 async fn bisect(
     caller: Caller,
     State(services): State<Services>,
-    Path((project, id)): Path<(String, String)>,
+    name: BranchName,
+    Path((_, id)): Path<(String, String)>,
     fields: Fields,
 ) -> Response {
     let bisect = async {
-        let project = services.project(&project)?;
+        let project = name.find(&services)?;
         let from = fields.get("from").trim();
         let request = Bisect { from: (!from.is_empty()).then(|| from.to_owned()) };
         let jobs = project.regressions.bisect(&id, &request, None).await?;

@@ -4,22 +4,35 @@ use portbot_model::api::{CommitInfo, DisabledRule};
 
 use crate::history::label;
 use crate::http::services::ProjectServices;
+use crate::projects::Project;
 
 #[derive(Clone)]
 pub struct Links {
     pub name: String,
+    /// `None` for the default branch. Every address keeps it.
+    pub branch: Option<String>,
     has_positions: bool,
 }
 
 impl Links {
     pub fn new(project: &ProjectServices) -> Self {
         let has_positions = project.repository.history().is_some_and(|history| history.ledger.has_positions());
-        Self { has_positions, ..Self::named(project.name()) }
+        Self { has_positions, ..Self::named(project) }
     }
 
     /// For a page that names no commit.
-    pub fn named(name: &str) -> Self {
-        Self { name: name.to_owned(), has_positions: false }
+    pub fn named(project: &Project) -> Self {
+        let branch = project.other_branch().map(str::to_owned);
+        Self { name: project.project_name().to_owned(), branch, has_positions: false }
+    }
+
+    /// The same project's pages on another branch. The first of a list of branches is the default one.
+    pub fn on(&self, branch: &str, is_default: bool) -> Self {
+        Self { branch: (!is_default).then(|| branch.to_owned()), ..self.clone() }
+    }
+
+    fn with_branch(&self, path: &str) -> String {
+        with_query(path, self.branch.as_ref().map(|branch| ("branch", branch)))
     }
 
     /// The text of a link to a commit.
@@ -28,11 +41,11 @@ impl Links {
     }
 
     pub fn home(&self) -> String {
-        format!("/p/{}", in_path(&self.name))
+        self.with_branch(&format!("/p/{}", in_path(&self.name)))
     }
 
     pub fn to(&self, page: &str) -> String {
-        format!("{}/{page}", self.home())
+        self.with_branch(&format!("/p/{}/{page}", in_path(&self.name)))
     }
 
     /// A page, filtered by one parameter.
@@ -44,12 +57,20 @@ impl Links {
         self.to(&format!("ports/{}", in_path(port)))
     }
 
+    pub fn port_page(&self, port: &str, page: &str) -> String {
+        self.to(&format!("ports/{}/{page}", in_path(port)))
+    }
+
     pub fn file(&self, port: &str, path: &str) -> String {
-        with_query(&format!("{}/file", self.port(port)), [("path", path)])
+        with_query(&self.port_page(port, "file"), [("path", path)])
     }
 
     pub fn regression(&self, id: &str) -> String {
         self.to(&format!("regressions/{}", in_path(id)))
+    }
+
+    pub fn bisect(&self, regression: &str) -> String {
+        self.to(&format!("regressions/{}/bisect", in_path(regression)))
     }
 
     /// By hash, because a position can be ambiguous.
@@ -68,7 +89,7 @@ impl Links {
 
     /// A path in the API, for what is downloaded.
     pub fn api(&self, path: &str) -> String {
-        format!("/api/v1/projects/{}/{path}", in_path(&self.name))
+        self.with_branch(&format!("/api/v1/projects/{}/{path}", in_path(&self.name)))
     }
 
     pub fn enabling_patch(&self, rule: &DisabledRule) -> String {
@@ -81,11 +102,12 @@ fn in_path(text: &str) -> String {
     encoded.to_string()
 }
 
-/// Parameters with an empty value are left out.
+/// `path` may have a query already. Parameters with an empty value are left out.
 pub fn with_query<K: AsRef<str>, V: AsRef<str>>(path: &str, parameters: impl IntoIterator<Item = (K, V)>) -> String {
     let given = parameters.into_iter().filter(|(_, value)| !value.as_ref().is_empty());
     let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
-    if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+    let joint = if path.contains('?') { '&' } else { '?' };
+    if query.is_empty() { path.to_owned() } else { format!("{path}{joint}{query}") }
 }
 
 /// `address` if it is a path on this server, and otherwise the front page.

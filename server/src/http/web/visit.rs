@@ -86,6 +86,11 @@ impl Visit {
         with_query(self.uri.path(), kept.chain([(name.into(), value.to_string().into())]))
     }
 
+    /// This address with no filter but one.
+    pub fn only_with(&self, name: &str, value: &str) -> String {
+        with_query(self.uri.path(), [("branch", self.parameter("branch").as_str()), (name, value)])
+    }
+
     pub fn page(
         &self,
         project: Option<&Project>,
@@ -98,17 +103,23 @@ impl Visit {
         let only = projects.first().copied().filter(|_| projects.len() == 1);
         let project = project.filter(|_| may_read).or(only);
         let events = self.last_event.map(|after| {
-            let name = project.filter(|_| section != Section::Workers).map_or("", Project::name);
-            with_query("/api/v1/events/stream", [("project", name), ("after", &after.to_string())])
+            let project = project.filter(|_| section != Section::Workers);
+            let name = project.map_or("", Project::project_name);
+            let branch = project.and_then(Project::other_branch).unwrap_or_default();
+            with_query("/api/v1/events/stream", [("project", name), ("branch", branch), ("after", &after.to_string())])
         });
         let tabs = if may_read { tabs(project) } else { Vec::new() };
+        let branches = project.into_iter().flat_map(|project| self.services.branches(project.project_name()));
+        let branches = branches.map(|branch| BranchChoice::new(branch, section)).collect();
         html(&Frame {
             visit: self,
             title,
             section,
             tabs,
-            project: project.map(|project| Links::named(project.name())),
-            projects: projects.into_iter().map(|project| Links::named(project.name())).collect(),
+            project: project.map(Links::named),
+            branch: project.map_or("", Project::branch_name),
+            branches,
+            projects: projects.into_iter().map(Links::named).collect(),
             events,
             assets: &super::assets::VERSION,
             content: &content.render().map_err(Error::internal)?,
@@ -134,7 +145,7 @@ fn tabs(project: Option<&Project>) -> Vec<Tab> {
     let tab = |section, label, key, href| Tab { section, label, key, href };
     let workers = tab(Section::Workers, "Workers", 'w', "/workers".to_owned());
     let Some(project) = project else { return vec![tab(Section::Overview, "Projects", 'o', "/".to_owned()), workers] };
-    let links = Links::named(project.name());
+    let links = Links::named(project);
     let mut tabs = vec![
         tab(Section::Overview, "Overview", 'o', links.home()),
         tab(Section::Console, "Console", 'c', links.to("console")),
@@ -153,6 +164,21 @@ fn tabs(project: Option<&Project>) -> Vec<Tab> {
     tabs
 }
 
+/// An item of the menu of branches. It leads to the same section of that branch.
+struct BranchChoice<'a> {
+    name: &'a str,
+    is_deleted: bool,
+    href: String,
+}
+
+impl<'a> BranchChoice<'a> {
+    fn new(branch: &'a Project, section: Section) -> Self {
+        let same = tabs(Some(branch)).into_iter().find(|tab| tab.section == section && section != Section::Workers);
+        let href = same.map_or_else(|| Links::named(branch).home(), |tab| tab.href);
+        Self { name: branch.branch_name(), is_deleted: branch.is_deleted(), href }
+    }
+}
+
 #[derive(Template)]
 #[template(path = "frame.html")]
 struct Frame<'a> {
@@ -162,6 +188,8 @@ struct Frame<'a> {
     tabs: Vec<Tab>,
     project: Option<Links>,
     projects: Vec<Links>,
+    branch: &'a str,
+    branches: Vec<BranchChoice<'a>>,
     events: Option<String>,
     assets: &'a str,
     content: &'a str,

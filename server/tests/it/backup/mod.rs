@@ -13,6 +13,7 @@ use portbot_store::backup::{BackupError, Database, LogOwner, back_up, restore};
 use portbot_testkit::eventually;
 use tokio::task::block_in_place;
 
+use crate::branches::{RELEASE, RELEASES, with_a_backport};
 use crate::harness::*;
 use answers::{answers, assert_same};
 use project::{CONFIG, database, populated, restored};
@@ -21,6 +22,7 @@ on_both_engines!(
     a_backup_is_a_snapshot_whatever_is_written_meanwhile,
     a_backup_amid_writes_holds_whole_transactions,
     a_cut_off_or_damaged_backup_restores_nothing,
+    a_backup_holds_every_branch,
 );
 
 const ENGINES: [Engine; 2] = [Engine::Sqlite, Engine::Postgres];
@@ -53,6 +55,19 @@ async fn backup_of(harness: &Harness) -> Vec<u8> {
     let mut file = Vec::new();
     back_up(&database(&harness.setup), &mut file).await.unwrap();
     file
+}
+
+async fn a_backup_holds_every_branch(engine: Engine) {
+    let config = format!("{PORTS}{RELEASES}");
+    let setup = Setup::new(engine).await;
+    with_a_backport(&setup.upstream);
+    let live = setup.start(&config).await;
+    let claim = GiveVerdict { tasks: vec![2], action: Action::Claim, text: String::new(), commit: None };
+    live.client.give_verdict(PROJECT, &claim).await.unwrap();
+    let copy = restored(engine, &backup_of(&live).await, Some(&live)).await;
+    let copy = Setup { repo: live.setup.repo.clone(), ..copy }.start(&config).await;
+    let task = copy.client.task(2).await.unwrap().task;
+    assert_eq!((&*task.branch, task.state), (RELEASE, TaskState::Claimed));
 }
 
 /// Writes to most tables: a job with its lease, log and run, and a verdict. Returns the job.

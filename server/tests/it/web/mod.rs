@@ -3,6 +3,7 @@
 mod html;
 mod visitor;
 
+mod branches;
 mod pages;
 mod safety;
 mod snapshots;

@@ -21,12 +21,25 @@ struct CommitPage<'a> {
     has_steps: bool,
 }
 
+impl CommitPage<'_> {
+    fn found_by(&self, evidence: &BackportEvidence) -> &'static str {
+        match evidence {
+            BackportEvidence::CherryPickLine => "its cherry-pick line",
+            BackportEvidence::ChangeId => "its Change-Id",
+            BackportEvidence::Authorship => "its author, date and title",
+            BackportEvidence::Patch => "its patch",
+            BackportEvidence::BugId => "its bug id",
+        }
+    }
+}
+
 pub async fn page(
     visit: Visit,
+    State(services): State<Services>,
     PathProject(project): PathProject,
     Path((_, rev)): Path<(String, String)>,
 ) -> Result<Response> {
-    let detail = project.overview.commit(&rev).await?;
+    let detail = services.commit(&project, &rev).await?;
     let has_task =
         |port| detail.tasks.iter().any(|task| task.kind == TaskKind::Port && task.port.as_ref() == Some(port));
     let elsewhere = [("Review", &detail.review_url), ("Browse the code", &detail.url)].into_iter();

@@ -47,21 +47,25 @@ impl OverviewPage<'_> {
 
 pub async fn front(visit: Visit, State(services): State<Services>) -> Result<Response> {
     if let [only] = services.projects().collect::<Vec<_>>()[..] {
-        return overview(&visit, only).await;
+        return overview(&visit, &services, only).await;
     }
     let mut projects = Vec::new();
     for project in services.projects() {
-        projects.push((Links::new(project), project.overview.summary().await?));
+        projects.push((Links::new(project), services.summary(project).await?));
     }
     visit.page(None, Section::Overview, "Projects", &Projects { projects })
 }
 
-pub async fn project(visit: Visit, PathProject(project): PathProject) -> Result<Response> {
-    overview(&visit, &project).await
+pub async fn project(
+    visit: Visit,
+    State(services): State<Services>,
+    PathProject(project): PathProject,
+) -> Result<Response> {
+    overview(&visit, &services, &project).await
 }
 
-async fn overview(visit: &Visit, project: &ProjectServices) -> Result<Response> {
-    let summary = project.overview.summary().await?;
+async fn overview(visit: &Visit, services: &Services, project: &ProjectServices) -> Result<Response> {
+    let summary = services.summary(project).await?;
     let mut page = OverviewPage {
         visit,
         links: Links::new(project),

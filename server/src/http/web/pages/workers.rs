@@ -16,7 +16,7 @@ pub async fn page(visit: Visit, State(services): State<Services>) -> Result<Resp
     let fleet = Fleet::read(&services.store, &services.clock).await?;
     let mut queues = Vec::new();
     let mut running = Vec::new();
-    for project in services.projects().filter(|project| project.config.has_steps()) {
+    for project in services.all_branches().filter(|branch| branch.config.has_steps() && !branch.is_deleted()) {
         let Some(history) = project.repository.history() else { continue };
         for target in project.targets.keys() {
             let summary = project.overview.target_summary(&history, target, &fleet).await?;
