@@ -24,6 +24,8 @@ pub struct Prefetcher<'a> {
 impl<'a> Prefetcher<'a> {
     pub fn start(repo: &'a Repo) -> io::Result<Self> {
         let mut git = Command::new("git");
+        // The default is too small for the files of a dozen backends.
+        git.args(["-c", "core.deltaBaseCacheLimit=256m"]);
         git.arg("--git-dir").arg(repo.git.path()).args(["--no-replace-objects", "cat-file", "--batch"]);
         // A socket holds most files whole, where a pipe would take several turns.
         let (answers, output) = UnixStream::pair()?;

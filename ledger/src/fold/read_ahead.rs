@@ -1,4 +1,4 @@
-//! Unpacks and compares the files of the next landings on a second thread. That is half of a fold's work.
+//! Unpacks and compares the files of the next landings on two more threads. That is over half of a fold's work.
 
 use std::collections::BTreeSet;
 use std::sync::mpsc::sync_channel;
@@ -25,17 +25,22 @@ pub(super) fn for_each_landing(
     if landings.len() < LANDINGS_AHEAD {
         return landings.into_iter().try_for_each(|landing| fold(landing, Edits::default()));
     }
-    let reader = repo.for_another_thread()?;
-    let (sender, ready) = sync_channel(LANDINGS_AHEAD);
+    let (unpacker, comparer) = (repo.for_another_thread()?, repo.for_another_thread()?);
+    let (send_unpacked, unpacked) = sync_channel(LANDINGS_AHEAD / 2);
+    let (send_compared, ready) = sync_channel(LANDINGS_AHEAD / 2);
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            let mut prefetcher = Prefetcher::start(&reader).ok();
+            let mut prefetcher = Prefetcher::start(&unpacker).ok();
             landings.into_iter().try_for_each(|landing| {
-                let (own, shared) = changed_files(&reader, layout, landing).unwrap_or_default();
+                let (own, shared) = changed_files(&unpacker, layout, landing).unwrap_or_default();
                 let blobs = own.iter().chain(&shared).flat_map(|file| [file.old[0], file.new]).flatten();
                 prefetcher.take_if(|prefetcher| prefetcher.fetch(blobs).is_err());
-                sender.send((landing, edits(&reader, own))).ok()
+                send_unpacked.send((landing, own)).ok()
             })
+        });
+        scope.spawn(move || {
+            let compare = |(landing, files)| send_compared.send((landing, edits(&comparer, files))).ok();
+            unpacked.into_iter().try_for_each(compare)
         });
         ready.into_iter().try_for_each(|(landing, edits)| fold(landing, edits))
     })
