@@ -69,6 +69,10 @@ impl Comparison<'_> {
         if !is_backport && original.ported_by.iter().all(|&sha| self.branch.commit(sha).is_some()) {
             return None;
         }
+        // A port that is backported whole comes with the changes up to then.
+        if !self.branch.upstream.predates(self.branch.layout().id(port)?, copy) {
+            return None;
+        }
         let origin = self.standing(copy).unwrap_or(copy);
         let folded = self.branch.entry(port, origin);
         let real = self.real_ports(found, original);

@@ -29,6 +29,14 @@ impl Fold {
         debt.is_some_and(|debt| !debt.parts.is_empty() && debt.parts.iter().all(is_change))
     }
 
+    /// Whether the port had files before this commit, and has had ever since.
+    pub fn predates(&self, port: PortId, commit: Sha) -> bool {
+        self.debts
+            .get(&port)
+            .and_then(|debts| debts.since)
+            .is_some_and(|since| Some(since) < self.history.index(commit))
+    }
+
     pub fn has_files(&self, port: PortId) -> bool {
         self.files.live_ports().contains(port)
     }

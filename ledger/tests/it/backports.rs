@@ -57,6 +57,16 @@ impl Branches {
 }
 
 #[test]
+fn a_port_owes_no_backport_from_before_it_came_to_the_branch() {
+    let (mut branches, origin, _) = Branches::with_a_port("Mark frames");
+    let code = branches.project.text(X87);
+    branches.project.commit("Drop the port", &[(X87, None)]);
+    let backport = branches.pick(origin, IA32, MARK);
+    branches.project.commit("Add the port", &[(X87, Some(code))]);
+    assert!(branches.ledger().entry("x87", backport).is_none_or(|entry| entry.state != LedgerState::Open));
+}
+
+#[test]
 fn a_backport_is_recognised_by_each_kind_of_evidence() {
     let (mut branches, origin, port) = Branches::with_a_port("8000001: Mark frames\n\nChange-Id: I1234");
     let point = branches.project.head;

@@ -38,6 +38,10 @@ pub async fn read_ledger(config: &Config, source: &mut Source) -> Result<Ledger>
 pub async fn compare_with_trunk(ledger: &mut Ledger, repo: &Repo, trunk: &Config) -> Result<()> {
     let source = Source::open(&trunk.project.repo, &trunk.project.branch).await;
     let mut source = source.context("cannot read the default branch")?;
+    if trunk.project.branch == "HEAD" && ledger.tips().is_some_and(|tips| tips.upstream == source.tip) {
+        output::warn("this branch is checked out, so it passes for the default one; set `branch` in [project]");
+        return Ok(());
+    }
     let trunk = read_ledger(trunk, &mut source).await?;
     repo.borrow_objects(&source.repo)?;
     Ok(ledger.compare_with(repo, &trunk)?)

@@ -199,11 +199,22 @@ impl Mirror {
         let folder = PathBuf::from(git::run(repo, ["rev-parse", "--path-format=absolute", "--git-common-dir"]).await?);
         let Some(tip) = rev_parse(repo, revision.spellings()).await? else { return Ok(None) };
         self.add_line(ALTERNATES, &folder.join("objects").to_string_lossy())?;
-        match std::fs::read_to_string(folder.join("shallow")) {
-            Ok(boundary) => std::fs::write(self.path.join("shallow"), boundary)?,
-            Err(_) => drop(std::fs::remove_file(self.path.join("shallow"))),
-        }
+        self.copy_shallow_boundaries()?;
         Ok(Some(tip))
+    }
+
+    /// The mirror's history ends wherever that of a repository that it borrows from does.
+    fn copy_shallow_boundaries(&self) -> std::io::Result<()> {
+        let sources = std::fs::read_to_string(self.path.join(ALTERNATES))?;
+        let boundary = |objects| std::fs::read_to_string(Path::new(objects).with_file_name("shallow")).ok();
+        let boundaries: String = sources.lines().filter_map(boundary).collect();
+        let (file, draft) = (self.path.join("shallow"), self.path.join("shallow.new"));
+        if boundaries.is_empty() {
+            _ = std::fs::remove_file(file);
+            return Ok(());
+        }
+        std::fs::write(&draft, boundaries)?;
+        std::fs::rename(draft, file)
     }
 
     fn add_line(&self, file: &str, line: &str) -> std::io::Result<()> {

@@ -56,7 +56,9 @@ fn command(regression: &Regression) -> String {
         Some(task) if regression.also_fails_on.is_empty() => format!("portbot repro {task}"),
         Some(task) => format!("portbot repro {task} --target {}", regression.target),
         None => {
-            format!("portbot repro {} --project {} --branch {}", regression.id, regression.project, regression.branch)
+            // Upstream chooses the branch's name, and people paste this into a shell.
+            let branch = regression.branch.replace('\'', r"'\''");
+            format!("portbot repro {} --project {} --branch '{branch}'", regression.id, regression.project)
         }
     }
 }
