@@ -56,6 +56,14 @@ impl Artifacts {
         }
         // Anything else is a repeat.
         if file.received == chunk.offset && !bytes.is_empty() {
+            if let Some(previous) = chunk.offset.checked_sub(ARTIFACT_CHUNK_BYTES as u64)
+                && self.files.lacks(&file, previous).await?
+            {
+                return Err(Error::conflict(format!(
+                    "this server does not have the start of `{}`; several servers need a --log-store to share artifacts",
+                    file.name
+                )));
+            }
             self.files.write(&file, chunk.offset, bytes).await?;
         }
         Ok(())

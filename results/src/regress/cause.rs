@@ -28,7 +28,16 @@ impl Cause {
         let text = mask(&headline(unplaced.as_deref().unwrap_or(detail)));
         let words = text.split(|c: char| c.is_whitespace() || "\"'`:,()".contains(c));
         let words = words.filter(|word| !word.is_empty() && *word != test_name);
-        let letters: String = words.flat_map(str::chars).filter(|c| c.is_alphabetic()).collect();
+        Self::of_letters(outcome, words.flat_map(str::chars))
+    }
+
+    /// If `detail` is a crash's, the cause that it would have with nothing but its signal.
+    pub(super) fn of_signal(outcome: Outcome, detail: &str) -> Option<Self> {
+        split_crash_detail(detail).map(|(signal, ..)| Self::of_letters(outcome, signal.chars()))
+    }
+
+    fn of_letters(outcome: Outcome, text: impl Iterator<Item = char>) -> Self {
+        let letters: String = text.filter(|c| c.is_alphabetic()).collect();
         Self(BuildHasherDefault::<DefaultHasher>::new().hash_one((outcome, letters)))
     }
 }

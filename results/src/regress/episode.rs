@@ -39,6 +39,8 @@ pub struct Episode {
     pub failure: Failure,
     /// The job of `failure`.
     pub job: i64,
+    /// The cause at its first landing, if a run there showed a bare signal.
+    pub(super) first_signal: Option<Cause>,
     /// Where the episode begins. `onset.by` is the first landing that is known to fail.
     pub onset: Edge,
     /// If it begins at a merge, the search of what that brought. `onset.state` covers this search too.
@@ -127,11 +129,13 @@ fn episode(
     let is_reported =
         uploads >= if is_flaky { series.runs_to_confirm().max(ISOLATED_FAILURES_FOR_FLAKY as u32) } else { 1 };
     let confirmation = series.rerun(first).filter(|_| confirmed_at.is_none() && !is_reported);
+    let mut first_failures = series.timeline.at(first.landing).iter().filter_map(|run| Some(series.failure(run)?.1));
     let mut episode = Episode {
         checks: series.checks.clone(),
         check,
         failure: failure.clone(),
         job: last.run.job,
+        first_signal: first_failures.find(|failure| failure.is_bare_signal()).map(|failure| failure.cause),
         onset: Edge {
             after: before.map(|result| result.landing),
             by: first.landing,

@@ -113,9 +113,12 @@ impl Findings {
     fn lengthen(&mut self, series: &Series<'_>, change: &Change<'_>) -> Option<()> {
         let result = series.result_at(change.landing)?;
         let (check, failure) = series.failure(result.run)?;
-        let holds = |it: &&mut Episode| {
-            (it.onset.by..=it.last_bad).contains(&change.before) && it.failure.cause == failure.cause
-        };
+        let spans = |it: &Episode| (it.onset.by..=it.last_bad).contains(&change.before);
+        // A bare signal does not tell which of several episodes it belongs to.
+        if failure.is_bare_signal() && self.episodes.iter().filter(|it| spans(it)).count() > 1 {
+            return None;
+        }
+        let holds = |it: &&mut Episode| spans(it) && it.failure.cause == failure.cause;
         let episode = self.episodes.iter_mut().find(holds).filter(|episode| episode.is_reportable)?;
         if series.is_confirmed(&result) {
             episode.confirmed_at = episode.confirmed_at.max(Some(change.landing));

@@ -18,7 +18,7 @@ pub struct Group {
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Origin {
-    /// No earlier pass is known, so episodes are grouped by cause.
+    /// No earlier pass is known, so episodes are grouped by cause. Those that began as one bare signal stay together.
     Unknown(Cause),
     /// With the merged commit that the search has come to, since one merge can bring several mistakes.
     After(u32, Option<Sha>),
@@ -35,7 +35,7 @@ pub(super) fn group(episodes: Vec<Episode>, graph: &dyn Graph) -> Vec<Group> {
                 let bad = episode.merge.as_ref().map(|search| search.bad);
                 (episode.onset.by, Origin::After(after, bad.filter(|_| bad != graph.landing(episode.onset.by))))
             }
-            (None, None) => (episode.onset.by, Origin::Unknown(episode.failure.cause)),
+            (None, None) => (episode.onset.by, Origin::Unknown(episode.first_signal.unwrap_or(episode.failure.cause))),
         };
         groups.entry((by, origin, episode.is_reportable)).or_default().push(episode);
     }

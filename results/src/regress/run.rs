@@ -49,6 +49,17 @@ pub struct Failure {
     pub headline: Arc<str>,
 }
 
+impl Failure {
+    pub(super) fn signal(&self) -> Option<Cause> {
+        Cause::of_signal(self.outcome, &self.headline)
+    }
+
+    /// Whether it is a crash with no assertion. There may have been one that was not recorded.
+    pub(super) fn is_bare_signal(&self) -> bool {
+        self.signal() == Some(self.cause)
+    }
+}
+
 pub type Failures = SharedMap<Check, Failure>;
 
 /// What it means when a suite's report does not mention a test.

@@ -1,6 +1,6 @@
 //! One check's results over time, with the runs of each landing combined.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeBounds;
 
 use portbot_model::{Millis, Status};
@@ -54,21 +54,62 @@ pub(super) struct Series<'a> {
     pub is_unsteady: bool,
     /// Whether the check failed with different causes on one commit. If so, all its failures count as one cause.
     has_varying_causes: bool,
+    /// The causes of crashes by landing, where they are not all bare signals.
+    crash_causes: BTreeMap<u32, Cause>,
     /// The landings where the check failed in some run.
     landings: BTreeSet<u32>,
 }
 
 impl<'a> Series<'a> {
     pub fn new(timeline: &'a Timeline, checks: Vec<Check>, landings: BTreeSet<u32>) -> Self {
+        let (failing, crash_causes) = Default::default();
         let mut series =
-            Self { timeline, checks, failing: Vec::new(), is_unsteady: false, has_varying_causes: false, landings };
+            Self { timeline, checks, failing, is_unsteady: false, has_varying_causes: false, crash_causes, landings };
         series.failing = series.landings.iter().filter_map(|landing| series.result_at(*landing)).collect();
         series.is_unsteady = series.failing.iter().any(|result| result.failures > 0 && result.passes > 0);
         series.has_varying_causes = series.failing.iter().any(|result| {
-            let mut causes = series.runs_of(result).filter_map(|run| Some(series.failure(run)?.1.cause));
+            let mut causes = series.runs_of(result).filter_map(|run| series.cause_in(result, run));
             causes.next().is_some_and(|first| causes.any(|other| other != first))
         });
+        series.crash_causes = series.find_crash_causes();
         series
+    }
+
+    /// How one of a landing's runs failed. A bare signal takes the cause of another of them that has an assertion.
+    fn cause_in(&self, result: &LandingResult<'a>, run: &'a Run) -> Option<Cause> {
+        let (_, failure) = self.failure(run)?;
+        if !failure.is_bare_signal() {
+            return Some(failure.cause);
+        }
+        let mut others = self.runs_of(result).filter_map(|run| Some(self.failure(run)?.1));
+        let fuller = others.find(|other| other.signal() == Some(failure.cause) && !other.is_bare_signal());
+        Some(fuller.unwrap_or(failure).cause)
+    }
+
+    /// A bare signal takes the cause of the last crash with that signal and an assertion, or else of the next, but not
+    /// across a confirmed pass.
+    fn find_crash_causes(&self) -> BTreeMap<u32, Cause> {
+        let mut by_signal: BTreeMap<Cause, Vec<(u32, Cause)>> = BTreeMap::new();
+        for result in self.failing.iter().filter(|result| matches!(result.seen, Seen::Failed(_))) {
+            if let Some(signal) = self.failure(result.run).and_then(|(_, failure)| failure.signal())
+                && let Some(cause) = self.cause_in(result, result.run)
+            {
+                by_signal.entry(signal).or_default().push((result.landing, cause));
+            }
+        }
+        let mut causes = BTreeMap::new();
+        for (signal, crashes) in by_signal {
+            for stretch in crashes.chunk_by(|a, b| self.first_confirmed_good(a.0..b.0).is_none()) {
+                let Some(&(_, mut known)) = stretch.iter().find(|(_, cause)| *cause != signal) else { continue };
+                for &(landing, cause) in stretch {
+                    if cause != signal {
+                        known = cause;
+                    }
+                    causes.insert(landing, known);
+                }
+            }
+        }
+        causes
     }
 
     pub fn seen(&self, run: &Run) -> Option<Seen> {
@@ -135,7 +176,7 @@ impl<'a> Series<'a> {
     pub fn cause(&self, result: &LandingResult<'_>) -> Option<Cause> {
         match result.seen {
             Seen::Failed(_) if self.has_varying_causes => Some(Cause(0)),
-            Seen::Failed(cause) => Some(cause),
+            Seen::Failed(cause) => Some(self.crash_causes.get(&result.landing).copied().unwrap_or(cause)),
             _ => None,
         }
     }

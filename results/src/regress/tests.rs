@@ -11,6 +11,7 @@ use self::Does::*;
 use super::*;
 
 mod merges;
+mod signals;
 mod updates;
 
 /// The analysis from scratch.
@@ -27,6 +28,8 @@ enum Does {
     Fail,
     FailOtherwise,
     FailRenamed,
+    /// With this detail.
+    Crash(&'static str),
     Skip,
     Lack,
     BreakBuild,
@@ -49,6 +52,7 @@ fn run(job: i64, landing: u32, does: Does) -> Run {
         Fail => (Status::Fail, vec![(1, false), (3, false)], Some((check(1), failure("wrong sum")))),
         FailOtherwise => (Status::Fail, vec![(1, false), (3, false)], Some((check(1), failure("no memory")))),
         FailRenamed => (Status::Fail, vec![(2, false), (3, false)], Some((check(2), failure("wrong sum")))),
+        Crash(detail) => (Status::Fail, vec![(1, false), (3, false)], Some((check(1), failure(detail)))),
         Skip => (Status::Pass, vec![(1, true), (3, false)], None),
         Lack => (Status::Pass, vec![(3, false)], None),
         BreakBuild => (Status::BuildError, vec![], Some((Check::Build, failure("no such type")))),

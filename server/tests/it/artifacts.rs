@@ -104,6 +104,48 @@ async fn no_name_leaves_its_folder_and_no_size_fills_the_server() {
 }
 
 #[tokio::test]
+async fn a_core_is_only_for_those_who_may_reproduce() {
+    let harness = Harness::start(TARGETS).await;
+    let lease = harness.lease(&["x87"]).await;
+    for name in ["crashes/1/core", "crashes/1/d8"] {
+        send(&harness, &lease, name, b"1").await.unwrap();
+    }
+    let files = harness.client.job(lease.job).await.unwrap().artifacts;
+    let (core, program) = (files[0].id, files[1].id);
+    assert_eq!(harness.get(&format!("jobs/{}/artifacts/{core}", lease.job)).await.status(), 401);
+    let reader = harness.client_with("reader", &[Role::Read]).await;
+    assert_eq!(refusal(reader.artifact(lease.job, core).await).0, 403);
+    reader.artifact(lease.job, program).await.unwrap();
+    harness.client_with("porter", &[Role::Try]).await.artifact(lease.job, core).await.unwrap();
+}
+
+#[tokio::test]
+async fn only_folders_that_portbot_named_are_deleted_as_orphans() {
+    let harness = Harness::start(TARGETS).await;
+    let folder = harness.setup.settings.data.join("artifacts");
+    let own = ["artifact-0123456789abcdef", "copy-01234567-artifact-0123456789abcdef"];
+    let others =
+        ["my-artifact-notes", "artifact-2024", "artifact-0123456789abcdef.bak", "copy-of-artifact-0123456789abcdef"];
+    own.iter().chain(&others).for_each(|name| std::fs::create_dir_all(folder.join(name)).unwrap());
+    harness.advance(DAY).await;
+    assert_eq!(own.map(|name| folder.join(name).exists()), [false; 2]);
+    assert_eq!(others.map(|name| folder.join(name).exists()), [true; 4]);
+}
+
+#[tokio::test]
+async fn a_file_whose_start_is_in_another_folder_is_refused_and_not_listed() {
+    let harness = Harness::start(TARGETS).await;
+    let lease = harness.lease(&["x87"]).await;
+    let size = ARTIFACT_CHUNK_BYTES as u64 + 1;
+    let at = |offset| ArtifactChunk { name: "big".into(), size, executable: false, offset };
+    harness.client.append_artifact(lease.id, &at(0), vec![0; ARTIFACT_CHUNK_BYTES].into()).await.unwrap();
+    std::fs::rename(harness.setup.settings.data.join("artifacts"), harness.setup.folder.path().join("other")).unwrap();
+    let (status, message) = refusal(harness.client.append_artifact(lease.id, &at(size - 1), vec![0].into()).await);
+    assert!(status == 409 && message.contains("--log-store"), "{status}: {message}");
+    assert!(names(&harness, lease.job).await.is_empty());
+}
+
+#[tokio::test]
 async fn a_regression_groups_its_crashes_by_assertion_and_place_and_shows_one_of_each() {
     let setup = Setup::new(Engine::Sqlite).await;
     let culprit = setup.upstream.append("Break it", "src/shared.c", "int broken;");

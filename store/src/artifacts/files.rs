@@ -58,6 +58,11 @@ impl Files {
         db.commit().await
     }
 
+    /// Whether a chunk that has come is out of this server's reach, as in another server's folder.
+    pub async fn lacks(&self, file: &ArtifactRow, offset: u64) -> Result<bool> {
+        Ok(!file.in_bucket && !fs::try_exists(self.path(file, offset)).await?)
+    }
+
     /// `None` if the chunk is not there.
     pub async fn read(&self, file: &ArtifactRow, offset: u64) -> Result<Option<Vec<u8>>> {
         let frame = match file.in_bucket {
@@ -88,7 +93,7 @@ impl Files {
         let Some(mut entries) = if_present(fs::read_dir(&self.folder).await)? else { return Ok(()) };
         let mut found = HashSet::new();
         while let Some(entry) = entries.next_entry().await? {
-            found.extend(entry.file_name().into_string().ok().filter(|name| name.contains("artifact-")));
+            found.extend(entry.file_name().into_string().ok().filter(|name| is_object(name)));
         }
         for (object,) in self.pool.read().await?.artifact_objects_in_folder().await? {
             found.remove(&object);
@@ -107,6 +112,13 @@ impl Files {
         let message = "artifacts were put in one, but this server has no --log-store";
         self.bucket.as_ref().ok_or_else(|| StoreError::LogStore(message.to_owned()))
     }
+}
+
+/// Whether [`Files::add`] can have given this name, here or in a restored copy.
+fn is_object(name: &str) -> bool {
+    let is_hex = |text: &str, digits| text.len() == digits && text.bytes().all(|it| b"0123456789abcdef".contains(&it));
+    let of_copy = name.strip_prefix("copy-").and_then(|rest| rest.split_once('-')).filter(|(id, _)| is_hex(id, 8));
+    of_copy.map_or(name, |(_, rest)| rest).strip_prefix("artifact-").is_some_and(|id| is_hex(id, 16))
 }
 
 fn object_name(file: &ArtifactRow, offset: u64) -> String {

@@ -107,6 +107,10 @@ impl CoreFile {
         read_at(&self.file, at - before, before).zip(read_at(&self.file, at, after.min(segment.size - inside)))
     }
 
+    pub fn size(&self) -> u64 {
+        self.file.metadata().map_or(0, |file| file.len())
+    }
+
     pub fn signal(&self) -> i32 {
         self.notes_of(NT_PRSTATUS).filter_map(|thread| self.number(&thread.bytes, SIGNAL_AT, 2)).max().unwrap_or(0)
             as i32

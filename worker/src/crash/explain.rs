@@ -44,9 +44,10 @@ impl<'a> Crashes<'a> {
         artifacts: &'a Artifacts<'a>,
         abort: &'a CancellationToken,
         emulator_fault: Option<String>,
+        jobs: usize,
     ) -> Self {
         let (has_watched, count, found, programs) = Default::default();
-        let watcher = Watcher::new(tree, shell);
+        let watcher = Watcher::new(tree, shell, jobs);
         Self { tree, shell, artifacts, abort, emulator_fault, watcher, has_watched, count, found, programs }
     }
 
@@ -134,6 +135,10 @@ impl<'a> Crashes<'a> {
     /// Fills `crash` in, and returns its place.
     fn examine(&self, gdb: &Gdb, core: &Core, number: usize, crash: &mut Crash) -> Result<String> {
         crash.command = core.file.command();
+        if !self.watcher.has_room_to_copy(core) {
+            crash.notes.push("there is no backtrace, since the worker's disk has too little room".to_owned());
+            return Ok(String::new());
+        }
         let copy = tempfile::NamedTempFile::new_in(self.tree.control());
         let copy = match copy.and_then(|copy| core.file.copy_for_gdb(copy.as_file()).map(|()| copy)) {
             Ok(copy) => copy,

@@ -65,10 +65,11 @@ pub struct Watcher<'a> {
 }
 
 impl<'a> Watcher<'a> {
-    pub fn new(tree: &'a Tree, shell: &'a Shell) -> Self {
+    pub fn new(tree: &'a Tree, shell: &'a Shell, jobs: usize) -> Self {
         let free = shell.disk.as_ref().map_or(0, |disk| disk.sample());
         let limits = CoreLimits {
-            max_bytes: MAX_CORE_BYTES.min(free / 8),
+            // Each of the tests that run at once may write one, which is then copied.
+            max_bytes: MAX_CORE_BYTES.min(free / 8 / (2 * jobs.max(1) as u64)),
             min_free: free - MAX_DISK_BYTES.min(free / 2),
             is_emulator: runs_qemu,
         };
@@ -105,6 +106,11 @@ impl<'a> Watcher<'a> {
         }
         let ending = finished.ending;
         Ok((finished, Cores { cores, ending }))
+    }
+
+    pub fn has_room_to_copy(&self, core: &Core) -> bool {
+        let free = self.shell.disk.as_ref().map_or(u64::MAX, |disk| disk.sample());
+        free.saturating_sub(core.file.size()) >= self.limits.min_free
     }
 
     fn roots(&self) -> [PathBuf; 3] {

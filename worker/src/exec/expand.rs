@@ -1,4 +1,4 @@
-//! Shows a command with its variables' values, for a log.
+//! Shows a command with the values of Portbot's own variables, for a log.
 
 use std::sync::LazyLock;
 
@@ -8,18 +8,16 @@ use regex::{Captures, Regex};
 use super::shell::{Shell, Variables};
 
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)\$(?:(\w+)|\{(\w+)\})").expect("it is valid"));
-/// Matches `NAME=value`. Anyone who may read the project may read its logs.
-static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^[^=]*(?i-u:token|secret|pass|key|credential|auth|cookie)[^=]*=|://[^/ ]*@").expect("it is valid")
-});
+const OWN: &[&str] =
+    &["CC", "CXX", "CFLAGS", "EMULATOR", "TARGET", "COMMIT", "PURPOSE", "JOBS", "VARIANT", "FLAGS", "TEST", "HOME"];
 
 impl Shell {
-    /// A variable that is not set, or that looks like a secret, stays as it is written.
+    /// Whatever an `env` sets stays as it is written: it may be a secret, and anyone who may read can read the log.
     pub fn expand(&self, step: &Step, script: &str, extra: &Variables) -> String {
         let replace = |found: &Captures| {
             let (written, [name]) = found.extract();
-            let value = self.value(name, step, extra).filter(|value| !SECRET.is_match(&format!("{name}={value}")));
-            value.unwrap_or(written).to_owned()
+            let is_own = OWN.contains(&name) && !step.env.contains_key(name) && !self.configured.contains(name);
+            self.value(name, step, extra).filter(|_| is_own).unwrap_or(written).to_owned()
         };
         VARIABLE.replace_all(script, replace).into_owned()
     }

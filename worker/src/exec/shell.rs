@@ -1,6 +1,6 @@
 //! Turns one of the operator's commands into a process: its variables, its folder and its sandbox.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -24,6 +24,8 @@ pub struct Shell {
     folder: PathBuf,
     tmp: PathBuf,
     pub variables: Variables,
+    /// The names in the `env` of the target and of the variants.
+    pub configured: BTreeSet<String>,
     pub sandbox: Sandbox,
     /// Overrides each step's own choice.
     pub always_sandboxed: bool,
@@ -42,6 +44,7 @@ impl Shell {
             folder: tree.source(),
             tmp: tree.tmp(),
             variables: Variables::new(),
+            configured: target.env.keys().cloned().collect(),
             sandbox: Sandbox {
                 readable: readable.iter().map(|folder| expand_home(folder)).collect(),
                 hidden: hidden.to_vec(),

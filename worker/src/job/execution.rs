@@ -124,22 +124,24 @@ impl Execution<'_> {
 
         let is_reusable = self.tree.take_stamp(&self.stamp()) && !lease.clean && !self.is_try;
         let shell = match self.build(!is_reusable) {
-            Err(JobError::Build(why) | JobError::Infra(why)) if is_reusable => {
-                log.note(&format!("{why}; trying again with a clean build"));
-                self.steps.clear();
-                self.build(true)?
-            }
+            Err(JobError::Build(why) | JobError::Infra(why)) if is_reusable => self.build_again_clean(&why)?,
             built => built?,
         };
         self.test(&shell)
+    }
+
+    pub fn build_again_clean(&mut self, why: &str) -> Result<Shell> {
+        self.job.log.note(&format!("{why}; trying again with a clean build"));
+        self.steps.clear();
+        self.build(true)
     }
 
     pub fn test(&mut self, shell: &Shell) -> Result<()> {
         let Job { lease, log, abort, repro, .. } = *self.job;
         let lists = &read_lists(&self.tree, lease, log)?;
         let fault = self.runner.health(&self.wanted, abort).and_then(|health| health.emulator_fault);
-        let crashes = Crashes::new(&self.tree, shell, self.artifacts, abort, fault);
         let jobs = self.runner.jobs;
+        let crashes = Crashes::new(&self.tree, shell, self.artifacts, abort, fault, jobs);
         let run = SuiteRun { lease, lists, tree: &self.tree, shell, crashes: &crashes, log, abort, jobs };
         let chosen = repro.and_then(|repro| repro.variant.as_ref());
         for suite in lease.plan.suites.iter().filter(|suite| run.is_asked_for(suite)) {
@@ -209,6 +211,8 @@ impl Execution<'_> {
         let lease = self.job.lease;
         self.check_out()?;
         let mut shell = Shell::new(&self.tree, &self.wanted, &runner.hidden, runner.jobs);
+        let variants = lease.plan.suites.iter().flat_map(|suite| &suite.variants);
+        shell.configured.extend(variants.flat_map(|variant| variant.env.keys().cloned()));
         shell.always_sandboxed = self.is_try;
         shell.disk = Some(self.disk.clone());
         shell.sandbox.own_readable = vec![self.tree.control(), runner.store(&lease.project).objects()];

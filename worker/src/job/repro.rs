@@ -22,8 +22,12 @@ impl Execution<'_> {
     pub(super) fn reproduce(&mut self, repro: &Repro) -> Result<()> {
         self.fingerprint = self.require_healthy()?;
         let is_reusable = self.tree.take_stamp(&self.stamp()) && !self.job.lease.clean && !self.is_try;
-        // Unlike a worker, this keeps the tree after an error, which is most likely in the person's last edit.
-        let shell = match self.build(!is_reusable) {
+        // Unlike a worker, this keeps the tree after a build error, which is most likely in the person's last edit.
+        let built = match self.build(!is_reusable) {
+            Err(JobError::Infra(why)) if is_reusable => self.build_again_clean(&why),
+            built => built,
+        };
+        let shell = match built {
             Err(JobError::Build(why)) if repro.mode == ReproMode::Shell && !self.is_try => {
                 self.job.log.note(&why);
                 self.clean = false;

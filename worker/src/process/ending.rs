@@ -132,9 +132,11 @@ impl Finished {
         crash_detail(signal, "", &assertion(&lines).unwrap_or_default())
     }
 
-    /// QEMU 7.2 may write a core and then not report the signal. This stands in for its report.
+    /// QEMU 7.2 may write a core and then not report the signal. This stands in for its report, if the exit status
+    /// is that signal's. Otherwise the core may be of a child that was meant to die.
     pub fn restore_notice(&mut self, number: i32) {
         if let (Ending::Exit(code), Some((_, words))) = (self.ending, signal(number))
+            && code == 128 + number
             && !self.output_tail.contains(QEMU_NOTICE)
         {
             self.output_tail += &format!("\n{QEMU_NOTICE} {number} ({words})\n");
@@ -188,6 +190,21 @@ fn tidy(line: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_core_makes_a_crash_only_of_its_signals_exit_status() {
+        let after_a_core = |code| {
+            let output_tail = "1 test failed".to_owned();
+            let mut finished =
+                Finished { ending: Ending::Exit(code), duration: Duration::ZERO, output_tail, tmp: None };
+            finished.restore_notice(Signal::SEGV.as_raw());
+            (finished.ending, finished.hidden_crash())
+        };
+        assert_eq!(after_a_core(139), (Ending::Crash("SIGSEGV"), Some(Ending::Crash("SIGSEGV"))));
+        for code in [0, 1, 134] {
+            assert_eq!(after_a_core(code), (Ending::Exit(code), None));
+        }
+    }
 
     #[test]
     fn the_error_line_is_the_first_cause() {

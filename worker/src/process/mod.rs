@@ -151,6 +151,9 @@ pub fn run(
                 let dump = monitor.cores.map(|cores| Dump::begin(supervisor, cores));
                 while dump.as_ref().is_some_and(Dump::is_under_way) && !abort.is_cancelled() {
                     running.read(&mut receive).or_infra("read a command's output")?;
+                    if monitor.check(supervisor).is_some() || monitor.cores.is_none() {
+                        break;
+                    }
                 }
                 let why = if is_late { Ending::Timeout(limits.total) } else { Ending::Silence(limits.silence) };
                 stopped = Some(running.stop(why));

@@ -2,8 +2,8 @@
 
 use std::fs::File;
 use std::os::unix::fs::{FileExt, PermissionsExt};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -26,6 +26,8 @@ const LOG_RESTARTS: u32 = 3;
 /// How many times to repeat a call to a server that is up: after a 500, and after any other transient error.
 const INTERNAL_ERRORS: u32 = 6;
 const OTHER_FAILURES: u32 = 100;
+/// The job waits for each artifact, and can do without it.
+const ARTIFACT_FAILURES: u32 = 4;
 /// How long a call may delay the worker's shutdown.
 pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -81,8 +83,10 @@ impl Attempt<'_> {
         let runtime = Handle::current();
         let run = move || {
             let attempt = Attempt { client: &client, runner: &runner, lease: lease.clone(), slot };
+            let outage = OnceLock::new();
             let upload = |name: &str, file: &File, size: u64| {
-                let sent = runtime.block_on(abort.run_until_cancelled(attempt.send_artifact(name, file, size)));
+                let sent =
+                    runtime.block_on(abort.run_until_cancelled(attempt.send_artifact(name, file, size, &outage)));
                 sent.unwrap_or_else(|| Err("the job was aborted".to_owned()))
             };
             let (lease, source, log, abort) = (&*lease, &source, &*log, &abort);
@@ -144,7 +148,8 @@ impl Attempt<'_> {
                 Ok(chunk) => chunk,
                 Err(error) => return tracing::warn!("job {}: cannot read its log: {error}", self.lease.job),
             };
-            match self.deliver("send a log", || self.client.append_log(self.lease.id, sent, chunk.clone())).await {
+            let send = || self.client.append_log(self.lease.id, sent, chunk.clone());
+            match self.deliver("send a log", OTHER_FAILURES, send).await {
                 Ok(()) => sent += chunk.len() as u64,
                 Err(error) if error.is_lease_lost() => return self.give_up(&error, stop),
                 Err(error) if !error.is_transient() && restarts < LOG_RESTARTS => {
@@ -157,7 +162,11 @@ impl Attempt<'_> {
         }
     }
 
-    async fn send_artifact(&self, name: &str, file: &File, size: u64) -> Result<(), String> {
+    /// Once the server has failed to store one, `outage` says why, and no more are sent.
+    async fn send_artifact(&self, name: &str, file: &File, size: u64, outage: &OnceLock<String>) -> Result<(), String> {
+        if let Some(why) = outage.get() {
+            return Err(why.clone());
+        }
         let executable = file.metadata().is_ok_and(|file| file.permissions().mode() & 0o100 != 0);
         // An empty file has one chunk too.
         for offset in (0..size.max(1)).step_by(ARTIFACT_CHUNK_BYTES) {
@@ -166,14 +175,19 @@ impl Attempt<'_> {
             let bytes = Bytes::from(bytes);
             let chunk = ArtifactChunk { name: name.to_owned(), size, executable, offset };
             let send = || self.client.append_artifact(self.lease.id, &chunk, bytes.clone());
-            self.deliver("send an artifact", send).await.map_err(|error| error.to_string())?;
+            if let Err(error) = self.deliver("send an artifact", ARTIFACT_FAILURES, send).await {
+                if error.is_transient() {
+                    _ = outage.set(error.to_string());
+                }
+                return Err(error.to_string());
+            }
         }
         Ok(())
     }
 
-    /// Retries a call for as long as the server is down. If heartbeats succeed and only this call fails, it gives up in
-    /// the end.
-    async fn deliver<Call>(&self, what: &str, call: impl Fn() -> Call) -> portbot_client::Result<()>
+    /// Retries a call for as long as the server is down. If heartbeats succeed and only this call fails, it gives up
+    /// after at most `repeats`.
+    async fn deliver<Call>(&self, what: &str, repeats: u32, call: impl Fn() -> Call) -> portbot_client::Result<()>
     where
         Call: Future<Output = portbot_client::Result<()>>,
     {
@@ -186,9 +200,9 @@ impl Attempt<'_> {
             };
             let (count, limit) = match &error {
                 portbot_client::Error::Refused { status, .. } if status.as_u16() == 500 => {
-                    (&internal_errors, INTERNAL_ERRORS)
+                    (&internal_errors, INTERNAL_ERRORS.min(repeats))
                 }
-                _ => (&other_failures, OTHER_FAILURES),
+                _ => (&other_failures, repeats),
             };
             let is_up = self.client.heartbeat(self.lease.id).await.is_ok();
             let should_give_up = is_up && count.fetch_add(1, Ordering::Relaxed) >= limit;
@@ -200,8 +214,9 @@ impl Attempt<'_> {
 
     /// If the server rejects the report, sends an infra report with the reason. If that fails too, the lease expires.
     async fn finish(&self, report: &RunReport) {
-        let send =
-            async |report: &RunReport| self.deliver("report a job", || self.client.finish(self.lease.id, report)).await;
+        let send = async |report: &RunReport| {
+            self.deliver("report a job", OTHER_FAILURES, || self.client.finish(self.lease.id, report)).await
+        };
         let job = self.lease.job;
         match send(report).await {
             Ok(()) if report.status == Status::Infra => tracing::warn!("job {job}: infra: {}", report.reason),

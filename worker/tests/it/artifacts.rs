@@ -46,17 +46,23 @@ fn no_link_pipe_or_huge_file_is_kept() {
 }
 
 #[test]
-fn a_log_shows_commands_with_their_values_but_no_secret() {
-    let ran = Rig::new(&[("a", "")]).host(
+fn a_log_shows_commands_with_portbots_own_values_and_none_from_an_env() {
+    let rig = Rig::new(&[("a", "")]);
+    let mut lease = rig.lease(
+        "host",
         r#"[build]
-        run = "true $CC ${TARGET} $API_TOKEN $MIRROR $UNSET"
-        env = { API_TOKEN = "hunter2", MIRROR = "https://me:hunter2@example.org" }
+        run = "true $CC ${TARGET} $GITHUB_PAT $MIRROR $CFLAGS $CXX $UNSET"
+        env = { GITHUB_PAT = "hunter2", CFLAGS = "-DWORD=hunter2" }
         [[tests]]
         name = "unit"
         list = "echo sum"
-        run = "false $TEST""#,
+        run = "false $TEST $HEADER $JOBS""#,
     );
-    let log = String::from_utf8_lossy(&ran.log);
-    assert!(log.contains("--- build: true cc host $API_TOKEN $MIRROR $UNSET\n"), "{log}");
-    assert!(log.contains("--- unit/sum: exit status 1: false sum\n"), "{log}");
+    let secrets = |names: [&str; 2]| names.map(|name| (name.to_owned(), "hunter2".to_owned()));
+    lease.plan.target.env.extend(secrets(["MIRROR", "CXX"]));
+    lease.plan.suites[0].variants[0].env.extend(secrets(["HEADER", "JOBS"]));
+    let log = String::from_utf8(rig.run(&lease).log).unwrap();
+    assert!(log.contains("--- build: true cc host $GITHUB_PAT $MIRROR $CFLAGS $CXX $UNSET\n"), "{log}");
+    assert!(log.contains("--- unit/sum: exit status 1: false sum $HEADER $JOBS\n"), "{log}");
+    assert!(!log.contains("hunter2"), "{log}");
 }

@@ -1,6 +1,7 @@
 //! Crashes and timeouts under QEMU, as gdb explains them.
 
 use portbot_model::api::{Crash, MAX_CRASHES_PER_RUN};
+use portbot_worker::{Repro, ReproMode};
 
 use crate::rig::{Ran, Rig, with_and_without_sandbox};
 
@@ -146,4 +147,18 @@ fn a_step_starts_with_no_cores_and_may_ask_for_them() {
             "t pass"
         );
     });
+}
+
+#[test]
+fn a_repro_builds_clean_when_its_tree_cannot_be_reused() {
+    let rig = rig();
+    let reproduce = || {
+        let lease = rig.lease("host", "[[tests]]\nname = 't'\nformat = 'exit'\nrun = 'true'");
+        let ran = rig.attempt_as(&lease, Some(&Repro { variant: None, mode: ReproMode::Test })).unwrap();
+        assert_eq!(ran.outcomes(), "t pass", "{}", ran.report.reason);
+        ran.report.clean
+    };
+    assert_eq!([reproduce(), reproduce()], [true, false]);
+    rig.upstream.commit("Convert line endings", &[(".gitattributes", "*.c text eol=crlf\n")]);
+    assert!(reproduce());
 }

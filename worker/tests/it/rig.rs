@@ -10,7 +10,7 @@ use portbot_model::Purpose;
 use portbot_model::api::{Lease, RunReport, TestResult};
 use portbot_model::config::{Config, Interval};
 use portbot_testkit::Repository;
-use portbot_worker::{Job, Log, Options, Runner, Source};
+use portbot_worker::{Job, Log, Options, Repro, Runner, Source};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
@@ -83,6 +83,10 @@ impl Rig {
     }
 
     pub fn attempt(&self, lease: &Lease) -> Option<Ran> {
+        self.attempt_as(lease, None)
+    }
+
+    pub fn attempt_as(&self, lease: &Lease, repro: Option<&Repro>) -> Option<Ran> {
         let source = Source { url: lease.upstream.clone(), token: Some(TOKEN.to_owned()), is_up: Box::new(|| true) };
         let log = Log::new(self.folder.path()).unwrap();
         let artifacts = Mutex::new(BTreeMap::new());
@@ -92,8 +96,7 @@ impl Rig {
             artifacts.lock().unwrap().insert(name.to_owned(), bytes);
             Ok(())
         };
-        let job =
-            Job { lease, source: &source, slot: 0, log: &log, abort: &self.abort, upload: Some(&upload), repro: None };
+        let job = Job { lease, source: &source, slot: 0, log: &log, abort: &self.abort, upload: Some(&upload), repro };
         let report = self.runner.run(&job)?;
         Some(Ran { report, log: log.read(0, usize::MAX).unwrap(), artifacts: artifacts.into_inner().unwrap() })
     }

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use portbot_client::Client;
+use portbot_client::{Client, Error};
 use portbot_model::api::{Artifact, is_artifact_name};
 use portbot_model::config::Size;
 
@@ -19,16 +19,28 @@ pub async fn fetch(client: &Client, job: i64, folder: &Path, json: bool) -> Resu
             "job {job} has no artifacts: it had no crash and no file of [artifacts], or they are deleted"
         ));
     }
+    let mut refusal = None;
     for artifact in &artifacts {
         ensure!(is_artifact_name(&artifact.name), "`{}` is no name for an artifact", artifact.name);
         let path = folder.join(&artifact.name);
-        download(client, job, artifact, &path).await.with_context(|| format!("cannot fetch {}", path.display()))?;
+        match download(client, job, artifact, &path).await.with_context(|| format!("cannot fetch {}", path.display())) {
+            // Someone who may not have the cores still gets the rest.
+            Err(error) if lacks_role(&error) => {
+                refusal.get_or_insert(error);
+                continue;
+            }
+            fetched => fetched?,
+        }
         match json {
             true => output::json_lines([artifact])?,
             false => output::line(format!("{} ({})", path.display(), Size(artifact.size)))?,
         }
     }
-    Ok(())
+    refusal.map_or(Ok(()), Err)
+}
+
+fn lacks_role(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref::<Error>(), Some(Error::Refused { status, .. }) if matches!(status.as_u16(), 401 | 403))
 }
 
 /// The file gets its name only when it is whole. A test chose that name, so it replaces nothing.

@@ -1,12 +1,13 @@
 //! An analysis that is kept up to date, against one that is made from scratch.
 
+use super::signals::{ASSERT, BARE, OTHER_ASSERT};
 use super::*;
 
 const TESTS: i64 = 5;
 const LANDINGS: u32 = 24;
 
 /// A run in which each test does what `does` says of its number.
-fn run_of(job: i64, landing: u32, tests: i64, does: impl Fn(i64) -> Does) -> Run {
+pub(super) fn run_of(job: i64, landing: u32, tests: i64, does: impl Fn(i64) -> Does) -> Run {
     let mut whole = run(job, landing, Pass);
     let mut listed = BTreeMap::new();
     let mut failures = BTreeMap::new();
@@ -90,31 +91,38 @@ proptest! {
         steps in prop::collection::vec(any_step(), 20..70),
         uploaded in prop::bool::weighted(0.4),
     ) {
-        let (mut timeline, mut analyser) = (Timeline::default(), Analyser::default());
-        for (job, step) in (1..).zip(steps) {
-            let landing = step.landing.unwrap_or(timeline.landings(..).next_back().unwrap_or(0) + 1);
-            let only = step.only.filter(|_| !uploaded);
-            let does = |test| match step.stray {
-                _ if only.is_some_and(|only| only != test) => Lack,
-                Some((stray, does)) if stray == test => does,
-                _ => turns.range((test, 0)..=(test, landing)).next_back().map_or(Pass, |(_, does)| *does),
-            };
-            if uploaded && step.clean {
-                timeline.forget(landing);
-            }
-            timeline.add(Run {
-                uploaded,
-                uploads: uploaded.then_some((0, 2 - u32::from(step.is_odd))).into_iter().collect(),
-                clean: step.clean,
-                is_confirm_or_bisect: only.is_some(),
-                only: only.map(|test| [test].into()),
-                flaky: step.flaky.map(check).into_iter().collect(),
-                environment: if step.is_odd && !uploaded { "gcc 13" } else { "gcc 12" }.into(),
-                ..run_of(job, landing, TESTS, does)
-            });
-            if step.is_analysed {
-                analyser.update(Arc::new(timeline.clone()), 1, &merges::LINEAR);
-                prop_assert_eq!(analyser.analysis(&merges::LINEAR), analyse(&timeline, 1, &merges::LINEAR));
+        for crashes in [false, true] {
+            let (mut timeline, mut analyser) = (Timeline::default(), Analyser::default());
+            for (job, step) in (1..).zip(&steps) {
+                let landing = step.landing.unwrap_or(timeline.landings(..).next_back().unwrap_or(0) + 1);
+                let only = step.only.filter(|_| !uploaded);
+                let does = |test| match step.stray {
+                    _ if only.is_some_and(|only| only != test) => Lack,
+                    Some((stray, does)) if stray == test => does,
+                    _ => turns.range((test, 0)..=(test, landing)).next_back().map_or(Pass, |(_, does)| *does),
+                };
+                let does = |test: i64| match does(test) {
+                    Fail if crashes => [BARE, ASSERT, BARE, OTHER_ASSERT][(landing as usize / 3 + test as usize) % 4],
+                    FailOtherwise if crashes => ASSERT,
+                    does => does,
+                };
+                if uploaded && step.clean {
+                    timeline.forget(landing);
+                }
+                timeline.add(Run {
+                    uploaded,
+                    uploads: uploaded.then_some((0, 2 - u32::from(step.is_odd))).into_iter().collect(),
+                    clean: step.clean,
+                    is_confirm_or_bisect: only.is_some(),
+                    only: only.map(|test| [test].into()),
+                    flaky: step.flaky.map(check).into_iter().collect(),
+                    environment: if step.is_odd && !uploaded { "gcc 13" } else { "gcc 12" }.into(),
+                    ..run_of(job, landing, TESTS, does)
+                });
+                if step.is_analysed {
+                    analyser.update(Arc::new(timeline.clone()), 1, &merges::LINEAR);
+                    prop_assert_eq!(analyser.analysis(&merges::LINEAR), analyse(&timeline, 1, &merges::LINEAR));
+                }
             }
         }
     }

@@ -22,15 +22,20 @@ pub fn routes() -> OpenApiRouter<Services> {
 }
 
 /// Download one of a job's artifacts
+///
+/// A core needs the `try` role, since it holds the test's variables.
 #[utoipa::path(get, path = "/jobs/{job}/artifacts/{artifact}", tag = "jobs",
     params(("job" = i64, Path), ("artifact" = i64, Path)),
     responses((status = OK, content_type = "application/octet-stream", body = RawBytes)))]
 async fn get_artifact(
-    _: Reader,
+    Reader(caller): Reader,
     State(services): State<Services>,
     Path((job, id)): Path<(i64, i64)>,
 ) -> Result<impl IntoResponse> {
     let (artifact, chunks) = services.artifacts.read(job, id).await?;
+    if artifact.name.starts_with("crashes/") && artifact.name.ends_with("/core") {
+        caller.require(Role::Try)?;
+    }
     let name = artifact.name.rsplit('/').next().unwrap_or_default();
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-+".contains(c), "_");
     // A test wrote the file, so no browser may show it as a page of this server.
