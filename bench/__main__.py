@@ -6,10 +6,18 @@ import signal
 import sys
 from contextlib import ExitStack
 
-from bench import compare, flat, overhead, peer, scale, workers
+from bench import builds, compare, flat, overhead, peer, scale, workers
 from bench.report import BenchError, rounded
 
-COMMANDS = {"peer": peer, "scale": scale, "flat": flat, "workers": workers, "overhead": overhead, "compare": compare}
+COMMANDS = {
+    "peer": peer,
+    "scale": scale,
+    "flat": flat,
+    "workers": workers,
+    "overhead": overhead,
+    "builds": builds,
+    "compare": compare,
+}
 
 
 def main() -> None:

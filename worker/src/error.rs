@@ -13,6 +13,9 @@ pub enum JobError {
     /// The commit, or the patch on it, is at fault.
     #[error("{0}")]
     Build(String),
+    /// `[prepare]` or `[build]` ran out of time, which is no error of the commit.
+    #[error("{0}")]
+    Timeout(String),
     /// The patch cannot be tested without the network, which it has not been allowed.
     #[error("{0}")]
     NeedsConsent(String),

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use rustix::fs::{Mode, OFlags, openat};
 
@@ -59,4 +60,9 @@ pub fn file_name(name: &str) -> String {
     name.bytes()
         .map(|byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("+{byte:02x}") })
         .collect()
+}
+
+/// A time that no file written from now on is older than. The clock that dates files lags by up to a tick.
+pub fn file_clock() -> SystemTime {
+    SystemTime::now() - Duration::from_millis(10)
 }

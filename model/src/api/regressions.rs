@@ -179,7 +179,7 @@ pub struct FlakyFilter {
     pub q: Option<String>,
 }
 
-/// Runs a commit again, from a clean build.
+/// Runs a commit again, on a clean build.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retry {
@@ -189,6 +189,8 @@ pub struct Retry {
     pub targets: Vec<String>,
     /// Tests as `suite/name`, or suites. Everything unless set.
     pub tests: Vec<String>,
+    /// Build it again, even if the worker still has a clean build of it.
+    pub rebuild: bool,
 }
 
 /// Names a regression's culprit, whatever bisection finds.

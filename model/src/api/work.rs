@@ -21,6 +21,9 @@ pub const MAX_TESTS_PER_RUN: usize = 1_000_000;
 pub const MAX_NAME_CHARS: usize = 500;
 pub const MAX_DETAIL_CHARS: usize = 2000;
 
+/// The name of the step that stands for a build which an earlier job made, in whole or in part.
+pub const REUSED_BUILD: &str = "build, reused";
+
 /// A target that some project wants built.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct WantedTarget {
@@ -102,12 +105,18 @@ pub struct Lease {
     pub patch: Option<String>,
     /// An admin lets the patch choose submodules, and run with the network in the steps that have it.
     pub allow_network: bool,
-    /// Make a clean build, and do not reuse the tree that the last job left.
+    /// The tests must run on a clean build, and not on an incremental one.
     pub clean: bool,
+    /// With `clean`: a clean build of this commit that an earlier job made will do.
+    #[serde(default)]
+    pub reuse: bool,
     /// If not empty, a suite with a list runs only these, each `suite/name`. A probe runs them though disabled.
     pub only: Vec<String>,
     /// Where the commit came from (for a local clone, its origin), for submodules with relative URLs.
     pub upstream: String,
+    /// For a checkout with history, the prefix of the refs under which the server has upstream's tags.
+    #[serde(default)]
+    pub tags: Option<String>,
     pub plan: Plan,
     #[serde(default)]
     pub artifacts: ArtifactsConfig,

@@ -3,6 +3,7 @@
 mod artifacts;
 mod bounds;
 mod branches;
+mod checkout;
 mod drafts;
 mod hooks;
 mod lists;
@@ -19,6 +20,7 @@ mod validate;
 pub use artifacts::{ArtifactsConfig, KeepWhen};
 pub use bounds::Bounds;
 pub use branches::*;
+pub use checkout::CheckoutConfig;
 pub use drafts::*;
 pub use hooks::{PushHookConfig, WebhookConfig};
 pub use lists::*;

@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use super::bounds::Bounds;
+use super::checkout::CheckoutConfig;
 use super::lists::ListConfig;
 use super::project::Config;
 use super::steps::{LinePatterns, ReportFormat, StepConfig, SuiteConfig};
@@ -22,6 +23,8 @@ const SILENCE: Interval = Interval::seconds(20 * 60);
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Plan {
     pub target: Target,
+    #[serde(default, skip_serializing_if = "CheckoutConfig::is_default")]
+    pub checkout: CheckoutConfig,
     pub prepare: Option<Step>,
     pub build: Option<Step>,
     pub suites: Vec<Suite>,
@@ -67,11 +70,30 @@ pub struct Variant {
     pub rotate: Option<u32>,
 }
 
+fn digest_of(plan: &impl Serialize) -> String {
+    let json = serde_json::to_vec(plan).expect("a plan is plain data");
+    hex::encode(&Sha256::digest(json)[..8])
+}
+
 impl Plan {
     /// Changes whenever any step or any part of the target does.
     pub fn digest(&self) -> String {
-        let json = serde_json::to_vec(self).expect("a plan is plain data");
-        hex::encode(&Sha256::digest(json)[..8])
+        digest_of(self)
+    }
+
+    /// Changes only with what shapes a build, and so not with a limit or a list. A suite counts only where there is
+    /// no `[build]`, since it then builds for itself.
+    pub fn build_digest(&self) -> String {
+        let mut plan = Self { suites: Vec::new(), lists: Vec::new(), bounds: Bounds::default(), ..self.clone() };
+        let target = &mut plan.target;
+        (target.port, target.check, target.timeout_scale, target.conditions) = Default::default();
+        for step in plan.prepare.iter_mut().chain(&mut plan.build) {
+            (step.timeout, step.silence) = (BUILD_TIMEOUT, SILENCE);
+        }
+        // A job may leave out a suite whose variants all rotate.
+        let always_runs = |suite: &&Suite| suite.variants.iter().any(|variant| variant.rotate.is_none());
+        let builders = self.suites.iter().filter(|_| self.build.is_none()).filter(always_runs);
+        digest_of(&(plan, Vec::from_iter(builders.map(|suite| (&suite.step.run, &suite.step.env)))))
     }
 
     /// Drops the rotating variants that do not run for this seed. The same seed always gives the same choice.
@@ -105,6 +127,7 @@ impl Config {
         let target = self.target(target)?;
         let suites = self.tests.iter().filter(|suite| suite.targets.is_empty() || suite.targets.contains(&target.name));
         Some(Plan {
+            checkout: self.checkout.clone(),
             prepare: self.prepare.as_ref().map(|step| self.step(step, BUILD_TIMEOUT, true, &target)),
             build: self.build.as_ref().map(|step| self.step(step, BUILD_TIMEOUT, false, &target)),
             suites: suites.map(|suite| self.suite(suite, &target)).filter(|suite| !suite.variants.is_empty()).collect(),

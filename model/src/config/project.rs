@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::artifacts::ArtifactsConfig;
 use super::branches::BranchConfig;
+use super::checkout::CheckoutConfig;
 use super::drafts::DraftsConfig;
 use super::hooks::{PushHookConfig, WebhookConfig};
 use super::lists::{ListConfig, ProbesConfig};
@@ -23,6 +24,7 @@ pub struct Config {
     pub history: HistoryConfig,
     pub ports: BTreeMap<String, PortConfig>,
     pub targets: BTreeMap<String, TargetConfig>,
+    pub checkout: CheckoutConfig,
     pub prepare: Option<StepConfig>,
     pub build: Option<StepConfig>,
     pub tests: Vec<SuiteConfig>,

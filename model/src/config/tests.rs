@@ -87,6 +87,9 @@ fn mistakes_name_the_line_and_a_fix() {
     assert_refused("[build]\ntimeout = \"1m\"", 4, "[build] needs `run`");
     assert_refused(&BODY.replace("[\"ia32\"]", "[\"ia23\"]"), 10, "did you mean `ia32`?");
     assert_refused("[[tests]]\nname = \"a\"\nrun = \"a\"\npatterns.fail = \"(\"", 7, "unclosed group");
+    assert_refused("[checkout]\nfolder = '../x'", 5, "is not a valid name");
+    assert_refused("[checkout]\nexclude = ['a',\n'/b']", 6, "no path inside the checkout");
+    assert_refused("[checkout]\nexclude = ['{a,b}']", 5, "an item of its own");
     assert_refused("[ports.\"../x\"]\nfiles = [\"a\"]", 4, "is not a valid name");
 }
 

@@ -63,6 +63,8 @@ pub(super) fn check(config: &Config) -> Result<(), ConfigProblem> {
     check_ports(config)?;
     check_targets(config)?;
     check_branches(config)?;
+    check_name(["checkout", "folder"], &config.checkout.folder)?;
+    config.checkout.check_excluded()?;
     for (table, step) in [("prepare", &config.prepare), ("build", &config.build)] {
         if let Some(step) = step {
             require([table, "run"], &step.run, "make")?;

@@ -12,7 +12,7 @@ use crate::cli::session::SessionArgs;
 
 const POLL: Duration = Duration::from_millis(400);
 
-/// Run a commit again, from a clean build
+/// Run a commit again, on a clean build
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  portbot retry r34579 --target x87 --test jit/division --wait")]
 pub struct Args {
@@ -24,6 +24,9 @@ pub struct Args {
     /// Only this suite, or this test as suite/name; give it again for more
     #[arg(long)]
     test: Vec<String>,
+    /// Build it again, even if the worker still has a clean build of it
+    #[arg(long)]
+    rebuild: bool,
     /// Wait for the results, and exit 1 unless all pass
     #[arg(long)]
     wait: bool,
@@ -34,7 +37,7 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> Result<Exit> {
         let session = self.session.open().await?;
-        let request = Retry { commit: self.commit, targets: self.target, tests: self.test };
+        let request = Retry { commit: self.commit, targets: self.target, tests: self.test, rebuild: self.rebuild };
         let mut jobs = session.client.retry(&session.project, &request).await?;
         session.warn_of_missing_workers(&session.project, jobs.iter().map(|job| &job.target)).await?;
         for job in jobs.iter_mut().filter(|_| self.wait) {

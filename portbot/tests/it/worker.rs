@@ -115,6 +115,50 @@ fn a_killed_worker_leaves_no_step_running_not_even_a_detached_one() {
 }
 
 #[test]
+fn a_nice_worker_lowers_its_steps_and_their_sessions() {
+    for sandbox in [true, false] {
+        let user = User::new();
+        // A kernel without autogroups goes by the process alone.
+        let lowered = "[ $(nice) = 19 ] && while grep -s 'nice 0' /proc/self/autogroup >/dev/null; do :; done";
+        let _server = serve(&user, sandbox, lowered);
+        let worker = ["-n", "39", env!("CARGO_BIN_EXE_portbot"), "worker", "--once"];
+        let _worker = Running::start(user.program("nice").args(worker));
+        let has_passed = || user.json(&["job", "list"]).iter().any(|job| job["run"]["status"] == "pass");
+        eventually_blocking("a job has passed", || has_passed().then_some(()));
+    }
+}
+
+#[test]
+fn a_checkout_with_history_has_upstreams_tags_of_today_and_a_retry_reuses_its_build() {
+    for scheme in ["", "file://"] {
+        let user = User::new();
+        let upstream = Repository::init(&user.path("upstream"));
+        upstream.commit("Begin", &[]);
+        upstream.git(["tag", "--annotate", "--message", "One", "v1"]);
+        upstream.commit("Change", &[]);
+        upstream.git(["tag", "--annotate", "--message", "Two", "v2"]);
+        let tip = upstream.commit("Change", &[]).to_string();
+        let config = format!(
+            "project = {{ name = 'jit', repo = '{scheme}{}' }}\ncheckout.history = true
+            targets.host = {{ cc = 'cc', check = 'true' }}\nbuild.run = 'git describe --dirty >version'
+            tests = [{{ name = 't', format = 'exit', run = 'cat version; git rev-list --count HEAD' }}]",
+            upstream.path.display()
+        );
+        user.write("portbot.toml", config);
+        let _server = user.serve(&["serve", "--listen", "127.0.0.1:0", "--workers", "1"]);
+        user.await_history();
+        eventually_blocking("the tip is built", || (states(&user) == ["done"]).then_some(()));
+        upstream.git(["tag", "--delete", "v2"]);
+        user.run(&["sync"]);
+        for (options, version) in [(&[][..], "v2-1"), (&["--rebuild"], "v1-2")] {
+            let job = user.json(&[&["retry", "--wait"], options].concat())[0]["id"].to_string();
+            let log = user.run(&["job", "log", &job]);
+            assert!(log.contains(&format!("{version}-g{}\n3\n", &tip[..7])), "{log}");
+        }
+    }
+}
+
+#[test]
 fn once_runs_a_single_job() {
     let user = User::new();
     let _server = serve(&user, true, "true");

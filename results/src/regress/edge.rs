@@ -6,7 +6,7 @@ use super::request::JobRequest;
 use super::run::{Run, Seen};
 use super::series::{LandingResult, Series, is_infra};
 use crate::bisect::{self, SkippedLanding};
-use crate::thresholds::{RUNS_TO_CONFIRM_FLAKY, SPARE_RUNS};
+use crate::thresholds::{RUNS_TO_CONFIRM, RUNS_TO_CONFIRM_FLAKY, SPARE_RUNS};
 
 /// How far a search has got.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,7 +62,11 @@ pub(super) fn between(
     for side in [older, newer] {
         // Only a whole run can show that the test is there under another name.
         let may_be_renamed = side.seen == Seen::Absent && side.run.only.is_some() && !has_whole_run(series, side);
-        let rerun = series.rerun(side).filter(|_| may_be_renamed || !series.is_confirmed(side));
+        // A build can go wrong by chance, and every repeat on it then fails too.
+        let builds = series.runs_of(side).filter(|run| !run.reused && series.failed_in(run)).count() as u32;
+        let needs_build = !side.is_good() && builds < RUNS_TO_CONFIRM;
+        let rerun = series.rerun(side).filter(|_| may_be_renamed || needs_build || !series.is_confirmed(side));
+        let rerun = rerun.map(|request| JobRequest { afresh: request.afresh || needs_build, ..request });
         reruns.extend(rerun.map(|request| if may_be_renamed { JobRequest { only: None, ..request } } else { request }));
     }
     let mut state = progress(&reruns);
@@ -96,7 +100,7 @@ fn progress(requests: &[JobRequest]) -> SearchState {
 /// This rules out a change of environment that the fingerprint does not show.
 fn passes_since(series: &Series<'_>, good: &LandingResult<'_>, failure: &Run) -> Option<bool> {
     let is_since = |run: &&Run| run.started_at.unwrap_or(run.finished_at) >= failure.finished_at;
-    let runs = series.runs_of(good).filter(|run| run.clean && !is_infra(run)).filter(is_since);
+    let runs = series.runs_of(good).filter(|run| run.clean && !run.reused && !is_infra(run)).filter(is_since);
     let (mut failed, mut blocked) = (0, 0);
     for seen in runs.filter_map(|run| series.seen(run)) {
         match seen {

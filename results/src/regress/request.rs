@@ -11,6 +11,8 @@ pub struct JobRequest {
     /// True if the job confirms an earlier result, and false if it is a bisection step.
     pub confirms: bool,
     pub clean: bool,
+    /// With `clean`: a clean build that an earlier job made will not do.
+    pub afresh: bool,
     /// How many bisection steps ahead the job may be needed. 0 means now.
     pub depth: u8,
     /// The numbers of the tests to run. `None` means all.
@@ -31,6 +33,7 @@ impl JobRequest {
     pub(super) fn merge(&mut self, other: Self) {
         self.confirms |= other.confirms;
         self.clean |= other.clean;
+        self.afresh |= other.afresh;
         self.depth = self.depth.min(other.depth);
         self.not_before = self.not_before.min(other.not_before);
         match (&mut self.only, other.only) {

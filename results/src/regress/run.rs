@@ -81,6 +81,8 @@ pub struct Run {
     pub finished_at: Millis,
     pub status: Status,
     pub clean: bool,
+    /// Whether an earlier job made its build.
+    pub reused: bool,
     /// Whether another CI uploaded it. Such a run is trusted, and cannot be repeated.
     pub uploaded: bool,
     /// For each [`Test::step`], how many uploads its results came in. Uploads that declared their total are not

@@ -190,23 +190,26 @@ impl<'a> Series<'a> {
         result.run.is_trusted() && (result.is_good() || result.failures >= self.runs_to_confirm())
     }
 
-    /// A request for a clean rerun, unless the result was uploaded or the landing has been rerun too often.
+    /// A request for a clean rerun, unless the result was uploaded or the landing has been rerun too often. A pass
+    /// is rerun only to bound a culprit or a fix, and so is built afresh. A failure is repeated on the build that is there.
     pub fn rerun(&self, result: &LandingResult<'_>) -> Option<JobRequest> {
         let reruns = self.timeline.at(result.landing).iter().filter(|run| run.is_confirm_or_bisect && !is_infra(run));
         let reruns = reruns.filter(|run| self.seen(run).is_some());
         let is_spent = reruns.count() as u32 >= self.runs_to_confirm() + SPARE_RUNS;
-        (!result.run.uploaded && !is_spent).then(|| self.confirmation(result.landing))
+        let request = || JobRequest { afresh: result.is_good(), ..self.confirmation(result.landing) };
+        (!result.run.uploaded && !is_spent).then(request)
     }
 
     pub fn confirmation(&self, landing: u32) -> JobRequest {
-        JobRequest { confirms: true, clean: true, ..self.request(landing, 0) }
+        JobRequest { confirms: true, clean: true, afresh: true, ..self.request(landing, 0) }
     }
 
     pub fn request(&self, landing: u32, depth: u8) -> JobRequest {
         let only = self.checks.iter().map(|check| Some(check.test()?.number)).collect();
         let infra_runs: Vec<_> = self.timeline.at(landing).iter().rev().take_while(|run| is_infra(run)).collect();
         let not_before = infra_runs.first().map_or(0, |last| retry_at(last.finished_at, infra_runs.len()));
-        JobRequest { landing, merged: None, confirms: false, clean: self.is_unsteady, depth, only, not_before }
+        let clean = self.is_unsteady;
+        JobRequest { landing, merged: None, confirms: false, clean, afresh: false, depth, only, not_before }
     }
 }
 

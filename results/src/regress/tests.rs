@@ -67,6 +67,7 @@ fn run(job: i64, landing: u32, does: Does) -> Run {
         finished_at: job,
         status,
         clean: false,
+        reused: false,
         uploaded: false,
         uploads: Default::default(),
         is_confirm_or_bisect: false,
@@ -251,6 +252,23 @@ fn no_commit_is_named_until_its_parent_has_passed_clean_after_the_failure() {
     assert_eq!(onset(&farm.timeline), None);
     farm.run(1, true, true);
     assert_eq!(onset(&farm.timeline), Some(2));
+}
+
+#[test]
+fn a_failure_is_repeated_on_its_build_but_both_bounds_of_a_culprit_are_built_afresh() {
+    let mut timeline = Timeline::default();
+    let mut after = |job, landing, reused| {
+        timeline.add(Run { clean: true, reused, ..run(job, landing, if landing == 2 { Fail } else { Pass }) });
+        let analysis = analyse(&timeline, 1, &merges::LINEAR);
+        let culprit = analysis.episodes().first().and_then(|episode| episode.onset.exact());
+        (Vec::from_iter(analysis.requests.iter().map(|request| (request.landing, request.afresh))), culprit)
+    };
+    after(1, 1, false);
+    assert_eq!(after(2, 2, false), (vec![(2, false)], None));
+    assert_eq!(after(3, 2, true), (vec![(1, true), (2, true)], None));
+    assert_eq!(after(4, 2, false), (vec![(1, true)], None));
+    assert_eq!(after(5, 1, true), (vec![(1, true)], None));
+    assert_eq!(after(6, 1, false), (vec![], Some(2)));
 }
 
 #[test]

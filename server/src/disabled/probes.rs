@@ -77,6 +77,7 @@ impl ReportBuilder<'_> {
             priority: Priority::Idle,
             options: JobOptions {
                 clean: true,
+                reuse: true,
                 only: only.into_iter().map(str::to_owned).collect(),
                 ..JobOptions::default()
             },

@@ -13,6 +13,7 @@ use super::git::{self, GitError};
 type Result<T> = std::result::Result<T, GitError>;
 
 const ALTERNATES: &str = "objects/info/alternates";
+const FETCH: [&str; 5] = ["fetch", "--quiet", "--no-tags", "--update-shallow", "--no-write-fetch-head"];
 
 #[derive(Clone)]
 pub struct Mirror {
@@ -93,6 +94,17 @@ impl Mirror {
             Err(error) if self.is_damaged(&error).await => self.fetch_anew(revision).await,
             fetched => fetched,
         }
+    }
+
+    /// The prefix of the refs that [`Mirror::fetch_tags`] keeps a repository's tags under.
+    pub fn tags_of(repo: &str) -> String {
+        ref_name("tags", &[repo])
+    }
+
+    pub async fn fetch_tags(&self, repo: &str) -> Result<()> {
+        let _writing = self.writing.lock().await;
+        let tags = format!("+refs/tags/*:{}/*", Self::tags_of(repo));
+        git::run(&self.path, FETCH.into_iter().chain(["--prune", "--", repo, &tags])).await.map(drop)
     }
 
     /// Keeps the commits up to `commit` that `tip` lacks, even if a local repository deletes them.
@@ -227,11 +239,10 @@ impl Mirror {
 
     async fn download(&self, revision: Revision<'_>) -> Result<Option<Sha>> {
         let Revision { repo, name, folder } = revision;
-        let fetch = ["fetch", "--quiet", "--no-tags", "--update-shallow", "--no-write-fetch-head"];
         let fetched = revision.own_ref("fetched");
         for spelling in revision.spellings() {
             let refspec = format!("+{spelling}:{fetched}");
-            match git::run(&self.path, fetch.into_iter().chain(["--", repo, &refspec])).await {
+            match git::run(&self.path, FETCH.into_iter().chain(["--", repo, &refspec])).await {
                 Ok(_) => return rev_parse(&self.path, [fetched]).await,
                 Err(error) if error.says("mismatched algorithms") => return Err(sha256_refusal()),
                 Err(error) if spelling == name || error.says("find remote ref") || error.says("invalid refspec") => {}
@@ -242,7 +253,7 @@ impl Mirror {
         // Not a ref, so a short hash or an expression such as `v2.0~5`, which only a full copy can resolve.
         let source = ref_name("sources", &[repo]);
         let [heads, tags] = ["heads", "tags"].map(|kind| format!("+refs/{kind}/*:{source}/{kind}/*"));
-        git::run(&self.path, fetch.into_iter().chain(["--prune", "--", repo, &heads, &tags])).await?;
+        git::run(&self.path, FETCH.into_iter().chain(["--prune", "--", repo, &heads, &tags])).await?;
         let is_hash =
             name.split(['^', '~']).next().is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_hexdigit()));
         let spellings = [folder, "heads", "tags"].map(|kind| format!("{source}/{kind}/{name}"));

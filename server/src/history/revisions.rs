@@ -39,7 +39,11 @@ impl Repository {
             let last = self.mirror.last_fetched(revision).await;
             return last.with_context(|| format!("`{branch}` was deleted upstream, and this server has no copy of it"));
         }
-        let fetched = self.mirror.fetch(revision).await;
-        fetched.with_context(|| format!("cannot fetch `{branch}` from {}", git::without_credentials(repo)))
+        let context = |what: &str| format!("cannot fetch {what} from {}", git::without_credentials(repo));
+        let tip = self.mirror.fetch(revision).await.with_context(|| context(&format!("`{branch}`")))?;
+        if self.project.config.checkout.history {
+            self.mirror.fetch_tags(repo).await.with_context(|| context("the tags"))?;
+        }
+        Ok(tip)
     }
 }

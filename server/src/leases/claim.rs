@@ -12,6 +12,7 @@ use super::waiters::WaitQueue;
 use super::{Leases, job_of};
 use crate::auth::Caller;
 use crate::base::{Error, ErrorKind, Result};
+use crate::history::Mirror;
 use crate::history::git::without_credentials;
 use crate::projects::{Project, Projects};
 
@@ -211,6 +212,7 @@ impl Leases {
     ) -> Result<Lease> {
         let owner = projects.get(&job.project)?;
         let target = owner.target(&job.target)?;
+        let (repo, _) = owner.source(target.fork.as_deref());
         let mut plan = target.plan.clone();
         if let Some(seed) = job.options.seed {
             plan.rotate(seed);
@@ -227,8 +229,10 @@ impl Leases {
             patch,
             allow_network: job.options.allow_network,
             clean: job.options.clean,
+            reuse: job.options.reuse,
             only: job.options.only,
-            upstream: without_credentials(owner.source(target.fork.as_deref()).0),
+            upstream: without_credentials(repo),
+            tags: plan.checkout.history.then(|| Mirror::tags_of(repo)),
             plan,
             artifacts: owner.config.artifacts.clone(),
             ttl: self.ttl,

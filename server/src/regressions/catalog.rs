@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use portbot_model::api::REUSED_BUILD;
 use portbot_model::config::Plan;
 use portbot_model::{Outcome, Purpose, Status};
 use portbot_results::regress::{Absence, Cause, Check, Failure, Failures, Run, Test, TestSet, headline};
@@ -127,6 +128,7 @@ impl Catalog {
             finished_at: summary.finished_at,
             status: summary.status,
             clean: summary.clean,
+            reused: summary.steps.iter().any(|step| step.name == REUSED_BUILD),
             uploaded: job.is_upload(),
             uploads: BTreeMap::new(),
             is_confirm_or_bisect: job.purpose != Purpose::History,

@@ -53,9 +53,11 @@ fn job(target: &ProjectTarget, history: &History, track: &TargetRuns, request: &
     // After a force push, another landing may merge the same commit, and its earlier runs no longer count.
     let commit = request.merged.map_or_else(|| sha.to_string(), |_| format!("{sha} in {}", request.landing));
     let tests = hex::encode(&Sha256::digest(only.join("\n"))[..8]);
+    let reuse = request.clean && !request.afresh;
+    let build = if reuse { "reuse".to_owned() } else { request.clean.to_string() };
     Some(NewJob {
         target: target.plan.target.name.clone(),
-        key: format!("{KEY_PREFIX}{commit} {runs} {purpose} {} {tests}", request.clean),
+        key: format!("{KEY_PREFIX}{commit} {runs} {purpose} {build} {tests}"),
         sha,
         landing: request.landing,
         purpose,
@@ -64,7 +66,7 @@ fn job(target: &ProjectTarget, history: &History, track: &TargetRuns, request: &
             1 => Priority::OneStepAhead,
             _ => Priority::TwoStepsAhead,
         },
-        options: JobOptions { clean: request.clean, only, ..JobOptions::default() },
+        options: JobOptions { clean: request.clean, reuse, only, ..JobOptions::default() },
     })
 }
 

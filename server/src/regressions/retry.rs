@@ -57,7 +57,7 @@ fn check_tests(target: &ProjectTarget, tests: &[String]) -> Result<()> {
 }
 
 impl Regressions {
-    /// Runs a commit again from a clean build. A request that is repeated with the same `key` gives the same jobs.
+    /// Runs a commit again on a clean build. A request that is repeated with the same `key` gives the same jobs.
     pub async fn retry(&self, request: &Retry, key: Option<&str>) -> Result<Vec<Job>> {
         let history = self.repository.require_history()?;
         let commit = request.commit.as_deref().map(|text| history.lookup(text)).transpose()?;
@@ -85,7 +85,7 @@ impl Regressions {
         }
         match refusal {
             Some(error) if orders.is_empty() || !request.targets.is_empty() => Err(error),
-            _ => self.queue_clean_builds(Purpose::Confirm, orders, key).await,
+            _ => self.queue_clean_builds(Purpose::Confirm, !request.rebuild, orders, key).await,
         }
     }
 
@@ -124,12 +124,13 @@ impl Regressions {
         let names = self.store.runs().test_names(self.project.name(), &numbers).await?;
         let tests = only(&target.plan, &names, numbers);
         let orders = commits.into_iter().map(|commit| (target, commit, tests.clone())).collect();
-        self.queue_clean_builds(Purpose::Bisect, orders, key).await
+        self.queue_clean_builds(Purpose::Bisect, false, orders, key).await
     }
 
     async fn queue_clean_builds(
         &self,
         purpose: Purpose,
+        reuse: bool,
         orders: Vec<Order<'_>>,
         key: Option<&str>,
     ) -> Result<Vec<Job>> {
@@ -146,7 +147,7 @@ impl Regressions {
             landing: commit.landing,
             purpose,
             priority: Priority::Requested,
-            options: JobOptions { clean: true, only, ..JobOptions::default() },
+            options: JobOptions { clean: true, reuse, only, ..JobOptions::default() },
         };
         let jobs: Vec<NewJob> = orders.into_iter().map(job).collect();
         let mut db = self.store.write().await?;

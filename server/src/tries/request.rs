@@ -141,7 +141,8 @@ impl Tries {
     ) -> Result<i64> {
         let TryOrder { base, priority, allow_network, .. } = *order;
         let options = JobOptions {
-            clean: true,
+            clean: false,
+            reuse: false,
             patch: patch.map(str::to_owned),
             allow_network,
             seed: seed(base),

@@ -221,7 +221,7 @@ async fn an_unanalysed_run_keeps_exactly_four_workers_from_backfill() {
     }
     // Four workers are still there to take urgent jobs.
     for commit in ["r1", "r2", "r3", "r4"] {
-        let retry = Retry { commit: Some(commit.into()), targets: vec!["x87".into()], tests: Vec::new() };
+        let retry = Retry { commit: Some(commit.into()), targets: vec!["x87".into()], ..Retry::default() };
         let urgent = harness.client.retry(PROJECT, &retry).await.unwrap().remove(0);
         assert_eq!(waiting.join_next().await.unwrap().unwrap().job, urgent.id);
     }

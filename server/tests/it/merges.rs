@@ -210,7 +210,7 @@ async fn a_fork_runs_a_commit_that_it_merged_from_upstream_only_on_request() {
     upstream.git(["merge", "--quiet", "--no-edit", "main"]);
     let harness = setup.start(&["[targets.x87]\n[targets.ia32]\n", PORTS, "branch = \"fork\"\n", SUITE].concat()).await;
     for (targets, expected) in [(vec![], "ia32"), (vec!["x87".to_owned()], "x87")] {
-        let retry = Retry { commit: Some(commit.short()), targets: targets.clone(), tests: Vec::new() };
+        let retry = Retry { commit: Some(commit.short()), targets: targets.clone(), ..Retry::default() };
         let jobs = harness.client.retry(PROJECT, &retry).await.unwrap();
         assert_eq!(Vec::from_iter(jobs.iter().map(|job| (&*job.target, job.commit.hash))), [(expected, commit)]);
         let tried = harness.client.create_try(PROJECT, &NewTry { targets, ..try_on(commit) }).await.unwrap();

@@ -274,8 +274,12 @@ async fn a_break_caused_by_a_missing_port_ranks_that_task_first_and_defers_backf
         .map(is_gap)
         .collect();
     assert!(backfill.is_sorted() && backfill.contains(&true));
-    let built: Vec<_> =
-        farm.ran.iter().filter(|(_, lease)| !lease.clean).map(|(at, lease)| (at, &lease.plan.target.name)).collect();
+    let built: Vec<_> = farm
+        .ran
+        .iter()
+        .filter(|(_, lease)| !lease.clean && lease.purpose != Purpose::Try)
+        .map(|(at, lease)| (at, &lease.plan.target.name))
+        .collect();
     assert_eq!(built.len(), 24, "each commit is built once for each target");
 
     let waive = GiveVerdict { tasks: vec![first.id], action: Action::Waive, text: "not needed".into(), commit: None };

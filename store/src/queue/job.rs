@@ -31,6 +31,8 @@ pub enum Priority {
 #[serde(default)]
 pub struct JobOptions {
     pub clean: bool,
+    /// With `clean`: a clean build of the commit that an earlier job made will do.
+    pub reuse: bool,
     pub only: Vec<String>,
     /// The digest of a stored patch to apply.
     pub patch: Option<String>,

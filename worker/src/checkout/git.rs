@@ -67,3 +67,10 @@ pub fn create_git_dir(folder: &Path, bare: bool) -> io::Result<()> {
     let config = format!("[core]\nrepositoryformatversion = 0\nbare = {bare}\n[submodule]\nactive = .\n");
     fs::write(folder.join("config"), config)
 }
+
+/// Has git check out only what `patterns` match.
+pub fn make_sparse(folder: &Path, patterns: &str) -> io::Result<()> {
+    fs::create_dir_all(folder.join("info"))?;
+    fs::write(folder.join("info/sparse-checkout"), patterns)?;
+    fs::write(folder.join("config"), fs::read_to_string(folder.join("config"))? + "[core]\nsparseCheckout = true\n")
+}

@@ -1,5 +1,6 @@
-//! ReadWatcher the submodules and the attribute files from a checkout's index.
+//! Reads the submodules, the attribute files and the excluded files from a checkout's index.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -17,14 +18,21 @@ pub struct Index {
     pub gitmodules: Option<Sha>,
     /// Each `.gitattributes`, and its blob.
     pub attributes: Vec<(PathBuf, Sha)>,
+    /// The files and submodules that are not checked out.
+    pub excluded: HashSet<PathBuf>,
 }
 
 impl Checkout<'_> {
     pub(super) fn index(&self, repository: &Repository) -> Result<Index> {
         let mut index = Index::default();
-        let listing = repository.git(&["ls-files", "--stage", "-z"], self.abort)?;
-        for (mode, id, path) in listing.split(|&byte| byte == 0).filter_map(entry) {
-            if mode == b"160000" {
+        let listing = repository.git(&["ls-files", "--stage", "-t", "-z"], self.abort)?;
+        for (tag, line) in listing.split(|&byte| byte == 0).filter_map(|line| line.split_at_checked(2)) {
+            let Some((mode, id, path)) = entry(line) else { continue };
+            let is_excluded = tag == b"S ";
+            if is_excluded {
+                index.excluded.insert(path.clone());
+            }
+            if mode == b"160000" && !is_excluded {
                 index.gitlinks.push((path, id));
             } else if path.as_os_str() == ".gitmodules" {
                 index.gitmodules = Some(id);

@@ -84,6 +84,9 @@ impl Repository {
 impl Checkout<'_> {
     /// Checks out over what the tree holds.
     pub fn run(&self) -> Result<()> {
+        if !self.tree.has_source() {
+            return Err(JobError::Infra("a step has removed or replaced the checkout's folder".to_owned()));
+        }
         self.switch_project()?;
         self.finish()
     }
@@ -106,7 +109,15 @@ impl Checkout<'_> {
     }
 
     fn switch_project(&self) -> Result<()> {
-        self.switch(&self.project(), self.lease.commit, || self.fetch_from_server())
+        let project = self.project();
+        if let Some(patterns) = self.lease.plan.checkout.sparse_patterns().filter(|_| !project.git_dir.exists()) {
+            let created = set_head(&project.git_dir, &self.store.objects(), self.lease.commit);
+            created.and_then(|()| git::make_sparse(&project.git_dir, &patterns)).or_infra("exclude paths")?;
+        }
+        if self.lease.tags.is_some() {
+            self.fetch_from_server()?;
+        }
+        self.switch(&project, self.lease.commit, || self.fetch_from_server())
     }
 
     /// Checks out the submodules. A patch could point them at any address, so it is applied first only if an admin has
@@ -116,11 +127,25 @@ impl Checkout<'_> {
             self.apply_first(patch)?;
         }
         self.update_submodules(&self.project(), &self.lease.upstream, 0)?;
-        self.copy_git_folder(&self.project(), self.lease.commit)
+        self.copy_git_folder(&self.project(), self.lease.commit)?;
+        self.lease.tags.as_ref().map_or(Ok(()), |tags| self.show_history(tags))
+    }
+
+    /// The steps' `.git` borrows every object already, so it only lacks the tags, and ends too early.
+    fn show_history(&self, tags: &str) -> Result<()> {
+        let (refs, ends) = self.store.history_files(tags, self.abort)?;
+        let folder = self.tree.source().join(".git");
+        let shallow = folder.join("shallow");
+        let deepened = if ends.is_empty() { remove(&shallow) } else { fs::write(shallow, ends) };
+        deepened.and_then(|()| fs::write(folder.join("packed-refs"), refs)).or_infra("give the checkout its history")
     }
 
     /// Checks out `commit`. Files that do not change keep their modification times, so builds stay incremental.
     fn switch(&self, repository: &Repository, commit: Sha, fetch: impl Fn() -> Result<()>) -> Result<()> {
+        if self.tree.original.is_some() && repository.index.exists() {
+            // Every file of a copy has a new inode, so git would write them all again.
+            repository.git(&["update-index", "-q", "--refresh"], self.abort)?;
+        }
         set_head(&repository.git_dir, &self.store.objects(), commit)
             .or_infra(format_args!("set up {}", repository.work_tree.display()))?;
         let read_tree = || repository.git(&["read-tree", "--reset", "-u", "HEAD"], self.abort).map(drop);
@@ -156,7 +181,11 @@ impl Checkout<'_> {
         if ["localhost", "127.0.0.1", "[::1]"].iter().any(|host| url.contains(&format!("://{host}:"))) {
             settings.push(("http.proxy", ""));
         }
-        let fetch = || self.store.fetch(&Remote { url, settings: &settings }, self.lease.commit, self.abort);
+        let remote = Remote { url, settings: &settings };
+        let fetch = || match &self.lease.tags {
+            Some(tags) => self.store.fetch_history(&remote, self.lease.commit, tags, self.abort),
+            None => self.store.fetch(&remote, self.lease.commit, self.abort),
+        };
         let mut failures = 0;
         let should_retry = |error: &JobError| {
             if !matches!(error, JobError::Infra(_)) {

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use globset::escape;
 
 use super::{Checkout, Repository, git};
 use crate::error::{JobError, OrInfra, Result};
@@ -86,7 +87,10 @@ impl Checkout<'_> {
     pub fn apply(&self, patch: &Patch) -> Result<()> {
         let project = self.project();
         self.empty_removed_submodules(patch)?;
-        self.git_apply(&project, &[])?;
+        let excluded = self.index(&project)?.excluded;
+        let skipped = patch.files.iter().filter(|file| excluded.contains(*file));
+        let skipped = Vec::from_iter(skipped.map(|file| format!("--exclude={}", escape(&file.to_string_lossy()))));
+        self.git_apply(&project, &Vec::from_iter(skipped.iter().map(String::as_str)))?;
         self.git_apply(&project, &["--cached"])?;
         self.copy_index(&project).or_infra("copy git's index")
     }

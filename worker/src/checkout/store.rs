@@ -44,20 +44,36 @@ impl Store {
     /// Fetches one commit without its history, which may be incomplete upstream.
     pub fn fetch(&self, remote: &Remote, commit: Sha, abort: &CancellationToken) -> Result<()> {
         // The ref tells the next fetch what is here already.
-        self.run_fetch(remote, commit, "--depth=1", &format!("+{commit}:refs/portbot/latest"), abort)
+        self.run_fetch(remote, commit, &["--depth=1"], &[&format!("+{commit}:refs/portbot/latest")], abort)
+    }
+
+    /// Fetches a commit with its ancestors, and the tags under the ref prefix `tags`, which may have changed.
+    pub fn fetch_history(&self, remote: &Remote, commit: Sha, tags: &str, abort: &CancellationToken) -> Result<()> {
+        *self.last_fetched.lock() = None;
+        let refs = [&*format!("+{commit}:refs/portbot/history"), &format!("+{tags}/*:{tags}/*")];
+        self.run_fetch(remote, commit, &["--update-shallow", "--prune"], &refs, abort)
+    }
+
+    /// The text of a `packed-refs` with the tags that were fetched under a prefix, and that of a `shallow`.
+    pub fn history_files(&self, tags: &str, abort: &CancellationToken) -> Result<(Vec<u8>, Vec<u8>)> {
+        let _no_fetch = self.last_fetched.lock();
+        let format = format!("--format=%(objectname) refs/tags/%(refname:lstrip={})", tags.split('/').count());
+        let mut list = git::local(&self.folder, &self.folder);
+        list.env_remove("GIT_ATTR_SOURCE").args(["for-each-ref", &format, "--", tags]);
+        Ok((git::run(list, abort)?, fs::read(self.folder.join("shallow")).unwrap_or_default()))
     }
 
     /// Fetches every branch in full, for a host that does not serve commits by hash.
     pub fn fetch_branches(&self, remote: &Remote, commit: Sha, abort: &CancellationToken) -> Result<()> {
-        self.run_fetch(remote, commit, "--depth=2147483647", "+refs/heads/*:refs/portbot/branches/*", abort)
+        self.run_fetch(remote, commit, &["--depth=2147483647"], &["+refs/heads/*:refs/portbot/branches/*"], abort)
     }
 
     fn run_fetch(
         &self,
         remote: &Remote,
         commit: Sha,
-        depth: &str,
-        refs: &str,
+        options: &[&str],
+        refs: &[&str],
         abort: &CancellationToken,
     ) -> Result<()> {
         let mut last_fetched = self.last_fetched.lock();
@@ -66,7 +82,8 @@ impl Store {
         }
         self.make_ready().or_infra(format_args!("set up {}", self.folder.display()))?;
         let mut fetch = git::networked(&self.folder, &[SETTINGS, remote.settings].concat());
-        fetch.args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", depth, "--", remote.url, refs]);
+        fetch.args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]).args(options);
+        fetch.args(["--", remote.url]).args(refs);
         git::run(fetch, abort).map_err(|stop| match stop {
             JobError::Infra(why) => JobError::Infra(format!("cannot fetch {}: {why}", commit.short())),
             other => other,
@@ -81,7 +98,7 @@ impl Store {
             fs::write(self.folder.join("HEAD"), "ref: refs/heads/unused\n")?;
         }
         // No other fetch runs, so any lock is from one that was killed.
-        let locks = ["shallow.lock", "packed-refs.lock", "refs/portbot/latest.lock"];
+        let locks = ["shallow.lock", "packed-refs.lock", "refs/portbot/latest.lock", "refs/portbot/history.lock"];
         locks.iter().try_for_each(|lock| remove(&self.folder.join(lock)))
     }
 

@@ -107,7 +107,7 @@ fn local_path(url: &str) -> Option<&Path> {
     Some(Path::new(url.strip_prefix("file://").unwrap_or(url))).filter(|path| path.is_absolute())
 }
 
-/// ReadWatcher `git config --null --list`, leaving out submodules that ask not to be updated.
+/// Reads `git config --null --list`, leaving out submodules that ask not to be updated.
 fn urls_by_path(settings: &str) -> BTreeMap<PathBuf, String> {
     let settings: BTreeMap<&str, &str> = settings.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
     let submodule = |(key, path): (&&str, &&str)| {

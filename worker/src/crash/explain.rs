@@ -166,7 +166,7 @@ impl<'a> Crashes<'a> {
     fn program_of(&self, core: &Core) -> Option<PathBuf> {
         let started_in = core.strings.iter().find_map(|string| string.strip_prefix("PWD=")).map(PathBuf::from);
         let folders = started_in.into_iter().chain([core.folder.clone(), self.tree.source()]);
-        folders.map(|folder| folder.join(&core.program)).find(|path| path.is_file())
+        folders.map(|folder| self.tree.outside_sandbox(&folder.join(&core.program))).find(|path| path.is_file())
     }
 
     /// Returns its name among the artifacts. Only a program inside the checkout is kept, and only once.

@@ -90,7 +90,7 @@ impl<'a> Watcher<'a> {
         let began = SystemTime::now();
         let mut finished = run(MonitoredCommand { cores: Some(self.limits), ..command })?;
         let mark = test.map(|test| format!("TEST={test}"));
-        let mut cores = take(&self.tree.source(), 1, began, mark.as_ref());
+        let mut cores = take(&self.tree.work(), 2, began, mark.as_ref());
         // A build tree is too large to search after each test of a list.
         let may_have_died = !matches!(finished.ending, Ending::Exit(_)) || finished.possible_crash().is_some();
         if test.is_none() || cores.is_empty() && may_have_died {
@@ -114,7 +114,7 @@ impl<'a> Watcher<'a> {
     }
 
     fn roots(&self) -> [PathBuf; 3] {
-        [self.tree.source(), self.tree.home(), self.tree.tmp()]
+        [self.tree.work(), self.tree.home(), self.tree.tmp()]
     }
 
     /// Deletes every core that the tests have left, those of this machine's own programs too.

@@ -35,7 +35,7 @@ pub fn enable(shell: &mut Shell, tree: &Tree, target: &Target, cache: &Path, usa
     shell.set("CCACHE_DIR", cache.display());
     shell.set("CCACHE_TEMPDIR", tree.home().join(".ccache-tmp").display());
     // These two let slots share objects, though their trees have different paths.
-    shell.set("CCACHE_BASEDIR", tree.source().display());
+    shell.set("CCACHE_BASEDIR", tree.work().display());
     shell.set("CCACHE_NOHASHDIR", 1);
     if usage == Use::Strict {
         // Direct mode misses a new header that shadows an old one.

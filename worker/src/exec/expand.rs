@@ -8,8 +8,21 @@ use regex::{Captures, Regex};
 use super::shell::{Shell, Variables};
 
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)\$(?:(\w+)|\{(\w+)\})").expect("it is valid"));
-const OWN: &[&str] =
-    &["CC", "CXX", "CFLAGS", "EMULATOR", "TARGET", "COMMIT", "PURPOSE", "JOBS", "VARIANT", "FLAGS", "TEST", "HOME"];
+const OWN: &[&str] = &[
+    "CC",
+    "CXX",
+    "CFLAGS",
+    "EMULATOR",
+    "TARGET",
+    "COMMIT",
+    "PURPOSE",
+    "JOBS",
+    "VARIANT",
+    "FLAGS",
+    "TEST",
+    "HOME",
+    "DOWNLOADS",
+];
 
 impl Shell {
     /// Whatever an `env` sets stays as it is written: it may be a secret, and anyone who may read can read the log.

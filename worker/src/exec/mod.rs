@@ -7,4 +7,5 @@ mod sandbox;
 mod shell;
 
 pub use children::{ChildPolicy, emulator_of, runs_qemu};
+pub use sandbox::Mount;
 pub use shell::{Shell, Variables};

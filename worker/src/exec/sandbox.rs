@@ -70,6 +70,16 @@ pub struct Sandbox {
     /// The job's own folders. These are shown though they lie inside a hidden one.
     pub own_readable: Vec<PathBuf>,
     pub own_writable: Vec<PathBuf>,
+    /// The job's own folders that are shown in another place too. A command starts in that place.
+    pub moved: Vec<Mount>,
+    pub downloads: Option<Mount>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Mount {
+    pub from: PathBuf,
+    pub to: PathBuf,
+    pub is_writable: bool,
 }
 
 impl Sandbox {
@@ -125,9 +135,13 @@ impl Sandbox {
         }
         self.own_readable.iter().for_each(|path| line.paths("--ro-bind-try", &[path, path]));
         self.own_writable.iter().for_each(|path| line.paths("--bind", &[path, path]));
+        for Mount { from, to, is_writable } in self.moved.iter().chain(&self.downloads) {
+            line.paths(if *is_writable { "--bind" } else { "--ro-bind" }, &[from, to]);
+        }
         // These mounts use memory that no limit counts, so make them read-only.
         covers.iter().filter(|cover| cover.is_dir()).for_each(|it| line.paths("--remount-ro", &[it]));
-        line.paths("--chdir", &[folder]);
+        let moved = self.moved.iter().find_map(|mount| Some(mount.to.join(folder.strip_prefix(&mount.from).ok()?)));
+        line.paths("--chdir", &[moved.as_deref().unwrap_or(folder)]);
         variables.iter().for_each(|(name, value)| line.words(&["--setenv", name, value]));
         line.words(&["--", "/bin/sh", "-c", &init(), "sh", script, &interpreter.unwrap_or_default()]);
         line.0

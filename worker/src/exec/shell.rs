@@ -48,8 +48,8 @@ impl Shell {
             sandbox: Sandbox {
                 readable: readable.iter().map(|folder| expand_home(folder)).collect(),
                 hidden: hidden.to_vec(),
-                own_readable: Vec::new(),
-                own_writable: vec![tree.source(), tree.home()],
+                own_writable: vec![tree.work(), tree.home()],
+                ..Sandbox::default()
             },
             always_sandboxed: false,
             offline: false,

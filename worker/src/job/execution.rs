@@ -15,12 +15,12 @@ use crate::checkout::{Checkout, Source, Store};
 use crate::crash::Crashes;
 use crate::error::{JobError, Result};
 use crate::exec::{Shell, Variables, ccache};
-use crate::fs::file_name;
+use crate::fs::file_clock;
 use crate::log::{Log, OutputLimit};
-use crate::process::{self, Disk, Ending, Output};
+use crate::process::{self, Disk, Ending, ErrorLines, Output};
 use crate::suite::{Results, SuiteRun, read_lists, variables_of};
 use crate::toolchain::Health;
-use crate::workdir::Tree;
+use crate::workdir::{Stamp, Tree};
 
 pub const ASK_FOR_CONSENT: &str = "an admin can allow that with `portbot try --allow-network`";
 
@@ -59,13 +59,11 @@ impl Runner {
         let lease = job.lease;
         // A job with a patch runs code that upstream has not accepted, so treat it as a try whatever its purpose.
         let is_try = lease.purpose == Purpose::Try || lease.patch.is_some();
-        // Branches differ too much for one tree to be built incrementally.
-        let target = &lease.plan.target.name;
-        let tree = lease.branch.as_ref().map_or_else(|| target.clone(), |branch| format!("{target}@{branch}"));
-        let place = if is_try { "try".to_owned() } else { format!("trees/{:.240}", file_name(&tree)) };
         let needs = WantedTarget::of(&lease.project, &lease.plan);
-        let root = self.workdir.project(&lease.project).join(place).join(job.slot.to_string());
-        let _in_use = self.retention.use_tree(root.clone());
+        let in_use = match is_try {
+            true => self.pool.hold(self.spare_tree_of(lease, job.slot)),
+            false => self.pool.take(&self.trees_of(lease), lease.commit),
+        };
         let artifacts = Artifacts::new(&lease.artifacts, job.upload, job.log);
         let mut work = Execution {
             runner: self,
@@ -73,7 +71,8 @@ impl Runner {
             is_try,
             wanted: if is_try { needs.sandboxed() } else { needs },
             disk: Arc::new(Disk::new(self.workdir.path.clone())),
-            tree: Tree::at(root),
+            tree: Tree::at(in_use.root.clone()).with_checkout_in(&lease.plan.checkout.folder),
+            stamp: None,
             fingerprint: String::new(),
             clean: true,
             steps: Vec::new(),
@@ -81,7 +80,7 @@ impl Runner {
             artifacts: &artifacts,
             crashes: Vec::new(),
             missed_cxx: false,
-            was_interrupted: false,
+            errors: Vec::new(),
         };
         let result = match job.repro {
             Some(repro) => work.reproduce(repro),
@@ -102,6 +101,8 @@ pub struct Execution<'a> {
     pub is_try: bool,
     pub wanted: WantedTarget,
     pub tree: Tree,
+    /// What the tree holds, if that is of any use.
+    pub stamp: Option<Stamp>,
     pub disk: Arc<Disk>,
     pub fingerprint: String,
     pub clean: bool,
@@ -110,8 +111,8 @@ pub struct Execution<'a> {
     artifacts: &'a Artifacts<'a>,
     crashes: Vec<Crash>,
     pub missed_cxx: bool,
-    /// A build was killed, and may have left half a file that looks up to date.
-    was_interrupted: bool,
+    /// What the last `[prepare]` or `[build]` printed as errors, if it failed.
+    pub errors: Vec<String>,
 }
 
 impl Execution<'_> {
@@ -121,19 +122,8 @@ impl Execution<'_> {
         let commit = lease.commit;
         let target = &lease.plan.target.name;
         log.note(&format!("{} {commit} on {target}: {}", lease.project, self.fingerprint));
-
-        let is_reusable = self.tree.take_stamp(&self.stamp()) && !lease.clean && !self.is_try;
-        let shell = match self.build(!is_reusable) {
-            Err(JobError::Build(why) | JobError::Infra(why)) if is_reusable => self.build_again_clean(&why)?,
-            built => built?,
-        };
+        let shell = self.build()?;
         self.test(&shell)
-    }
-
-    pub fn build_again_clean(&mut self, why: &str) -> Result<Shell> {
-        self.job.log.note(&format!("{why}; trying again with a clean build"));
-        self.steps.clear();
-        self.build(true)
     }
 
     pub fn test(&mut self, shell: &Shell) -> Result<()> {
@@ -177,58 +167,28 @@ impl Execution<'_> {
         }
     }
 
-    /// Identifies the plan and the toolchain. A tree is reused only if its last job had the same stamp.
-    pub fn stamp(&self) -> String {
-        let mut plan = self.job.lease.plan.clone();
-        plan.suites.iter_mut().for_each(|suite| suite.variants.retain(|variant| variant.rotate.is_none()));
-        plan.suites.retain(|suite| !suite.variants.is_empty());
-        format!("{} {}", plan.digest(), self.fingerprint)
+    pub fn spare_tree(&self) -> Tree {
+        Tree::at(self.runner.spare_tree_of(self.job.lease, self.job.slot))
     }
 
-    /// Checks out, prepares and builds. Returns the shell for the tests.
-    pub fn build(&mut self, clean: bool) -> Result<Shell> {
-        let lease = self.job.lease;
-        self.clean = clean;
-        self.was_interrupted = false;
-        let mut shell = self.check_out_and_make_shell()?;
-        match lease.patch.as_ref().filter(|_| !lease.allow_network) {
-            Some(patch) => self.prepare_and_patch(patch, &mut shell)?,
-            None => self.prepare(&shell)?,
-        }
-        if let Some(build) = &lease.plan.build {
-            let built = self.step("build", build, &shell, JobError::Build);
-            if matches!(built, Err(JobError::Build(_))) && build.network && shell.offline {
-                self.require_base_builds_offline(build)?;
-            }
-            built?;
-        }
-        shell.runs_tests = true;
-        Ok(shell)
-    }
-
-    pub fn check_out_and_make_shell(&mut self) -> Result<Shell> {
+    pub fn make_shell(&self) -> Result<Shell> {
         let runner = self.runner;
         let lease = self.job.lease;
-        self.check_out()?;
         let mut shell = Shell::new(&self.tree, &self.wanted, &runner.hidden, runner.jobs);
         let variants = lease.plan.suites.iter().flat_map(|suite| &suite.variants);
         shell.configured.extend(variants.flat_map(|variant| variant.env.keys().cloned()));
         shell.always_sandboxed = self.is_try;
         shell.disk = Some(self.disk.clone());
-        shell.sandbox.own_readable = vec![self.tree.control(), runner.store(&lease.project).objects()];
+        shell.sandbox.own_readable = vec![self.tree.control(), runner.store(lease).objects()];
         shell.set("COMMIT", lease.commit);
         shell.set("PURPOSE", lease.purpose);
+        self.show_downloads(&mut shell)?;
         let cache = runner.workdir.project(&lease.project).join("ccache");
         // ccache identifies a compiler by the file that it runs, which may be only a wrapper.
         shell.set("CCACHE_NAMESPACE", &self.fingerprint);
         ccache::enable(&mut shell, &self.tree, &lease.plan.target, &cache, self.cache_use())?;
+        self.show_in_place_of_original(&mut shell);
         Ok(shell)
-    }
-
-    pub fn prepare(&mut self, shell: &Shell) -> Result<()> {
-        let Some(prepare) = &self.job.lease.plan.prepare else { return Ok(()) };
-        // If the step uses the network, an outage is a likelier cause of failure than the commit.
-        self.step("prepare", prepare, shell, if prepare.network { JobError::Infra } else { JobError::Build })
     }
 
     fn cache_use(&self) -> ccache::Use {
@@ -244,18 +204,7 @@ impl Execution<'_> {
         Checkout { lease, source, store, tree: &self.tree, hidden: &self.runner.hidden, log, abort }
     }
 
-    fn check_out(&mut self) -> Result<()> {
-        let Job { lease, log, .. } = *self.job;
-        let title = if self.clean { "checkout, for a clean build" } else { "checkout, for an incremental build" };
-        let start = log.block(title, &[]).start;
-        let began = Instant::now();
-        let store = self.runner.store(&lease.project);
-        let checkout = self.checkout(&store);
-        let result = if self.clean { checkout.run_clean() } else { checkout.run() };
-        self.steps.push(step_result("checkout", result.is_ok(), began, start, log));
-        result
-    }
-
+    /// Runs `[prepare]` or `[build]`.
     pub fn step(
         &mut self,
         name: &str,
@@ -268,16 +217,40 @@ impl Execution<'_> {
         let began = Instant::now();
         let command = shell.command(step, &step.run, &Variables::new());
         let mut clip = log.clip(OutputLimit::STEP);
-        let finished =
-            process::run(command, Output::Pipe, step.into(), abort, &mut |bytes| _ = log.append(clip.pass(bytes)))?;
+        let mut errors = ErrorLines::default();
+        let mut open_files = None;
+        let started_at = file_clock();
+        let finished = process::run(command, Output::Build(&mut open_files), step.into(), abort, &mut |bytes| {
+            errors.read(bytes);
+            log.append(clip.pass(bytes));
+        });
         log.append(&clip.rest());
-        self.steps.push(step_result(name, finished.ok(), began, start, log));
-        if finished.ok() {
-            return Ok(());
+        self.errors.clear();
+        if let Some(open_files) = open_files {
+            self.remove_half_written(&open_files, started_at);
         }
-        self.was_interrupted = !matches!(finished.ending, Ending::Exit(_));
+        let finished = finished?;
+        let has_source = self.tree.has_source();
+        self.steps.push(step_result(name, finished.ok() && has_source, began, start, log));
+        if !has_source {
+            self.stamp = None;
+            return Err(JobError::Build(format!("{name}: it removed or replaced the checkout's folder")));
+        }
+        match finished.ending {
+            Ending::Exit(0) => return Ok(()),
+            Ending::Exit(_) => self.errors = errors.finish(),
+            Ending::Timeout(_) | Ending::Silence(_) => {
+                let key = if matches!(finished.ending, Ending::Timeout(_)) { "timeout" } else { "silence" };
+                return Err(JobError::Timeout(format!(
+                    "{name}: {}; if it needs longer, raise `{key}`",
+                    finished.ending
+                )));
+            }
+            // Nothing tells which files it was writing.
+            Ending::Crash(_) | Ending::Bound(_) => self.stamp = None,
+        }
         self.note_infra_symptoms(&finished);
-        Err(blame(format!("{name}: {}", finished.failure_reason())))
+        Err(blame(format!("{name}: {}", self.errors.first().cloned().unwrap_or_else(|| finished.failure_reason()))))
     }
 
     fn conclude(&mut self, result: Result<()>) -> Option<RunReport> {
@@ -290,7 +263,11 @@ impl Execution<'_> {
             Err(JobError::NeedsConsent(why)) => {
                 (Status::Incomplete, format!("nothing was tested: {why}; it needs the network, and {ASK_FOR_CONSENT}"))
             }
-            Err(JobError::Infra(why)) => {
+            // Another attempt at a patch would start over, while any other goes on from where this one stopped.
+            Err(JobError::Timeout(why)) if self.job.lease.patch.is_some() => {
+                (Status::Incomplete, format!("nothing was tested: {why}"))
+            }
+            Err(JobError::Infra(why) | JobError::Timeout(why)) => {
                 self.results = Results::default();
                 (Status::Infra, why)
             }
@@ -300,10 +277,7 @@ impl Execution<'_> {
             Some(hint) => format!("{reason}; {hint}"),
             None => reason,
         };
-        let is_checked_out = self.steps.first().is_some_and(|checkout| checkout.ok);
-        if status != Status::Infra && is_checked_out && !self.was_interrupted {
-            self.tree.write_stamp(&self.stamp());
-        }
+        self.tree.empty_tmp();
         self.artifacts.keep_configured(&self.tree, status);
         // A shell or a debugger has no result.
         if status != Status::Pass || self.job.repro.is_none_or(|repro| repro.mode == ReproMode::Test) {
@@ -323,7 +297,7 @@ impl Execution<'_> {
     }
 }
 
-fn step_result(name: &str, ok: bool, began: Instant, start: u64, log: &Log) -> StepResult {
+pub fn step_result(name: &str, ok: bool, began: Instant, start: u64, log: &Log) -> StepResult {
     let duration_ms = began.elapsed().as_millis() as u64;
     StepResult { name: name.to_owned(), ok, duration_ms, tests_counted: None, log: LogSpan { start, end: log.end() } }
 }

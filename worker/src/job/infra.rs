@@ -40,12 +40,22 @@ impl Execution<'_> {
         if result == Err(JobError::Aborted) {
             return result;
         }
+        let has_passed = result.is_ok() && self.results.status() == Status::Pass;
+        let checked = self.check_machine(has_passed);
+        if matches!(checked, Err(JobError::Infra(_))) && self.stamp.is_some() {
+            // What was built meanwhile may be damaged.
+            self.tree.take_stamp();
+        }
+        checked.and(result)
+    }
+
+    fn check_machine(&self, has_passed: bool) -> Result<()> {
         if let Some(failure) = self.job.log.failure() {
             self.runner.workdir.note_lack_of_space();
             return Err(JobError::Infra(failure));
         }
-        if result.is_ok() && self.results.status() == Status::Pass {
-            return result;
+        if has_passed {
+            return Ok(());
         }
         if self.has_run_out_of_space() {
             if !self.is_try {
@@ -58,7 +68,7 @@ impl Execution<'_> {
         if self.require_healthy()? != self.fingerprint {
             return Err(JobError::Infra("the compiler or the emulator changed during the job".to_owned()));
         }
-        result
+        Ok(())
     }
 
     fn has_run_out_of_space(&self) -> bool {

@@ -1,9 +1,13 @@
 //! Runs one job, from its lease to its report. Nothing here talks to the server.
 
+mod build;
+mod copy;
 mod execution;
+mod half_written;
 mod infra;
 mod mentions;
 mod patch;
+mod prepare;
 mod reads;
 mod repro;
 mod runner;

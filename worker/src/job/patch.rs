@@ -13,12 +13,12 @@ impl Execution<'_> {
     /// Runs `[prepare]` on the unpatched commit, then turns the network off and applies the patch.
     pub(super) fn prepare_and_patch(&mut self, patch: &str, shell: &mut Shell) -> Result<()> {
         let lease = self.job.lease;
-        let store = self.runner.store(&lease.project);
+        let store = self.runner.store(lease);
         let patch = self.checkout(&store).inspect(patch)?;
         let Some(prepare) = lease.plan.prepare.as_ref().filter(|prepare| prepare.network) else {
             self.go_offline(shell);
             self.checkout(&store).apply(&patch)?;
-            return self.prepare(shell);
+            return self.prepare_patched(shell);
         };
         self.checkout(&store).postdate_index()?;
         let reads = ReadWatcher::watch(&self.tree.source(), &patch.files, &patch.added_or_removed);
@@ -31,7 +31,8 @@ impl Execution<'_> {
         let Some(input) = input else { return self.checkout(&store).apply(&patch) };
         // `[prepare]` used something that the patch changes, so run it again. A patch that breaks it must not pass.
         self.checkout(&store).reset_and_apply(&patch)?;
-        self.step("prepare, patched", prepare, shell, |why| {
+        self.copy_downloads(shell)?;
+        self.prepare_as("prepare, patched", prepare, shell, |why| {
             let input = input.display();
             JobError::NeedsConsent(format!("the patch changes {input}, and so may need new dependencies ({why})"))
         })
@@ -46,8 +47,10 @@ impl Execution<'_> {
     pub(super) fn require_base_builds_offline(&mut self, build: &Step) -> Result<()> {
         self.job.log.note("building without the patch, to see whether the build needs the network");
         let steps = std::mem::take(&mut self.steps);
-        let built = self.check_out_and_make_shell().and_then(|mut shell| {
-            self.prepare(&shell)?;
+        // Nothing that the patch has left may be there when `[prepare]` has the network.
+        self.stamp = None;
+        let built = self.check_out().and_then(|()| self.make_shell()).and_then(|mut shell| {
+            self.prepare(&mut shell)?;
             shell.offline = true;
             self.step("build, unpatched", build, &shell, |why| {
                 let cure = "move what [build] downloads to [prepare]";

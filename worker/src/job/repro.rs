@@ -21,22 +21,13 @@ const WRAPPER: &str = "portbot-gdb";
 impl Execution<'_> {
     pub(super) fn reproduce(&mut self, repro: &Repro) -> Result<()> {
         self.fingerprint = self.require_healthy()?;
-        let is_reusable = self.tree.take_stamp(&self.stamp()) && !self.job.lease.clean && !self.is_try;
-        // Unlike a worker, this keeps the tree after a build error, which is most likely in the person's last edit.
-        let built = match self.build(!is_reusable) {
-            Err(JobError::Infra(why)) if is_reusable => self.build_again_clean(&why),
-            built => built,
-        };
-        let shell = match built {
+        let shell = match self.build() {
             Err(JobError::Build(why)) if repro.mode == ReproMode::Shell && !self.is_try => {
                 self.job.log.note(&why);
-                self.clean = false;
-                self.check_out_and_make_shell()?
+                self.make_shell()?
             }
             built => built?,
         };
-        // A test that is interrupted must not cost the build.
-        self.tree.write_stamp(&self.stamp());
         if repro.mode == ReproMode::Test { self.test(&shell) } else { self.interact(repro, shell) }
     }
 

@@ -1,8 +1,13 @@
 //! A process and its descendants, as `/proc` shows them.
 
+use std::collections::HashSet;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 
 use rustix::process::Pid;
+
+/// Each file's device and inode.
+pub type OpenFiles = HashSet<(u64, u64)>;
 
 pub struct Process {
     pub pid: Pid,
@@ -28,6 +33,13 @@ impl Process {
         format!("/proc/{}/{name}", self.pid.as_raw_nonzero())
     }
 
+    pub fn files_open_for_writing(&self) -> OpenFiles {
+        // The mode of a descriptor's link says how it was opened.
+        let links = fs::read_dir(self.path("fd")).into_iter().flatten().flatten();
+        let writable = links.filter(|link| link.metadata().is_ok_and(|it| it.mode() & 0o200 != 0));
+        writable.filter_map(|link| fs::metadata(link.path()).ok()).map(|file| (file.dev(), file.ino())).collect()
+    }
+
     /// Anonymous, shared and swapped memory. It is quick to read, but counts shared pages in full.
     pub fn memory_at_most(&self) -> u64 {
         self.bytes("status", &["RssAnon:", "RssShmem:", "VmSwap:"]).unwrap_or(0)
@@ -45,7 +57,7 @@ impl Process {
     }
 }
 
-/// ReadWatcher a line such as `RssAnon:  120 kB` or `oom_kill 1`.
+/// Reads a line such as `RssAnon:  120 kB` or `oom_kill 1`.
 pub fn number_after(text: &str, name: &str) -> Option<u64> {
     let number = |line: &str| {
         let mut words = line.split_whitespace();

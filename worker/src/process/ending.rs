@@ -182,7 +182,7 @@ fn error_line(output: &str) -> Option<String> {
     KINDS.iter().find_map(|kind| lines.iter().find(|line| kind.is_match(line))).or(lines.last()).cloned()
 }
 
-fn tidy(line: &str) -> String {
+pub(super) fn tidy(line: &str) -> String {
     static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*[A-Za-z]").expect("it is valid"));
     one_line(&truncate(COLOUR.replace_all(line, "").trim(), ERROR_LINE_CHARS))
 }

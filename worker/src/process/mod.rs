@@ -10,9 +10,11 @@ mod cores;
 mod descendants;
 mod disk;
 mod ending;
+mod errors;
 mod interactive;
 mod intercept;
 mod monitor;
+mod nice;
 pub mod start;
 
 use std::collections::VecDeque;
@@ -32,8 +34,10 @@ use tokio_util::sync::CancellationToken;
 pub use bounds::Bounds;
 use cores::Dump;
 pub use cores::{CoreLimits, DUMP_SIGNAL};
+pub use descendants::OpenFiles;
 pub use disk::{Disk, SpaceErrors};
 pub use ending::{Ending, Finished, signal_name};
+pub use errors::{ErrorLines, unplaced};
 pub use interactive::RawInput;
 pub use intercept::{CAN_INTERCEPT, intercept_execs};
 pub use monitor::{ANNOUNCE_START, MonitoredCommand};
@@ -67,6 +71,9 @@ impl Limits {
 /// Where a command's output goes on its way to the sink.
 pub enum Output<'a> {
     Pipe,
+    /// A pipe, for a command whose files are kept. If it is stopped, this gets those that it had open for writing. An
+    /// abort too gives it time to clean up, as make does.
+    Build(&'a mut Option<OpenFiles>),
     /// Programs flush each line to a terminal, so a crash loses nothing that was printed.
     Terminal,
     /// A terminal that also gets this process's standard input, for a person to work in.
@@ -109,6 +116,8 @@ pub fn run(
     let mut last_output = Instant::now();
     let mut space_errors = SpaceErrors::default();
     let mut stopped: Option<(Ending, Instant)> = None;
+    let is_build = matches!(output, Output::Build(_));
+    let mut open_files = None;
     let mut receive = |burst: &Burst| {
         let mut stdout = &burst.stdout[..];
         match &mut output {
@@ -118,7 +127,7 @@ pub fn run(
                 stdout = &[];
             }
             Output::Report(read) => read(burst),
-            Output::Pipe | Output::Terminal | Output::Interactive => {}
+            Output::Pipe | Output::Build(_) | Output::Terminal | Output::Interactive => {}
         }
         // Standard error goes last, so that a signal's message is at the end of the output.
         for bytes in [stdout, &burst.stderr] {
@@ -137,7 +146,7 @@ pub fn run(
             while running.read(&mut receive).or_infra("read a command's output")? && exited.elapsed() < KILL_TIMEOUT {}
             break;
         }
-        if abort.is_cancelled() {
+        if abort.is_cancelled() && !is_build {
             return Err(JobError::Aborted);
         }
         if let Some(bound) = monitor.check(supervisor) {
@@ -147,7 +156,9 @@ pub fn run(
         }
         let is_late = started.elapsed() > limits.total;
         match &stopped {
-            None if is_late || last_output.elapsed() > limits.silence => {
+            None if is_late || last_output.elapsed() > limits.silence || abort.is_cancelled() && is_build => {
+                let processes = descendants::descendants(supervisor);
+                open_files = is_build.then(|| processes.flat_map(|it| it.files_open_for_writing()).collect());
                 let dump = monitor.cores.map(|cores| Dump::begin(supervisor, cores));
                 while dump.as_ref().is_some_and(Dump::is_under_way) && !abort.is_cancelled() {
                     running.read(&mut receive).or_infra("read a command's output")?;
@@ -164,6 +175,12 @@ pub fn run(
         }
     }
     let status = running.reap().or_infra("wait for a command")?;
+    if let (Output::Build(open), Some(_)) = (output, &open_files) {
+        *open = open_files;
+        if abort.is_cancelled() {
+            return Err(JobError::Aborted);
+        }
+    }
     let output_tail = String::from_utf8_lossy(output_tail.make_contiguous()).into_owned();
     let ending = Ending::of(status, &output_tail);
     let mut finished = Finished { ending, duration: started.elapsed(), output_tail, tmp: monitor.tmp_with_cores() };

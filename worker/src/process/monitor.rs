@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::bounds::{Bound, Bounds, BoundsMeter};
 use super::cores::{CoreLimits, forbid_cores};
 use super::disk::{Disk, MAX_BYTES_BETWEEN_SAMPLES, SpaceErrors};
+use super::nice::Niceness;
 use super::{Finished, start};
 
 /// A sandbox runs this first. It tells the worker that it has started, and waits for the worker to close the socket.
@@ -40,6 +41,7 @@ impl From<Command> for MonitoredCommand {
 pub struct Monitor {
     sandbox: Option<(UnixStream, BoundsMeter)>,
     disk: Option<Arc<Disk>>,
+    niceness: Niceness,
     /// Unset once cores have taken too much room.
     pub cores: Option<CoreLimits>,
 }
@@ -58,13 +60,16 @@ impl Monitor {
         if let Some(cores) = cores {
             start::allow_cores(&mut command, cores.max_bytes);
         }
-        Ok((Self { sandbox, disk, cores }, command))
+        Ok((Self { sandbox, disk, niceness: Niceness::of_worker(), cores }, command))
     }
 
     /// Returns false if the sandbox did not start. This uses a socket because a step could print bubblewrap's error
     /// messages itself.
     pub fn await_start(&mut self, supervisor: Pid, abort: &CancellationToken) -> bool {
-        let Some((socket, meter)) = &mut self.sandbox else { return true };
+        let Some((socket, meter)) = &mut self.sandbox else {
+            self.niceness.apply(supervisor);
+            return true;
+        };
         let began = Instant::now();
         let has_started = loop {
             match socket.read(&mut [0]) {
@@ -78,6 +83,7 @@ impl Monitor {
         };
         if has_started {
             meter.attach(supervisor);
+            self.niceness.apply(supervisor);
             _ = socket.shutdown(Shutdown::Both);
         }
         has_started
@@ -85,6 +91,7 @@ impl Monitor {
 
     /// The bound that the running command has hit, if any.
     pub fn check(&mut self, supervisor: Pid) -> Option<Bound> {
+        self.niceness.apply(supervisor);
         let free = self.disk.as_ref().map_or(u64::MAX, |disk| disk.sample());
         let fills_tmp =
             self.sandbox.as_ref().map(|(_, meter)| meter.tmp()).is_some_and(|(bound, most)| most > bound / 2);

@@ -11,8 +11,8 @@ pub const TRASH: &str = "portbot-trash";
 /// The trash folder of older workers, which wrote no marker file.
 pub const OLD_TRASH: &str = "bin";
 
-const PROJECT_PARTS: &[&str] = &["commits.git", "ccache", "trees", "try"];
-const TREE_PARTS: &[&str] = &["source", "home", "tmp", "control", "stamp"];
+const PROJECT_PARTS: &[&str] = &["commits.git", "history.git", "ccache", "downloads", "trees", "try"];
+const TREE_PARTS: &[&str] = &["work", "source", "downloads", "home", "tmp", "control", "stamp"];
 
 /// Whether all that `path` holds is what a worker keeps for a project.
 pub fn is_project(path: &Path) -> bool {
@@ -22,6 +22,10 @@ pub fn is_project(path: &Path) -> bool {
 /// Whether all that `path` holds is what a build tree has.
 pub fn is_tree(path: &Path) -> bool {
     check_tree(path).is_ok()
+}
+
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// The first thing found that no worker made.

@@ -2,9 +2,13 @@
 
 mod folder;
 mod layout;
+mod listing;
+mod pool;
 mod retention;
+mod stamp;
 mod tree;
 
 pub use folder::{OpenError, Workdir, time_since_contact};
-pub use retention::Retention;
+pub use pool::Pool;
+pub use stamp::{Build, Stamp};
 pub use tree::Tree;

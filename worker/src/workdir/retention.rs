@@ -1,40 +1,14 @@
 //! Deletes the build trees that no job has used for long, and a project's caches with its last tree.
 
-use std::collections::HashSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-
-use super::layout::{self, PROJECTS, TRASH};
+use super::layout::{self, PROJECTS, TRASH, entries};
+use super::pool::Pool;
 use crate::fs::remove;
 
-/// Knows which trees are in use.
-#[derive(Default)]
-pub struct Retention {
-    in_use: Mutex<HashSet<PathBuf>>,
-}
-
-/// Keeps a tree, and its project's caches, from being deleted.
-pub struct InUse<'a>(&'a Retention, PathBuf);
-
-impl Drop for InUse<'_> {
-    fn drop(&mut self) {
-        self.0.in_use.lock().remove(&self.1);
-    }
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-impl Retention {
-    pub fn use_tree(&self, tree: PathBuf) -> InUse<'_> {
-        self.in_use.lock().insert(tree.clone());
-        InUse(self, tree)
-    }
-
+impl Pool {
     /// A tree's age counts from its last job. `on_project_deleted` is called before any job can use that project again.
     pub fn delete_older_than(&self, folder: &Path, age: Duration, on_project_deleted: impl Fn(&Path)) {
         let is_old = |path: &Path| {

@@ -32,12 +32,12 @@ fn a_timed_out_test_leaves_no_children_not_even_detached_ones() {
 }
 
 #[test]
-fn an_abort_kills_the_step_and_the_next_job_builds_clean() {
+fn an_abort_kills_the_step_and_the_next_job_goes_on_with_its_build() {
     with_and_without_sandbox(|sandbox| {
         let mut rig = Rig::new(&[]);
         let sleep = sleeper(2);
-        let steps = format!("{sandbox}[build]\nrun = 'if [ -e built ]; then setsid {sleep} & wait; fi; touch built'");
-        assert_eq!(rig.host(&steps).report.status, Status::Pass);
+        let build = format!("if [ -e began ]; then [ ! -e half ]; else touch began; setsid {sleep} >half & wait; fi");
+        let steps = format!("{sandbox}[build]\nrun = '{build}'");
         std::thread::scope(|scope| {
             let job = scope.spawn(|| rig.attempt(&rig.lease("host", &steps)).is_none());
             let abort = rig.abort.drop_guard_ref();
@@ -47,7 +47,7 @@ fn an_abort_kills_the_step_and_the_next_job_builds_clean() {
         });
         assert_eq!(count_running(&sleep), 0);
         rig.abort = Default::default();
-        assert!(rig.host(&steps).report.clean);
+        assert_eq!(rig.host(&steps).report.status, Status::Pass);
     });
 }
 

@@ -29,7 +29,7 @@ fn a_step_cannot_read_the_token_or_a_hidden_folder_and_has_no_network() {
                 hidden) grep -rq {TOKEN} {root} ;;
                 env) env | grep -e {TOKEN} -e CARGO_ ;;
                 connect) bash -c ': </dev/tcp/127.0.0.1/{port}' ;;
-                write) touch ../control/git/planted ;;
+                write) touch ../../control/git/planted ;;
             esac""""#
         ));
         ran.outcomes().replace("can/", "")

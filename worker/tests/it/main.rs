@@ -4,6 +4,7 @@ mod rig;
 
 mod artifacts;
 mod bounds;
+mod builds;
 mod children;
 mod crashes;
 mod faults;

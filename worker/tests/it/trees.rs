@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use portbot_model::Status;
 use portbot_testkit::Repository;
 
-use crate::rig::Rig;
+use crate::rig::{Rig, with_and_without_sandbox};
 
 #[test]
 fn a_tree_is_kept_until_the_plan_changes_or_a_clean_build_is_asked_for() {
@@ -112,4 +112,43 @@ fn a_tree_that_is_long_unused_is_deleted_and_the_last_takes_the_projects_caches_
     assert!(!project.exists());
     let report = rig.host(steps).report;
     assert_eq!((report.status, report.clean), (Status::Pass, true));
+}
+
+#[test]
+fn what_prepare_puts_beside_a_named_checkout_reaches_the_build_and_stays() {
+    with_and_without_sandbox(|sandbox| {
+        let rig = Rig::new(&[]);
+        let steps = format!(
+            "{sandbox}[checkout]\nfolder = 'v8'\n[prepare]\nrun = 'basename $PWD >>../.gclient'
+            [build]\nrun = 'cp ../.gclient ../v8/seen'\n[[tests]]\nname = 't'\nformat = 'exit'\nrun = 'cat seen'"
+        );
+        assert_eq!([rig.host(&steps).output("t"), rig.host(&steps).output("t")], ["v8\n", "v8\nv8\n"]);
+    });
+}
+
+#[test]
+fn a_link_in_place_of_the_checkout_is_not_followed() {
+    let rig = Rig::new(&[("file", "")]);
+    std::fs::create_dir(rig.path("outside")).unwrap();
+    let replace = format!("run = 'cd ..; rm -r source; ln -s {} source'", rig.path("outside").display());
+    for _ in 0..2 {
+        assert_eq!(
+            rig.host(&format!("[build]\nrun = 'true'\n[[tests]]\nname = 't'\nformat = 'exit'\n{replace}")).outcomes(),
+            "t pass"
+        );
+    }
+    assert!(rig.host(&format!("[build]\n{replace}")).report.reason.ends_with("replaced the checkout's folder"));
+    assert_eq!(std::fs::read_dir(rig.path("outside")).unwrap().count(), 0);
+}
+
+#[test]
+fn excluded_files_and_submodules_are_left_out_and_do_not_look_deleted() {
+    let rig = Rig::new(&[("t/big/a", ""), ("t/kept", ""), ("src/deep/b.bin", ""), ("src/t/big", "")]);
+    rig.add_submodule("lib");
+    std::fs::remove_dir_all(rig.path("library")).unwrap();
+    let steps = "[checkout]\nexclude = ['t/big', '**/*.bin', 'lib']
+        [[tests]]\nname = 't'\nformat = 'exit'\nrun = 'find * -type f | sort; git status --short'";
+    assert_eq!(rig.host(steps).output("t"), "src/t/big\nt/kept\n");
+    rig.upstream.commit("Change", &[("t/big/new", ""), ("t/new", "")]);
+    assert_eq!(rig.host(steps).output("t"), "src/t/big\nt/kept\nt/new\n");
 }

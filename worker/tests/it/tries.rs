@@ -158,3 +158,57 @@ fn a_patch_moves_a_submodule_only_with_consent_and_removes_one_freely() {
     let remove = || _ = rig.upstream.git(["rm", "--cached", "lib"]);
     assert_eq!(try_change(&rig, steps, false, remove).outcomes(), "unit fail");
 }
+
+#[test]
+fn a_try_builds_only_what_it_changes_in_a_copy_that_lies_where_its_original_does() {
+    // As CMake does, it writes down absolute paths once.
+    let configure = r#"[ -e ../rules ] || printf 'all: %s/a.o %s/b.o\n%%.o: %%.c\n\t@echo made $(@F); cp $< $@\n' $PWD $PWD >../rules"#;
+    let rig = Rig::new(&[("configure", configure), ("a.c", "a\n"), ("b.c", "b\n")]);
+    let steps = "[build]\nrun = 'sh configure; make -sf ../rules >~/made'
+        [[tests]]\nname = 't'\nformat = 'exit'\nrun = 'cat ~/made a.o b.o'";
+    assert_eq!(try_file(&rig, steps, false, "a.c", "new\n").output("t"), "made a.o\nmade b.o\nnew\nb\n");
+    rig.host(steps);
+    for allow_network in [false, true] {
+        assert_eq!(try_file(&rig, steps, allow_network, "a.c", "new\n").output("t"), "made a.o\nnew\nb\n");
+    }
+    assert_eq!(rig.host(steps).output("t"), "a\nb\n");
+    rig.upstream.commit("Change", &[("b.c", "later\n")]);
+    assert_eq!(try_file(&rig, steps, false, "new", "1\n").output("t"), "made b.o\na\nlater\n");
+}
+
+#[test]
+fn a_try_gets_no_copy_of_a_tree_that_a_step_outside_the_sandbox_has_used() {
+    let rig = Rig::new(&[("word", "old\n")]);
+    let steps = |test: &str| format!("[build]\nrun = 'true'\n[[tests]]\nname = 't'\nformat = 'exit'\n{test}");
+    rig.host(&steps("sandbox = false\nrun = 'touch secret'"));
+    let looks = steps("run = 'test -e secret'");
+    assert_eq!(rig.host(&looks).outcomes(), "t pass");
+    assert_eq!(try_file(&rig, &looks, false, "word", "new\n").outcomes(), "t fail");
+}
+
+#[test]
+fn a_patch_writes_only_to_its_own_copy_of_the_downloads() {
+    let rig = Rig::new(&[("fetch.sh", "[ -e $DOWNLOADS/lib ] || echo good >$DOWNLOADS/lib\n"), ("build.sh", "\n")]);
+    let steps = "[prepare]\nrun = 'sh fetch.sh'\n[build]\nrun = 'sh build.sh'
+        [[tests]]\nname = 't'\nformat = 'exit'\nrun = 'cat $DOWNLOADS/lib'";
+    rig.host(steps);
+    let change = "echo changed >>$DOWNLOADS/lib\n";
+    for allow_network in [false, true] {
+        assert_eq!(try_file(&rig, steps, allow_network, "fetch.sh", change).output("t"), "good\nchanged\n");
+        assert_eq!(try_file(&rig, steps, allow_network, "build.sh", change).report.status, Status::BuildError);
+    }
+    assert_eq!(rig.host(steps).output("t"), "good\n");
+}
+
+#[test]
+fn a_patch_may_change_an_excluded_file() {
+    let rig = Rig::new(&[("big/[a]", "old\n"), ("word", "old\n")]);
+    let steps = "[checkout]\nexclude = ['big']\n[[tests]]\nname = 't'\nformat = 'exit'\nrun = 'cat word'";
+    for allow_network in [false, true] {
+        let ran = try_change(&rig, steps, allow_network, || {
+            ["big/[a]", "word"].iter().for_each(|file| rig.upstream.write(file, "new\n"));
+            rig.upstream.git(["add", "."]);
+        });
+        assert_eq!(ran.output("t"), "new\n");
+    }
+}

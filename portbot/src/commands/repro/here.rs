@@ -22,7 +22,12 @@ pub fn snapshot() -> Result<(String, Sha)> {
     git(Some(&index), &["add", "--all"])?;
     let tree = git(Some(&index), &["write-tree"])?;
     let identity = ["-c", "user.name=Portbot", "-c", "user.email=portbot@localhost"];
-    let commit = git(None, &[&identity[..], &["commit-tree", "--no-gpg-sign", "-m", "Working tree", &tree]].concat())?;
+    let mut command = [&identity[..], &["commit-tree", "--no-gpg-sign", "-m", "Working tree", &tree]].concat();
+    // For `git describe`. A new repository has no commit yet.
+    if git(None, &["rev-parse", "--verify", "HEAD"]).is_ok() {
+        command.extend(["-p", "HEAD"]);
+    }
+    let commit = git(None, &command)?;
     Ok((top, commit.parse()?))
 }
 

@@ -64,10 +64,11 @@ impl Args {
         if self.here {
             (source.url, lease.commit) = here::snapshot()?;
             source.token = None;
+            lease.tags = lease.tags.map(|_| "refs/tags".to_owned());
             lease.patch = None;
             lease.purpose = if lease.purpose == Purpose::Try { Purpose::History } else { lease.purpose };
         }
-        lease.clean = self.clean;
+        (lease.clean, lease.reuse) = (self.clean, false);
         if let Some(test) = &chosen.test {
             lease.only = vec![test.id()];
         }

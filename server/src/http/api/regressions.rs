@@ -91,7 +91,7 @@ async fn list_flaky_tests(
     project.regressions.flaky(&filter, &paging).await.map(Json)
 }
 
-/// Run a commit again, from a clean build
+/// Run a commit again, on a clean build
 #[utoipa::path(post, path = "/projects/{project}/retries", tag = "regressions", security(("token" = ["triage"])),
     params(("project" = String, Path), IdempotencyKey), request_body = Retry, responses((status = OK, body = Vec<Job>)))]
 async fn retry_commit(

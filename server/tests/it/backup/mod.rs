@@ -72,7 +72,7 @@ async fn a_backup_holds_every_branch(engine: Engine) {
 
 /// Writes to most tables: a job with its lease, log and run, and a verdict. Returns the job.
 async fn write_a_round(harness: &Harness, note: &str, log_bytes: usize) -> i64 {
-    let retry = Retry { commit: Some("r1".into()), targets: vec!["ia32".into()], tests: Vec::new() };
+    let retry = Retry { commit: Some("r1".into()), targets: vec!["ia32".into()], ..Retry::default() };
     harness.client.retry(PROJECT, &retry).await.unwrap();
     let lease = harness.lease(&["ia32"]).await;
     // Random, so that it is as large in the backup.
@@ -91,7 +91,7 @@ async fn a_lease_from_after_the_backup_cannot_end_the_one_that_gets_its_number()
     let file = backup_of(&live).await;
     let copy = restored(Engine::Sqlite, &file, Some(&live)).await.start(CONFIG).await;
     let take = async |harness: &Harness, commit: &str| {
-        let retry = Retry { commit: Some(commit.into()), targets: vec!["x87".into()], tests: Vec::new() };
+        let retry = Retry { commit: Some(commit.into()), targets: vec!["x87".into()], ..Retry::default() };
         harness.client.retry(PROJECT, &retry).await.unwrap();
         let request = lease_request("worker", &["x87"]);
         (harness.client.lease(&request).await.unwrap().unwrap().id, copy.client.with_lease_key(&request.key))
