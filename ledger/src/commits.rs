@@ -1,19 +1,18 @@
 //! The commits of one branch in the order in which they are folded, and the ways to look one up.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use portbot_git::CommitDetails;
 use portbot_git::mercurial::MercurialRevisions;
 use portbot_model::text::truncate;
 use portbot_model::{Millis, Sha};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use smallvec::SmallVec;
 
 use crate::hash::digest;
 use crate::message::{Message, review_key};
+use crate::multimap::Multimap;
 use crate::shards::Shards;
 
 const MAX_TITLE_CHARS: usize = 300;
@@ -81,9 +80,9 @@ pub(crate) enum LookupKey<'a> {
 pub(crate) struct History {
     pub commits: Vec<Commit>,
     /// Sharded by the hash's first byte.
-    by_sha: Shards<BTreeMap<Sha, CommitIndex>>,
+    by_sha: Shards<Multimap<Sha, CommitIndex>>,
     /// Sharded by the digest's lowest byte.
-    by_key: Shards<HashMap<u64, SmallVec<[CommitIndex; 2]>>>,
+    by_key: Shards<Multimap<u64, CommitIndex>>,
     #[serde(skip)]
     authors: HashSet<Arc<str>>,
     /// Whether any commit's message gives a position. Until one does, a landing's depth is used as its position.
@@ -103,7 +102,7 @@ impl History {
             self.has_positions = true;
             for depth in self.commits.iter_mut().filter_map(|commit| commit.position.take()) {
                 let key = digest(LookupKey::Position(depth));
-                self.by_key.get_mut(key as u8).remove(&key);
+                self.by_key.get_mut(key as u8).remove(key);
             }
         }
         let index = self.commits.len() as CommitIndex;
@@ -140,20 +139,17 @@ impl History {
 
     pub fn add_key(&mut self, key: LookupKey<'_>, index: CommitIndex) {
         let key = digest(key);
-        let found = self.by_key.get_mut(key as u8).entry(key).or_default();
-        if found.last() != Some(&index) {
-            found.push(index);
-        }
+        self.by_key.get_mut(key as u8).insert(key, index);
     }
 
     pub fn index(&self, sha: Sha) -> Option<CommitIndex> {
-        self.by_sha.get(sha.0[0]).get(&sha).copied()
+        self.by_sha.get(sha.0[0]).get(sha).last().copied()
     }
 
     /// Oldest first.
     pub fn find(&self, key: LookupKey<'_>) -> &[CommitIndex] {
         let key = digest(key);
-        self.by_key.get(key as u8).get(&key).map_or(&[], SmallVec::as_slice)
+        self.by_key.get(key as u8).get(key)
     }
 
     pub fn with_prefix(&self, prefix: &str) -> Vec<CommitIndex> {
@@ -161,10 +157,7 @@ impl History {
         else {
             return Vec::new();
         };
-        (low.0[0]..=high.0[0])
-            .flat_map(|shard| self.by_sha.get(shard).range(low..=high))
-            .map(|(_, &index)| index)
-            .collect()
+        (low.0[0]..=high.0[0]).flat_map(|shard| self.by_sha.get(shard).range(low..=high)).copied().collect()
     }
 
     /// Every commit that a user could mean by `text`.

@@ -15,6 +15,7 @@ mod fork;
 mod hash;
 mod ledger;
 pub mod message;
+mod multimap;
 mod parity;
 pub mod ports;
 mod saved;
