@@ -77,3 +77,26 @@ impl Pool {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_gets_the_tree_of_its_commit_and_never_one_that_is_in_use() {
+        let folder = tempfile::tempdir().unwrap();
+        let (pool, target) = (Pool::default(), folder.path());
+        let commit = |digit: &str| digit.repeat(40).parse().unwrap();
+        for (number, digit, build) in [("0", "a", Build::Clean), ("1", "b", Build::Incremental)] {
+            let tree = Tree::at(target.join(number));
+            tree.wipe().unwrap();
+            let (settings, errors) = Default::default();
+            tree.write_stamp(&Stamp { settings, commit: commit(digit), build, errors, was_sandboxed: true });
+        }
+        let lent = || pool.lend(target, commit("a"), |_| true, |root, _| root);
+        assert_eq!((pool.take(target, commit("c")).root.clone(), lent()), (target.join("1"), Some(target.join("0"))));
+        let held = ["a"; 3].map(|digit| pool.take(target, commit(digit)));
+        assert_eq!(held.each_ref().map(|it| it.root.clone()), ["0", "1", "2"].map(|number| target.join(number)));
+        assert_eq!(lent(), None);
+    }
+}

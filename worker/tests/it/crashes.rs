@@ -1,6 +1,7 @@
 //! Crashes and timeouts under QEMU, as gdb explains them.
 
-use portbot_model::api::{Crash, MAX_CRASHES_PER_RUN};
+use portbot_model::Purpose;
+use portbot_model::api::{Crash, Lease, MAX_CRASHES_PER_RUN};
 use portbot_worker::{Repro, ReproMode};
 
 use crate::rig::{Ran, Rig, with_and_without_sandbox};
@@ -42,6 +43,16 @@ fn each_of_several_parallel_crashes_gets_its_own_instruction_backtrace_and_regis
             assert!(generated.artifacts.iter().map(|name| &ran.artifacts[name][..4]).eq([b"\x7fELF"; 2]));
         }
     });
+}
+
+#[test]
+fn a_crash_in_a_copied_build_keeps_the_copys_program() {
+    let rig = rig();
+    let lease = rig.lease("x87", &listed("store", "$EMULATOR $PWD/t $TEST"));
+    rig.run(&lease);
+    let ran = rig.run(&Lease { purpose: Purpose::Try, ..lease });
+    assert_eq!((ran.report.clean, &*ran.test("jit/store").detail), (false, "SIGSEGV in store"));
+    assert_eq!(crash(&ran, "jit/store").artifacts, ["crashes/1/core", "crashes/1/t"]);
 }
 
 #[test]
