@@ -6,7 +6,7 @@ import signal
 import sys
 from contextlib import ExitStack
 
-from bench import builds, compare, flat, overhead, peer, scale, workers
+from bench import builds, compare, flat, overhead, peer, scale, shards, workers
 from bench.report import BenchError, rounded
 
 COMMANDS = {
@@ -16,6 +16,7 @@ COMMANDS = {
     "workers": workers,
     "overhead": overhead,
     "builds": builds,
+    "shards": shards,
     "compare": compare,
 }
 

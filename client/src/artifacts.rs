@@ -25,6 +25,11 @@ impl Client {
         Ok(Download { client: self, response: self.send(request).await? })
     }
 
+    /// The build that a shard's lease is to test.
+    pub async fn shared_build(&self, lease: i64) -> Result<Download<'_>> {
+        Ok(Download { client: self, response: self.send(self.on_lease(Method::GET, lease, &["build"])).await? })
+    }
+
     /// Safe to repeat.
     pub async fn append_artifact(&self, lease: i64, chunk: &ArtifactChunk, bytes: Bytes) -> Result<()> {
         self.send(self.lease_request(lease, "artifacts").query(chunk).body(bytes)).await.map(drop)

@@ -15,6 +15,15 @@ impl Client {
         self.get(&["jobs", &id.to_string()]).await
     }
 
+    pub async fn cancel_job(&self, id: i64) -> Result<Job> {
+        self.json(self.request(Method::POST, &["jobs", &id.to_string(), "cancel"])).await
+    }
+
+    /// Returns the job that will run.
+    pub async fn retry_job(&self, id: i64) -> Result<Job> {
+        self.json(self.request(Method::POST, &["jobs", &id.to_string(), "retry"])).await
+    }
+
     pub async fn reproduction(&self, id: i64) -> Result<Reproduction> {
         self.get(&["jobs", &id.to_string(), "reproduction"]).await
     }

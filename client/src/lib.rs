@@ -114,7 +114,11 @@ impl Client {
     }
 
     fn lease_request(&self, lease: i64, call: &str) -> RequestBuilder {
-        let request = self.request(Method::POST, &["leases", &lease.to_string(), call]);
+        self.on_lease(Method::POST, lease, &[call])
+    }
+
+    fn on_lease(&self, method: Method, lease: i64, path: &[&str]) -> RequestBuilder {
+        let request = self.request(method, &[&["leases", &*lease.to_string()], path].concat());
         request.query(&[("key", &self.lease_key)])
     }
 

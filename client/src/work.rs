@@ -1,7 +1,8 @@
 //! A worker's calls. Each is safe to repeat.
 
 use bytes::Bytes;
-use portbot_model::api::{Lease, LeaseRequest, RunReport, WantedTarget};
+use portbot_model::api::{Lease, LeaseRequest, ProgressReport, RunReport, ShardState, SharedBuild, WantedTarget};
+use reqwest::Method;
 
 use crate::{Client, Result};
 
@@ -22,6 +23,25 @@ impl Client {
 
     pub async fn heartbeat(&self, lease: i64) -> Result<()> {
         self.send(self.lease_request(lease, "heartbeat")).await.map(drop)
+    }
+
+    pub async fn record_progress(&self, lease: i64, progress: &ProgressReport) -> Result<()> {
+        self.send(self.lease_request(lease, "progress").json(progress)).await.map(drop)
+    }
+
+    /// Queues the other shards of a lease whose build the server has.
+    pub async fn offer_shards(&self, lease: i64, build: &SharedBuild) -> Result<()> {
+        self.send(self.lease_request(lease, "shards").json(build)).await.map(drop)
+    }
+
+    pub async fn collect_shard(&self, lease: i64, number: u32) -> Result<ShardState> {
+        self.json(self.on_lease(Method::POST, lease, &["shards", &number.to_string(), "collect"])).await
+    }
+
+    /// A part of a shard's log. It is empty at the end.
+    pub async fn shard_log(&self, lease: i64, number: u32, start: u64) -> Result<Bytes> {
+        let request = self.on_lease(Method::GET, lease, &["shards", &number.to_string(), "log"]);
+        self.bytes(request.query(&[("start", start)])).await
     }
 
     /// Adds to a lease's log. `offset` is the count of bytes before these; bytes that the server has are ignored.

@@ -152,6 +152,8 @@ words! {
         Probe = "probe",
         /// Tests a patch. It never counts towards the history.
         Try = "try",
+        /// Runs a part of another job's tests, on that job's build.
+        Shard = "shard",
     }
 }
 
@@ -172,6 +174,7 @@ words! {
         JobsQueued = "jobs.queued",
         JobStarted = "job.started",
         JobFinished = "job.finished",
+        JobCancelled = "job.cancelled",
         TaskOpened = "task.opened",
         TaskChanged = "task.changed",
         TaskClosed = "task.closed",

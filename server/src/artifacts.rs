@@ -4,7 +4,9 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, Stream, StreamExt, stream};
 use portbot_model::Millis;
-use portbot_model::api::{ARTIFACT_CHUNK_BYTES, Artifact, ArtifactChunk, MAX_ARTIFACTS_PER_JOB, is_artifact_name};
+use portbot_model::api::{
+    ARTIFACT_CHUNK_BYTES, Artifact, ArtifactChunk, BUILD_ARTIFACT, MAX_ARTIFACTS_PER_JOB, is_artifact_name,
+};
 use portbot_model::config::{Interval, Size};
 use portbot_store::{ArtifactRow, Files, Store};
 
@@ -35,9 +37,9 @@ pub struct Artifacts {
 }
 
 impl Artifacts {
-    /// Takes one chunk of a file. `max_size` is for all the files of the lease.
+    /// Takes one chunk of a file. `max_size` is for all the files of the lease, and again for a build for its shards.
     pub async fn append(&self, lease: i64, max_size: Size, chunk: &ArtifactChunk, bytes: Bytes) -> Result<()> {
-        if !is_artifact_name(&chunk.name) {
+        if !is_artifact_name(&chunk.name) && chunk.name != BUILD_ARTIFACT {
             return Err(Error::invalid("`name` takes a relative path with no `..`, `.git` or control character"));
         }
         let expected = chunk.size.checked_sub(chunk.offset).map(|rest| rest.min(ARTIFACT_CHUNK_BYTES as u64));
@@ -105,7 +107,31 @@ impl Artifacts {
     ) -> Result<(Artifact, impl Stream<Item = Result<Vec<u8>>> + Send + use<>)> {
         let file = self.store.read().await?.artifacts_of(job).await?.into_iter().find(|file| file.id == id);
         let unknown = || Error::not_found(format!("job {job} has no artifact {id}; old ones are deleted"));
-        let file = file.ok_or_else(unknown)?;
+        self.contents(file.ok_or_else(unknown)?).await
+    }
+
+    /// The build that a lease has sent for its shards.
+    pub async fn read_build(
+        &self,
+        lease: i64,
+    ) -> Result<(Artifact, impl Stream<Item = Result<Vec<u8>>> + Send + use<>)> {
+        let file = self.store.read().await?.artifact_named(lease, BUILD_ARTIFACT).await?;
+        self.contents(file.ok_or_else(|| Error::not_found(format!("lease {lease} has no build")))?).await
+    }
+
+    /// Deletes that build, if there is one. After a failure the loop does.
+    pub async fn delete_build(&self, lease: i64) -> Result<()> {
+        let file = self.store.read().await?.artifact_named(lease, BUILD_ARTIFACT).await?;
+        if let Some(file) = file {
+            self.files.delete(&file).await?;
+        }
+        Ok(())
+    }
+
+    async fn contents(
+        &self,
+        file: ArtifactRow,
+    ) -> Result<(Artifact, impl Stream<Item = Result<Vec<u8>>> + Send + use<>)> {
         let described = file.clone().describe();
         let files = self.files.clone();
         let mut chunks =
@@ -122,7 +148,7 @@ async fn read(files: Files, file: ArtifactRow, offset: u64) -> Result<Vec<u8>> {
     files.read(&file, offset).await?.ok_or_else(gone)
 }
 
-/// Deletes the files that are too old.
+/// Deletes the files that are too old, and the builds that no shard needs.
 impl Step for Artifacts {
     fn step(&self) -> BoxFuture<'_, Result<Option<Millis>>> {
         async {

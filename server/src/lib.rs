@@ -39,3 +39,4 @@ pub use base::Clock;
 pub use history::git::without_credentials;
 pub use history::{Mirror, Revision};
 pub use http::{Access, HeaderName, TrustedProxy};
+pub use logs::Logs;

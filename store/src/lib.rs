@@ -28,8 +28,8 @@ pub use drafts::DraftRow;
 pub use error::{Result, StoreError};
 pub use history::{CommitContent, LedgerRow, StoredCommit, SyncRow};
 pub use queue::{
-    Claim, JobCount, JobOptions, JobRow, JobSelection, LeaseRow, MAX_ATTEMPTS, NewJob, OfferedTarget, Priority,
-    RegressionJob, RunRow,
+    Claim, JobCount, JobOptions, JobRow, JobSelection, LeaseRow, MAX_ATTEMPTS, NewJob, OfferedTarget, PackedReport,
+    Priority, RegressionJob, RunRow,
 };
 pub use regression_ids::RegressionId;
 pub use runs::{

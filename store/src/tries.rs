@@ -27,6 +27,12 @@ impl Reader {
         self.one(sql!("SELECT * FROM tries WHERE project = $1 AND key = $2", project, key)).await
     }
 
+    /// The try that queued a job.
+    pub async fn try_of_job(&mut self, job: i64) -> Result<Option<TryRow>> {
+        let text = "SELECT * FROM tries WHERE id = (SELECT MIN(try) FROM try_jobs WHERE job = $1 OR base_job = $1)";
+        self.optional(sql!(text, job)).await
+    }
+
     /// Newest first.
     pub async fn tries(&mut self, project: &str, before: Option<i64>, limit: usize) -> Result<Vec<TryRow>> {
         let query = sql!("SELECT * FROM tries WHERE project = $1", project).then_if(" AND id < ", before);

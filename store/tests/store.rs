@@ -105,6 +105,7 @@ fn offered(offers: &[(&str, &str)]) -> Vec<OfferedTarget> {
         project: project.into(),
         target: target.into(),
         min_priority: Priority::Idle,
+        takes_drafts: true,
     };
     offers.iter().map(offer).collect()
 }

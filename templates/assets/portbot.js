@@ -110,7 +110,7 @@ async function keepFresh(address) {
     waits = one("[data-waiting]") ? waits + 1 : 0;
     await sleep(Math.min(waits * WAITING_GAP_MS || REFRESH_GAP_MS, REFRESH_GAP_MS));
     const isIdle = Date.now() - refreshedAt > IDLE_REFRESH_MS;
-    if (document.hidden || !(isStale || isIdle || one("[data-waiting]"))) continue;
+    if (document.hidden || !(isStale || isIdle || one("[data-waiting], [data-running]"))) continue;
     if (stream?.readyState === EventSource.CLOSED) connect();
     const started = Date.now();
     await refresh();

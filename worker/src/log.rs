@@ -10,6 +10,8 @@ use parking_lot::Mutex;
 use portbot_model::api::{LogSpan, MAX_LOG_BYTES};
 use portbot_model::text::printable;
 
+use crate::progress::Progress;
+
 /// How many bytes to keep from the start and from the end of one command's output.
 #[derive(Debug, Clone, Copy)]
 pub struct OutputLimit {
@@ -28,6 +30,8 @@ pub struct Log {
     file: File,
     state: Mutex<State>,
     echo: Option<fn(&[u8])>,
+    /// What the job is doing, which is sent along with the log.
+    pub(crate) progress: Progress,
 }
 
 #[derive(Default)]
@@ -40,7 +44,12 @@ struct State {
 impl Log {
     /// Creates the log as an unnamed file in `folder`, so that it disappears when the worker exits.
     pub fn new(folder: &Path) -> io::Result<Self> {
-        Ok(Self { file: tempfile::tempfile_in(folder)?, state: Mutex::default(), echo: None })
+        Ok(Self {
+            file: tempfile::tempfile_in(folder)?,
+            state: Mutex::default(),
+            echo: None,
+            progress: Progress::default(),
+        })
     }
 
     /// Also passes all that is written to `echo`.

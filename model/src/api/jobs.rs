@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Artifact, CommitInfo, Crash, StepResult};
+use super::{Artifact, CommitInfo, Crash, Progress, StepResult};
 use crate::{Millis, Outcome, Purpose, Status};
 
 words! {
@@ -22,6 +22,9 @@ words! {
         Expired = "expired",
         /// The worker gave the job back.
         Released = "released",
+        /// The server took the worker for a more urgent job.
+        Preempted = "preempted",
+        Cancelled = "cancelled",
     }
 }
 
@@ -74,6 +77,10 @@ pub struct Job {
     pub seed: Option<u64>,
     pub created_at: Millis,
     pub run: Option<Run>,
+    /// Null unless a person has cancelled it.
+    pub cancelled_by: Option<String>,
+    /// For a shard, the job whose run gets its results. A shard has no run of its own.
+    pub parent: Option<i64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -93,6 +100,8 @@ pub struct JobDetail {
     pub job: Job,
     /// Oldest first. The job's log is the last one's.
     pub attempts: Vec<Attempt>,
+    /// Null unless it is running.
+    pub progress: Option<Progress>,
     pub crashes: Vec<Crash>,
     /// The files that are still kept of the last attempt.
     pub artifacts: Vec<Artifact>,

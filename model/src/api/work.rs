@@ -6,12 +6,12 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Crash;
+use super::{Crash, Sharding};
 use crate::config::{ArtifactsConfig, Bounds, Interval, Plan, Step, Target};
 use crate::{Outcome, Purpose, Sha, Status};
 
 /// Raised whenever a worker and a server of different versions could misunderstand each other.
-pub const WORKER_PROTOCOL: u32 = 2;
+pub const WORKER_PROTOCOL: u32 = 3;
 /// The most that one log upload may hold.
 pub const MAX_LOG_CHUNK_BYTES: usize = 4 << 20;
 /// The most that one attempt's whole log may hold.
@@ -120,6 +120,8 @@ pub struct Lease {
     pub plan: Plan,
     #[serde(default)]
     pub artifacts: ArtifactsConfig,
+    /// Null unless the job splits a suite over workers, or is one of the shards.
+    pub sharding: Option<Sharding>,
     /// The lease expires this long after the last heartbeat.
     pub ttl: Interval,
 }
@@ -201,12 +203,29 @@ pub struct RunReport {
     pub failures_only: Vec<String>,
     #[serde(default)]
     pub crashes: Vec<Crash>,
+    /// Of a shard: a digest of the toolchain, the plan, and how the tests were split.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub split: Option<String>,
 }
 
 impl RunReport {
     /// The report for a job that the worker could not run.
     pub fn infra(reason: String) -> Self {
-        let (fingerprint, steps, tests, failures_only, crashes) = Default::default();
-        Self { status: Status::Infra, reason, fingerprint, clean: false, steps, tests, failures_only, crashes }
+        let (fingerprint, steps, tests, failures_only, crashes, split) = Default::default();
+        Self { status: Status::Infra, reason, fingerprint, clean: false, steps, tests, failures_only, crashes, split }
     }
+}
+
+/// What has become of a shard that was offered.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum ShardState {
+    /// No other worker has it, or will get it. The caller must run it.
+    Withdrawn,
+    Running,
+    Done {
+        job: i64,
+        worker: String,
+        report: Box<RunReport>,
+    },
 }

@@ -59,6 +59,9 @@ pub struct Suite {
     pub reports: Vec<String>,
     /// The suite runs once under each. A suite without variants has one, whose name is empty.
     pub variants: Vec<Variant>,
+    /// Into how many parts it is split, for as many workers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shards: Option<u32>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -94,6 +97,11 @@ impl Plan {
         let always_runs = |suite: &&Suite| suite.variants.iter().any(|variant| variant.rotate.is_none());
         let builders = self.suites.iter().filter(|_| self.build.is_none()).filter(always_runs);
         digest_of(&(plan, Vec::from_iter(builders.map(|suite| (&suite.step.run, &suite.step.env)))))
+    }
+
+    /// The most shards that any suite has.
+    pub fn shards(&self) -> u32 {
+        self.suites.iter().filter_map(|suite| suite.shards).max().unwrap_or(1)
     }
 
     /// Drops the rotating variants that do not run for this seed. The same seed always gives the same choice.
@@ -168,6 +176,7 @@ impl Config {
             },
             patterns: suite.patterns.clone(),
             reports: suite.reports.clone(),
+            shards: suite.shards.filter(|shards| *shards > 1),
             variants: if suite.variants.is_empty() { vec![Variant::default()] } else { variants.collect() },
         }
     }

@@ -48,6 +48,7 @@ pub struct SuiteConfig {
     pub patterns: Option<LinePatterns>,
     pub reports: Vec<String>,
     pub variants: Vec<String>,
+    pub shards: Option<u32>,
     /// The targets that run this suite; all of them if empty.
     pub targets: Vec<String>,
     pub timeout: Option<Interval>,

@@ -180,6 +180,13 @@ fn check_suite(config: &Config, index: usize, suite: &SuiteConfig) -> Result<(),
     ConfigProblem::check_names(key("targets"), "target", &suite.targets, config.targets.keys())?;
     ConfigProblem::check_names(key("variants"), "variant", &suite.variants, config.variants.keys())?;
     ConfigProblem::check_globs(key("reports"), &suite.reports)?;
+    if suite.shards.is_some_and(|shards| !(1..=100).contains(&shards)) {
+        return Err(ConfigProblem::new(key("shards"), "this is out of range", "give a number from 1 to 100"));
+    }
+    if suite.shards > Some(1) && suite.list.is_none() && !suite.run.contains("SHARD") {
+        let hint = "add a `list`, or have `run` pass $SHARD, which counts from 1, and $SHARDS to the runner";
+        return Err(ConfigProblem::new(key("shards"), "every shard would run the whole suite", hint));
+    }
     if suite.list.is_some()
         && (suite.format.is_some_and(|format| format != ReportFormat::Exit)
             || !suite.reports.is_empty()

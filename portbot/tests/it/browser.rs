@@ -81,6 +81,7 @@ fn pages_follow_the_server_and_keep_what_is_being_typed() {
         tests,
         failures_only,
         crashes: Vec::new(),
+        split: None,
     };
     runtime.block_on(client.finish(lease.id, &report)).unwrap();
     browser.see("#job .badge", "build error");

@@ -3,7 +3,7 @@
 use portbot_model::config::{LinePatterns, ReportFormat};
 
 use super::builder::ReportBuilder;
-use super::output::Report;
+use super::output::{Case, Report};
 use super::patterns::PatternError;
 use super::reader::Reader;
 use super::stream::{Decoder, Line, LineJoiner};
@@ -53,6 +53,11 @@ impl Parser {
     /// Whether a limit was exceeded. Further input is then ignored.
     pub fn has_refused(&self) -> bool {
         self.best_reader().is_some_and(|index| self.readers[index].builder().is_refused())
+    }
+
+    /// The results so far. Some formats give none until the end.
+    pub fn cases(&self) -> &[Case] {
+        self.best_reader().map_or(&[], |index| self.readers[index].builder().cases())
     }
 
     pub fn finish(mut self) -> Report {

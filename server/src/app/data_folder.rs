@@ -56,6 +56,12 @@ impl DataFolder {
         folder.join("portbot.db")
     }
 
+    /// Whether a server holds the folder.
+    pub fn is_in_use(folder: &Path) -> bool {
+        File::open(folder.join("lock"))
+            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
     pub fn mirrors(&self) -> PathBuf {
         self.path.join("mirrors")
     }

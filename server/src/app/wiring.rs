@@ -17,7 +17,7 @@ use crate::drafts::{DraftLoop, Drafts};
 use crate::history::{BranchList, Mirror, Repository};
 use crate::http::{BranchUpdates, ProjectServices, RateLimit, Reloader, Services};
 use crate::leader::Leader;
-use crate::leases::{LeaseExpiry, Leases};
+use crate::leases::{LeaseExpiry, Leases, Preemption};
 use crate::logs::{Logs, Retention};
 use crate::overview::Overview;
 use crate::projects::Project;
@@ -203,6 +203,10 @@ pub fn start_project_loops(loops: &Loops, services: &Services, project: &Project
     if project.config.has_steps() && !project.is_deleted() {
         let rebuilder = TipRebuilder { queue: project.queue.clone(), leader: services.leader.clone() };
         loops.spawn(of_project("rebuild the tips"), rebuilder, stop);
+    }
+    if project.config.has_steps() {
+        let preemption = Preemption::new(services.leases.clone(), project.project.clone(), services.leader.clone());
+        loops.spawn(of_project("free workers for the urgent jobs"), preemption, stop);
     }
     loops.spawn(of_project("save the commits"), CommitSaver::new(project.tasks.clone()), stop);
     loops.spawn(of_project("read the test lists"), project.disabled.clone(), stop);

@@ -63,7 +63,8 @@ impl ReportBuilder<'_> {
         if only.is_empty() {
             return Ok(None);
         }
-        let turn = last_run.map_or(0, |run| run.finished_at + probes.every.millis());
+        let cancelled_at = last.as_ref().and_then(|job| job.cancelled.as_ref()).map(|(_, at)| *at);
+        let turn = last_run.map(|run| run.finished_at).or(cancelled_at).map_or(0, |at| at + probes.every.millis());
         if turn > self.clock.now() {
             return Ok(Some(turn));
         }

@@ -17,11 +17,14 @@ use super::Drafts;
 use super::builtin::{content, origin_of, still_holds, to_pick, untried_state};
 use crate::base::{Result, Step};
 use crate::projects::Project;
+use crate::queue::DRAFT_TRY_PREFIX;
 use crate::tasks::{ResolvedTask, Snapshot};
 use crate::tries::{TryOrder, cancel_jobs};
 
 /// Of a long queue, this many tasks at each end are kept drafted. The others are drafted on request.
 const KEPT_DRAFTED: usize = 15;
+/// An older debt's draft is tried only if someone has claimed it, or if its origin breaks a target.
+const TRIED_LANDINGS: u32 = 1000;
 /// How long a task is left alone after drafting or pushing for it has failed.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(60);
 
@@ -103,12 +106,20 @@ impl DraftLoop {
     /// Takes one task to its next stage: drafted, tried or pushed.
     async fn advance(&self, snapshot: &Snapshot<'_>, task: &ResolvedTask<'_>, row: Option<DraftRow>) -> Result<()> {
         let onto = snapshot.history.tip(Some(&task.key.scope)).sha;
+        let untested = row.as_ref().filter(|row| row.state == DraftState::Untested);
+        let (is_cancelled, lacks_try) = match untested.map(|row| row.try_id) {
+            Some(Some(id)) => (is_cancelled(&self.drafts.tries.detail(id).await?), false),
+            Some(None) => (false, !self.targets_to_try(snapshot, task).is_empty()),
+            None => (false, false),
+        };
         // A try that did not pass may do so on a new tip, even with the same change.
-        let has_lost =
-            |row: &DraftRow| row.try_id.is_some() && !matches!(row.state, DraftState::Ready | DraftState::Trying);
+        let has_lost = |row: &DraftRow| {
+            row.try_id.is_some() && !is_cancelled && !matches!(row.state, DraftState::Ready | DraftState::Trying)
+        };
         let is_current = |row: &DraftRow| {
             row.recipe.starts_with(&self.recipe)
                 && still_holds(snapshot, task, row)
+                && !lacks_try
                 && (row.onto == onto || !has_lost(row))
         };
         match row {
@@ -118,6 +129,17 @@ impl DraftLoop {
             },
             before => self.redraft(snapshot, task, before, true).await,
         }
+    }
+
+    /// Empty if the task's draft is not to be tried.
+    fn targets_to_try(&self, snapshot: &Snapshot<'_>, task: &ResolvedTask<'_>) -> Vec<String> {
+        let project = &self.drafts.project;
+        let origin = task.commit.and_then(|origin| snapshot.history.ledger.commit(origin));
+        let age = origin.map_or(0, |origin| snapshot.history.tip(None).landing.saturating_sub(origin.landing));
+        let is_wanted =
+            age <= TRIED_LANDINGS || task.state() == TaskState::Claimed || !snapshot.breaks(task).is_empty();
+        let on_port = project.targets.iter().filter(|(_, it)| it.plan.target.port.as_ref() == Some(&task.key.scope));
+        on_port.filter(|_| is_wanted && project.config.has_steps()).map(|(name, _)| name.clone()).collect()
     }
 
     async fn redraft(
@@ -130,10 +152,7 @@ impl DraftLoop {
         let port = task.key.scope.as_str();
         let name = self.drafts.project.name();
         let made = self.drafts.draft(snapshot, task, origin_of(task)?).await?;
-        let on_port =
-            self.drafts.project.targets.iter().filter(|(_, target)| target.plan.target.port.as_deref() == Some(port));
-        let targets: Vec<String> =
-            on_port.filter(|_| self.drafts.project.config.has_steps()).map(|(name, _)| name.clone()).collect();
+        let targets = self.targets_to_try(snapshot, task);
         let mut db = self.drafts.store.write().await?;
         let patch = db.add_patch(&made.diff).await?;
         let origin = made.origin;
@@ -168,7 +187,7 @@ impl DraftLoop {
             }
             if state == DraftState::Untested && !targets.is_empty() {
                 let order = TryOrder {
-                    key: format!("draft {} {onto} {}", task.id, snapshot.now),
+                    key: format!("{DRAFT_TRY_PREFIX}{} {onto} {}", task.id, snapshot.now),
                     base: snapshot.history.tip(Some(port)),
                     patch: &row.patch,
                     targets: &targets,
@@ -196,8 +215,9 @@ impl DraftLoop {
     /// Updates a draft's state from its try. True if the state changed.
     async fn update_state(&self, snapshot: &Snapshot<'_>, task: &ResolvedTask<'_>, row: &DraftRow) -> Result<bool> {
         let breaks = snapshot.breaks(task);
-        // A regression can be blamed on the origin after the try has passed.
-        let is_in_doubt = row.state == DraftState::Trying || (row.state == DraftState::Ready && !breaks.is_empty());
+        // A cancelled job can be retried, and a regression can be blamed on the origin after the try has passed.
+        let is_in_doubt = matches!(row.state, DraftState::Trying | DraftState::Untested)
+            || (row.state == DraftState::Ready && !breaks.is_empty());
         let Some(try_id) = row.try_id.filter(|_| is_in_doubt) else { return Ok(false) };
         let tried = self.drafts.tries.detail(try_id).await?;
         let mends_nothing = |target: &TryTarget| {
@@ -207,7 +227,8 @@ impl DraftLoop {
                 && !target.old_failures.is_empty()
         };
         let state = match tried.verdict {
-            None => return Ok(false),
+            None => DraftState::Trying,
+            Some(_) if is_cancelled(&tried) => DraftState::Untested,
             Some(Status::Pass) if !tried.targets.iter().any(mends_nothing) => DraftState::Ready,
             // A failed try of an older tip says little: the ports that the draft needed may have landed since.
             Some(_) if tried.base.hash != snapshot.history.tip(Some(&task.key.scope)).sha => {
@@ -226,6 +247,10 @@ impl DraftLoop {
         }
         Ok(state != row.state)
     }
+}
+
+fn is_cancelled(tried: &Try) -> bool {
+    tried.targets.iter().any(|target| target.state == JobState::Cancelled)
 }
 
 async fn cancel_try(db: &mut Transaction, row: &DraftRow) -> Result<()> {

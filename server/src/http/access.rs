@@ -92,6 +92,19 @@ impl FromRequestParts<Services> for Fetcher {
     }
 }
 
+/// May cancel some jobs. Which ones is for the queue to say.
+pub struct TriagerOrTrier(pub Caller);
+
+impl FromRequestParts<Services> for TriagerOrTrier {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, services: &Services) -> Result<Self> {
+        let caller = admit(parts, services, None).await?;
+        caller.require(if caller.may(Role::Try) { Role::Try } else { Role::Triage })?;
+        Ok(Self(caller))
+    }
+}
+
 macro_rules! callers_with_a_role {
     ($($name:ident needs $role:ident),+) => {$(
         pub struct $name(pub Caller);

@@ -9,7 +9,7 @@ use portbot_store::{Claim, JobRow, LeaseRow, NewEvent, OfferedTarget, Priority, 
 use tokio::time::{Instant, timeout_at};
 
 use super::waiters::WaitQueue;
-use super::{Leases, job_of};
+use super::{Leases, draft_share, job_of};
 use crate::auth::Caller;
 use crate::base::{Error, ErrorKind, Result};
 use crate::history::Mirror;
@@ -26,7 +26,7 @@ const RESERVED_PER_UNANALYSED_RUN: usize = 4;
 const MAX_OFFERS: usize = 1000;
 
 /// The lowest priority that may be leased now for a project.
-fn lowest_priority(project: &Project, is_reserved: bool) -> Priority {
+pub(super) fn lowest_priority(project: &Project, is_reserved: bool) -> Priority {
     match (project.is_followed && !project.is_deleted(), is_reserved) {
         (false, _) => Priority::Requested,
         (true, true) => Priority::ConfirmOrBisect,
@@ -69,8 +69,9 @@ impl Leases {
     /// Waits for a job that the worker can serve.
     pub async fn lease(&self, projects: &Projects, caller: &Caller, request: &LeaseRequest) -> Result<Option<Lease>> {
         let Some(lease) = self.claim(projects, caller, request).await? else { return Ok(None) };
-        // This may run git, so it comes after the transaction.
-        Ok(Some(Lease { upstream: self.origins.of(&lease.upstream).await, ..lease }))
+        // These may run git and read a whole run, so they come after the transaction.
+        let sharding = self.sharding(&lease).await?;
+        Ok(Some(Lease { upstream: self.origins.of(&lease.upstream).await, sharding, ..lease }))
     }
 
     async fn claim(&self, projects: &Projects, caller: &Caller, request: &LeaseRequest) -> Result<Option<Lease>> {
@@ -113,7 +114,9 @@ impl Leases {
                 now: self.clock.now(),
                 expires_at: self.clock.after(self.ttl.0),
             };
-            if let Some(lease) = db.claim_job(&claim).await? {
+            if let Some(lease) = db.claim_job(&claim).await?
+                && draft_share::admits(&mut db, &lease, &targets, waiter.queue.members() - 1).await?
+            {
                 return self.begin(projects, db, &lease).await.map(Some);
             }
             drop((db, claiming));
@@ -155,13 +158,17 @@ impl Leases {
             let mut targets = Vec::new();
             for Offer { project, target, .. } in offers {
                 let min_priority = lowest_priority(projects.get(project)?, is_reserved(project));
-                targets.push(OfferedTarget { project: project.clone(), target: target.clone(), min_priority });
+                let (project, target) = (project.clone(), target.clone());
+                targets.push(OfferedTarget { project, target, min_priority, takes_drafts: true });
             }
             let being_claimed = *claiming.borrow_and_update();
-            let is_last_look = Instant::now() >= deadline;
-            if db.has_job_for(&targets, if is_last_look { 0 } else { being_claimed }, self.clock.now()).await?
-                || db.lease_for_request(token, request_key).await?.is_some()
-            {
+            let skip = if Instant::now() >= deadline { 0 } else { being_claimed };
+            let mut has_job = db.has_job_for(&targets, skip, self.clock.now()).await?;
+            if has_job && !draft_share::has_room(&mut db, &targets, waiting.members(), 1).await? {
+                targets.iter_mut().for_each(|target| target.takes_drafts = false);
+                has_job = db.has_job_for(&targets, skip, self.clock.now()).await?;
+            }
+            if has_job || db.lease_for_request(token, request_key).await?.is_some() {
                 return Ok(Some(targets));
             }
             drop(db);
@@ -221,11 +228,16 @@ impl Leases {
             Some(name) => Some(BASE64_STANDARD.encode(db.patch(name).await?)),
             None => None,
         };
+        // A shard's tests must run just as its parent's do, and a try's in the sandbox.
+        let purpose = match &job.options.shard {
+            Some(shard) => db.job(shard.job).await?.ok_or_else(|| Error::internal("a shard has no parent"))?.purpose,
+            None => job.purpose,
+        };
         Ok(Lease {
             id: lease.id,
             job: job.id,
             commit: job.sha,
-            purpose: job.purpose,
+            purpose,
             patch,
             allow_network: job.options.allow_network,
             clean: job.options.clean,
@@ -235,6 +247,7 @@ impl Leases {
             tags: plan.checkout.history.then(|| Mirror::tags_of(repo)),
             plan,
             artifacts: owner.config.artifacts.clone(),
+            sharding: job.options.shard.map(|shard| Sharding { shard: Some(shard), ..Sharding::default() }),
             ttl: self.ttl,
             project: owner.project_name().to_owned(),
             branch: owner.other_branch().map(str::to_owned),

@@ -1,4 +1,4 @@
-//! What a worker sends under its lease: heartbeats, its log, and at last its report.
+//! What a worker sends under its lease: heartbeats, its progress, its log, and at last its report.
 
 use bytes::Bytes;
 use portbot_model::Status;
@@ -42,6 +42,12 @@ impl Leases {
         self.batch.write(id, Write::Heartbeat { worker }).await
     }
 
+    pub async fn record_progress(&self, holder: Holder, mut progress: ProgressReport) -> Result<()> {
+        let LeaseRow { id, .. } = self.own_lease(holder).await?;
+        progress.tidy();
+        self.batch.write(id, Write::Progress(progress)).await
+    }
+
     pub async fn append_log(&self, holder: Holder, offset: u64, bytes: Bytes) -> Result<()> {
         let LeaseRow { id, .. } = self.own_lease(holder).await?;
         if offset.saturating_add(bytes.len() as u64) > MAX_LOG_BYTES {
@@ -67,6 +73,12 @@ impl Leases {
             return answer_repeat(&mut self.store.read().await?, id, Ending::Finished).await;
         }
         let job = job_of(&mut self.store.read().await?, &lease).await?;
+        if let Some(shard) = &job.options.shard {
+            return match self.finish_shard(&lease, &job, shard, report).await? {
+                true => Ok(()),
+                false => answer_repeat(&mut self.store.read().await?, id, Ending::Finished).await,
+            };
+        }
         let run = self.store.runs().pack_run((&job.project, &job.target), report).await?;
         drop(permit);
         let mut db = self.store.write().await?;
@@ -87,7 +99,12 @@ impl Leases {
         if !db.end_lease(lease.id, ending, reason, self.clock.now()).await? {
             return answer_repeat(&mut db, lease.id, ending).await;
         }
-        if db.requeue_job(lease.job, ending != Ending::Released, self.clock.now()).await? {
+        let counts_as_attempt = !matches!(ending, Ending::Released | Ending::Preempted);
+        if db.requeue_job(lease.job, counts_as_attempt, self.clock.now()).await? {
+            db.commit().await?;
+        } else if db.parent_lease(lease.job).await?.is_some() {
+            // Its parent runs it.
+            db.stop_job(lease.job, reason, self.clock.now()).await?;
             db.commit().await?;
         } else {
             let job = job_of(&mut db, lease).await?;

@@ -3,9 +3,12 @@
 //! `claim` hands a job out, `finish` takes its log and its report, and `expiry` takes it back from a lost worker.
 
 mod claim;
+mod draft_share;
 mod expiry;
 mod finish;
+mod preemption;
 mod repro;
+mod shards;
 mod waiters;
 mod write_batch;
 
@@ -16,6 +19,7 @@ use portbot_store::{JobRow, LeaseRow, Reader, Store};
 
 pub use expiry::LeaseExpiry;
 pub use finish::Holder;
+pub use preemption::Preemption;
 
 use crate::base::{Clock, Error, Metrics, Result};
 use crate::history::Origins;

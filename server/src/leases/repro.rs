@@ -19,6 +19,7 @@ impl Leases {
         let last = db.leases_of(id).await?.pop().ok_or_else(|| Error::conflict(format!("job {id} has not run")))?;
         let mut lease = self.describe(projects, &mut db, &last, job).await?;
         drop(db);
+        lease.sharding = None;
         lease.upstream = self.origins.of(&lease.upstream).await;
         Ok(Reproduction { lease, plan_changed })
     }

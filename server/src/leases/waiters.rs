@@ -67,9 +67,13 @@ pub struct WaitQueue {
 }
 
 impl WaitQueue {
+    pub fn members(&self) -> usize {
+        self.members.load(Ordering::Relaxed)
+    }
+
     /// How many members have not yet seen a job to claim.
     pub fn idle_workers(&self) -> usize {
-        self.members.load(Ordering::Relaxed).saturating_sub(*self.claiming.borrow())
+        self.members().saturating_sub(*self.claiming.borrow())
     }
 
     pub fn begin_claim(&self) -> Claiming<'_> {

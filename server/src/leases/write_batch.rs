@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use portbot_model::api::ProgressReport;
 use portbot_model::config::Interval;
 use portbot_store::{Appended, PackedLog, Store, Transaction};
 use tokio::sync::oneshot;
@@ -17,6 +18,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 pub enum Write {
     Heartbeat { worker: String },
+    Progress(ProgressReport),
     Log(PackedLog),
 }
 
@@ -35,7 +37,8 @@ pub struct WriteBatch {
 }
 
 pub fn lease_lost(id: i64) -> Error {
-    let message = format!("lease {id} has ended, and its job may have gone to another worker; drop the job");
+    let message =
+        format!("lease {id} has ended, and its job was cancelled or may have gone to another worker; drop the job");
     Error::new(ErrorKind::LeaseLost, message)
 }
 
@@ -97,6 +100,10 @@ impl WriteBatch {
                     .await?
                     .then_some(())
                     .ok_or_else(|| lease_lost(lease))
+            }
+            Write::Progress(progress) => {
+                let is_live = db.record_progress(lease, &progress, self.clock.now()).await?;
+                is_live.then_some(()).ok_or_else(|| lease_lost(lease))
             }
             Write::Log(log) => match db.append_log(lease, log).await? {
                 Appended::Stored => Ok(()),

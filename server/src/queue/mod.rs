@@ -1,6 +1,8 @@
 //! A project's jobs: which commits get one, and what became of each.
 
+mod cancel;
 mod cells;
+mod progress;
 mod record;
 mod schedule;
 mod tips;
@@ -10,7 +12,9 @@ use std::sync::Arc;
 
 use portbot_store::Store;
 
+pub use cancel::{DRAFT_TRY_PREFIX, SEARCH_PAUSE, cancel_job};
 pub use cells::cells;
+pub use progress::progress;
 pub use record::record_run;
 pub use tips::TipRebuilder;
 pub use view::find_job;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use portbot_model::api::JobState;
-use portbot_model::{DAY_MS, Millis, Status};
+use portbot_model::{DAY_MS, Millis, Purpose, Status};
 use portbot_results::regress::retry_at;
 use portbot_store::{JobRow, JobSelection, Priority, Reader};
 use tokio::sync::watch;
@@ -57,7 +57,7 @@ impl Queue {
         Ok(later.into_iter().min())
     }
 
-    /// `None` while a job of the tip is queued or running.
+    /// `None` while a job of the tip is queued or running, and once a person has cancelled the last.
     pub async fn next_rebuild(
         &self,
         db: &mut Reader,
@@ -69,6 +69,9 @@ impl Queue {
         let tip = history.tip(fork);
         let selection = JobSelection { target: Some(name), sha: Some(tip.sha), whole: true, ..JobSelection::default() };
         let mut jobs = db.jobs(self.project.name(), selection).await?;
+        if jobs.first().is_some_and(|job| job.cancelled.is_some() && job.purpose == Purpose::History) {
+            return Ok(None);
+        }
         jobs.retain(|job| job.state != JobState::Cancelled);
         let Some(last) = jobs.first().filter(|_| jobs.iter().all(|job| job.run.is_some())) else { return Ok(None) };
         let runs = jobs.iter().filter_map(|job| Some(&job.run.as_ref()?.summary));

@@ -6,7 +6,7 @@ use portbot_model::api::*;
 use portbot_model::{Outcome, Sha};
 use portbot_store::{ArtifactRow, JobRow, JobSelection, ResultRow, Store};
 
-use super::Queue;
+use super::{Queue, progress};
 use crate::base::{Error, Result, SearchQuery, cursor, page, page_by_offset};
 use crate::history::to_info;
 
@@ -40,6 +40,8 @@ impl Queue {
                 seed: job.options.seed,
                 created_at: job.created_at,
                 run: job.run.map(|run| run.summary),
+                cancelled_by: job.cancelled.map(|(by, _)| by),
+                parent: job.options.shard.map(|shard| shard.job),
             })
         };
         jobs.into_iter().map(describe).collect()
@@ -69,12 +71,16 @@ impl Queue {
     pub async fn detail(&self, id: i64) -> Result<JobDetail> {
         let job = find_job(&self.store, id).await?;
         let leases = self.store.read().await?.leases_of(id).await?;
+        let progress = match leases.last() {
+            Some(lease) => progress(&mut self.store.read().await?, &job, lease, self.clock.now()).await?,
+            None => None,
+        };
         let attempts = leases.into_iter().map(|lease| Ok(lease.attempt()?)).collect::<Result<_>>()?;
         let job = self.describe(vec![job]).await?.remove(0);
         let mut db = self.store.read().await?;
         let crashes = db.crashes(id).await?;
         let artifacts = db.artifacts_of(id).await?.into_iter().map(ArtifactRow::describe).collect();
-        Ok(JobDetail { job, attempts, crashes, artifacts })
+        Ok(JobDetail { job, attempts, progress, crashes, artifacts })
     }
 
     /// The worst outcomes first, and plain passes last.

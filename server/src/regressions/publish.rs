@@ -13,6 +13,7 @@ use super::jobs::Deferrals;
 use super::load::TargetRuns;
 use super::report::TrackedRegression;
 use super::sharing::assign_tasks;
+use super::wording;
 use crate::base::Result;
 use crate::history::History;
 
@@ -39,7 +40,11 @@ impl Regressions {
         assign_tasks(&snapshot, &mut all);
         let ids = ids.of(&self.store, self.project.name(), &all).await?;
         let described = all.into_iter().zip(ids).filter_map(|(case, id)| case.describe(id).map(|it| (case, it)));
-        let described = Vec::from_iter(described);
+        let mut described = Vec::from_iter(described);
+        let paused = self.store.read().await?.paused_regression_jobs(self.project.name(), self.clock.now()).await?;
+        for (_, regression) in &mut described {
+            regression.reason.extend(paused.iter().find_map(|job| wording::pause(regression, job)));
+        }
         let facts = facts(&described);
         let mut found = Vec::new();
         let mut deferrals_by_target =

@@ -4,15 +4,17 @@ use std::collections::BTreeSet;
 
 use portbot_ledger::Commit;
 use portbot_model::Purpose;
-use portbot_model::api::{Bisect, CommitInfo, Job, MAX_NAME_CHARS, MAX_TESTS_PER_RETRY, Regression, Retry};
+use portbot_model::api::{Bisect, CommitInfo, Job, JobState, MAX_NAME_CHARS, MAX_TESTS_PER_RETRY, Regression, Retry};
 use portbot_model::text::suggest;
 use portbot_store::{JobOptions, JobSelection, NewJob, Priority};
 
 use super::Regressions;
 use super::jobs::only;
+use crate::auth::Caller;
 use crate::base::{Error, Result, random_hex};
 use crate::history::{History, to_info, to_stored};
 use crate::projects::ProjectTarget;
+use crate::queue::find_job;
 
 /// Of a wider range of suspects, this many commits are run, evenly spaced.
 const MAX_SUSPECTS_RUN: usize = 16;
@@ -87,6 +89,21 @@ impl Regressions {
             Some(error) if orders.is_empty() || !request.targets.is_empty() => Err(error),
             _ => self.queue_clean_builds(Purpose::Confirm, !request.rebuild, orders, key).await,
         }
+    }
+
+    /// Queues a job again if a person has cancelled it, and else its commit. Returns the job that will run.
+    pub async fn retry_job(&self, caller: &Caller, id: i64, key: Option<&str>) -> Result<Job> {
+        let job = find_job(&self.store, id).await?;
+        self.queue.require_control(caller, &job).await?;
+        if job.cancelled.is_some() || matches!(job.state, JobState::Queued | JobState::Running) {
+            self.queue.undo_cancellation(&job).await?;
+            return Ok(self.queue.detail(id).await?.job);
+        }
+        if job.purpose == Purpose::Try {
+            return Err(Error::conflict(format!("job {id} is of a try that has ended; send the patch again")));
+        }
+        let request = Retry { commit: Some(job.sha.to_string()), targets: vec![job.target], ..Retry::default() };
+        self.retry(&request, key).await?.pop().ok_or_else(|| Error::internal("a retry queued no job"))
     }
 
     /// Queues clean builds of a regression's last good commit, its first bad one, and some between them. If

@@ -116,7 +116,7 @@ impl State {
         Ok(())
     }
 
-    /// The jobs that have finished, and whether any task has changed.
+    /// The jobs that have finished, and whether any task may have changed.
     async fn read_events(&mut self, owner: &Regressions) -> Result<(Vec<i64>, bool)> {
         let mut db = owner.store.read().await?;
         let cursor = match &mut self.cursor {
@@ -132,6 +132,9 @@ impl State {
                 finished.extend(event.job.filter(|_| event.kind == EventKind::JobFinished));
                 tasks_changed |=
                     matches!(event.kind, EventKind::TaskOpened | EventKind::TaskChanged | EventKind::TaskClosed);
+                // A regression's reason tells of a cancelled job, until that is queued again.
+                tasks_changed |=
+                    event.job.is_some() && matches!(event.kind, EventKind::JobCancelled | EventKind::JobsQueued);
             }
             if events.len() < EVENTS_AT_ONCE {
                 return Ok((finished, tasks_changed));

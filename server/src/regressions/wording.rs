@@ -1,12 +1,14 @@
 //! A regression's title, and the sentences that say what is known of it.
 
 use portbot_model::Outcome;
-use portbot_model::api::{Regression, RegressionKind};
-use portbot_model::text::{count, truncate};
+use portbot_model::api::{Regression, RegressionKind, RegressionState};
+use portbot_model::text::{count, span, truncate};
 use portbot_results::regress::{End, Ending, SearchState};
+use portbot_store::JobRow;
 
 use super::culprit::Analysis;
 use crate::history::to_info;
+use crate::queue::SEARCH_PAUSE;
 
 const MAX_TITLE_CHARS: usize = 200;
 
@@ -50,6 +52,18 @@ pub fn reason(case: &Analysis<'_>, regression: &Regression) -> String {
             .then(|| "A later commit passes, and is being run again on a clean build.".to_owned()),
     };
     [Some(beginning(case, regression)), debt(case), end].into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+/// A sentence to add to the reason, if the search for the culprit has lost this cancelled job.
+pub fn pause(regression: &Regression, job: &JobRow) -> Option<String> {
+    let searched = regression.last_good.as_ref().map_or(0, |commit| commit.landing)..=regression.last_bad.landing;
+    let is_searching = matches!(regression.state, RegressionState::Confirming | RegressionState::Bisecting);
+    let is_needed = is_searching && job.target == regression.target && searched.contains(&job.landing);
+    let (by, _) = job.cancelled.as_ref().filter(|_| is_needed)?;
+    let (id, pause) = (job.id, span(SEARCH_PAUSE.as_millis() as i64));
+    Some(format!(
+        " {by} cancelled job {id}, so the search may wait for up to {pause}; `portbot job retry {id}` goes on."
+    ))
 }
 
 fn beginning(case: &Analysis<'_>, regression: &Regression) -> String {

@@ -11,6 +11,7 @@ use super::{Tries, find_try};
 use crate::auth::Caller;
 use crate::base::{Error, Result, random_hex};
 use crate::history::{to_info, to_stored};
+use crate::queue::cancel_job;
 
 pub struct TryOrder<'a> {
     pub key: String,
@@ -146,7 +147,7 @@ impl Tries {
             patch: patch.map(str::to_owned),
             allow_network,
             seed: seed(base),
-            only: Vec::new(),
+            ..JobOptions::default()
         };
         let sha = base.sha;
         let landing = base.landing;
@@ -187,7 +188,10 @@ impl Tries {
             caller.require(Role::Admin)?;
         }
         let mut db = self.store.write().await?;
-        cancel_jobs(&mut db, id).await?;
+        for (_, job, _) in db.try_jobs(&[id]).await? {
+            let Some(job) = db.job(job).await? else { continue };
+            cancel_job(&mut db, &job, &caller.name, self.clock.now()).await?;
+        }
         Ok(db.commit().await?)
     }
 }

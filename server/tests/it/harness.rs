@@ -192,6 +192,23 @@ pub fn report(tests: impl IntoIterator<Item = TestResult>) -> RunReport {
     RunReport { status, fingerprint: "gcc 12, qemu 7".into(), clean: true, tests, ..RunReport::infra(String::new()) }
 }
 
+/// What a worker says once it has begun a step of a clean build.
+pub fn in_step(step: &str) -> ProgressReport {
+    ProgressReport { step: step.into(), clean: true, timeout_ms: Some(3_600_000), ..ProgressReport::default() }
+}
+
+/// A passing report whose steps took so many minutes.
+pub fn timed(steps: &[(&str, u64)]) -> RunReport {
+    let step = |&(name, minutes): &(&str, u64)| StepResult {
+        name: name.into(),
+        ok: true,
+        duration_ms: minutes * 60_000,
+        tests_counted: None,
+        log: LogSpan { start: 0, end: 0 },
+    };
+    RunReport { steps: steps.iter().map(step).collect(), ..report([]) }
+}
+
 /// Reads a stream up to the next event of a kind.
 pub async fn read_until(stream: &mut reqwest::Response, kind: EventKind) -> Event {
     let mut text = String::new();

@@ -1,7 +1,7 @@
 //! The table of the files that are kept of jobs.
 
 use portbot_model::Millis;
-use portbot_model::api::{ARTIFACT_CHUNK_BYTES, Artifact, ArtifactChunk};
+use portbot_model::api::{ARTIFACT_CHUNK_BYTES, Artifact, ArtifactChunk, BUILD_ARTIFACT};
 
 use crate::error::Result;
 use crate::sql::{Reader, Transaction, sql};
@@ -35,18 +35,19 @@ impl Reader {
     /// The files of a job's last attempt that have come whole.
     pub async fn artifacts_of(&mut self, job: i64) -> Result<Vec<ArtifactRow>> {
         let text = "SELECT * FROM artifacts WHERE lease = (SELECT MAX(id) FROM leases WHERE job = $1)
-            AND received = size ORDER BY id";
-        self.all(sql!(text, job)).await
+            AND received = size AND name <> $2 ORDER BY id";
+        self.all(sql!(text, job, BUILD_ARTIFACT)).await
     }
 
     pub async fn artifact_named(&mut self, lease: i64, name: &str) -> Result<Option<ArtifactRow>> {
         self.optional(sql!("SELECT * FROM artifacts WHERE lease = $1 AND name = $2", lease, name)).await
     }
 
-    /// How many files a lease has, and the sum of their sizes.
+    /// How many files a lease has, and the sum of their sizes. A build for its shards is not counted.
     pub async fn artifact_totals(&mut self, lease: i64) -> Result<(usize, u64)> {
-        let text = "SELECT COUNT(*), CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM artifacts WHERE lease = $1";
-        let (count, bytes): (i64, i64) = self.one(sql!(text, lease)).await?;
+        let text = "SELECT COUNT(*), CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM artifacts
+            WHERE lease = $1 AND name <> $2";
+        let (count, bytes): (i64, i64) = self.one(sql!(text, lease, BUILD_ARTIFACT)).await?;
         Ok((count as usize, bytes as u64))
     }
 
@@ -56,11 +57,11 @@ impl Reader {
         Ok(self.one::<(i64,)>(sql!(text)).await?.0 as u64)
     }
 
-    /// The oldest file, if it is older than a time, of a lease that has ended.
+    /// Of the leases that have ended: a build for shards, or else the oldest file, if that is older than a time.
     pub async fn oldest_artifact(&mut self, before: Millis) -> Result<Option<ArtifactRow>> {
-        let text = "SELECT * FROM artifacts WHERE created_at < $1
-            AND lease NOT IN (SELECT id FROM leases WHERE ended_at IS NULL) ORDER BY id LIMIT 1";
-        self.optional(sql!(text, before)).await
+        let text = "SELECT * FROM artifacts WHERE (created_at < $1 OR name = $2)
+            AND lease NOT IN (SELECT id FROM leases WHERE ended_at IS NULL) ORDER BY name <> $2, id LIMIT 1";
+        self.optional(sql!(text, before, BUILD_ARTIFACT)).await
     }
 
     pub(super) async fn artifact_objects_in_folder(&mut self) -> Result<Vec<(String,)>> {
@@ -93,6 +94,13 @@ impl Transaction {
         let text = "UPDATE artifacts SET received = received + $3, stored_bytes = stored_bytes + $4
             WHERE id = $1 AND received = $2";
         self.execute(sql!(text, id, offset, size, stored)).await.map(drop)
+    }
+
+    /// Gives a file to another lease, unless that has one of this name.
+    pub async fn move_artifact(&mut self, id: i64, lease: i64, name: &str) -> Result<()> {
+        let text = "UPDATE artifacts SET lease = $2, name = $3
+            WHERE id = $1 AND NOT EXISTS (SELECT 1 FROM artifacts WHERE lease = $2 AND name = $3)";
+        self.execute(sql!(text, id, lease, name)).await.map(drop)
     }
 
     pub(super) async fn delete_artifact(&mut self, id: i64) -> Result<()> {

@@ -1,6 +1,6 @@
 //! A job, and the summary of its run.
 
-use portbot_model::api::{JobState, Run};
+use portbot_model::api::{JobState, Run, Shard};
 use portbot_model::{Millis, Purpose, Sha};
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,14 @@ pub enum Priority {
     Requested = 50,
 }
 
+impl Priority {
+    fn of(number: i64) -> Option<Self> {
+        use Priority::*;
+        let all = [Idle, Deferred, Backfill, TwoStepsAhead, OneStepAhead, Draft, ConfirmOrBisect, Tip, Requested];
+        all.into_iter().find(|priority| *priority as i64 == number)
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct JobOptions {
@@ -40,12 +48,14 @@ pub struct JobOptions {
     pub allow_network: bool,
     /// Chooses which rotating variants run. If `None`, all of them run.
     pub seed: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
 }
 
 #[derive(Debug, Clone)]
 pub struct NewJob {
     pub target: String,
-    /// Queueing the same key again adds no job, but requeues the job if it was cancelled.
+    /// Queueing the same key again adds no job, but requeues the job if the server had cancelled it.
     pub key: String,
     pub sha: Sha,
     pub landing: u32,
@@ -66,7 +76,10 @@ pub struct JobRow {
     pub options: JobOptions,
     /// Whether the job runs every test on the unpatched commit.
     pub whole: bool,
+    pub priority: Priority,
     pub state: JobState,
+    /// Who cancelled it and when, if a person did.
+    pub cancelled: Option<(String, Millis)>,
     /// The digest of the plan of its latest lease.
     pub plan: Option<String>,
     pub created_at: Millis,
@@ -107,6 +120,9 @@ pub struct JobColumns {
     purpose: Purpose,
     options: String,
     whole: bool,
+    priority: i64,
+    cancelled_by: Option<String>,
+    cancelled_at: Option<Millis>,
     #[sqlx(try_from = "String")]
     state: JobState,
     plan: Option<String>,
@@ -144,6 +160,24 @@ impl JobColumns {
         };
         let Self { id, project, target, key, sha, landing, purpose, whole, state, plan, created_at, .. } = self;
         let options = from_json(&self.options)?;
-        Ok(JobRow { id, project, target, key, sha, landing, purpose, options, whole, state, plan, created_at, run })
+        let priority = Priority::of(self.priority).ok_or_else(|| damaged("a job has an unknown priority"))?;
+        let cancelled = self.cancelled_by.zip(self.cancelled_at);
+        Ok(JobRow {
+            id,
+            project,
+            target,
+            key,
+            sha,
+            landing,
+            purpose,
+            options,
+            whole,
+            priority,
+            state,
+            cancelled,
+            plan,
+            created_at,
+            run,
+        })
     }
 }

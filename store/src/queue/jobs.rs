@@ -37,7 +37,7 @@ pub struct JobCount {
     pub jobs: u32,
 }
 
-const JOBS_WITH_RUNS: &str = "SELECT * FROM jobs LEFT JOIN runs ON runs.job = jobs.id";
+pub(super) const JOBS_WITH_RUNS: &str = "SELECT * FROM jobs LEFT JOIN runs ON runs.job = jobs.id";
 
 fn latest_results_query(condition: &'static str, (project, target): (&str, &str), landing: u32, limit: usize) -> Query {
     sql!(JOBS_WITH_RUNS)
@@ -49,7 +49,7 @@ fn latest_results_query(condition: &'static str, (project, target): (&str, &str)
 }
 
 impl Reader {
-    async fn read_jobs(&mut self, query: Query) -> Result<Vec<JobRow>> {
+    pub(super) async fn read_jobs(&mut self, query: Query) -> Result<Vec<JobRow>> {
         self.all(query).await?.into_iter().map(JobColumns::into_job).collect()
     }
 
@@ -121,7 +121,8 @@ impl Transaction {
     /// Returns the number of jobs that were not queued before.
     pub async fn queue_jobs(&mut self, project: &str, jobs: Vec<NewJob>, now: Millis) -> Result<u64> {
         let row = |job: NewJob| {
-            let whole = !matches!(job.purpose, Purpose::Probe | Purpose::Try) && job.options.only.is_empty();
+            let whole =
+                !matches!(job.purpose, Purpose::Probe | Purpose::Try | Purpose::Shard) && job.options.only.is_empty();
             row![
                 project,
                 job.target,
@@ -138,7 +139,8 @@ impl Transaction {
         };
         let head = "INSERT INTO jobs (project, target, key, sha, landing, purpose, options, whole, priority, state, created_at)";
         let requeue = "ON CONFLICT (project, target, key)
-            DO UPDATE SET state = 'queued', priority = excluded.priority WHERE jobs.state = 'cancelled'";
+            DO UPDATE SET state = 'queued', priority = excluded.priority, cancelled_by = NULL, cancelled_at = NULL
+            WHERE jobs.state = 'cancelled' AND (jobs.cancelled_by IS NULL OR jobs.not_before <= excluded.created_at)";
         let queued = self.insert(head, jobs.into_iter().map(row).collect(), requeue).await?;
         if queued > 0 {
             self.announce(NewEvent::new(

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use portbot_model::Millis;
-use portbot_model::api::{Attempt, Ending, EventKind};
+use portbot_model::api::{Attempt, Ending, EventKind, ProgressReport};
 
 use super::order::OfferedTarget;
-use crate::codec::parse_optional;
+use crate::codec::{from_json, parse_optional, to_json};
 use crate::error::Result;
 use crate::sql::{NewEvent, Reader, Transaction, sql};
 
@@ -39,11 +39,18 @@ pub struct LeaseRow {
     reason: String,
     #[sqlx(try_from = "i64")]
     pub log_bytes: u64,
+    progress: Option<String>,
+    progress_at: Option<Millis>,
 }
 
 impl LeaseRow {
     pub fn ending(&self) -> Result<Option<Ending>> {
         parse_optional(self.ending.clone())
+    }
+
+    /// What the worker last said of a live lease, and when.
+    pub fn progress(&self) -> Result<Option<(ProgressReport, Millis)>> {
+        Ok(self.progress.as_deref().map(from_json).transpose()?.zip(self.progress_at))
     }
 
     pub fn attempt(self) -> Result<Attempt> {
@@ -113,6 +120,12 @@ impl Transaction {
         Ok(self.execute(query).await? == 1)
     }
 
+    /// False if the lease has ended.
+    pub async fn record_progress(&mut self, id: i64, progress: &ProgressReport, now: Millis) -> Result<bool> {
+        let text = "UPDATE leases SET progress = $2, progress_at = $3 WHERE id = $1 AND ended_at IS NULL";
+        Ok(self.execute(sql!(text, id, to_json(progress), now)).await? == 1)
+    }
+
     /// Fails if a heartbeat's write would fail. To find out, it extends one live lease by a millisecond.
     pub async fn check_leases_writable(&mut self) -> Result<()> {
         let text = "UPDATE leases SET expires_at = expires_at + 1
@@ -121,11 +134,39 @@ impl Transaction {
     }
 
     /// False if the lease has already ended. Only the caller that gets true may requeue the job or record its run.
+    /// Its shards end with it.
     pub async fn end_lease(&mut self, id: i64, ending: Ending, reason: &str, now: Millis) -> Result<bool> {
-        let text = "UPDATE leases SET ended_at = $2, ending = $3, reason = $4 WHERE id = $1 AND ended_at IS NULL";
+        let text = "UPDATE leases SET ended_at = $2, ending = $3, reason = $4, progress = NULL, progress_at = NULL
+            WHERE id = $1 AND ended_at IS NULL";
         // A heartbeat may have renewed the lease since the caller saw it expire.
         let still_expired = (ending == Ending::Expired).then_some(now);
-        Ok(self.execute(sql!(text, id, now, ending, reason).then_if(" AND expires_at < ", still_expired)).await? == 1)
+        if self.execute(sql!(text, id, now, ending, reason).then_if(" AND expires_at < ", still_expired)).await? == 0 {
+            return Ok(false);
+        }
+        for (shard,) in self.all::<(i64,)>(sql!("SELECT id FROM jobs WHERE parent_lease = $1", id)).await? {
+            Box::pin(self.stop_job(shard, "the job that it was a shard of has stopped", now)).await?;
+            self.execute(sql!("UPDATE leases SET shard_report = NULL WHERE job = $1", shard)).await?;
+        }
+        Ok(true)
+    }
+
+    /// Cancels a job, and ends its lease if it is running. False if it had ended already.
+    pub async fn stop_job(&mut self, job: i64, reason: &str, now: Millis) -> Result<bool> {
+        // A report locks the lease and then the job, so this must too.
+        self.cancel_lease_of(job, reason, now).await?;
+        let text = "UPDATE jobs SET state = 'cancelled' WHERE id = $1 AND state IN ('queued', 'running')";
+        let is_stopped = self.execute(sql!(text, job)).await? == 1;
+        // A worker may have claimed it in between.
+        self.cancel_lease_of(job, reason, now).await?;
+        Ok(is_stopped)
+    }
+
+    async fn cancel_lease_of(&mut self, job: i64, reason: &str, now: Millis) -> Result<()> {
+        let live = sql!("SELECT id FROM leases WHERE job = $1 AND ended_at IS NULL", job);
+        if let Some((lease,)) = self.optional::<(i64,)>(live).await? {
+            self.end_lease(lease, Ending::Cancelled, reason, now).await?;
+        }
+        Ok(())
     }
 
     /// Puts a job back in the queue. False, with the job untouched, if this was its last attempt.

@@ -1,11 +1,14 @@
 //! The job queue. A worker takes a job under a lease, and attempts go on until the job has one run.
 
+mod cancellations;
 mod job;
 mod jobs;
 mod leases;
+mod load;
 mod order;
 mod patches;
 mod regression_jobs;
+mod shards;
 mod workers;
 
 pub use job::{JobOptions, JobRow, NewJob, Priority, RunRow, UPLOAD_KEY_PREFIX};
@@ -13,3 +16,4 @@ pub use jobs::{JobCount, JobSelection};
 pub use leases::{Claim, LeaseRow, MAX_ATTEMPTS};
 pub use order::OfferedTarget;
 pub use regression_jobs::RegressionJob;
+pub use shards::PackedReport;

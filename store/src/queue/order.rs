@@ -15,6 +15,8 @@ pub struct OfferedTarget {
     pub target: String,
     /// Jobs with a lower priority stay queued.
     pub min_priority: Priority,
+    /// Without it, so do the tries of drafts.
+    pub takes_drafts: bool,
 }
 
 fn by_project(targets: &[OfferedTarget]) -> BTreeMap<&str, Vec<&OfferedTarget>> {
@@ -29,9 +31,10 @@ fn by_project(targets: &[OfferedTarget]) -> BTreeMap<&str, Vec<&OfferedTarget>> 
 fn queued_jobs(project: &str, targets: &[&OfferedTarget], now: Millis) -> Query {
     let text = "SELECT id, priority FROM jobs WHERE state = 'queued' AND project = $1 AND not_before <= $2 AND (FALSE";
     let mut query = sql!(text, project, now);
-    for OfferedTarget { target, min_priority, .. } in targets {
+    for OfferedTarget { target, min_priority, takes_drafts, .. } in targets {
         // `|| ''` rules out the indexes on `target`, so the planner uses `jobs_queue`, which needs no sort.
         query = query.then_bind(" OR target || '' = ", target).then_bind(" AND priority >= ", *min_priority as i64);
+        query = query.then_if(" AND priority <> ", (!takes_drafts).then_some(Priority::Draft as i64));
     }
     query.then(") ORDER BY priority DESC, landing DESC, id")
 }

@@ -51,6 +51,11 @@ impl<'a> Crashes<'a> {
         Self { tree, shell, artifacts, abort, emulator_fault, watcher, has_watched, count, found, programs }
     }
 
+    /// Numbers them after the `earlier` ones of the same job.
+    pub fn after(self, earlier: usize) -> Self {
+        Self { count: earlier.into(), ..self }
+    }
+
     /// Has `run` run a suite's command, or that of one `test` of its list. There are no cores without QEMU, nor once
     /// the job has explained enough.
     pub fn watch(

@@ -186,6 +186,7 @@ impl Execution<'_> {
     pub fn check_out(&mut self) -> Result<()> {
         let Job { lease, log, .. } = *self.job;
         self.clean = self.stamp.as_ref().is_none_or(|stamp| matches!(stamp.build, Build::Unfinished { .. }));
+        log.progress.begin_checkout(self.clean);
         let title = if self.clean { "checkout, for a clean build" } else { "checkout, for an incremental build" };
         let start = log.block(title, &[]).start;
         let began = Instant::now();

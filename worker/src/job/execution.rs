@@ -18,6 +18,7 @@ use crate::exec::{Shell, Variables, ccache};
 use crate::fs::file_clock;
 use crate::log::{Log, OutputLimit};
 use crate::process::{self, Disk, Ending, ErrorLines, Output};
+use crate::shard::{Shard, ShardServer};
 use crate::suite::{Results, SuiteRun, read_lists, variables_of};
 use crate::toolchain::Health;
 use crate::workdir::{Stamp, Tree};
@@ -33,6 +34,8 @@ pub struct Job<'a> {
     pub abort: &'a CancellationToken,
     /// Without it, no artifact is kept.
     pub upload: Option<Upload<'a>>,
+    /// Without it, no suite is split.
+    pub shards: Option<&'a dyn ShardServer>,
     /// Set where a person runs the job again.
     pub repro: Option<&'a Repro>,
 }
@@ -59,8 +62,11 @@ impl Runner {
         let lease = job.lease;
         // A job with a patch runs code that upstream has not accepted, so treat it as a try whatever its purpose.
         let is_try = lease.purpose == Purpose::Try || lease.patch.is_some();
+        let shard = lease.sharding.as_ref().and_then(|sharding| Some((sharding, sharding.shard.as_ref()?)));
+        // No later job may get what a patch or another worker has built.
+        let is_throwaway = is_try || shard.is_some();
         let needs = WantedTarget::of(&lease.project, &lease.plan);
-        let in_use = match is_try {
+        let in_use = match is_throwaway {
             true => self.pool.hold(self.spare_tree_of(lease, job.slot)),
             false => self.pool.take(&self.trees_of(lease), lease.commit),
         };
@@ -79,15 +85,17 @@ impl Runner {
             results: Results::default(),
             artifacts: &artifacts,
             crashes: Vec::new(),
+            split: None,
             missed_cxx: false,
             errors: Vec::new(),
         };
-        let result = match job.repro {
-            Some(repro) => work.reproduce(repro),
-            None => work.build_and_test(),
+        let result = match (job.repro, shard) {
+            (Some(repro), _) => work.reproduce(repro),
+            (None, Some((sharding, shard))) => work.test_shard(sharding, shard),
+            (None, None) => work.build_and_test(),
         };
         let report = work.conclude(result);
-        if is_try {
+        if is_throwaway {
             work.tree.discard();
         }
         report
@@ -109,7 +117,9 @@ pub struct Execution<'a> {
     pub steps: Vec<StepResult>,
     pub results: Results,
     artifacts: &'a Artifacts<'a>,
-    crashes: Vec<Crash>,
+    pub crashes: Vec<Crash>,
+    /// A shard's [`Shard::digest`].
+    pub split: Option<String>,
     pub missed_cxx: bool,
     /// What the last `[prepare]` or `[build]` printed as errors, if it failed.
     pub errors: Vec<String>,
@@ -123,23 +133,25 @@ impl Execution<'_> {
         let target = &lease.plan.target.name;
         log.note(&format!("{} {commit} on {target}: {}", lease.project, self.fingerprint));
         let shell = self.build()?;
-        self.test(&shell)
+        self.test_all(&shell)
     }
 
-    pub fn test(&mut self, shell: &Shell) -> Result<()> {
+    pub fn test(&mut self, shell: &Shell, shard: &Shard) -> Result<()> {
         let Job { lease, log, abort, repro, .. } = *self.job;
         let lists = &read_lists(&self.tree, lease, log)?;
         let fault = self.runner.health(&self.wanted, abort).and_then(|health| health.emulator_fault);
         let jobs = self.runner.jobs;
-        let crashes = Crashes::new(&self.tree, shell, self.artifacts, abort, fault, jobs);
-        let run = SuiteRun { lease, lists, tree: &self.tree, shell, crashes: &crashes, log, abort, jobs };
+        let crashes = Crashes::new(&self.tree, shell, self.artifacts, abort, fault, jobs).after(self.crashes.len());
+        let run = SuiteRun { lease, shard, lists, tree: &self.tree, shell, crashes: &crashes, log, abort, jobs };
         let chosen = repro.and_then(|repro| repro.variant.as_ref());
-        for suite in lease.plan.suites.iter().filter(|suite| run.is_asked_for(suite)) {
+        for suite in lease.plan.suites.iter().filter(|suite| run.is_asked_for(suite) && shard.includes(suite)) {
             if let Some(warning) = shell.children(&suite.step, &Variables::new()).and_then(|it| it.warning()) {
                 log.note(warning);
             }
             for variant in suite.variants.iter().filter(|variant| chosen.is_none_or(|name| *name == variant.name)) {
-                let name = [&*suite.name, &variant.name].join(" ").trim_end().to_owned();
+                let name = shard.step_name([&*suite.name, &variant.name].join(" ").trim_end());
+                let variant = &shard.variant(suite, variant);
+                log.progress.begin_step(&name, Some(suite.step.timeout.0));
                 let command = shell.expand(&suite.step, &suite.step.run, &variables_of(variant));
                 let start = log.block(&format!("{name}: {command}"), &[]).start;
                 let began = Instant::now();
@@ -150,7 +162,7 @@ impl Execution<'_> {
                 self.results.merge(&name, results?);
             }
         }
-        self.crashes = crashes.finish();
+        self.crashes.extend(crashes.finish());
         if !lease.only.is_empty() && self.results.tests.is_empty() && self.results.failures_only.is_empty() {
             self.results
                 .incomplete
@@ -182,6 +194,8 @@ impl Execution<'_> {
         shell.sandbox.own_readable = vec![self.tree.control(), runner.store(lease).objects()];
         shell.set("COMMIT", lease.commit);
         shell.set("PURPOSE", lease.purpose);
+        shell.set("SHARD", 1);
+        shell.set("SHARDS", 1);
         self.show_downloads(&mut shell)?;
         let cache = runner.workdir.project(&lease.project).join("ccache");
         // ccache identifies a compiler by the file that it runs, which may be only a wrapper.
@@ -213,6 +227,7 @@ impl Execution<'_> {
         blame: impl FnOnce(String) -> JobError,
     ) -> Result<()> {
         let Job { log, abort, .. } = *self.job;
+        log.progress.begin_step(name, Some(step.timeout.0));
         let start = log.block(&format!("{name}: {}", shell.expand(step, &step.run, &Variables::new())), &[]).start;
         let began = Instant::now();
         let command = shell.command(step, &step.run, &Variables::new());
@@ -293,6 +308,7 @@ impl Execution<'_> {
             tests,
             failures_only,
             crashes: std::mem::take(&mut self.crashes),
+            split: self.split.take(),
         })
     }
 }

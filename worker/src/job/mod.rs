@@ -1,5 +1,6 @@
 //! Runs one job, from its lease to its report. Nothing here talks to the server.
 
+mod archive;
 mod build;
 mod copy;
 mod execution;
@@ -11,6 +12,7 @@ mod prepare;
 mod reads;
 mod repro;
 mod runner;
+mod shards;
 
 pub use execution::{Job, Repro, ReproMode};
 pub use runner::Runner;

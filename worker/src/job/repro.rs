@@ -12,6 +12,7 @@ use crate::crash::{GDB, problem_with_gdb, sysroot};
 use crate::error::{JobError, OrInfra, Result};
 use crate::exec::{Shell, Variables};
 use crate::process::{self, Limits, Output, RawInput};
+use crate::shard::Shard;
 use crate::suite::variables_of;
 
 const SHELL: &str = "if command -v bash >/dev/null; then exec bash --norc -i; fi; exec sh -i";
@@ -28,7 +29,7 @@ impl Execution<'_> {
             }
             built => built?,
         };
-        if repro.mode == ReproMode::Test { self.test(&shell) } else { self.interact(repro, shell) }
+        if repro.mode == ReproMode::Test { self.test(&shell, &Shard::whole()) } else { self.interact(repro, shell) }
     }
 
     fn interact(&self, repro: &Repro, mut shell: Shell) -> Result<()> {

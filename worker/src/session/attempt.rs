@@ -1,20 +1,20 @@
-//! Holds one lease while its job runs: heartbeats, the log and the report.
+//! Holds one lease while its job runs: heartbeats, the progress, the log and the report.
 
 use std::fs::File;
-use std::os::unix::fs::{FileExt, PermissionsExt};
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use portbot_client::Client;
 use portbot_model::Status;
-use portbot_model::api::{ARTIFACT_CHUNK_BYTES, ArtifactChunk, Lease, MAX_LOG_CHUNK_BYTES, RunReport};
+use portbot_model::api::{Lease, MAX_LOG_CHUNK_BYTES, ProgressReport, RunReport};
 use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::calls::Calls;
 use super::retry::retry;
+use super::shards::ShardCalls;
 use crate::checkout::Source;
 use crate::job::{Job, Runner};
 use crate::log::Log;
@@ -23,11 +23,12 @@ use crate::log::Log;
 const LOG_PERIOD: Duration = Duration::from_millis(200);
 /// How many times to resend a log from its start, if the server has lost part of it.
 const LOG_RESTARTS: u32 = 3;
-/// How many times to repeat a call to a server that is up: after a 500, and after any other transient error.
-const INTERNAL_ERRORS: u32 = 6;
+/// How many times to repeat a call to a server that is up, after a transient error other than a 500.
 const OTHER_FAILURES: u32 = 100;
-/// The job waits for each artifact, and can do without it.
-const ARTIFACT_FAILURES: u32 = 4;
+/// A refused heartbeat is how a worker hears that its job was cancelled or pre-empted.
+const LONGEST_HEARTBEAT_PERIOD: Duration = Duration::from_secs(2);
+/// The least time between two reports of progress in one step, and the most that one may delay the log.
+const PROGRESS_PERIOD: Duration = Duration::from_secs(1);
 /// How long a call may delay the worker's shutdown.
 pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -82,15 +83,24 @@ impl Attempt<'_> {
         let client = self.client.clone();
         let runtime = Handle::current();
         let run = move || {
-            let attempt = Attempt { client: &client, runner: &runner, lease: lease.clone(), slot };
+            let calls = Calls { client: &client, lease: lease.id };
             let outage = OnceLock::new();
             let upload = |name: &str, file: &File, size: u64| {
-                let sent =
-                    runtime.block_on(abort.run_until_cancelled(attempt.send_artifact(name, file, size, &outage)));
+                let sent = runtime.block_on(abort.run_until_cancelled(calls.send_artifact(name, file, size, &outage)));
                 sent.unwrap_or_else(|| Err("the job was aborted".to_owned()))
             };
             let (lease, source, log, abort) = (&*lease, &source, &*log, &abort);
-            runner.run(&Job { lease, source, slot, log, abort, upload: Some(&upload), repro: None })
+            let shards = ShardCalls { calls, runtime: &runtime, abort };
+            runner.run(&Job {
+                lease,
+                source,
+                slot,
+                log,
+                abort,
+                upload: Some(&upload),
+                shards: Some(&shards),
+                repro: None,
+            })
         };
         tokio::task::spawn_blocking(run)
             .await
@@ -114,7 +124,7 @@ impl Attempt<'_> {
     async fn send_heartbeats(&self, stop: &CancellationToken) -> std::convert::Infallible {
         let period = self.lease.ttl.0 / 4;
         loop {
-            sleep(period).await;
+            sleep(period.min(LONGEST_HEARTBEAT_PERIOD)).await;
             // Time out each heartbeat, so that one hung connection cannot use up the lease.
             let beat = timeout(period * 2, retry("send a heartbeat", || self.client.heartbeat(self.lease.id))).await;
             match beat {
@@ -137,19 +147,25 @@ impl Attempt<'_> {
     async fn send_log(&self, log: &Log, ended: &CancellationToken, stop: &CancellationToken) {
         let mut sent = 0;
         let mut restarts = 0;
+        let mut told = None;
         loop {
             if log.end() - sent < MAX_LOG_CHUNK_BYTES as u64 {
                 ended.run_until_cancelled(sleep(LOG_PERIOD)).await;
             }
             let has_ended = ended.is_cancelled();
-            let chunk = match log.read(sent, MAX_LOG_CHUNK_BYTES).map(Bytes::from) {
+            let chunk = log.read(sent, MAX_LOG_CHUNK_BYTES).map(Bytes::from);
+            // First, so that the server never has the output of a step that it has not heard of.
+            if let Some(progress) = log.progress.report().filter(|_| !has_ended) {
+                self.send_progress(progress, &mut told).await;
+            }
+            let chunk = match chunk {
                 Ok(chunk) if chunk.is_empty() && has_ended => return,
                 Ok(chunk) if chunk.is_empty() => continue,
                 Ok(chunk) => chunk,
                 Err(error) => return tracing::warn!("job {}: cannot read its log: {error}", self.lease.job),
             };
             let send = || self.client.append_log(self.lease.id, sent, chunk.clone());
-            match self.deliver("send a log", OTHER_FAILURES, send).await {
+            match self.calls().deliver("send a log", OTHER_FAILURES, send).await {
                 Ok(()) => sent += chunk.len() as u64,
                 Err(error) if error.is_lease_lost() => return self.give_up(&error, stop),
                 Err(error) if !error.is_transient() && restarts < LOG_RESTARTS => {
@@ -162,60 +178,27 @@ impl Attempt<'_> {
         }
     }
 
-    /// Once the server has failed to store one, `outage` says why, and no more are sent.
-    async fn send_artifact(&self, name: &str, file: &File, size: u64, outage: &OnceLock<String>) -> Result<(), String> {
-        if let Some(why) = outage.get() {
-            return Err(why.clone());
+    /// `told` is what the server has, and since when. After a failure, the next call sends it again.
+    async fn send_progress(&self, now: ProgressReport, told: &mut Option<(ProgressReport, Instant)>) {
+        let is_known = told.as_ref().is_some_and(|(then, at)| {
+            let is_same_step = (&then.step, then.clean) == (&now.step, now.clean);
+            is_same_step && (then.tests == now.tests || at.elapsed() < PROGRESS_PERIOD)
+        });
+        if !is_known
+            && let Ok(Ok(())) = timeout(PROGRESS_PERIOD, self.client.record_progress(self.lease.id, &now)).await
+        {
+            *told = Some((now, Instant::now()));
         }
-        let executable = file.metadata().is_ok_and(|file| file.permissions().mode() & 0o100 != 0);
-        // An empty file has one chunk too.
-        for offset in (0..size.max(1)).step_by(ARTIFACT_CHUNK_BYTES) {
-            let mut bytes = vec![0; (size - offset).min(ARTIFACT_CHUNK_BYTES as u64) as usize];
-            file.read_exact_at(&mut bytes, offset).map_err(|error| error.to_string())?;
-            let bytes = Bytes::from(bytes);
-            let chunk = ArtifactChunk { name: name.to_owned(), size, executable, offset };
-            let send = || self.client.append_artifact(self.lease.id, &chunk, bytes.clone());
-            if let Err(error) = self.deliver("send an artifact", ARTIFACT_FAILURES, send).await {
-                if error.is_transient() {
-                    _ = outage.set(error.to_string());
-                }
-                return Err(error.to_string());
-            }
-        }
-        Ok(())
     }
 
-    /// Retries a call for as long as the server is down. If heartbeats succeed and only this call fails, it gives up
-    /// after at most `repeats`.
-    async fn deliver<Call>(&self, what: &str, repeats: u32, call: impl Fn() -> Call) -> portbot_client::Result<()>
-    where
-        Call: Future<Output = portbot_client::Result<()>>,
-    {
-        let internal_errors = AtomicU32::new(0);
-        let other_failures = AtomicU32::new(0);
-        let attempt = || async {
-            let error = match call().await {
-                Err(error) if error.is_transient() => error,
-                answer => return Ok(answer),
-            };
-            let (count, limit) = match &error {
-                portbot_client::Error::Refused { status, .. } if status.as_u16() == 500 => {
-                    (&internal_errors, INTERNAL_ERRORS.min(repeats))
-                }
-                _ => (&other_failures, repeats),
-            };
-            let is_up = self.client.heartbeat(self.lease.id).await.is_ok();
-            let should_give_up = is_up && count.fetch_add(1, Ordering::Relaxed) >= limit;
-            // Only the outer error is retried.
-            if should_give_up { Ok(Err(error)) } else { Err(error) }
-        };
-        retry(what, attempt).await?
+    fn calls(&self) -> Calls<'_> {
+        Calls { client: self.client, lease: self.lease.id }
     }
 
     /// If the server rejects the report, sends an infra report with the reason. If that fails too, the lease expires.
     async fn finish(&self, report: &RunReport) {
         let send = async |report: &RunReport| {
-            self.deliver("report a job", OTHER_FAILURES, || self.client.finish(self.lease.id, report)).await
+            self.calls().deliver("report a job", OTHER_FAILURES, || self.client.finish(self.lease.id, report)).await
         };
         let job = self.lease.job;
         match send(report).await {

@@ -1,7 +1,9 @@
 //! Talks to the server. Each slot asks which targets are wanted, offers those that work here, and takes a lease.
 
 mod attempt;
+mod calls;
 mod retry;
+mod shards;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

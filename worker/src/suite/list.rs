@@ -32,8 +32,13 @@ impl SuiteRun<'_> {
             let wanted: HashSet<&str> = self.lease.only.iter().map(String::as_str).collect();
             names.retain(|name| wanted.contains(&*test_id(&suite.name, &one_line(name))));
         }
+        self.shard.select(suite, scope.variant, &mut names);
+        self.log.progress.expect_tests(names.len());
         let each = in_parallel(&names, self.jobs, |name| {
-            self.listed_test(suite, Scope { test: name, ..scope }, variables, disabled)
+            let results = self.listed_test(suite, Scope { test: name, ..scope }, variables, disabled)?;
+            let has_failed = results.tests.iter().any(|test| test.outcome.is_failure());
+            self.log.progress.end_test(&one_line(&test_id(&suite.name, name)), has_failed);
+            Ok(results)
         })?;
         for (name, result) in names.iter().zip(each) {
             // A job may ask for only some of the tests, so a count would say nothing of the suite.

@@ -27,11 +27,13 @@ use crate::error::{JobError, OrInfra, Result};
 use crate::exec::{Shell, Variables};
 use crate::log::{Clip, Log, OutputLimit};
 use crate::process::{self, Burst, Finished, Output};
+use crate::shard::Shard;
 use crate::workdir::Tree;
 
 /// What all of a job's suites run in.
 pub struct SuiteRun<'a> {
     pub lease: &'a Lease,
+    pub shard: &'a Shard<'a>,
     pub lists: &'a [List],
     pub tree: &'a Tree,
     pub shell: &'a Shell,
@@ -103,13 +105,20 @@ impl SuiteRun<'_> {
         let (mut of_stdout, mut of_both) =
             if is_structured { (parser.as_mut(), None) } else { (None, parser.as_mut()) };
         let mut offsets = LogOffsets::default();
+        title.inspect(|title| self.log.progress.begin_test(title, suite.step.timeout.0));
+        let feed = |parser: &mut Parser, bytes: &[u8]| {
+            parser.feed(bytes);
+            if let Some(last) = parser.cases().last().filter(|_| title.is_none()) {
+                self.log.progress.note_results(parser.cases().len(), format!("{}/{}", suite.name, last.name));
+            }
+        };
         let mut read_report = |burst: &Burst| {
-            of_stdout.iter_mut().for_each(|parser| parser.feed(&burst.stdout));
+            of_stdout.iter_mut().for_each(|parser| feed(parser, &burst.stdout));
             offsets.add(burst);
         };
         let output = if is_structured { Output::Report(&mut read_report) } else { Output::Terminal };
         let mut sink = |bytes: &[u8]| {
-            of_both.iter_mut().for_each(|parser| parser.feed(bytes));
+            of_both.iter_mut().for_each(|parser| feed(parser, bytes));
             match title {
                 Some(_) => held.extend(clip.pass(bytes)),
                 None => _ = self.log.append(clip.pass(bytes)),

@@ -80,6 +80,7 @@ impl Rig {
             tags: config.checkout.history.then(|| "refs/tags".to_owned()),
             plan: config.plan(target).unwrap(),
             artifacts: config.artifacts.clone(),
+            sharding: None,
             ttl: Interval::seconds(60),
         }
     }
@@ -98,7 +99,16 @@ impl Rig {
             artifacts.lock().unwrap().insert(name.to_owned(), bytes);
             Ok(())
         };
-        let job = Job { lease, source: &source, slot: 0, log: &log, abort: &self.abort, upload: Some(&upload), repro };
+        let job = Job {
+            lease,
+            source: &source,
+            slot: 0,
+            log: &log,
+            abort: &self.abort,
+            upload: Some(&upload),
+            shards: None,
+            repro,
+        };
         let report = self.runner.run(&job)?;
         Some(Ran { report, log: log.read(0, usize::MAX).unwrap(), artifacts: artifacts.into_inner().unwrap() })
     }

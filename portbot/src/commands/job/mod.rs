@@ -1,14 +1,14 @@
 //! `portbot job`.
 
 mod fetch;
+mod log;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use portbot_client::Client;
 use portbot_model::api::*;
-use portbot_model::text::{count, truncate};
+use portbot_model::text::{count, span, truncate};
 use portbot_model::{Outcome, Purpose, Status};
 
 use crate::cli::output;
@@ -16,10 +16,9 @@ use crate::cli::print::crashes::print_crash;
 use crate::cli::session::SessionArgs;
 use crate::cli::wording::{branch, job_counts, job_result, name};
 
-const FOLLOW_POLL: Duration = Duration::from_millis(300);
 const TRY_NOTE: &str = "The try still passes if these tests also fail without its patch.";
 
-/// List jobs, and read their results, logs and artifacts
+/// List, cancel and retry jobs, and read their results, logs and artifacts
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  portbot job log 42 --follow")]
 pub struct Args {
@@ -40,7 +39,7 @@ enum Command {
         /// queued, running, done or cancelled
         #[arg(long)]
         state: Option<JobState>,
-        /// history, confirm, bisect, probe or try
+        /// history, confirm, bisect, probe, try or shard
         #[arg(long)]
         purpose: Option<Purpose>,
         /// Only this commit's
@@ -50,7 +49,7 @@ enum Command {
         #[arg(long, value_name = "N", default_value_t = 30)]
         limit: u32,
     },
-    /// Show a job, the tests that did not pass, and where each crashed
+    /// Show how far a job has come, or the tests that did not pass and where each crashed
     #[command(after_help = "Example:\n  portbot job show 42 --all")]
     Show {
         /// The job's number
@@ -60,6 +59,8 @@ enum Command {
         all: bool,
     },
     /// Print a job's log: byte for byte into a pipe, and without escape sequences on a terminal
+    ///
+    /// With --data it needs no server, as after `portbot run --data`.
     #[command(after_help = "Example:\n  portbot job log 42 --test jit/frame-dump")]
     Log {
         /// The job's number
@@ -70,6 +71,18 @@ enum Command {
         /// Go on printing until the job ends
         #[arg(long, short)]
         follow: bool,
+    },
+    /// Stop a job that is queued or running
+    #[command(after_help = "Example:\n  portbot job cancel 42")]
+    Cancel {
+        /// The job's number
+        job: i64,
+    },
+    /// Queue a cancelled job again, or the commit of a finished one
+    #[command(after_help = "Example:\n  portbot job retry 42")]
+    Retry {
+        /// The job's number
+        job: i64,
     },
     /// Download a job's artifacts: its cores, its crashed programs, and the files of [artifacts]
     #[command(after_help = "Example:\n  portbot job fetch 42 --to /tmp/job-42")]
@@ -84,12 +97,12 @@ enum Command {
 
 impl Args {
     pub async fn run(self) -> Result<()> {
-        let client = self.session.connection.client()?;
+        let client = || self.session.connection.client();
         let json = self.session.format.json;
         match self.command {
             Command::List { target, state, purpose, commit, limit } => {
                 let filter = JobFilter { target, state, purpose, commit };
-                let jobs = client.jobs(&self.session.open().await?.project, &filter, Some(limit)).await?;
+                let jobs = client()?.jobs(&self.session.open().await?.project, &filter, Some(limit)).await?;
                 let row = |job: &Job| {
                     [
                         job.id.to_string(),
@@ -104,25 +117,21 @@ impl Args {
                 Ok(if json { output::json_lines(jobs) } else { output::table(header, jobs.iter().map(row)) }?)
             }
             Command::Fetch { job, to } => {
-                fetch::fetch(&client, job, &to.unwrap_or_else(|| format!("job-{job}").into()), json).await
+                fetch::fetch(&client()?, job, &to.unwrap_or_else(|| format!("job-{job}").into()), json).await
             }
-            Command::Show { job, all } => show(&client, job, all, json).await,
-            Command::Log { job, test: Some(test), .. } => {
-                let tests = client.job_tests(job, &TestFilter { outcome: None, q: Some(test.clone()) }, None).await?;
-                let span = tests
-                    .iter()
-                    .filter(|result| result.id() == test || result.name == test)
-                    .find_map(|result| result.log);
-                let span = span.with_context(|| {
-                    format!("job {job} has no output of `{test}`; `portbot job show {job} --all` lists its tests")
-                })?;
-                print_log(&client, job, LogRange { start: Some(span.start), end: Some(span.end), lease: None }, json)
-                    .await
-                    .map(drop)
+            Command::Show { job, all } => show(&client()?, job, all, json).await,
+            Command::Log { job, test, follow } => {
+                log::print(&self.session.connection, job, test.as_deref(), follow, json).await
             }
-            Command::Log { job, test: None, follow } => follow_log(&client, job, follow, json).await,
+            Command::Cancel { job } => print_change(&client()?.cancel_job(job).await?, json),
+            Command::Retry { job } => print_change(&client()?.retry_job(job).await?, json),
         }
     }
+}
+
+fn print_change(job: &Job, json: bool) -> Result<()> {
+    let text = format!("Job {}, {} on {}, is {}.", job.id, name(&job.commit), job.target, job.state);
+    Ok(if json { output::json_lines([job]) } else { output::line(text) }?)
 }
 
 async fn show(client: &Client, id: i64, all: bool, json: bool) -> Result<()> {
@@ -148,9 +157,16 @@ async fn show(client: &Client, id: i64, all: bool, json: bool) -> Result<()> {
             .to_owned()
     };
     let artifacts = format!("{}; `portbot job fetch {id}` gets them", count(detail.artifacts.len(), "file"));
+    let progress = |word: fn(&Progress) -> String| detail.progress.as_ref().map(word).unwrap_or_default();
     output::line(format!("Job {id}: {} on {} ({})\n", name(&job.commit), job.target, job.purpose))?;
     output::fields([
         ("Result", job_result(job)),
+        ("Cancelled by", job.cancelled_by.clone().unwrap_or_default()),
+        ("Shard of", job.parent.map(|parent| format!("job {parent}")).unwrap_or_default()),
+        ("Step", progress(|it| format!("{}, for {}", it.step, span(it.elapsed_ms)))),
+        ("Test", progress(|it| it.tests.current())),
+        ("Progress", progress(|it| it.tests.tally())),
+        ("Time left", progress(|it| it.time_left.map(|left| left.to_string()).unwrap_or_default())),
         ("Branch", branch(&job.branch)),
         ("Why", run.map(|run| run.reason.clone()).unwrap_or_default()),
         ("Note", if is_failed_try { TRY_NOTE.to_owned() } else { String::new() }),
@@ -168,37 +184,4 @@ async fn show(client: &Client, id: i64, all: bool, json: bool) -> Result<()> {
         output::table(["TEST", "VARIANT", "OUTCOME", "DETAIL"], tests.iter().map(row))?;
     }
     Ok(detail.crashes.iter().try_for_each(print_crash)?)
-}
-
-async fn follow_log(client: &Client, job: i64, follow: bool, json: bool) -> Result<()> {
-    let mut range = LogRange::default();
-    loop {
-        // The state is read first, so that the last read of the log comes after the job's end.
-        let detail = client.job(job).await?;
-        let lease = detail.attempts.last().map(|attempt| attempt.lease);
-        if lease != range.lease {
-            range = LogRange { lease, ..LogRange::default() };
-        }
-        range = print_log(client, job, range, json).await?;
-        if !follow || output::stdout_is_closed() || matches!(detail.job.state, JobState::Done | JobState::Cancelled) {
-            return Ok(());
-        }
-        tokio::time::sleep(FOLLOW_POLL).await;
-    }
-}
-
-/// Prints the log as far as it goes. Returns the range that is still to print.
-async fn print_log(client: &Client, job: i64, mut range: LogRange, json: bool) -> Result<LogRange> {
-    loop {
-        let bytes = client.job_log(job, &range).await?;
-        let start = range.start.unwrap_or(0);
-        if bytes.is_empty() || output::stdout_is_closed() {
-            return Ok(range);
-        } else if json {
-            output::json_lines([serde_json::json!({ "start": start, "text": String::from_utf8_lossy(&bytes) })])?;
-        } else {
-            output::log(&bytes)?;
-        }
-        range.start = Some(start + bytes.len() as u64);
-    }
 }

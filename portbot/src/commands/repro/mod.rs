@@ -89,7 +89,16 @@ impl Args {
         let abort = runtime::shutdown_token()?;
         let run = move || {
             let repro = Some(&Repro { variant, mode });
-            runner.run(&Job { lease: &lease, source: &source, slot: 0, log: &log, abort: &abort, upload: None, repro })
+            runner.run(&Job {
+                lease: &lease,
+                source: &source,
+                slot: 0,
+                log: &log,
+                abort: &abort,
+                upload: None,
+                shards: None,
+                repro,
+            })
         };
         let report = tokio::task::spawn_blocking(run).await?.context(Unavailable("it was interrupted"))?;
         if report.status == Status::Infra {

@@ -6,9 +6,9 @@ use portbot_model::api::*;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::common::RawBytes;
+use super::common::{IdempotencyKey, RawBytes};
 use crate::base::Result;
-use crate::http::access::{Reader, Trier};
+use crate::http::access::{Reader, TriagerOrTrier, Trier};
 use crate::http::extract::{Json, Path, PathProject, Query};
 use crate::http::services::Services;
 
@@ -16,6 +16,8 @@ pub fn routes() -> OpenApiRouter<Services> {
     OpenApiRouter::new()
         .routes(routes!(list_jobs))
         .routes(routes!(get_job))
+        .routes(routes!(cancel_job))
+        .routes(routes!(retry_job))
         .routes(routes!(list_job_tests))
         .routes(routes!(get_job_log))
         .routes(routes!(get_reproduction))
@@ -34,10 +36,39 @@ async fn list_jobs(
     project.queue.list(&filter, &paging).await.map(Json)
 }
 
-/// Show a job with its run and its attempts
+/// Show a job with its run or its progress, and its attempts
 #[utoipa::path(get, path = "/jobs/{job}", tag = "jobs", params(("job" = i64, Path)), responses((status = OK, body = JobDetail)))]
 async fn get_job(_: Reader, State(services): State<Services>, Path(job): Path<i64>) -> Result<Json<JobDetail>> {
     services.project_of_job(job).await?.queue.detail(job).await.map(Json)
+}
+
+/// Cancel a job that is queued or running
+///
+/// A job of a person's try needs its sender or an admin. Any other needs the `triage` role.
+#[utoipa::path(post, path = "/jobs/{job}/cancel", tag = "jobs", security(("token" = ["triage"]), ("token" = ["try"])),
+    params(("job" = i64, Path)), responses((status = OK, body = Job)))]
+async fn cancel_job(
+    TriagerOrTrier(caller): TriagerOrTrier,
+    State(services): State<Services>,
+    Path(job): Path<i64>,
+) -> Result<Json<Job>> {
+    let queue = &services.project_of_job(job).await?.queue;
+    queue.cancel(&caller, job).await?;
+    Ok(Json(queue.detail(job).await?.job))
+}
+
+/// Queue a cancelled job again, or the commit of a finished one
+///
+/// The answer is the job that will run. It needs the same roles as cancelling does.
+#[utoipa::path(post, path = "/jobs/{job}/retry", tag = "jobs", security(("token" = ["triage"]), ("token" = ["try"])),
+    params(("job" = i64, Path), IdempotencyKey), responses((status = OK, body = Job)))]
+async fn retry_job(
+    TriagerOrTrier(caller): TriagerOrTrier,
+    State(services): State<Services>,
+    Path(job): Path<i64>,
+    IdempotencyKey(key): IdempotencyKey,
+) -> Result<Json<Job>> {
+    services.project_of_job(job).await?.regressions.retry_job(&caller, job, key.as_deref()).await.map(Json)
 }
 
 /// List a job's results, the worst first

@@ -15,6 +15,7 @@ mod ports;
 mod projects;
 mod regressions;
 mod server;
+mod shards;
 mod tasks;
 mod test_history;
 mod tokens;
@@ -68,6 +69,7 @@ fn documented_routes() -> (Router<Services>, OpenApi) {
         tokens::routes(),
         server::routes(),
         work::routes(),
+        shards::routes(),
     ];
     let root = OpenApiRouter::with_openapi(<Root as utoipa::OpenApi>::openapi());
     let (router, mut document) = parts.into_iter().fold(root, OpenApiRouter::merge).split_for_parts();

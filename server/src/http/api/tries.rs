@@ -52,7 +52,7 @@ async fn get_try(_: Reader, State(services): State<Services>, Path(id): Path<i64
     services.project_of_try(id).await?.tries.detail(id).await.map(Json)
 }
 
-/// Cancel the jobs of one's own try that have not started
+/// Cancel the jobs of one's own try
 #[utoipa::path(post, path = "/tries/{try}/cancel", tag = "tries", security(("token" = ["try"])),
     params(("try" = i64, Path)), responses((status = OK, body = Try)))]
 async fn cancel_try(Trier(caller): Trier, State(services): State<Services>, Path(id): Path<i64>) -> Result<Json<Try>> {

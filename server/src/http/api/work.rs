@@ -21,6 +21,7 @@ pub fn routes() -> OpenApiRouter<Services> {
         .routes(routes!(wanted_targets))
         .routes(routes!(take_lease))
         .routes(routes!(heartbeat))
+        .routes(routes!(record_progress))
         .routes(routes!(release_lease))
         .merge(logs)
         .merge(reports)
@@ -69,6 +70,19 @@ async fn heartbeat(
     services.leases.heartbeat(Holder { caller, id, key }).await.map(|()| StatusCode::NO_CONTENT)
 }
 
+/// Say which step and which tests a lease is running
+#[utoipa::path(post, path = "/leases/{lease}/progress", tag = "workers", security(("token" = ["worker"])),
+    params(("lease" = i64, Path), LeaseKey), request_body = ProgressReport, responses((status = NO_CONTENT)))]
+async fn record_progress(
+    Worker(caller): Worker,
+    State(services): State<Services>,
+    Path(id): Path<i64>,
+    Query(LeaseKey { key }): Query<LeaseKey>,
+    Json(progress): Json<ProgressReport>,
+) -> Result<StatusCode> {
+    services.leases.record_progress(Holder { caller, id, key }, progress).await.map(|()| StatusCode::NO_CONTENT)
+}
+
 #[derive(serde::Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
 struct LogOffset {
@@ -101,7 +115,9 @@ async fn finish_lease(
     Query(LeaseKey { key }): Query<LeaseKey>,
     HeavyJson(report, permit): HeavyJson<RunReport>,
 ) -> Result<StatusCode> {
-    services.leases.finish(Holder { caller, id, key }, report, permit).await.map(|()| StatusCode::NO_CONTENT)
+    services.leases.finish(Holder { caller, id, key }, report, permit).await?;
+    _ = services.artifacts.delete_build(id).await;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// Give a job back untried

@@ -12,6 +12,7 @@ use super::errors::Unsent;
 use super::links::{Links, local};
 use crate::auth::Caller;
 use crate::base::{Error, Result};
+use crate::http::access::TriagerOrTrier;
 use crate::http::body::Body;
 use crate::http::extract::{BranchName, Path};
 use crate::http::services::Services;
@@ -23,6 +24,8 @@ pub fn routes() -> Router<Services> {
         .route("/p/{project}/sync", post(sync))
         .route("/p/{project}/retries", post(retry))
         .route("/p/{project}/regressions/{regression}/bisect", post(bisect))
+        .route("/jobs/{job}/cancel", post(cancel_job))
+        .route("/jobs/{job}/retry", post(retry_job))
 }
 
 /// A query in which a blank field, as a form sends it, counts as absent.
@@ -132,4 +135,22 @@ async fn bisect(
         Ok(jobs.first().map(|job| Links::new(project).filtered("jobs", "target", &job.target)))
     };
     fields.act(&caller, bisect).await
+}
+
+async fn cancel_job(
+    TriagerOrTrier(caller): TriagerOrTrier,
+    State(services): State<Services>,
+    Path(id): Path<i64>,
+) -> Result<Redirect> {
+    services.project_of_job(id).await?.queue.cancel(&caller, id).await?;
+    Ok(Redirect::to(&format!("/jobs/{id}")))
+}
+
+async fn retry_job(
+    TriagerOrTrier(caller): TriagerOrTrier,
+    State(services): State<Services>,
+    Path(id): Path<i64>,
+) -> Result<Redirect> {
+    let job = services.project_of_job(id).await?.regressions.retry_job(&caller, id, None).await?;
+    Ok(Redirect::to(&format!("/jobs/{}", job.id)))
 }

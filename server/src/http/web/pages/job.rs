@@ -9,7 +9,7 @@ use crate::http::web::links::with_query;
 use crate::http::web::log::{Log, Position, Window};
 use crate::http::web::prelude::*;
 use crate::http::web::visit::html;
-use crate::queue::Queue;
+use crate::queue::{Queue, find_job};
 
 const TESTS_PER_PAGE: u32 = 100;
 
@@ -41,6 +41,9 @@ struct JobPage<'a> {
     links: Links,
     job: &'a Job,
     attempts: &'a [Attempt],
+    progress: Option<Progress>,
+    /// Whether the visitor may cancel the job, and retry it.
+    has_control: bool,
     /// The attempt whose log is shown.
     attempt: Option<&'a Attempt>,
     crashes: &'a [Crash],
@@ -66,6 +69,8 @@ impl JobPage<'_> {
             Ending::Infra => "infra failure",
             Ending::Expired => "missed its heartbeats",
             Ending::Released => "gave the job back",
+            Ending::Preempted => "pre-empted",
+            Ending::Cancelled => "cancelled",
         }
     }
 
@@ -97,7 +102,7 @@ pub async fn page(
     Filter(paging): Filter<Paging>,
 ) -> Result<Response> {
     let project = services.project_of_job(id).await?;
-    let JobDetail { job, attempts, crashes, artifacts } = project.queue.detail(id).await?;
+    let JobDetail { job, attempts, progress, crashes, artifacts } = project.queue.detail(id).await?;
     let log = Log { logs: &services.logs, job: id, lease: query.lease };
     let window = async {
         let place = match query.position() {
@@ -121,6 +126,8 @@ pub async fn page(
         links: Links::new(project),
         job: &job,
         attempts: &attempts,
+        progress,
+        has_control: project.queue.require_control(&visit.caller, &find_job(&services.store, id).await?).await.is_ok(),
         attempt: attempts.iter().rfind(|attempt| query.lease.is_none_or(|lease| lease == attempt.lease)),
         crashes: &crashes,
         open_crash,

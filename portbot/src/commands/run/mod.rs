@@ -1,5 +1,7 @@
 //! `portbot run`: one batch of jobs through the service's own queue and worker.
 
+mod progress;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -52,6 +54,8 @@ pub struct Args {
 
 #[derive(Serialize)]
 struct Line {
+    /// For `portbot job log --data`.
+    job: i64,
     commit: Sha,
     position: Option<u64>,
     target: String,
@@ -129,9 +133,18 @@ impl Args {
 
     /// Prints each job's result as it comes. True if all passed.
     async fn follow(&self, client: &Client, jobs: &[i64]) -> Result<bool> {
-        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} jobs, {elapsed}")?;
+        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} jobs, {elapsed}{msg}")?;
         let bar = ProgressBar::new(jobs.len() as u64).with_style(style);
         bar.enable_steady_tick(Duration::from_millis(500));
+        let passed = tokio::select! {
+            passed = self.print_results(client, jobs, &bar) => passed,
+            failed = progress::show(client, &bar, self.format.json) => failed.map(|never| match never {}),
+        };
+        bar.finish_and_clear();
+        passed
+    }
+
+    async fn print_results(&self, client: &Client, jobs: &[i64], bar: &ProgressBar) -> Result<bool> {
         let mut passed = true;
         let started = jiff::Timestamp::now().as_millisecond();
         // Print in the order that jobs run, newest commit first. With --json, print in history order.
@@ -146,11 +159,11 @@ impl Args {
             };
             bar.inc(1);
             passed &= line.status == Status::Pass;
-            bar.suspend(
-                || if self.format.json { output::json_lines([&line]) } else { output::line(line.to_string()) },
-            )?;
+            let kept = self.data.as_ref().filter(|_| line.status != Status::Pass);
+            let hint = kept.map(|data| format!("\n    log: portbot job log {id} --data {}", data.display()));
+            let text = format!("{line}{}", hint.unwrap_or_default());
+            bar.suspend(|| if self.format.json { output::json_lines([&line]) } else { output::line(text) })?;
         }
-        bar.finish_and_clear();
         Ok(passed)
     }
 }
@@ -178,6 +191,7 @@ async fn outcome(client: &Client, job: &Job, started: i64) -> Result<Option<Line
     };
     let tests = tests.into_iter().filter(|test| test.outcome != Outcome::Pass).map(line).collect();
     Ok(Some(Line {
+        job: job.id,
         commit: job.commit.hash,
         position: job.commit.position,
         target: job.target.clone(),
