@@ -28,6 +28,14 @@ impl Client {
         self.list(&["projects", project, "disabled", "gaps"], filter, limit).await
     }
 
+    pub async fn record_expectation(&self, project: &str, request: &NewExpectation) -> Result<RecordedExpectation> {
+        self.post(&["projects", project, "expectations"], request).await
+    }
+
+    pub async fn withdraw_expectation(&self, project: &str, key: &ExpectationKey) -> Result<Expectation> {
+        self.json(self.request(Method::DELETE, &["projects", project, "expectations"]).query(key)).await
+    }
+
     /// A patch for `git am`.
     pub async fn list_patch(&self, project: &str, query: &ListPatchQuery) -> Result<Bytes> {
         self.bytes(self.request(Method::GET, &["projects", project, "disabled", "patch"]).query(query)).await

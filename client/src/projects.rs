@@ -14,6 +14,15 @@ impl Client {
         self.get(&["projects", project]).await
     }
 
+    /// Like [`Client::project`], with one port and its targets alone.
+    pub async fn port_status(&self, project: &str, port: &str) -> Result<ProjectSummary> {
+        self.json(self.request(Method::GET, &["projects", project]).query(&[("port", port)])).await
+    }
+
+    pub async fn today(&self, filter: &TodayFilter) -> Result<Vec<Today>> {
+        self.json(self.request(Method::GET, &["today"]).query(filter)).await
+    }
+
     /// Makes the server fetch upstream now, and waits until it has.
     pub async fn sync(&self, project: &str) -> Result<ProjectSummary> {
         self.json(self.request(Method::POST, &["projects", project, "sync"])).await

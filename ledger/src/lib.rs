@@ -24,7 +24,9 @@ mod thresholds;
 
 pub use backports::Backport;
 pub use commits::{Commit, LookupError};
-pub use disabled::{DatedRule, ListHistory, ListRequest, ListsError, RuleCount, TestChanges, list_patch, read_lists};
+pub use disabled::{
+    DatedRule, ListHistory, ListRequest, ListsError, RuleCount, TestChanges, list_patch, read_lists, tests_in_tree,
+};
 pub use discover::{Backend, Discovery, discover, first_baseline};
 pub use entry::{Confidence, Entry, OwedFile, Problem, ProblemKind, Step};
 pub use fold::{Blockers, OpenDebts};

@@ -179,6 +179,7 @@ words! {
         TaskChanged = "task.changed",
         TaskClosed = "task.closed",
         DraftReady = "draft.ready",
+        ExpectationChanged = "expectation.changed",
     }
 }
 

@@ -105,6 +105,11 @@ impl Project {
         self.config.ports.get(name).ok_or_else(|| self.unknown("port", name, self.config.ports.keys()))
     }
 
+    /// The ports whose `owners` name this person.
+    pub fn ports_of(&self, name: &str) -> Vec<String> {
+        self.config.ports.iter().filter(|(_, port)| port.is_owned_by(name)).map(|(port, _)| port.clone()).collect()
+    }
+
     fn unknown<'a>(&self, kind: &str, name: &str, known: impl Iterator<Item = &'a String>) -> Error {
         Error::not_found(format!(
             "{} has no {kind} `{name}`; {}",

@@ -10,6 +10,7 @@ mod codec;
 mod drafts;
 mod error;
 mod events;
+mod expectations;
 mod history;
 mod leaders;
 mod queue;
@@ -26,6 +27,7 @@ pub use artifacts::{Appended, ArtifactRow, Files, Logs, PackedLog};
 pub use blobs::LogStore;
 pub use drafts::DraftRow;
 pub use error::{Result, StoreError};
+pub use expectations::ExpectationRow;
 pub use history::{CommitContent, LedgerRow, StoredCommit, SyncRow};
 pub use queue::{
     Claim, JobCount, JobOptions, JobRow, JobSelection, LeaseRow, MAX_ATTEMPTS, NewJob, OfferedTarget, PackedReport,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::CommitInfo;
+use super::{CommitInfo, Expectation};
 use crate::{Millis, Outcome};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
@@ -26,6 +26,8 @@ pub struct DisabledRule {
     pub expect: String,
     /// The variants that it holds under. Empty if it holds under all.
     pub variants: Vec<String>,
+    /// Set if a person recorded it in Portbot. It then has no `file`, `line` or `since`.
+    pub recorded: Option<Expectation>,
     pub file: String,
     pub line: u32,
     /// Its comment, or else the message of the commit that added it.

@@ -60,6 +60,8 @@ pub struct Cell {
     pub counts: Counts,
     /// Runs of this commit disagree with one another.
     pub unsteady: bool,
+    /// It failed, and each failure belongs to a waived regression.
+    pub waived: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

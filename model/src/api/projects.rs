@@ -1,10 +1,17 @@
 //! Projects, and the status of each port and target.
 
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use super::{Cell, CommitInfo, Task};
 use crate::Millis;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ProjectFilter {
+    /// Only this port, and its targets.
+    pub port: Option<String>,
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ProjectSummary {
@@ -31,7 +38,7 @@ pub struct BranchSummary {
     pub deleted: bool,
     /// The open port tasks of all its ports.
     pub owed: u32,
-    /// The targets whose latest result is not a pass.
+    /// The targets whose latest result is neither a pass nor waived.
     pub failing: Vec<String>,
     pub warnings: Vec<String>,
 }

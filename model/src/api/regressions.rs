@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{CommitInfo, Crash};
-use crate::Outcome;
+use crate::{Millis, Outcome};
 
 /// A regression lists at most this many causes, tests for each, suspects and merged commits.
 pub const MAX_LISTED_IN_REGRESSION: usize = 100;
@@ -31,6 +31,8 @@ words! {
         Bisecting = "bisecting",
         /// The search is over, and it still fails.
         Broken = "broken",
+        /// It still fails, and a person has waived its task.
+        Waived = "waived",
         Fixed = "fixed",
         /// Its tests are skipped or expected to fail now. That is no fix.
         Skipped = "skipped",
@@ -42,8 +44,9 @@ words! {
 }
 
 impl RegressionState {
+    /// Whether it has yet to end.
     pub fn is_open(self) -> bool {
-        matches!(self, Self::Confirming | Self::Bisecting | Self::Broken)
+        matches!(self, Self::Confirming | Self::Bisecting | Self::Broken | Self::Waived)
     }
 }
 
@@ -64,6 +67,8 @@ pub struct Regression {
     pub task: Option<i64>,
     /// The task of the missing port that causes it.
     pub port_task: Option<i64>,
+    /// Set while its task is waived.
+    pub waiver: Option<Waiver>,
     /// It was seen again on a clean build. Uploaded results cannot be confirmed.
     pub confirmed: bool,
     /// The last commit before it that is known not to fail.
@@ -94,6 +99,13 @@ pub struct Regression {
     /// The commonest first.
     pub causes: Vec<FailureCause>,
     pub environment: Option<EnvironmentChange>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Waiver {
+    pub actor: String,
+    pub reason: String,
+    pub at: Millis,
 }
 
 /// The failures that have one error, once addresses and numbers are masked, and that crashed in one place.
@@ -128,7 +140,7 @@ pub struct EnvironmentChange {
     pub fails_with: String,
 }
 
-/// Since when a target has been broken.
+/// Since when a target has been broken. Waived regressions do not count.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct BrokenTarget {
     pub target: String,

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Crash, Sharding};
+use super::{Crash, Expectation, Sharding};
 use crate::config::{ArtifactsConfig, Bounds, Interval, Plan, Step, Target};
 use crate::{Outcome, Purpose, Sha, Status};
 
@@ -110,8 +110,11 @@ pub struct Lease {
     /// With `clean`: a clean build of this commit that an earlier job made will do.
     #[serde(default)]
     pub reuse: bool,
-    /// If not empty, a suite with a list runs only these, each `suite/name`. A probe runs them though disabled.
+    /// If not empty, only these are wanted, each `suite/name` or a suite. A probe runs them though disabled.
     pub only: Vec<String>,
+    /// Those in force on the target. They do not apply to a test that `only` names.
+    #[serde(default)]
+    pub expectations: Vec<Expectation>,
     /// Where the commit came from (for a local clone, its origin), for submodules with relative URLs.
     pub upstream: String,
     /// For a checkout with history, the prefix of the refs under which the server has upstream's tags.

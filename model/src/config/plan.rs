@@ -64,6 +64,13 @@ pub struct Suite {
     pub shards: Option<u32>,
 }
 
+impl Suite {
+    /// Whether it is one command with no report, judged by its exit status.
+    pub fn is_one_test(&self) -> bool {
+        self.list.is_none() && self.reports.is_empty() && self.format == ReportFormat::Exit
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Variant {
     pub name: String,

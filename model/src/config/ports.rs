@@ -37,6 +37,13 @@ pub struct PortConfig {
 }
 
 impl PortConfig {
+    /// An owner may be written as `name`, `@name` or `Full Name <name>`, in any letter case.
+    pub fn is_owned_by(&self, name: &str) -> bool {
+        let name = name.to_lowercase();
+        let spells = |text: &str| text.trim().trim_start_matches('@').to_lowercase() == name;
+        !name.is_empty() && self.owners.iter().any(|owner| owner.split(['<', '>']).any(spells))
+    }
+
     /// Whether the port lives on a branch of its own.
     pub fn is_fork(&self) -> bool {
         self.repo.is_some() || self.branch.is_some()

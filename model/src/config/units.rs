@@ -22,7 +22,7 @@ impl Interval {
         self.0.as_millis() as crate::Millis
     }
 
-    pub(super) fn scaled(self, factor: f64) -> Self {
+    pub fn scaled(self, factor: f64) -> Self {
         Self(Duration::from_millis(self.0.mul_f64(factor).min(Self::LONGEST).as_millis() as u64))
     }
 }

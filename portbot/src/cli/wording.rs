@@ -70,11 +70,12 @@ pub fn job_counts(job: &Job) -> String {
 
 /// A console cell: its status with the count of failures, or else its state.
 pub fn cell_result(cell: Option<&Cell>) -> String {
+    let waived = if cell.is_some_and(|cell| cell.waived) { ", waived" } else { "" };
     match cell.map(|cell| (cell.status, cell.state, cell.counts.failures())) {
         None => "-".to_owned(),
         Some((None, state, _)) => state.to_string(),
-        Some((Some(status), _, 0)) => status.to_string(),
-        Some((Some(status), _, failures)) => format!("{status} ({})", count(failures, "test")),
+        Some((Some(status), _, 0)) => format!("{status}{waived}"),
+        Some((Some(status), _, failures)) => format!("{status}{waived} ({})", count(failures, "test")),
     }
 }
 

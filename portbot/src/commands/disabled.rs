@@ -106,11 +106,8 @@ impl Args {
                 bail!("{} is larger than {} MiB", path.display(), MAX_BYTES >> 20);
             }
             let text = decode(&bytes);
-            warnings.extend(unmatched(
-                lists,
-                platform,
-                text.split(['\r', '\n']).map(str::trim).filter(|id| !id.is_empty()),
-            ));
+            let ids = text.split(['\r', '\n']).map(str::trim).filter(|id| !id.is_empty());
+            warnings.extend(unmatched(lists, platform, ids).into_iter().map(|(warning, _)| warning));
         }
         warnings.iter().for_each(|warning| output::warn(warning.to_string()));
         let stock = platform.clone().with_build(Default::default());

@@ -33,6 +33,7 @@ mod status;
 mod sync;
 mod task;
 mod test;
+mod today;
 mod token;
 mod try_;
 mod worker;
@@ -52,6 +53,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Today(today::Args),
     Status(status::Args),
     Console(console::Args),
     Next(next::Args),
@@ -95,6 +97,7 @@ enum Command {
 impl Cli {
     pub async fn run(self) -> anyhow::Result<Exit> {
         match self.command {
+            Command::Today(args) => args.run().await.map(Exit::from),
             Command::Status(args) => args.run().await.map(Exit::from),
             Command::Console(args) => args.run().await.map(Exit::from),
             Command::Next(args) => args.run().await,

@@ -12,7 +12,7 @@ use super::build_flags::BuildFlags;
 use super::expectations::Expectations;
 use super::list::List;
 use super::platform::Platform;
-use super::rule::{Expect, Rule};
+use super::rule::{Expect, Modifier, Rule};
 use crate::report::Report;
 
 /// A report can name any number of variants. Beyond this many, a variant gets no rules, so none of its failures is
@@ -44,6 +44,10 @@ impl ListEvaluator {
     /// The strongest rule that disables a test.
     pub fn rule(&self, id: &str, variant: &str) -> Option<Rule> {
         self.for_variant(variant).of(id).filter(|rule| rule.expect.disables()).cloned()
+    }
+
+    pub fn has_modifier(&self, id: &str, variant: &str, modifier: Modifier) -> bool {
+        self.for_variant(variant).has_modifier(id, modifier)
     }
 
     /// Whether a runner that applies the lists would leave this failure out of its report.

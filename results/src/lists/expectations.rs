@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::diagnostic::Warning;
 use super::list::List;
 use super::platform::Platform;
-use super::rule::Rule;
+use super::rule::{Modifier, Rule};
 
 /// The rules in force on one platform, indexed by test.
 #[derive(Debug, Clone, Default)]
@@ -17,6 +17,7 @@ pub struct Expectations {
     /// Wildcard rules, by the text before the `*`.
     prefixes: HashMap<String, Vec<usize>>,
     prefix_lengths: BTreeSet<usize>,
+    modifiers: Vec<(String, Modifier)>,
 }
 
 /// The names by which a rule can refer to a test: its whole id, and its id without Portbot's suite prefix.
@@ -28,6 +29,7 @@ impl Expectations {
     pub fn new(lists: &[List], platform: &Platform) -> Self {
         let mut all = Self::default();
         for list in lists {
+            all.modifiers.extend(list.modifiers(platform));
             for rule in list.rules(platform) {
                 let (table, key) = match rule.test.strip_suffix('*') {
                     _ if list.ignores_case() => (&mut all.caseless, rule.test.to_lowercase()),
@@ -55,6 +57,12 @@ impl Expectations {
         self.matching(id).max_by_key(|rule| rule.expect)
     }
 
+    pub(super) fn has_modifier(&self, id: &str, wanted: Modifier) -> bool {
+        let fits =
+            |test: &str, name: &str| test.strip_suffix('*').map_or(test == name, |start| name.starts_with(start));
+        self.modifiers.iter().any(|(test, modifier)| *modifier == wanted && spellings(id).any(|name| fits(test, name)))
+    }
+
     pub(super) fn matching(&self, id: &str) -> impl Iterator<Item = &Rule> {
         let matching = spellings(id).flat_map(|name| {
             let prefixes =
@@ -66,10 +74,15 @@ impl Expectations {
     }
 }
 
-/// Warns of each rule in force that matches none of these ids, which must include the skipped tests.
+/// Warns of each rule in force that matches none of these ids, which must include the skipped tests. Each warning comes
+/// with its rule's test.
 ///
 /// A list is skipped if none of the ids is in its suite, since that suite was not run.
-pub fn unmatched<'a>(lists: &[List], platform: &Platform, ids: impl IntoIterator<Item = &'a str>) -> Vec<Warning> {
+pub fn unmatched<'a>(
+    lists: &[List],
+    platform: &Platform,
+    ids: impl IntoIterator<Item = &'a str>,
+) -> Vec<(Warning, String)> {
     let names: BTreeSet<&str> = ids.into_iter().flat_map(spellings).collect();
     let lower: BTreeSet<String> = names.iter().map(|name| name.to_lowercase()).collect();
     let any_begins = |prefix: &str| names.range(prefix..).next().is_some_and(|name| name.starts_with(prefix));
@@ -84,7 +97,7 @@ pub fn unmatched<'a>(lists: &[List], platform: &Platform, ids: impl IntoIterator
             };
             if !matches {
                 let message = format!("`{test}` matches no test; correct the name or remove the rule");
-                warnings.push(Warning { file: list.file.clone(), line: info.line, message });
+                warnings.push((Warning { file: list.file.clone(), line: info.line, message }, test));
             }
         }
     }

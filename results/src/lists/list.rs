@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::diagnostic::{Diagnostic, ListError, Warning};
 use super::platform::Platform;
-use super::rule::{EntryInfo, Expect, Rule};
+use super::rule::{EntryInfo, Expect, Modifier, Rule};
 use super::text::lines;
 use super::{problem_list, status};
 
@@ -125,13 +125,27 @@ impl List {
             Body::Status(status) => status.evaluate(platform),
             Body::Problems(problems) => problems.evaluate(platform),
         };
-        let is_for_some = self.variant.is_some() || self.flag.is_some();
-        let is_for_this = self.variant.as_ref().is_some_and(|variant| platform.has_variant(variant))
-            || self.flag.as_ref().is_some_and(|flag| platform.has_option(flag));
-        if is_for_some && !is_for_this {
+        if !self.counts_on(platform) {
             entries.iter_mut().for_each(|(_, expect)| *expect = None);
         }
         entries
+    }
+
+    /// Each modifier in force, with the test or wildcard that has it.
+    pub(super) fn modifiers(&self, platform: &Platform) -> Vec<(String, Modifier)> {
+        match &self.body {
+            Body::Status(status) if self.counts_on(platform) => {
+                status.modifiers(platform).into_iter().map(|(info, modifier)| (self.id(info), modifier)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// A list may be for some variants only.
+    fn counts_on(&self, platform: &Platform) -> bool {
+        (self.variant.is_none() && self.flag.is_none())
+            || self.variant.as_ref().is_some_and(|variant| platform.has_variant(variant))
+            || self.flag.as_ref().is_some_and(|flag| platform.has_option(flag))
     }
 
     pub(super) fn id(&self, info: &EntryInfo) -> String {

@@ -1,4 +1,4 @@
-//! Lists of disabled tests: V8 `.status` files and OpenJDK ProblemLists.
+//! Lists of disabled tests: V8 `.status` files, OpenJDK ProblemLists, and what people record in Portbot.
 
 mod build_flags;
 mod condition;
@@ -10,6 +10,7 @@ mod finder;
 mod list;
 mod platform;
 mod problem_list;
+mod recorded;
 mod rule;
 mod status;
 mod status_edit;
@@ -24,4 +25,5 @@ pub use expectations::{Expectations, spellings, unmatched};
 pub use finder::ListFinder;
 pub use list::{List, MAX_LIST_BYTES};
 pub use platform::Platform;
-pub use rule::{Expect, Rule};
+pub use recorded::apply_recorded;
+pub use rule::{Expect, Modifier, Rule};

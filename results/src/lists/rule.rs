@@ -23,6 +23,13 @@ impl Expect {
     }
 }
 
+/// A word of a `.status` file that says how to run a test, whatever is expected of it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Modifier {
+    Slow,
+    NoVariants,
+}
+
 /// A rule that is in force on some platform.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Rule {

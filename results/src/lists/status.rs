@@ -9,7 +9,7 @@ use portbot_model::text::suggest;
 use super::condition::Condition;
 use super::diagnostic::Diagnostic;
 use super::platform::Platform;
-use super::rule::{EntryInfo, Expect};
+use super::rule::{EntryInfo, Expect, Modifier};
 use super::tokens::{Kind, Tokens};
 
 const PASSES: u8 = 1;
@@ -18,6 +18,7 @@ const SKIPPED: u8 = 4;
 const SLOW: u8 = 8;
 const CRASHES: u8 = 16;
 const TIMES_OUT: u8 = 32;
+const NO_VARIANTS: u8 = 64;
 const ANY_FAILURE: u8 = FAILS | CRASHES | TIMES_OUT;
 const OUTCOMES: &[(&str, u8)] = &[
     ("PASS", PASSES),
@@ -32,7 +33,7 @@ const OUTCOMES: &[(&str, u8)] = &[
     ("FLAKY", PASSES | FAILS),
     ("OKAY", 0),
     ("HEAVY", 0),
-    ("NO_VARIANTS", 0),
+    ("NO_VARIANTS", NO_VARIANTS),
     ("FAST_VARIANTS", 0),
     ("NO_IGNITION", 0),
     ("FAIL_PHASE_ONLY", 0),
@@ -134,6 +135,18 @@ impl StatusFile {
             }
         }
         entries
+    }
+
+    /// Each modifier in force, with its entry.
+    pub fn modifiers(&self, platform: &Platform) -> Vec<(&EntryInfo, Modifier)> {
+        let sections = self.sections.iter().filter(|section| section.guard.condition.holds(platform));
+        let mut found = Vec::new();
+        for entry in sections.flat_map(|section| &section.entries).filter(|entry| entry.replaced_by.is_none()) {
+            let all = entry.meaning(platform);
+            let modifiers = [(SLOW, Modifier::Slow), (NO_VARIANTS, Modifier::NoVariants)].into_iter();
+            found.extend(modifiers.filter(|(bit, _)| all & bit != 0).map(|(_, modifier)| (&entry.info, modifier)));
+        }
+        found
     }
 
     /// For each entry, the kinds of failure that it names.

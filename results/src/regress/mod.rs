@@ -32,7 +32,7 @@ pub use episode::{End, Ending, Episode};
 pub use group::Group;
 pub use merge::{Graph, MergeSearch};
 pub use request::{JobRequest, retry_at};
-pub use run::{Absence, Check, Failure, Failures, Run, Seen, Test, Timeline};
+pub use run::{Absence, Check, Excuse, Failure, Failures, Run, Seen, Test, Timeline};
 pub use series::Flake;
 pub use shared_map::SharedMap;
 pub use test_set::TestSet;

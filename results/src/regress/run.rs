@@ -72,6 +72,20 @@ pub enum Absence {
     CutShort,
 }
 
+/// What a person's expectation keeps a run from showing about a test. It is no property of the commit, so such a result
+/// must neither end a failure nor clear a commit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Excuse {
+    /// Its failure.
+    Failure,
+    /// Its failure, or why it is missing.
+    Skip,
+    /// Even a pass says nothing.
+    Flaky,
+    /// Of a suite: its exit status, which an excused failure spoils.
+    ExitStatus,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Run {
     pub job: i64,
@@ -100,6 +114,8 @@ pub struct Run {
     pub failures: Failures,
     /// The checks that failed and passed within the run.
     pub flaky: BTreeSet<Check>,
+    /// By the test's number.
+    pub excused: Arc<BTreeMap<i64, Excuse>>,
 }
 
 /// What a run shows about a check. If runs of one commit differ, the earliest variant here wins.
@@ -142,6 +158,10 @@ impl Run {
         }
         match check {
             Check::Build if self.is_built() => Some(Seen::Passed),
+            // A search must not ask for the same run again and again.
+            Check::Test(test) if self.is_built() && self.is_excused(test) => {
+                (self.is_confirm_or_bisect && self.is_for(check)).then(|| self.blocked())
+            }
             Check::Test(test) if self.masks(test) => Some(self.blocked()),
             Check::Test(test) if self.is_built() => match self.test_set.is_skipped(test.number) {
                 Some(true) => Some(Seen::Skipped),
@@ -154,6 +174,15 @@ impl Run {
             }
             _ => (self.is_for(check) || self.status == Status::BuildError).then(|| self.blocked()),
         }
+    }
+
+    fn is_excused(&self, test: Test) -> bool {
+        self.excused.get(&test.number).is_some_and(|excuse| match excuse {
+            Excuse::Failure => self.test_set.is_skipped(test.number) == Some(true),
+            Excuse::Skip => self.test_set.is_skipped(test.number) != Some(false),
+            Excuse::Flaky => true,
+            Excuse::ExitStatus => test.is_exit_status,
+        })
     }
 
     /// Whether another failure leaves a suite's own result unknown.
@@ -278,6 +307,7 @@ impl Timeline {
         let is_alike = |other: &Run| {
             (other.status == Status::Pass && other.flaky.is_empty() && other.only.is_none())
                 && (Arc::ptr_eq(&other.test_set, &run.test_set) && other.groups == run.groups)
+                && other.excused == run.excused
         };
         let sides = [self.runs.range(..run.landing).next_back(), self.runs.range(run.landing..).next()];
         let mut neighbours = sides.into_iter().flatten().flat_map(|(_, runs)| runs).peekable();

@@ -61,6 +61,7 @@ fn run(job: i64, landing: u32, does: Does) -> Run {
     };
     let absence = if does == CutReport { Absence::CutShort } else { Absence::NoSuchTest };
     Run {
+        excused: Arc::default(),
         job,
         landing,
         started_at: Some(job),

@@ -126,7 +126,7 @@ fn a_misspelt_platform_is_a_warning_and_never_means_all() {
 fn a_rule_for_a_deleted_test_is_a_warning() {
     let found = unmatched(&[status()], &on("ia32"), ["unit/gc/a", "unit/bugs/1"]);
     assert_eq!(
-        found.iter().map(|warning| (&*warning.file, warning.line)).collect::<Vec<_>>(),
+        found.iter().map(|(warning, _)| (&*warning.file, warning.line)).collect::<Vec<_>>(),
         [("test/unit/unit.status", 7)]
     );
     assert_eq!(unmatched(&[status()], &on("ia32"), ["other/a"]), []);

@@ -1,7 +1,7 @@
 //! The inputs of one target's report: its lists and its results.
 
 use portbot_model::Sha;
-use portbot_store::Store;
+use portbot_store::{ExpectationRow, Store};
 
 use super::lists::TargetLists;
 use crate::base::Clock;
@@ -21,9 +21,16 @@ pub struct ReportBuilder<'a> {
     pub index: usize,
     pub target: &'a ProjectTarget,
     pub lists: &'a TargetLists,
+    /// The expectations in force, oldest first.
+    pub recorded: &'a [ExpectationRow],
+    pub withdrawn: &'a [ExpectationRow],
 }
 
-impl ReportBuilder<'_> {
+impl<'a> ReportBuilder<'a> {
+    pub fn recorded_for(&self, test: &str, variant: &str) -> Option<&'a ExpectationRow> {
+        self.recorded.iter().rfind(|row| row.expectation.covers(test, variant))
+    }
+
     pub fn landing_of(&self, sha: Sha) -> u32 {
         self.history.ledger.commit(sha).map_or(0, |commit| commit.landing)
     }

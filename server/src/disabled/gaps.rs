@@ -1,13 +1,11 @@
-//! Compares the lists with the results, to find tests that no rule explains skipping, and rules that match no test.
+//! Compares the lists with the results, to find tests that no rule explains skipping.
 
 use std::collections::HashSet;
 
 use portbot_model::Outcome;
-use portbot_model::api::{GapKind, ListWarning, TestGap};
-use portbot_results::lists::{Expect, Rule, unmatched};
+use portbot_model::api::{GapKind, TestGap};
 
 use super::builder::ReportBuilder;
-use super::lists::to_warning;
 use crate::base::Result;
 use crate::runs::{LatestResult, LatestTest};
 
@@ -26,8 +24,10 @@ impl ReportBuilder<'_> {
                 }
                 None => return None,
             };
-            let is_ruled =
-                |result: &&LatestResult| self.lists.rule_for(test.id, self.latest.key(result).variant).is_some();
+            let is_ruled = |result: &&LatestResult| {
+                let variant = self.latest.key(result).variant;
+                self.lists.rule_for(test.id, variant).is_some() || self.recorded_for(test.id, variant).is_some()
+            };
             let running = test.results.iter().filter(|result| result.outcome != Outcome::Skip);
             let mut runs_on: Vec<String> =
                 running.map(|result| self.latest.targets[result.target()].name.clone()).collect();
@@ -59,35 +59,5 @@ impl ReportBuilder<'_> {
             lacking.extend(ran.filter(|number| is_lacking(*number)));
         }
         Ok(lacking)
-    }
-
-    /// Warns of rules that match no test. That takes a complete run that names every test.
-    pub(super) fn dead_rules(&self) -> Vec<ListWarning> {
-        let complete = self.latest.targets[self.index].newest_complete();
-        let Some(run) = complete.filter(|run| run.names_every_test()) else { return Vec::new() };
-        let skips = self.latest.tests().flat_map(|test| test.on(self.index).map(move |result| (test, result)));
-        let skips = skips.filter(|(_, result)| result.outcome == Outcome::Skip);
-        let rules = skips.filter_map(|(test, result)| self.lists.rule_for(test.id, self.latest.key(result).variant));
-        let lists_with_skips: HashSet<String> = rules.map(|rule| rule.file).collect();
-        // Many runners leave a skipped test out of their report, which then looks just as if it were gone.
-        let would_show = |rule: &Rule| {
-            let suites = &self.target.plan.suites;
-            let own_suite = suites.iter().find(|suite| rule.test.split('/').next() == Some(&suite.name));
-            let all_list = !suites.is_empty() && suites.iter().all(|suite| suite.list.is_some());
-            let is_enumerated = own_suite.map_or(all_list, |suite| suite.list.is_some());
-            let is_older =
-                self.lists.rules.get(&rule.test).is_none_or(|it| self.landing_of(it.dated.since) <= run.landing);
-            is_older && (rule.expect != Expect::Skip || is_enumerated || lists_with_skips.contains(rule.file.as_str()))
-        };
-        let mut warnings = Vec::new();
-        for (_, platform, expectations) in &self.lists.platforms {
-            let ids = self.latest.tests().map(|test| test.id);
-            let dead = unmatched(&self.lists.lists, platform, ids).into_iter().filter(|warning| {
-                let is_meant = |rule: &&Rule| rule.line == warning.line && rule.file == warning.file;
-                expectations.rules().iter().filter(is_meant).all(would_show)
-            });
-            warnings.extend(dead.map(to_warning));
-        }
-        warnings
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use parking_lot::Mutex;
 use portbot_git::Repo;
 use portbot_ledger::{DatedRule, ListHistory, ListsError, RuleCount, read_lists};
 use portbot_model::Sha;
@@ -31,6 +32,8 @@ pub struct TargetLists {
     pub lists: Vec<List>,
     /// By variant.
     pub platforms: Vec<(String, Platform, Expectations)>,
+    /// Whether the tip has the source of each test that has been looked for.
+    pub in_tree: Mutex<HashMap<String, bool>>,
     judge: Option<ListEvaluator>,
 }
 

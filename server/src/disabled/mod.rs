@@ -1,13 +1,16 @@
 //! Disabled tests: what the lists say at the tip, whether those tests pass by now, and the tasks to enable them.
 //!
-//! Nothing here is stored. It is all derived from git and from the runs, and cached until one of them changes.
+//! Only the expectations that people record are stored. The rest is derived from them, from git and from the runs, and
+//! cached until one of those changes.
 
 mod builder;
+mod expect;
 mod gaps;
 mod lists;
 mod probes;
 mod rules;
 mod run;
+mod stale;
 mod trials;
 mod view;
 

@@ -21,6 +21,8 @@ const MAX_TESTS_PER_RULE: usize = 1000;
 fn is_due(rule: &RuleRuns<'_>, earlier: Option<i64>) -> bool {
     let streak = rule.trial.as_ref().filter(|trial| trial.passes_in_a_row > 0 && !is_proven(trial));
     match (rule.expect, earlier) {
+        // What is disabled everywhere is no porter's to mend.
+        _ if !rule.is_specific => false,
         (Expect::Flaky | Expect::Slow, _) => false,
         (Expect::Skip, None) => true,
         // Ordinary runs already run such a test on every commit, so it is probed only once it has passed.
@@ -57,9 +59,9 @@ impl ReportBuilder<'_> {
         let due = rules.values().filter(|rule| {
             rule.since_landing <= built.landing
                 && rule.tests.len() <= MAX_TESTS_PER_RULE
-                && is_due(rule, earlier.map(|job| job.id))
+                && is_due(rule, earlier.filter(|job| job.created_at >= rule.since_time).map(|job| job.id))
         });
-        let only: BTreeSet<&str> = due.flat_map(|rule| &rule.tests).map(|(id, _)| *id).collect();
+        let only: BTreeSet<&str> = due.flat_map(|rule| &rule.tests).map(|(id, _)| &**id).collect();
         if only.is_empty() {
             return Ok(None);
         }

@@ -4,15 +4,27 @@ use std::collections::{BTreeMap, HashMap};
 
 use portbot_model::DAY_MS;
 use portbot_model::api::*;
-use portbot_store::TaskKey;
+use portbot_results::lists::Expect;
+use portbot_store::{ExpectationRow, TaskKey};
 
 use super::builder::ReportBuilder;
 use super::lists::CachedLists;
 use super::trials::{RuleRuns, is_proven};
 use crate::tasks::{Derived, Fact};
 
+/// Fills in `also_on` of the recorded expectations, given the rules of all targets.
+pub(super) fn share_recorded(rules: &mut [DisabledRule]) {
+    let mut targets: HashMap<String, Vec<String>> = HashMap::new();
+    for rule in rules.iter().filter(|rule| rule.recorded.is_some()) {
+        targets.entry(rule.test.clone()).or_default().push(rule.target.clone());
+    }
+    for rule in rules.iter_mut().filter(|rule| rule.recorded.is_some()) {
+        rule.also_on = targets[&rule.test].iter().filter(|other| **other != rule.target).cloned().collect();
+    }
+}
+
 impl ReportBuilder<'_> {
-    /// The rules of this architecture alone come first, and the newest first.
+    /// The recorded expectations come first, and then the rules of this architecture alone. The newest are first.
     pub(super) fn describe_rules(
         &self,
         trials: &BTreeMap<&str, RuleRuns<'_>>,
@@ -26,6 +38,7 @@ impl ReportBuilder<'_> {
                 test: test.clone(),
                 expect: rule.expect.to_string(),
                 variants: held.variants.clone(),
+                recorded: None,
                 file: rule.file.clone(),
                 line: rule.line as u32,
                 reason: rule.reason.clone(),
@@ -40,7 +53,24 @@ impl ReportBuilder<'_> {
         });
         let mut rules: Vec<DisabledRule> = rules.collect();
         rules.sort_by_key(|rule| std::cmp::Reverse((rule.specific, rule.since.as_ref().map(|since| since.landing))));
-        rules
+        let recorded = self.recorded.iter().rev().map(|ExpectationRow { expectation, .. }| DisabledRule {
+            target: self.name.to_owned(),
+            test: expectation.test.clone(),
+            expect: Expect::from(expectation).to_string(),
+            variants: expectation.variants.clone(),
+            recorded: Some(expectation.clone()),
+            file: String::new(),
+            line: 0,
+            reason: expectation.reason.clone(),
+            bug: None,
+            since: None,
+            age_ms: None,
+            specific: true,
+            also_on: Vec::new(),
+            trial: trials.get(expectation.test.as_str()).and_then(|tried| tried.trial.clone()),
+            task: None,
+        });
+        recorded.chain(rules).collect()
     }
 
     pub(super) fn summary(&self, rules: &[DisabledRule]) -> DisabledSummary {
@@ -80,7 +110,10 @@ impl ReportBuilder<'_> {
         let in_force = rules.iter().filter_map(|rule| {
             let (derived, reason) = match &rule.trial {
                 Some(trial) if is_proven(trial) => {
-                    let place = format!("{}:{}", rule.file, rule.line);
+                    let place = match &rule.recorded {
+                        Some(recorded) => format!("{}'s expectation", recorded.actor),
+                        None => format!("{}:{}", rule.file, rule.line),
+                    };
                     (
                         Derived::Open,
                         format!("It has passed {} times in a row, yet {place} disables it.", trial.passes_needed),
@@ -97,15 +130,22 @@ impl ReportBuilder<'_> {
             let (key, fact) = fact(&rule.test, derived, reason);
             Some((key, Fact { commit: rule.since.as_ref().map(|since| since.hash), ..fact }))
         });
-        let gone = tasked.iter().filter(|test| !self.lists.rules.contains_key(*test)).map(|test| {
-            match self.lists.removed_by.get(test).and_then(|sha| self.history.info(*sha)) {
-                Some(commit) => {
-                    let (key, fact) = fact(test, Derived::Done, format!("{} enabled it.", self.history.label(&commit)));
-                    (key, Fact { closed_by: vec![commit.hash], ..fact })
+        let is_recorded = |test: &String| self.recorded.iter().any(|row| row.expectation.test == *test);
+        let gone =
+            tasked.iter().filter(|test| !self.lists.rules.contains_key(*test) && !is_recorded(test)).map(|test| {
+                let remover = self.lists.removed_by.get(test).and_then(|sha| self.history.info(*sha));
+                let withdrawn = self.withdrawn.iter().rfind(|row| row.expectation.test == *test);
+                let withdrawal = withdrawn.and_then(|row| row.withdrawn.as_ref());
+                match (withdrawal.filter(|(_, at)| remover.as_ref().is_none_or(|commit| commit.time < *at)), remover) {
+                    (Some((actor, _)), _) => fact(test, Derived::Done, format!("{actor} withdrew its expectation.")),
+                    (None, Some(commit)) => {
+                        let (key, fact) =
+                            fact(test, Derived::Done, format!("{} enabled it.", self.history.label(&commit)));
+                        (key, Fact { closed_by: vec![commit.hash], ..fact })
+                    }
+                    (None, None) => fact(test, Derived::Moot, "No list on the branch has its rule.".to_owned()),
                 }
-                None => fact(test, Derived::Moot, "No list on the branch has its rule.".to_owned()),
-            }
-        });
+            });
         in_force.chain(gone).collect()
     }
 }

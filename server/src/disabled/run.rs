@@ -12,6 +12,7 @@ use tokio::sync::watch;
 
 use super::builder::ReportBuilder;
 use super::lists::CachedLists;
+use super::rules::share_recorded;
 use super::{DisabledTests, Report};
 use crate::base::{Error, Result, Step};
 use crate::history::History;
@@ -46,12 +47,17 @@ impl DisabledTests {
         let is_fresh =
             self.project.is_followed && cached().is_some_and(|known| known.is_ok_and(|known| known.tips == tips));
         if !is_fresh {
-            let this = self.clone();
-            let refresh = tokio::spawn(async move { this.project.retired.run_until_cancelled(this.refresh()).await });
-            let _ = tokio::time::timeout(REQUEST_WAIT, refresh).await;
+            self.refresh_briefly().await;
         }
         let unread = || format!("the lists of {} are still being read; try again in a moment", self.project.name());
         cached().unwrap_or_else(|| Err(Error::unavailable(unread())))
+    }
+
+    /// A refresh that takes longer than a request may wait goes on by itself.
+    pub(super) async fn refresh_briefly(self: &Arc<Self>) {
+        let this = self.clone();
+        let refresh = tokio::spawn(async move { this.project.retired.run_until_cancelled(this.refresh()).await });
+        let _ = tokio::time::timeout(REQUEST_WAIT, refresh).await;
     }
 
     /// Returns when the next probe is due, if one is waiting. A failure is cached too, for requests to report.
@@ -88,6 +94,9 @@ impl DisabledTests {
         let mut facts = Facts::default();
         let mut probes_due = Vec::new();
         for (index, (name, target)) in self.project.targets.iter().enumerate() {
+            let expectations = self.store.read().await?.expectations((self.project.name(), name)).await?;
+            let (recorded, withdrawn): (Vec<_>, Vec<_>) =
+                expectations.into_iter().partition(|it| it.withdrawn.is_none());
             let survey = ReportBuilder {
                 store: &self.store,
                 clock: &self.clock,
@@ -98,6 +107,8 @@ impl DisabledTests {
                 index,
                 target,
                 lists: &cached[name].lists,
+                recorded: &recorded,
+                withdrawn: &withdrawn,
             };
             let trials = survey.trials().await?;
             let rules = survey.describe_rules(&trials, cached);
@@ -105,11 +116,13 @@ impl DisabledTests {
             disabled.summaries.push(survey.summary(&rules));
             disabled.rules.extend(rules);
             disabled.gaps.extend(survey.gaps().await?);
-            disabled.warnings.extend(survey.lists.warnings.iter().cloned().chain(survey.dead_rules()));
+            disabled.warnings.extend(survey.lists.warnings.iter().cloned());
+            disabled.warnings.extend(survey.stale_rules(&self.repository.mirror).await?);
             if self.project.is_followed && self.leader.leads(self.project.name()) {
                 probes_due.extend(survey.queue_probe(&trials).await?);
             }
         }
+        share_recorded(&mut disabled.rules);
         if self.project.is_followed {
             self.tasks.publish(TaskKind::ReEnable, facts).await?;
         }

@@ -15,14 +15,15 @@ use crate::tasks::TaskTable;
 impl DisabledTests {
     fn with_age_and_task(&self, rule: &DisabledRule, table: &TaskTable) -> DisabledRule {
         let key = TaskKey { kind: TaskKind::ReEnable, scope: rule.target.clone(), key: rule.test.clone() };
+        let since = rule.recorded.as_ref().map(|it| it.at).or(rule.since.as_ref().map(|since| since.time));
         DisabledRule {
-            age_ms: rule.since.as_ref().map(|since| (self.clock.now() - since.time).max(0)),
+            age_ms: since.map(|since| (self.clock.now() - since).max(0)),
             task: table.find(&key).map(|task| task.row.id),
             ..rule.clone()
         }
     }
 
-    /// Sorted by target. Rules for that architecture alone come first, and then the newest.
+    /// Sorted by target. Recorded expectations and rules for that architecture alone come first, and then the newest.
     pub async fn rules(self: &Arc<Self>, filter: &DisabledFilter, paging: &Paging) -> Result<Page<DisabledRule>> {
         self.project.check_target(filter.target.as_deref())?;
         let disabled = self.current().await?;

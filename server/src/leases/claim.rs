@@ -245,6 +245,7 @@ impl Leases {
             only: job.options.only,
             upstream: without_credentials(repo),
             tags: plan.checkout.history.then(|| Mirror::tags_of(repo)),
+            expectations: db.expectations_in_force((&job.project, &job.target)).await?,
             plan,
             artifacts: owner.config.artifacts.clone(),
             sharding: job.options.shard.map(|shard| Sharding { shard: Some(shard), ..Sharding::default() }),

@@ -8,9 +8,9 @@ use crate::base::Result;
 use crate::tasks::Snapshot;
 
 impl Overview {
-    pub async fn branch_summary(&self) -> Result<BranchSummary> {
-        let summary = self.summary().await?;
-        let status = |target: &&TargetSummary| target.latest.as_ref()?.status;
+    pub async fn branch_summary(&self, port: Option<&str>) -> Result<BranchSummary> {
+        let summary = self.summary_of(port).await?;
+        let status = |target: &&TargetSummary| target.latest.as_ref().filter(|cell| !cell.waived)?.status;
         let failing = summary.targets.iter().filter(|target| status(target).is_some_and(|it| it != Status::Pass));
         Ok(BranchSummary {
             name: summary.branch,

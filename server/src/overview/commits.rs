@@ -43,7 +43,7 @@ impl Overview {
             ConsoleRow {
                 commit: to_info(commit),
                 brought_count: brought.len() as u32 - 1,
-                cells: cells(jobs.get(&commit.sha).into_iter().flatten()),
+                cells: self.regressions.mark_waived(commit.landing, cells(jobs.get(&commit.sha).into_iter().flatten())),
                 ports: tasks
                     .map(|task| PortMark { port: task.key.scope.clone(), task: task.id, state: task.state() })
                     .collect(),
@@ -67,7 +67,8 @@ impl Overview {
         let selection =
             JobSelection { landings: Some(commit.landing..=commit.landing), whole: true, ..JobSelection::default() };
         let jobs = self.store.read().await?.jobs(self.project.name(), selection).await?;
-        let cells_of = |sha| cells(jobs.iter().filter(|job| job.sha == sha));
+        let depth = commit.landing;
+        let cells_of = |sha| self.regressions.mark_waived(depth, cells(jobs.iter().filter(|job| job.sha == sha)));
         let CommitContent { message, parents, files, .. } = self.repository.content(sha).await?;
         let (own, closes) = (snapshot.index().touched_by(sha).into_iter())
             .filter_map(|id| snapshot.task(id).ok())

@@ -1,4 +1,4 @@
-//! Reads that span features: a project at a glance, the console, a port's files and gaps, and search.
+//! Reads that span features: a project at a glance, a person's day, the console, a port's files and gaps, and search.
 
 mod branches;
 mod commit_titles;
@@ -7,6 +7,7 @@ mod files;
 mod parity;
 mod projects;
 mod search;
+mod today;
 
 use std::sync::Arc;
 

@@ -18,6 +18,11 @@ const RECENT_RESULTS: usize = 200;
 
 impl Overview {
     pub async fn summary(&self) -> Result<ProjectSummary> {
+        self.summary_of(None).await
+    }
+
+    /// With `only`, it has that port and its targets alone.
+    pub async fn summary_of(&self, only: Option<&str>) -> Result<ProjectSummary> {
         let sync = self.repository.sync_status();
         let history = self.repository.history();
         let mut summary = ProjectSummary {
@@ -38,15 +43,17 @@ impl Overview {
         summary.tip = Some(to_info(history.tip(None)));
         summary.warnings.extend(history.warnings.clone());
         let snapshot = self.tasks.snapshot().await?;
-        for (name, port) in &self.project.config.ports {
+        for (name, port) in self.project.config.ports.iter().filter(|(name, _)| only.is_none_or(|it| it == *name)) {
             let port_summary = snapshot.port_summary(name)?;
-            if !port.follows.is_empty() || port_summary.owed > 0 {
+            if only.is_some() || !port.follows.is_empty() || port_summary.owed > 0 {
                 summary.ports.push(port_summary);
             }
         }
         let fleet = Fleet::read(&self.store, &self.clock).await?;
-        for name in self.project.targets.keys() {
-            summary.targets.push(self.target_summary(&history, name, &fleet).await?);
+        for (name, target) in &self.project.targets {
+            if only.is_none() || only == target.plan.target.port.as_deref() {
+                summary.targets.push(self.target_summary(&history, name, &fleet).await?);
+            }
         }
         Ok(summary)
     }
@@ -77,7 +84,8 @@ impl Overview {
                     JobSelection { target: Some(name), landings, whole: true, ..JobSelection::default() },
                 )
                 .await?;
-            latest = cells(jobs.iter().filter(|job| job.sha == commit.sha)).pop();
+            let cells = cells(jobs.iter().filter(|job| job.sha == commit.sha));
+            latest = self.regressions.mark_waived(commit.landing, cells).pop();
         }
         let offers = workers.iter().filter(|worker| worker.online).flat_map(|worker| &worker.offers);
         let offers: Vec<_> =

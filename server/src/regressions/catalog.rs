@@ -138,6 +138,7 @@ impl Catalog {
             groups: self.groups_run(plan, job, row),
             failures: Failures::default(),
             flaky: BTreeSet::new(),
+            excused: Arc::default(),
         };
         let mut failures = BTreeMap::new();
         match summary.status {

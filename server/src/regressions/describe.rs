@@ -39,12 +39,24 @@ impl Analysis<'_> {
         }
     }
 
+    /// If a recorded expectation excuses each failure that has not ended, the newest of them.
+    fn expectation(&self) -> Option<&Expectation> {
+        let excusing = |episode: &Episode| {
+            let key = self.track.catalog.names.key(episode.check.test()?.number)?;
+            let mut recorded = self.track.recorded.iter();
+            recorded.find(|it| it.excuses(episode.failure.outcome) && it.covers(&key.id(), key.variant))
+        };
+        let all: Vec<&Expectation> = self.group.still_failing().map(excusing).collect::<Option<_>>()?;
+        all.into_iter().max_by_key(|it| it.at).filter(|_| self.group.end().is_none())
+    }
+
     fn state(&self) -> RegressionState {
         match self.group.end().map(|end| end.how) {
             Some(Ending::Fixed) => RegressionState::Fixed,
             Some(Ending::Skipped) => RegressionState::Skipped,
             Some(Ending::Removed) => RegressionState::Removed,
             Some(Ending::Unreported) => RegressionState::Unreported,
+            None if self.expectation().is_some() => RegressionState::Skipped,
             None if !self.is_reportable() || self.group.may_have_ended() => RegressionState::Confirming,
             None if self.onset.state >= SearchState::Unconfirmed || self.blamed_by.is_some() => RegressionState::Broken,
             None => RegressionState::Bisecting,
@@ -118,6 +130,7 @@ impl Analysis<'_> {
             reason: String::new(),
             task: None,
             port_task: self.debt.as_ref().map(|task| task.id),
+            waiver: None,
             confirmed: group.first().confirmed_at.is_some(),
             last_good: self.onset.after.and_then(info),
             first_bad: info(self.onset.by)?,
@@ -142,7 +155,7 @@ impl Analysis<'_> {
             }),
         };
         regression.title = wording::title(&regression, std::slice::from_ref(&regression.target));
-        regression.reason = wording::reason(self, &regression);
+        regression.reason = wording::reason(self, &regression, self.expectation());
         Some(regression)
     }
 }

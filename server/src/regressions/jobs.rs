@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
+use portbot_model::api::Expectation;
 use portbot_model::config::Plan;
 use portbot_model::{Millis, Purpose};
 use portbot_results::regress::JobRequest;
@@ -36,17 +37,29 @@ pub struct SearchJobs {
 }
 
 /// The tests to limit a job to. If a limit would save little there is none, since a whole run also serves as backfill.
-pub fn only(plan: &Plan, names: &TestNames, tests: impl IntoIterator<Item = i64>) -> Vec<String> {
+pub fn only(
+    plan: &Plan,
+    names: &TestNames,
+    tests: impl IntoIterator<Item = i64>,
+    ignores_limits: bool,
+    recorded: &[Expectation],
+) -> Vec<String> {
     let keys: Vec<_> = tests.into_iter().filter_map(|number| names.key(number)).collect();
     let ids: BTreeSet<String> = keys.iter().map(|key| key.id()).collect();
     let mut suites = plan.suites.iter();
-    let is_everything = suites.all(|suite| suite.list.is_none() && keys.iter().any(|key| key.suite == suite.name));
-    if is_everything || ids.len() > MAX_ONLY { Vec::new() } else { ids.into_iter().collect() }
+    let is_everything = suites.all(|suite| {
+        let mut own = keys.iter().filter(|key| key.suite == suite.name);
+        suite.list.is_none() && own.any(|key| ignores_limits || key.name.is_empty())
+    });
+    // An expectation hides what a test does, unless the job names the test.
+    let is_expected = recorded.iter().any(|expectation| ids.iter().any(|id| expectation.names(id)));
+    if (is_everything || ids.len() > MAX_ONLY) && !is_expected { Vec::new() } else { ids.into_iter().collect() }
 }
 
 fn job(target: &ProjectTarget, history: &History, track: &TargetRuns, request: &JobRequest) -> Option<NewJob> {
     let sha = request.merged.or_else(|| Some(history.landing(target.fork.as_deref(), request.landing)?.sha))?;
-    let only = only(&target.plan, &track.catalog.names, request.only.iter().flatten().copied());
+    let wanted = request.only.iter().flatten().copied();
+    let only = only(&target.plan, &track.catalog.names, wanted, track.ignores_limits, &track.recorded);
     let purpose = if request.confirms { Purpose::Confirm } else { Purpose::Bisect };
     // The key counts the runs so far. So asking again is the same job until it has run, and then a new one.
     let runs = track.timeline.of_commit(request.landing, request.merged).len();

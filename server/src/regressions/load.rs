@@ -4,14 +4,15 @@ use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use portbot_model::api::JobState;
+use portbot_model::api::{Expectation, JobState};
 use portbot_model::{Outcome, Purpose, Sha};
 use portbot_results::regress::{Analyser, Analysis, Timeline};
-use portbot_store::{JobRow, JobSelection, UnexpectedResult};
+use portbot_store::{JobRow, JobSelection, RunRow, UnexpectedResult};
 
 use super::Regressions;
 use super::catalog::Catalog;
 use super::endings::Endings;
+use super::excuses::Excuses;
 use super::graph::BranchGraph;
 use crate::base::{Result, in_background};
 use crate::history::History;
@@ -24,6 +25,12 @@ pub struct TargetRuns {
     pub catalog: Catalog,
     pub timeline: Arc<Timeline>,
     pub analysis: Arc<Analysis>,
+    /// The expectations in force.
+    pub recorded: Vec<Expectation>,
+    /// Its latest job that was limited to some tests ran them all.
+    pub ignores_limits: bool,
+    /// The manifests of the runs that were not limited.
+    whole_manifests: HashSet<i64>,
     /// The oldest landing that is built automatically.
     start: u32,
     /// The commit that the setting `start` named when that was worked out.
@@ -32,6 +39,7 @@ pub struct TargetRuns {
     is_outdated: bool,
     analyser: Analyser,
     endings: Endings,
+    excuses: Excuses,
 }
 
 impl TargetRuns {
@@ -93,6 +101,8 @@ impl TargetRuns {
             unexpected.entry(result.job).or_default().push(result);
         }
         self.learn_names(owner, &jobs, &unexpected).await?;
+        let Some(first) = jobs.first() else { return Ok(()) };
+        let recorded = owner.store.read().await?.expectations((owner.project.name(), &first.target)).await?;
         for job in jobs {
             let target = owner.project.target(&job.target)?;
             let fork = target.fork.as_deref();
@@ -103,6 +113,10 @@ impl TargetRuns {
                 self.catalog.add_manifest(row.manifest, &*owner.store.runs().manifest(row.manifest).await?, &names);
             }
             let mut run = self.catalog.run(&target.plan, job, row, unexpected.remove(&job.id).unwrap_or_default());
+            run.excused = self.excuses.of(owner, &recorded, (job, row)).await?;
+            if job.plan.as_ref() == Some(&target.digest) {
+                self.learn_whether_limits_work(job, row);
+            }
             if job.is_upload() {
                 run.uploads = self.catalog.unnumbered_uploads(&owner.store.read().await?.received(job).await?);
             }
@@ -115,6 +129,18 @@ impl TargetRuns {
             }
         }
         Ok(())
+    }
+
+    /// Only a report that names every test can tell.
+    fn learn_whether_limits_work(&mut self, job: &JobRow, run: &RunRow) {
+        if !run.failures_only.is_empty() || !run.summary.reason.is_empty() {
+            return;
+        }
+        if job.whole {
+            self.whole_manifests.insert(run.manifest);
+        } else if job.options.only.iter().all(|id| id.contains('/')) {
+            self.ignores_limits = self.whole_manifests.contains(&run.manifest);
+        }
     }
 
     /// Gives the catalog the tests that fail for the first time, and those that the jobs were limited to.

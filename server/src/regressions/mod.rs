@@ -10,6 +10,7 @@ mod crashes;
 mod culprit;
 mod describe;
 mod endings;
+mod excuses;
 mod facts;
 mod graph;
 mod ids;
@@ -22,6 +23,7 @@ mod retry;
 mod run;
 mod sharing;
 mod view;
+mod waivers;
 mod wording;
 
 use std::sync::Arc;

@@ -13,6 +13,7 @@ use super::jobs::Deferrals;
 use super::load::TargetRuns;
 use super::report::TrackedRegression;
 use super::sharing::assign_tasks;
+use super::waivers::mark_if_waived;
 use super::wording;
 use crate::base::Result;
 use crate::history::History;
@@ -60,10 +61,11 @@ impl Regressions {
         }
         let _publishing = self.report.publishing.write().await;
         self.tasks.publish(TaskKind::Regression, facts).await?;
-        let table = self.tasks.snapshot().await?.table;
+        let published = self.tasks.snapshot().await?;
         let mut regressions = Vec::new();
         for (mut tracked, key) in found {
-            tracked.regression.task = key.and_then(|key| Some(table.find(&key)?.row.id));
+            tracked.regression.task = key.and_then(|key| Some(published.table.find(&key)?.row.id));
+            mark_if_waived(&published, &mut tracked.regression);
             regressions.push(tracked);
         }
         regressions.sort_by_key(|tracked| {

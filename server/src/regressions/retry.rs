@@ -139,7 +139,9 @@ impl Regressions {
         };
         let numbers = Vec::from_iter(tracked.checks());
         let names = self.store.runs().test_names(self.project.name(), &numbers).await?;
-        let tests = only(&target.plan, &names, numbers);
+        let scope = (self.project.name(), tracked.regression.target.as_str());
+        let recorded = self.store.read().await?.expectations_in_force(scope).await?;
+        let tests = only(&target.plan, &names, numbers, false, &recorded);
         let orders = commits.into_iter().map(|commit| (target, commit, tests.clone())).collect();
         self.queue_clean_builds(Purpose::Bisect, false, orders, key).await
     }

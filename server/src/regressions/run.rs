@@ -104,6 +104,9 @@ impl State {
             }
         }
         for (name, track) in &mut self.tracks {
+            if has_changed {
+                track.recorded = store.read().await?.expectations_in_force((project.name(), name)).await?;
+            }
             has_changed |= track.analyse(owner, name, &history).await?;
         }
         owner.publish_runs(&self.tracks);
@@ -130,8 +133,13 @@ impl State {
             for event in &events {
                 *cursor = event.id;
                 finished.extend(event.job.filter(|_| event.kind == EventKind::JobFinished));
-                tasks_changed |=
-                    matches!(event.kind, EventKind::TaskOpened | EventKind::TaskChanged | EventKind::TaskClosed);
+                tasks_changed |= matches!(
+                    event.kind,
+                    EventKind::TaskOpened
+                        | EventKind::TaskChanged
+                        | EventKind::TaskClosed
+                        | EventKind::ExpectationChanged
+                );
                 // A regression's reason tells of a cancelled job, until that is queued again.
                 tasks_changed |=
                     event.job.is_some() && matches!(event.kind, EventKind::JobCancelled | EventKind::JobsQueued);

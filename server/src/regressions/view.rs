@@ -12,7 +12,7 @@ use crate::base::{Error, Result, SearchQuery, page_by_offset};
 use crate::history::to_info;
 
 fn is_failing(regression: &Regression) -> bool {
-    matches!(regression.state, RegressionState::Bisecting | RegressionState::Broken)
+    matches!(regression.state, RegressionState::Bisecting | RegressionState::Broken | RegressionState::Waived)
 }
 
 impl Regressions {
@@ -71,7 +71,8 @@ impl Regressions {
     }
 
     pub fn open_count(&self) -> usize {
-        self.report.latest().regressions.iter().filter(|it| it.regression.state.is_open()).count()
+        let report = self.report.latest();
+        report.regressions.iter().filter(|it| it.regression.state.is_open() && it.regression.waiver.is_none()).count()
     }
 
     /// Whether a job left out a test that is failing on its target, as when a suite's report was not uploaded.
@@ -85,12 +86,19 @@ impl Regressions {
         Ok(failing.iter().any(|test| manifest.outcome(*test).is_none()))
     }
 
-    /// The targets that have a confirmed regression which still fails.
+    /// Those that are confirmed, still fail and are not waived, oldest first.
+    pub async fn failing(&self) -> Vec<Regression> {
+        let report = self.report.current().await;
+        let all = report.regressions.iter().map(|tracked| &tracked.regression);
+        all.filter(|it| is_failing(it) && it.waiver.is_none()).cloned().collect()
+    }
+
+    /// The targets that have a confirmed regression which still fails, and is not waived.
     pub fn broken(&self) -> Vec<BrokenTarget> {
         let report = self.report.latest();
         let broken = |target: &String| {
             let all = report.regressions.iter().map(|tracked| &tracked.regression).filter(|it| it.target == *target);
-            let open: Vec<&Regression> = all.filter(|it| is_failing(it)).collect();
+            let open: Vec<&Regression> = all.filter(|it| is_failing(it) && it.waiver.is_none()).collect();
             let oldest = open.first()?;
             Some(BrokenTarget {
                 target: target.clone(),

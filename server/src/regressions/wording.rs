@@ -1,7 +1,7 @@
 //! A regression's title, and the sentences that say what is known of it.
 
 use portbot_model::Outcome;
-use portbot_model::api::{Regression, RegressionKind, RegressionState};
+use portbot_model::api::{Expectation, Regression, RegressionKind, RegressionState};
 use portbot_model::text::{count, span, truncate};
 use portbot_results::regress::{End, Ending, SearchState};
 use portbot_store::JobRow;
@@ -43,10 +43,11 @@ pub fn title(regression: &Regression, targets: &[String]) -> String {
     truncate(&title, MAX_TITLE_CHARS).into_owned()
 }
 
-pub fn reason(case: &Analysis<'_>, regression: &Regression) -> String {
-    let end = match case.group.end() {
-        Some(end) => Some(ending(case, end)),
-        None => case
+pub fn reason(case: &Analysis<'_>, regression: &Regression, expectation: Option<&Expectation>) -> String {
+    let end = match (case.group.end(), expectation) {
+        (Some(end), _) => Some(ending(case, end)),
+        (None, Some(expectation)) => Some(format!("Not fixed: {}", expectation.citation())),
+        (None, None) => case
             .group
             .may_have_ended()
             .then(|| "A later commit passes, and is being run again on a clean build.".to_owned()),

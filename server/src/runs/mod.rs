@@ -1,5 +1,6 @@
 //! A project's finished runs, cached for the views that read many of them.
 
+mod find;
 mod index;
 mod latest;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use portbot_store::{RunHeader, Store, TestNames};
 use tokio::sync::Mutex;
 
+pub use find::find_test;
 pub use index::ByTarget;
 pub use latest::{Latest, LatestResult, LatestTest, is_pass};
 

@@ -31,7 +31,6 @@ impl Snapshot<'_> {
         let caught_up = oldest.map_or(tip.landing, |oldest| (oldest.landing - 1).min(tip.landing));
         let targets =
             self.project.targets.iter().filter(|(_, target)| target.plan.target.port.as_deref() == Some(name));
-        let is_ready = |draft| matches!(draft, Some(DraftState::Ready | DraftState::Untested));
         let absent = history.ledger.is_absent(name);
         Ok(PortSummary {
             name: name.to_owned(),
@@ -41,13 +40,17 @@ impl Snapshot<'_> {
             absent,
             owed: open.len() as u32,
             ported: done.len() as u32,
-            drafts_ready: open.iter().filter(|it| is_ready(self.cache.draft(it.task.row.id))).count() as u32,
+            drafts_ready: open.iter().filter(|it| self.has_ready_draft(it.task.row.id)).count() as u32,
             caught_up_to: history.landing(None, caught_up).filter(|_| !absent).map(to_info),
             oldest_debt: oldest.map(to_info),
             lag_commits: tip.landing - caught_up,
             lag_ms: oldest.map_or(0, |oldest| (self.now - oldest.time).max(0)),
             median_port_ms: *own.median_wait.get_or_init(|| self.median_wait(done)),
         })
+    }
+
+    pub fn has_ready_draft(&self, task: i64) -> bool {
+        matches!(self.cache.draft(task), Some(DraftState::Ready | DraftState::Untested))
     }
 
     /// The time from an origin to its port, for the newest tasks in `done`.

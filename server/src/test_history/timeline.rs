@@ -5,13 +5,13 @@ use std::sync::Arc;
 use portbot_model::api::TestMark;
 use portbot_model::{Outcome, Sha};
 use portbot_results::regress::{Ending, Episode};
-use portbot_store::{RepeatedResult, RunHeader, Store, TestKey, TestManifest};
+use portbot_store::{RepeatedResult, RunHeader, Store, TestManifest};
 
 use super::TestHistories;
-use crate::base::{Error, Result, SearchQuery};
+use crate::base::Result;
 use crate::history::History;
 use crate::projects::Project;
-use crate::runs::{ByTarget, is_pass};
+use crate::runs::{ByTarget, find_test, is_pass};
 
 /// A test that the project has run at some time.
 pub struct KnownTest {
@@ -26,46 +26,21 @@ pub struct KnownTest {
 
 impl KnownTest {
     async fn find(store: &Store, project: &Project, text: &str) -> Result<Self> {
-        let text = text.trim();
-        let words = SearchQuery::new(&Some(text));
-        let has_id = |key: TestKey<'_>| match text.strip_prefix(key.suite) {
-            Some("") => key.name.is_empty(),
-            rest => !key.name.is_empty() && rest.and_then(|rest| rest.strip_prefix('/')) == Some(key.name),
-        };
-        let mut names = store.runs().find_tests(project.name(), has_id).await?;
-        if names.count() == 0 {
-            names = store.runs().find_tests(project.name(), |key| key.name == text).await?;
-        }
-        if names.count() == 0 {
-            names = store.runs().find_tests(project.name(), |key| words.matches(&key.id())).await?;
-        }
-        let found = Vec::from_iter(names.by_id());
-        match found.as_slice() {
-            [] => Err(Error::not_found(format!(
-                "{} has never run a test `{text}`; `portbot test list` shows those it has",
-                project.name()
-            ))),
-            [test] => {
-                let (numbers, keys): (Vec<_>, Vec<_>) = test.variants().unzip();
-                let unexpected = store.read().await?.unexpected_results_of_tests(&numbers).await?;
-                let places = (unexpected.iter().enumerate())
-                    .flat_map(|(place, result)| result.jobs().map(move |job| ((job, result.test), place)));
-                let mut variants = Vec::from_iter(keys.iter().map(|key| key.variant.to_owned()).zip(numbers));
-                variants.sort();
-                Ok(Self {
-                    id: test.id.to_owned(),
-                    suite: keys[0].suite.to_owned(),
-                    variants,
-                    found: places.collect(),
-                    unexpected,
-                })
-            }
-            _ => Err(Error::invalid(format!(
-                "`{text}` fits {} tests; give one in full, such as: {}",
-                found.len(),
-                Vec::from_iter(found.iter().take(5).map(|test| test.id)).join(", ")
-            ))),
-        }
+        let names = find_test(store, project, text).await?;
+        let test = names.by_id().next().expect("exactly one test was found");
+        let (numbers, keys): (Vec<_>, Vec<_>) = test.variants().unzip();
+        let unexpected = store.read().await?.unexpected_results_of_tests(&numbers).await?;
+        let places = (unexpected.iter().enumerate())
+            .flat_map(|(place, result)| result.jobs().map(move |job| ((job, result.test), place)));
+        let mut variants = Vec::from_iter(keys.iter().map(|key| key.variant.to_owned()).zip(numbers));
+        variants.sort();
+        Ok(Self {
+            id: test.id.to_owned(),
+            suite: keys[0].suite.to_owned(),
+            variants,
+            found: places.collect(),
+            unexpected,
+        })
     }
 
     /// Merges a run into the marks that newer runs of the same commit gave.

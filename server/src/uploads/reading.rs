@@ -7,7 +7,7 @@ use portbot_ledger::read_lists;
 use portbot_model::api::*;
 use portbot_model::config::{Config, ReportFormat};
 use portbot_model::text::{one_line, truncate};
-use portbot_results::lists::{BuildFlags, ListEvaluator};
+use portbot_results::lists::{BuildFlags, ListEvaluator, apply_recorded};
 use portbot_results::report::{self, Report};
 use portbot_store::{StoredReport, UploadKey};
 use sha2::{Digest, Sha256};
@@ -31,6 +31,7 @@ pub struct ReadReport {
     format: ReportFormat,
     /// For a report format whose outcomes depend on the commit's test lists.
     judge: Option<Arc<ListEvaluator>>,
+    recorded: Arc<[Expectation]>,
 }
 
 pub fn parse_part(text: &str) -> Result<(u32, u32)> {
@@ -96,6 +97,9 @@ impl Uploads {
         let owner = self.project.clone();
         let reports = in_background(move || read_all(&owner.config, reports)).await?;
         let mut reports = reports?;
+        let recorded = self.store.read().await?.expectations_in_force((key.project, key.target)).await?;
+        let recorded = Arc::<[Expectation]>::from(recorded);
+        reports.iter_mut().for_each(|read| read.recorded = recorded.clone());
         let plan = &self.project.target(key.target)?.plan;
         let needs_lists = |read: &ReadReport| read.report.format == ReportFormat::V8Verbose;
         if !plan.lists.is_empty() && reports.iter().any(needs_lists) {
@@ -148,6 +152,7 @@ fn read_report(config: &Config, given: ReportLabel, bytes: Bytes) -> Result<Read
         logged_at: None,
         format,
         judge: None,
+        recorded: Arc::default(),
     })
 }
 
@@ -167,6 +172,7 @@ impl ReadReport {
         });
         results.map(|mut result| {
             self.judge.iter().for_each(|judge| judge.interpret(&mut result, &self.report));
+            apply_recorded(&self.recorded, &mut result);
             result
         })
     }

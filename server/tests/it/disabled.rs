@@ -193,3 +193,41 @@ async fn rules_are_those_of_a_stock_build_and_of_each_results_own_variant() {
     let trials = rules(&harness, "x87").await.into_iter().map(|rule| (rule.test, rule.trial.map(|it| it.outcome)));
     assert_eq!(Vec::from_iter(trials), [("jit/bad".into(), Some(Outcome::XFail)), ("jit/new".into(), None)]);
 }
+
+#[tokio::test]
+async fn a_probe_asks_a_runner_for_what_it_skips_on_this_target_alone() {
+    let list = "[[ALWAYS, {'everywhere': [SKIP]}], ['arch == x87', {'here': [SKIP]}]]";
+    let runner = "[targets.x87]\n[[tests]]\nname = \"all\"\nrun = \"./run-tests\"\n[probes]\nevery = \"1ms\"\n";
+    let harness = start(Engine::Sqlite, runner, list).await;
+    let lease = harness.lease(&["x87"]).await;
+    harness.client.finish(lease.id, &report([result("all/jit/add", Outcome::Pass)])).await.unwrap();
+    for _ in 0..3 {
+        probe(&harness, "x87", &[("all/jit/here", Outcome::Pass)]).await;
+    }
+    assert_eq!(task_in(&harness, TaskState::Open).await.title, "Enable jit/here on x87");
+
+    let harness = start(Engine::Sqlite, PROBED, list).await;
+    skip(&harness, "x87", &["jit/everywhere", "jit/here"]).await;
+    probe(&harness, "x87", &[("jit/here", Outcome::Fail)]).await;
+}
+
+#[tokio::test]
+async fn a_rule_is_not_stale_because_a_run_left_its_test_out() {
+    let stale = async |harness: &Harness| Vec::from_iter(warnings(harness).await.iter().map(|it| it.line));
+    let list = "[[ALWAYS, {\n'es6/map': [FAIL],\n'test-api/Lock': [FAIL],\n'test-api/Gone': [FAIL],\n'a*': [FAIL],\n\
+                'ad*': [FAIL],\n'add': [FAIL]}]]";
+    let harness = start(Engine::Sqlite, PROBED, list).await;
+    harness.upstream().commit("Add tests", &[("test/jit/es6/map.js", ""), ("test/jit/test-api.cc", "TEST(Lock) {}")]);
+    harness.sync().await;
+    skip(&harness, "x87", &[]).await;
+    assert_eq!(stale(&harness).await, [4]);
+
+    let harness = start(Engine::Sqlite, PROBED, "[[ALWAYS, {'x': [FAIL], 'y': [FAIL], 'z': [FAIL]}]]").await;
+    skip(&harness, "x87", &[]).await;
+    assert_eq!(stale(&harness).await, [0; 0], "most rules match nothing");
+
+    let harness = start(Engine::Sqlite, OWN_CI, "[[ALWAYS, {\n'shard': [FAIL],\n'typo': [FAIL]}]]").await;
+    harness.upload("r1", "x87", &[("jit", &tap(&["ok - add", "ok - shard"]))]).await;
+    harness.upload("r2", "x87", &[("jit", &tap(&["ok - add"]))]).await;
+    assert_eq!(stale(&harness).await, [3]);
+}

@@ -130,6 +130,19 @@ async fn a_lone_worker_finds_the_culprit_before_any_backfill(engine: Engine) {
 }
 
 #[tokio::test]
+async fn a_runner_that_runs_everything_all_the_same_is_not_limited_again() {
+    let farm = farm(Engine::Sqlite, 9, &[ONE_TARGET, "[[tests]]\nname = \"unit\"\nrun = \"run\"\n"]).await;
+    let mut limited = Vec::new();
+    while let Some(lease) = farm.harness.try_lease(&["x87"]).await {
+        let landing = farm.harness.client.job(lease.job).await.unwrap().job.commit.landing;
+        farm.harness.client.finish(lease.id, &RunReport { clean: lease.clean, ..sum(landing >= 4) }).await.unwrap();
+        limited.extend(lease.only);
+    }
+    assert_eq!(limited, ["unit/sum"]);
+    assert_eq!(position(&farm.harness.regressions().await[0].culprit), Some(4));
+}
+
+#[tokio::test]
 async fn a_culprit_is_unconfirmed_while_its_parent_cannot_be_built_again() {
     let mut farm = farm(Engine::Sqlite, 1, &[ONE_TARGET, SUITE]).await;
     farm.harness.client.finish(farm.harness.lease(&["x87"]).await.id, &sum(false)).await.unwrap();

@@ -13,7 +13,7 @@ use crate::error::{JobError, OrInfra, Result};
 use crate::exec::{Shell, Variables};
 use crate::process::{self, Limits, Output, RawInput};
 use crate::shard::Shard;
-use crate::suite::variables_of;
+use crate::suite::{tell_runner, variables_of, wanted};
 
 const SHELL: &str = "if command -v bash >/dev/null; then exec bash --norc -i; fi; exec sh -i";
 /// The name that `$EMULATOR` has under `--gdb`.
@@ -71,6 +71,9 @@ impl Execution<'_> {
         let mut variables = variant.map(variables_of).unwrap_or_default();
         if suite.list.is_some() {
             variables.insert("TEST".to_owned(), test.to_owned());
+        } else {
+            let variant = variant.map_or("", |variant| &variant.name);
+            variables.extend(tell_runner(&self.tree, lease, suite, variant, &wanted(lease, suite))?);
         }
         Ok((&suite.step, variables))
     }

@@ -3,12 +3,11 @@
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use portbot_model::Outcome;
 use portbot_model::api::{LogSpan, MAX_TESTS_PER_RUN, test_id};
 use portbot_model::config::Suite;
 use portbot_model::text::{decode, one_line};
 
-use super::{Disabled, Results, Scope, SuiteRun, results_of_command};
+use super::{Disabled, Results, Scope, SuiteRun, results_of_command, wanted};
 use crate::error::{JobError, Result};
 use crate::exec::Variables;
 use crate::log::OutputLimit;
@@ -28,10 +27,8 @@ impl SuiteRun<'_> {
         let mut results = Results::default();
         let disabled = &Disabled::new(self.tree, self.lease, self.lists, suite, self.log)?;
         let mut names = self.list(suite, list, scope, variables, &mut results)?;
-        if !self.lease.only.is_empty() && !self.lease.only.contains(&suite.name) {
-            let wanted: HashSet<&str> = self.lease.only.iter().map(String::as_str).collect();
-            names.retain(|name| wanted.contains(&*test_id(&suite.name, &one_line(name))));
-        }
+        let wanted: HashSet<&str> = wanted(self.lease, suite).into_iter().collect();
+        names.retain(|name| wanted.is_empty() || wanted.contains(&*one_line(name)));
         self.shard.select(suite, scope.variant, &mut names);
         self.log.progress.expect_tests(names.len());
         let each = in_parallel(&names, self.jobs, |name| {
@@ -87,20 +84,15 @@ impl SuiteRun<'_> {
     }
 
     fn listed_test(&self, suite: &Suite, scope: Scope, variables: &Variables, disabled: &Disabled) -> Result<Results> {
-        let title = one_line(&test_id(scope.suite, scope.test));
-        if let Some(reason) = disabled.reason_to_skip(scope) {
-            let span = self.log.block(&format!("{title}: skipped"), format!("{reason}\n").as_bytes());
-            let mut result = scope.result("", Outcome::Skip, &reason, span);
-            result.listed = true;
-            return Ok(Results { tests: vec![result], ..Results::default() });
+        let title = one_line(&scope.id());
+        if let Some(reason) = disabled.reason_to_skip(suite, scope) {
+            return Ok(self.skipped(scope, &reason));
         }
+        let suite = &*disabled.with_time_for(suite, scope);
         let mut variables = variables.clone();
         variables.insert("TEST".to_owned(), scope.test.to_owned());
         let mut executed = self.execute(suite, &variables, Some(&title))?;
-        // An expected failure must not excuse what may be a crash.
-        if let Some(crash) = executed.finished.possible_crash().filter(|_| disabled.expects_failure(scope)) {
-            executed.finished.ending = crash;
-        }
+        disabled.reveal_crash(scope, &mut executed.finished);
         let cores = executed.cores.take();
         let mut results = disabled.apply(results_of_command(scope, executed, disabled));
         self.crashes.explain(cores, &suite.step, &variables, &mut results.tests)?;

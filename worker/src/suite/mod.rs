@@ -4,14 +4,17 @@ mod disabled;
 mod list;
 mod offsets;
 mod results;
+mod selection;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::ops::Range;
 use std::path::Path;
 
-use portbot_model::api::{Lease, LogSpan};
+use portbot_model::api::{Lease, LogSpan, is_within};
 use portbot_model::config::{ReportFormat, Suite, Variant};
+use portbot_model::text::one_line;
+use portbot_model::{Outcome, Purpose, Status};
 use portbot_results::lists::List;
 use portbot_results::report::Parser;
 use tokio_util::sync::CancellationToken;
@@ -21,6 +24,7 @@ pub use disabled::read_lists;
 use offsets::LogOffsets;
 pub use results::Results;
 use results::Scope;
+pub use selection::{tell_runner, wanted};
 
 use crate::crash::{Cores, Crashes};
 use crate::error::{JobError, OrInfra, Result};
@@ -62,18 +66,53 @@ impl SuiteRun<'_> {
     }
 
     pub fn suite(&self, suite: &Suite, variant: &Variant) -> Result<Results> {
-        for stale in self.tree.find(&suite.reports)? {
-            let removed = std::fs::remove_file(self.tree.source().join(&stale));
-            removed.or_infra(format_args!("remove the old report {}", stale.display()))?;
-        }
+        self.remove_old_reports(suite)?;
         let variables = variables_of(variant);
         let scope = Scope { suite: &suite.name, variant: &variant.name, test: "" };
+        let recorded = selection::recorded(self.lease);
+        if let Some(skip) = recorded.iter().find(|it| it.is_skip() && it.covers(&suite.name, &variant.name)) {
+            return Ok(self.skipped(scope, &skip.citation()));
+        }
         let mut results = match &suite.list {
             Some(list) => self.listed_tests(suite, list, scope, &variables)?,
-            None => self.one_command(suite, scope, &variables)?,
+            None => self.own_runner(suite, scope, &variables)?,
         };
         results.merge_duplicates();
         Ok(results)
+    }
+
+    fn remove_old_reports(&self, suite: &Suite) -> Result<()> {
+        self.tree.find(&suite.reports)?.iter().try_for_each(|stale| {
+            let removed = std::fs::remove_file(self.tree.source().join(stale));
+            removed.or_infra(format_args!("remove the old report {}", stale.display()))
+        })
+    }
+
+    fn skipped(&self, scope: Scope, reason: &str) -> Results {
+        let title = one_line(&format!("{}: skipped", scope.id()));
+        let span = self.log.block(&title, format!("{reason}\n").as_bytes());
+        let mut result = scope.result("", Outcome::Skip, reason, span);
+        result.listed = true;
+        Results { tests: vec![result], ..Results::default() }
+    }
+
+    fn own_runner(&self, suite: &Suite, scope: Scope, variables: &Variables) -> Result<Results> {
+        let run = |wanted: &[&str]| {
+            let mut told = tell_runner(self.tree, self.lease, suite, scope.variant, wanted)?;
+            told.extend(variables.clone());
+            self.one_command(suite, scope, &told)
+        };
+        let wanted = wanted(self.lease, suite);
+        let results = run(&wanted)?;
+        // A runner may refuse a name that this commit lacks, and that is no failure of the suite.
+        let has_refused = results.status() != Status::Pass
+            && results.tests.iter().all(|test| test.name.is_empty() && test.outcome == Outcome::Fail);
+        if wanted.is_empty() || !has_refused || suite.is_one_test() || self.lease.purpose == Purpose::Probe {
+            return Ok(results);
+        }
+        self.log.note("the runner reported none of the tests that were asked for, so the whole suite is run");
+        self.remove_old_reports(suite)?;
+        run(&[])
     }
 
     fn one_command(&self, suite: &Suite, scope: Scope, variables: &Variables) -> Result<Results> {
@@ -81,6 +120,7 @@ impl SuiteRun<'_> {
         let cores = executed.cores.take();
         // Read the build's flags only now, since the command itself may have built it.
         let disabled = &Disabled::new(self.tree, self.lease, self.lists, suite, self.log)?;
+        disabled.reveal_crash(scope, &mut executed.finished);
         let results = if suite.reports.is_empty() {
             results_of_command(scope, executed, disabled)
         } else {
@@ -219,9 +259,4 @@ fn results_of_command(
     let since = LogSpan { end: span.end, ..locate(report.running_from..report.running_from, false) };
     scope.add_ending(&mut results, &finished, report.running.as_deref().map(|name| (name, since)), span);
     results
-}
-
-/// Whether `id` is `whole` or a part of it.
-fn is_within(id: &str, whole: &str) -> bool {
-    id.strip_prefix(whole).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

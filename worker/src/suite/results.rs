@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use portbot_model::api::{LogSpan, MAX_DETAIL_CHARS, MAX_NAME_CHARS, MAX_TESTS_PER_RUN, TestResult};
+use portbot_model::api::{LogSpan, MAX_DETAIL_CHARS, MAX_NAME_CHARS, MAX_TESTS_PER_RUN, TestResult, test_id};
 use portbot_model::text::{one_line, printable, truncate};
 use portbot_model::{Outcome, Status};
 use portbot_results::report::{Case, Report};
@@ -36,6 +36,10 @@ pub struct Scope<'a> {
 }
 
 impl Scope<'_> {
+    pub fn id(&self) -> String {
+        test_id(self.suite, self.test)
+    }
+
     /// A result for the subtest `part`, or for the whole command if `part` is empty.
     pub fn result(&self, part: &str, outcome: Outcome, detail: &str, log: LogSpan) -> TestResult {
         TestResult {

@@ -76,6 +76,7 @@ impl Rig {
             clean: false,
             reuse: false,
             only: Vec::new(),
+            expectations: Vec::new(),
             upstream: self.upstream.path.display().to_string(),
             tags: config.checkout.history.then(|| "refs/tags".to_owned()),
             plan: config.plan(target).unwrap(),

@@ -1,6 +1,7 @@
 //! How a suite's output and exit status become results.
 
-use portbot_model::{Purpose, Status};
+use portbot_model::api::Expectation;
+use portbot_model::{Outcome, Purpose, Status};
 
 use crate::rig::Rig;
 
@@ -166,4 +167,79 @@ fn no_rule_excuses_what_v8s_json_calls_unexpected() {
     let rig = Rig::new(&[("s.status", "[[ALWAYS, {'a': [FAIL]}]]"), ("json", json)]);
     let ran = rig.host(&format!("{LISTS}run = 'cat json'"));
     assert_eq!((&*ran.outcomes(), ran.report.steps.last().unwrap().tests_counted), ("unit/s/a fail", Some(7)));
+}
+
+#[test]
+fn a_runner_is_told_which_tests_are_wanted_and_their_names_stay_text() {
+    let runner = r#"[ "$ONLY_TESTS" = "$(cat "$ONLY_TESTS_FILE")" ] || exit 9
+        grep -vxFf "$SKIP_TESTS_FILE" names | if [ -n "$ONLY_TESTS" ]; then grep -xFf "$ONLY_TESTS_FILE"; else cat; fi >chosen
+        [ -s chosen ] || { echo 'no such test' >&2; exit 2; }
+        sed 's/^/ok - /' chosen; echo "1..$(wc -l <chosen)""#;
+    let rig = Rig::new(&[("names", "a\n$(false) *; 'b'\nc\n"), ("run.sh", runner)]);
+    let outcomes = |only: &[&str]| {
+        let mut lease = rig.lease("host", "[[tests]]\nname = 'unit'\nformat = 'tap'\nrun = 'sh run.sh'");
+        lease.only = only.iter().map(|id| id.to_string()).collect();
+        lease.expectations = vec![expectation("unit/c", &[Outcome::Skip])];
+        rig.run(&lease).outcomes().replace("unit/", "")
+    };
+    assert_eq!(outcomes(&["unit/$(false) *; 'b'", "unit/c"]), "$(false) *; 'b' pass, c pass");
+    for all in [&[][..], &["unit", "unit/a"], &["unit/unborn"]] {
+        assert_eq!(outcomes(all), "a pass, $(false) *; 'b' pass", "{all:?}");
+    }
+}
+
+#[test]
+fn a_slow_test_gets_four_times_the_limit() {
+    let rig = Rig::new(&[("unit.status", "[['arch == x87', {'a': [SLOW]}], [ALWAYS, {'b*': [FAIL, SLOW]}]]")]);
+    let ran = rig.host(&format!("{LISTS}list = 'echo a; echo big'\nrun = 'exec sleep 600'\ntimeout = '1s'"));
+    assert_eq!(["unit/a", "unit/big"].map(|id| &*ran.test(id).detail), ["timed out after 1s", "timed out after 4s"]);
+}
+
+#[test]
+fn a_test_with_no_variants_runs_under_one() {
+    let rig = Rig::new(&[("unit.status", "[[ALWAYS, {'a': [PASS, NO_VARIANTS]}]]")]);
+    let outcomes = |variants: &str| {
+        let steps = "[variants]\ndefault.flags = '-d'\nplain = {}\ngc.flags = '-g'\nopt.flags = '-o'";
+        let ran = rig.host(&format!("{LISTS}list = 'echo a; echo b'\nrun = 'true'\nvariants = [{variants}]\n{steps}"));
+        ran.outcomes().replace("unit/", "")
+    };
+    assert_eq!(outcomes("'plain', 'default'"), "a skip, b pass, a pass, b pass");
+    assert_eq!(outcomes("'gc', 'plain'"), "a skip, b pass, a pass, b pass");
+    assert_eq!(outcomes("'gc', 'opt'"), "a pass, b pass, a skip, b pass");
+}
+
+fn expectation(test: &str, outcomes: &[Outcome]) -> Expectation {
+    let (reason, actor) = ("Known.".to_owned(), "ana".to_owned());
+    Expectation { test: test.to_owned(), variants: Vec::new(), outcomes: outcomes.to_vec(), reason, actor, at: 0 }
+}
+
+#[test]
+fn a_recorded_expectation_excuses_only_what_it_names_and_not_in_a_job_that_asks_for_the_test() {
+    let test = "case $TEST in mended) ;; abort) kill -ABRT $$;; hidden | known) exit 139;; *) exit 1;; esac";
+    let rig = Rig::new(&[("test.sh", test)]);
+    let mut lease = rig.lease(
+        "host",
+        r#"[[tests]]
+        name = "unit"
+        list = 'printf "%s\n" wrong mended abort hidden known off'
+        run = "sh test.sh"
+        [[tests]]
+        name = "smoke"
+        format = "exit"
+        run = "exit 139""#,
+    );
+    lease.expectations = vec![
+        expectation("unit/*", &[Outcome::Fail]),
+        expectation("unit/known", &[Outcome::Crash]),
+        expectation("unit/off", &[Outcome::Skip]),
+        expectation("smoke", &[Outcome::Fail]),
+    ];
+    let ran = rig.run(&lease);
+    assert_eq!(
+        ran.outcomes().replace("unit/", ""),
+        "wrong xfail, mended xpass, abort crash, hidden crash, known xfail, off skip, smoke crash"
+    );
+    assert_eq!(ran.test("unit/off").detail, "ana disabled unit/off: Known.");
+    lease.only = vec!["unit/wrong".to_owned(), "unit/off".to_owned()];
+    assert_eq!(rig.run(&lease).outcomes(), "unit/wrong fail, unit/off fail");
 }

@@ -3,4 +3,5 @@
 pub mod crashes;
 pub mod jobs;
 pub mod project;
+pub mod regressions;
 pub mod tasks;

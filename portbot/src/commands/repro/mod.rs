@@ -111,7 +111,7 @@ impl Args {
     }
 }
 
-/// A suite without a list runs whole, and then it is still the chosen test that counts.
+/// A runner may run more than it was asked to, and then it is still the chosen test that counts.
 fn conclude(report: &RunReport, chosen: Option<&TestResult>, json: bool) -> Result<Exit> {
     let own = Vec::from_iter(report.tests.iter().filter(|test| chosen.is_some_and(|it| it.id() == test.id())));
     let has_passed =

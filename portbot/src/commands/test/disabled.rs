@@ -57,12 +57,16 @@ impl Args {
             let age = rule.age_ms.map(|age| format!(" ({}d)", age / DAY_MS)).unwrap_or_default();
             let bug = rule.bug.as_ref().filter(|bug| !rule.reason.contains(*bug));
             let reason = bug.map_or_else(|| rule.reason.clone(), |bug| format!("{bug}: {}", rule.reason));
+            let (expected, since) = match &rule.recorded {
+                Some(recorded) => (recorded.outcomes_in_words(), format!("by {}", recorded.actor)),
+                None => (rule.expect.clone(), name_or_dash(rule.since.as_ref())),
+            };
             [
                 rule.target.clone(),
                 with_variant(&rule.test, &rule.variants.join(", ")),
-                rule.expect.clone(),
+                expected,
                 if rule.specific { "yes" } else { "no" }.to_owned(),
-                name_or_dash(rule.since.as_ref()) + &age,
+                since + &age,
                 last_run(rule),
                 truncate(reason.lines().next().unwrap_or_default(), REASON_CHARS).into_owned(),
             ]

@@ -2,6 +2,7 @@
 
 mod compare;
 mod disabled;
+mod expect;
 mod gaps;
 mod history;
 mod list;
@@ -26,6 +27,7 @@ enum Command {
     History(history::Args),
     Compare(compare::Args),
     Disabled(disabled::Args),
+    Expect(expect::Args),
     Gaps(gaps::Args),
     Patch(patch::Args),
 }
@@ -38,6 +40,7 @@ impl Args {
             Command::History(args) => args.run(&session).await,
             Command::Compare(args) => return args.run(&session).await,
             Command::Disabled(args) => args.run(&session).await,
+            Command::Expect(args) => args.run(&session).await,
             Command::Gaps(args) => args.run(&session).await,
             Command::Patch(args) => args.run(&session).await,
         }

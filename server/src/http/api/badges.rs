@@ -73,10 +73,12 @@ async fn target_badge(
 ) -> Result<impl IntoResponse> {
     project.target(&target)?;
     let summary = project.overview.summary().await?.targets.into_iter().find(|summary| summary.name == target);
+    let is_waived = summary.as_ref().and_then(|summary| summary.latest.as_ref()).is_some_and(|cell| cell.waived);
     let (value, colour) =
         match summary.map(|summary| (summary.green, summary.stale, summary.latest.and_then(|cell| cell.status))) {
             Some((true, ..)) => ("passing", GREEN),
             Some((_, Some(_), _)) => ("stale", GREY),
+            _ if is_waived => ("waived", AMBER),
             Some((.., Some(Status::Fail))) => ("failing", RED),
             Some((.., Some(Status::BuildError))) => ("not building", RED),
             Some((.., Some(Status::Incomplete))) => ("incomplete", AMBER),

@@ -5,7 +5,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::base::Result;
-use crate::http::access::Reader;
+use crate::http::access::{Reader, Triager};
 use crate::http::extract::{Json, PathProject, Query};
 use crate::http::services::Services;
 
@@ -16,6 +16,7 @@ pub fn routes() -> OpenApiRouter<Services> {
         .routes(routes!(list_rule_warnings))
         .routes(routes!(list_test_gaps))
         .routes(routes!(get_list_patch))
+        .routes(routes!(record_expectation, withdraw_expectation))
 }
 
 /// List the rules that disable tests at the tip
@@ -69,4 +70,28 @@ async fn get_list_patch(
     Query(query): Query<ListPatchQuery>,
 ) -> Result<String> {
     project.disabled.patch(query).await
+}
+
+/// Record that a test is expected to fail on a target, or is to be skipped
+///
+/// It is listed with the rules, under the caller's name.
+#[utoipa::path(post, path = "/projects/{project}/expectations", tag = "disabled", security(("token" = ["triage"])),
+    params(("project" = String, Path)), request_body = NewExpectation, responses((status = OK, body = RecordedExpectation)))]
+async fn record_expectation(
+    Triager(caller): Triager,
+    PathProject(project): PathProject,
+    Json(request): Json<NewExpectation>,
+) -> Result<Json<RecordedExpectation>> {
+    project.disabled.expect(&caller, &request).await.map(Json)
+}
+
+/// Take an expectation back
+#[utoipa::path(delete, path = "/projects/{project}/expectations", tag = "disabled", security(("token" = ["triage"])),
+    params(("project" = String, Path), ExpectationKey), responses((status = OK, body = Expectation)))]
+async fn withdraw_expectation(
+    Triager(caller): Triager,
+    PathProject(project): PathProject,
+    Query(key): Query<ExpectationKey>,
+) -> Result<Json<Expectation>> {
+    project.disabled.withdraw(&caller, &key).await.map(Json)
 }

@@ -15,6 +15,7 @@ pub fn routes() -> OpenApiRouter<Services> {
     OpenApiRouter::new()
         .routes(routes!(list_projects))
         .routes(routes!(get_project))
+        .routes(routes!(today))
         .routes(routes!(sync_project))
         .routes(routes!(search))
 }
@@ -32,14 +33,25 @@ async fn list_projects(caller: Caller, State(services): State<Services>) -> Resu
 }
 
 /// Show how a project's ports and targets stand
-#[utoipa::path(get, path = "/projects/{project}", tag = "projects", params(("project" = String, Path)),
+#[utoipa::path(get, path = "/projects/{project}", tag = "projects", params(("project" = String, Path), ProjectFilter),
     responses((status = OK, body = ProjectSummary)))]
 async fn get_project(
     _: Reader,
     State(services): State<Services>,
     PathProject(project): PathProject,
+    Query(filter): Query<ProjectFilter>,
 ) -> Result<Json<ProjectSummary>> {
-    services.summary(&project).await.map(Json)
+    services.summary_of(&project, filter.port.as_deref()).await.map(Json)
+}
+
+/// Show what waits for the caller, on each branch of each project
+#[utoipa::path(get, path = "/today", tag = "projects", params(TodayFilter), responses((status = OK, body = Vec<Today>)))]
+async fn today(
+    Reader(caller): Reader,
+    State(services): State<Services>,
+    Query(filter): Query<TodayFilter>,
+) -> Result<Json<Vec<Today>>> {
+    services.today(&caller, &filter).await.map(Json)
 }
 
 /// Look at upstream now, and wait for that

@@ -96,6 +96,8 @@ impl HasBadge for Cell {
             (Some(status), _) => status.badge(),
             (None, _) => self.state.badge(),
         };
+        let badge =
+            if self.waived { TaskState::Waived.badge().saying(format!("{}, waived", badge.label)) } else { badge };
         if self.unsteady { Badge::new("warn", "wave", format!("{}?", badge.label)) } else { badge }
     }
 }
@@ -106,6 +108,7 @@ impl HasBadge for RegressionState {
             Self::Confirming => Badge::new("busy", "spin", "running again"),
             Self::Bisecting => Badge::new("busy", "spin", "bisecting"),
             Self::Broken => Badge::new("bad", "cross", "broken"),
+            Self::Waived => TaskState::Waived.badge(),
             Self::Fixed => Badge::new("good", "check", "fixed"),
             Self::Skipped => Badge::new("warn", "dash", "test disabled"),
             Self::Removed => Badge::new("quiet", "dash", "test removed"),

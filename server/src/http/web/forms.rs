@@ -5,7 +5,7 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::post;
 use axum::{Extension, Router};
-use portbot_model::api::{Bisect, FileTask, GiveVerdict, Retry, Role};
+use portbot_model::api::{Bisect, ExpectationKey, FileTask, GiveVerdict, Retry, Role};
 use serde::de::DeserializeOwned;
 
 use super::errors::Unsent;
@@ -21,6 +21,7 @@ pub fn routes() -> Router<Services> {
     Router::new()
         .route("/p/{project}/verdicts", post(give_verdict))
         .route("/p/{project}/tasks", post(file_task))
+        .route("/p/{project}/expectations/withdraw", post(withdraw))
         .route("/p/{project}/sync", post(sync))
         .route("/p/{project}/retries", post(retry))
         .route("/p/{project}/regressions/{regression}/bisect", post(bisect))
@@ -100,6 +101,15 @@ async fn file_task(caller: Caller, State(services): State<Services>, name: Branc
         Ok(Some(format!("/tasks/{}", task.id)))
     };
     fields.act(&caller, file).await
+}
+
+async fn withdraw(caller: Caller, State(services): State<Services>, name: BranchName, fields: Fields) -> Response {
+    let withdraw = async {
+        let [target, test] = ["target", "test"].map(|name| fields.get(name).to_owned());
+        name.find(&services)?.disabled.withdraw(&caller, &ExpectationKey { target, test }).await?;
+        Ok(None)
+    };
+    fields.act(&caller, withdraw).await
 }
 
 async fn sync(caller: Caller, State(services): State<Services>, name: BranchName, fields: Fields) -> Response {

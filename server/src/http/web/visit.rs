@@ -18,6 +18,7 @@ use crate::projects::Project;
 /// The tab that a page belongs under.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Section {
+    Today,
     Overview,
     Console,
     Tasks,
@@ -103,7 +104,7 @@ impl Visit {
         let only = projects.first().copied().filter(|_| projects.len() == 1);
         let project = project.filter(|_| may_read).or(only);
         let events = self.last_event.map(|after| {
-            let project = project.filter(|_| section != Section::Workers);
+            let project = project.filter(|_| !matches!(section, Section::Today | Section::Workers));
             let name = project.map_or("", Project::project_name);
             let branch = project.and_then(Project::other_branch).unwrap_or_default();
             with_query("/api/v1/events/stream", [("project", name), ("branch", branch), ("after", &after.to_string())])
@@ -144,9 +145,13 @@ struct Tab {
 fn tabs(project: Option<&Project>) -> Vec<Tab> {
     let tab = |section, label, key, href| Tab { section, label, key, href };
     let workers = tab(Section::Workers, "Workers", 'w', "/workers".to_owned());
-    let Some(project) = project else { return vec![tab(Section::Overview, "Projects", 'o', "/".to_owned()), workers] };
+    let today = tab(Section::Today, "Today", 'y', "/today".to_owned());
+    let Some(project) = project else {
+        return vec![today, tab(Section::Overview, "Projects", 'o', "/projects".to_owned()), workers];
+    };
     let links = Links::named(project);
     let mut tabs = vec![
+        today,
         tab(Section::Overview, "Overview", 'o', links.home()),
         tab(Section::Console, "Console", 'c', links.to("console")),
         tab(Section::Tasks, "Tasks", 't', links.to("tasks")),
@@ -154,9 +159,7 @@ fn tabs(project: Option<&Project>) -> Vec<Tab> {
     if !project.targets.is_empty() {
         tabs.push(tab(Section::Regressions, "Regressions", 'r', links.to("regressions")));
         tabs.push(tab(Section::Tests, "Tests", 'e', links.to("tests")));
-        if !project.config.lists.is_empty() {
-            tabs.push(tab(Section::Disabled, "Disabled", 'd', links.to("disabled")));
-        }
+        tabs.push(tab(Section::Disabled, "Disabled", 'd', links.to("disabled")));
     }
     if project.config.has_steps() {
         tabs.extend([tab(Section::Jobs, "Jobs", 'j', links.to("jobs")), workers]);
@@ -173,7 +176,8 @@ struct BranchChoice<'a> {
 
 impl<'a> BranchChoice<'a> {
     fn new(branch: &'a Project, section: Section) -> Self {
-        let same = tabs(Some(branch)).into_iter().find(|tab| tab.section == section && section != Section::Workers);
+        let has_one_each = !matches!(section, Section::Today | Section::Workers);
+        let same = tabs(Some(branch)).into_iter().find(|tab| tab.section == section && has_one_each);
         let href = same.map_or_else(|| Links::named(branch).home(), |tab| tab.href);
         Self { name: branch.branch_name(), is_deleted: branch.is_deleted(), href }
     }

@@ -93,6 +93,8 @@ pub async fn populated_with(engine: Engine, more_config: &str) -> Harness {
         let verdict = GiveVerdict { tasks: vec![ports[task].id], action, text: text.into(), commit: None };
         porter.give_verdict(PROJECT, &verdict).await.unwrap();
     }
+    let (target, test, reason) = ("x87".into(), "unit/round".into(), NOTE.into());
+    porter.record_expectation(PROJECT, &NewExpectation { target, test, reason, ..Default::default() }).await.unwrap();
     client.revoke_token("x87-maintainer").await.unwrap();
     let patch = BASE64_STANDARD.encode(PATCH);
     let targets = vec!["ia32".into()];

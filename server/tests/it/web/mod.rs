@@ -1,7 +1,7 @@
 //! The dashboard, as a browser without a script sees it.
 
 mod html;
-mod visitor;
+pub mod visitor;
 
 mod branches;
 mod pages;

@@ -51,7 +51,8 @@ async fn pages_about_debts() {
     let visitor = Visitor::admin(&harness);
     let tasks = visitor.get("/p/jit/tasks?state=all").await;
     for (name, address) in [
-        ("overview_of_ports", "/"),
+        ("overview_of_ports", "/p/jit"),
+        ("today", "/"),
         ("console_of_ports", "/p/jit/console"),
         ("port", "/p/jit/ports/x87"),
         ("tasks", "/p/jit/tasks?state=all"),
@@ -135,7 +136,7 @@ async fn pages_about_results() {
 
     let visitor = Visitor::admin(&harness);
     for (name, address) in [
-        ("overview_of_targets", "/"),
+        ("overview_of_targets", "/p/jit"),
         ("console_of_targets", "/p/jit/console"),
         ("regressions", "/p/jit/regressions"),
         ("regression", &format!("/p/jit/regressions/{}", regression.id)),

@@ -16,17 +16,27 @@ mod search;
 mod task;
 mod tasks;
 mod test_history;
+mod today;
 mod tries;
 mod workers;
 
 use axum::Router;
 use axum::routing::get;
 
-use crate::http::services::Services;
+use crate::http::web::prelude::*;
+
+async fn front(visit: Visit, services: State<Services>, filter: Filter<TodayFilter>) -> Result<Response> {
+    match visit.caller.is_known() {
+        true => today::page(visit, services, filter).await,
+        false => overview::projects(visit, services).await,
+    }
+}
 
 pub fn routes() -> Router<Services> {
     Router::new()
-        .route("/", get(overview::front))
+        .route("/", get(front))
+        .route("/today", get(today::page))
+        .route("/projects", get(overview::projects))
         .route("/p/{project}", get(overview::project))
         .route("/p/{project}/console", get(console::page))
         .route("/p/{project}/commits/{commit}", get(commit::page))

@@ -5,7 +5,6 @@ use crate::http::services::ProjectServices;
 use crate::http::web::prelude::*;
 
 const LATEST_COMMITS: u32 = 8;
-const OWN_TASKS: u32 = 10;
 
 #[derive(Template)]
 #[template(path = "projects.html")]
@@ -21,7 +20,6 @@ struct OverviewPage<'a> {
     summary: ProjectSummary,
     /// Absent until the history has been read.
     latest: Option<Matrix>,
-    own_tasks: Vec<Task>,
     broken: Vec<BrokenTarget>,
     /// Empty while the lists are being read.
     disabled: Vec<DisabledSummary>,
@@ -45,7 +43,7 @@ impl OverviewPage<'_> {
     }
 }
 
-pub async fn front(visit: Visit, State(services): State<Services>) -> Result<Response> {
+pub async fn projects(visit: Visit, State(services): State<Services>) -> Result<Response> {
     if let [only] = services.projects().collect::<Vec<_>>()[..] {
         return overview(&visit, &services, only).await;
     }
@@ -71,7 +69,6 @@ async fn overview(visit: &Visit, services: &Services, project: &ProjectServices)
         links: Links::new(project),
         summary,
         latest: None,
-        own_tasks: Vec::new(),
         broken: project.regressions.broken(),
         disabled: Vec::new(),
     };
@@ -79,10 +76,6 @@ async fn overview(visit: &Visit, services: &Services, project: &ProjectServices)
         let rows = project.overview.console(&Default::default(), &Paging::first(LATEST_COMMITS)).await?;
         page.latest = Some(Matrix::new(project, None, rows.items));
         page.disabled = project.disabled.summaries().await.unwrap_or_default();
-        if visit.caller.is_known() {
-            let own = TaskFilter { assignee: Some(visit.caller.name.clone()), ..TaskFilter::default() };
-            page.own_tasks = project.tasks.list(&own, &Paging::first(OWN_TASKS)).await?.items;
-        }
     }
     visit.page(Some(&project.project), Section::Overview, "Overview", &page)
 }

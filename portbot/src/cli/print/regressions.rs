@@ -57,6 +57,7 @@ pub fn detail(regression: &Regression) -> Result<()> {
         ("State", format!("{}{remark}", regression.state)),
         ("Why", regression.reason.clone()),
         ("Task", task(regression)),
+        ("Waived", regression.waiver.as_ref().map(|it| format!("by {}: {}", it.actor, it.reason)).unwrap_or_default()),
         ("Culprit", commits(&regression.culprit)),
         ("Merged by", commits(&regression.merged_by)),
         ("Merged in", commits(&regression.brought)),

@@ -1,11 +1,10 @@
 //! `portbot regressions`.
 
-mod print;
-
 use anyhow::Result;
 use portbot_model::api::{FlakyFilter, RegressionFilter};
 
 use crate::cli::output;
+use crate::cli::print::regressions as print;
 use crate::cli::session::SessionArgs;
 
 /// Show what broke, where, and since which commit
