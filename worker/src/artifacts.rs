@@ -52,12 +52,20 @@ impl<'a> Artifacts<'a> {
         Ok(())
     }
 
-    /// Keeps the files that `[artifacts]` names, if it wants those of a run with this status.
+    /// Whether the files that `[artifacts]` names are kept of a run with this status.
+    pub fn wants_configured(&self, status: Status) -> bool {
+        self.upload.is_some()
+            && status != Status::Infra
+            && (status != Status::Pass || self.config.when == KeepWhen::Always)
+    }
+
+    /// Keeps those files, but for any that came from a board already.
     pub fn keep_configured(&self, tree: &Tree, status: Status) {
-        if status == Status::Infra || status == Status::Pass && self.config.when == KeepWhen::Failure {
+        if !self.wants_configured(status) {
             return;
         }
-        let paths = tree.find(&self.config.files).unwrap_or_default();
+        let mut paths = tree.find(&self.config.files).unwrap_or_default();
+        paths.retain(|path| !self.kept.lock().iter().any(|(name, _)| path.as_os_str() == name.as_str()));
         let room = MAX_ARTIFACTS_PER_JOB.saturating_sub(self.kept.lock().len());
         for path in paths.iter().take(room) {
             match tree.open(path) {

@@ -4,6 +4,7 @@
 //! and knows of no server.
 
 mod artifacts;
+mod board;
 mod checkout;
 mod crash;
 mod error;

@@ -22,6 +22,11 @@ pub fn program_of(command_line: &str) -> &str {
     command_line.split_whitespace().next().unwrap_or_default()
 }
 
+/// `text` as one word of a shell command.
+pub fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
 fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
 }

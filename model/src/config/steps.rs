@@ -30,6 +30,9 @@ words! {
         V8Verbose = "v8-verbose",
         JtregSummary = "jtreg-summary",
         DejaGnu = "dejagnu",
+        Libtest = "libtest",
+        Lit = "lit",
+        Gtest = "gtest",
         /// The suite's own `patterns`.
         Lines = "lines",
         /// No report: the command is one test, judged by its exit status.

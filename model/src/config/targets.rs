@@ -1,9 +1,13 @@
 //! `[targets.*]`, and the built-in toolchains and emulators behind the well-known names.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use super::remote::Remote;
 
 /// A `[targets.NAME]` table. What it leaves out comes from the built-in target that it is based on.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -19,6 +23,10 @@ pub struct TargetConfig {
     pub emulator: Option<String>,
     /// A shell command that proves a worker can serve the target, in place of the tiny C program.
     pub check: Option<String>,
+    /// The board that runs its tests, as `ssh://USER@HOST:PORT/FOLDER`.
+    pub remote: Option<String>,
+    pub remote_tries: bool,
+    pub remote_exclude: Vec<String>,
     pub timeout_scale: Option<f64>,
     pub env: BTreeMap<String, String>,
     /// Values for the names in disabled-test lists, such as `mode = "debug"`.
@@ -38,6 +46,8 @@ pub struct Target {
     /// Empty where programs run directly.
     pub emulator: String,
     pub check: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remote: Option<Remote>,
     pub timeout_scale: f64,
     pub env: BTreeMap<String, String>,
     pub conditions: BTreeMap<String, String>,
@@ -51,7 +61,22 @@ struct BuiltIn {
     ports: &'static [&'static str],
 }
 
-pub const BUILT_IN_TARGETS: &[&str] = &["x87", "ia32", "ppc64", "ppc64le", "x64", "aarch64", "arm", "s390x", "riscv64"];
+pub const BUILT_IN_TARGETS: &[&str] = &[
+    "x87",
+    "ia32",
+    "ppc64",
+    "ppc64le",
+    "x64",
+    "aarch64",
+    "arm",
+    "s390x",
+    "riscv64",
+    "ppc",
+    "mips",
+    "mips64",
+    "loongarch64",
+    "sparc64",
+];
 
 fn built_in(name: &str) -> Option<BuiltIn> {
     let (triple, cflags, qemu, ports): (_, _, _, &[&str]) = match name {
@@ -65,6 +90,11 @@ fn built_in(name: &str) -> Option<BuiltIn> {
         "arm" => ("arm-linux-gnueabihf", "", "qemu-arm", &[]),
         "s390x" => ("s390x-linux-gnu", "", "qemu-s390x", &["s390"]),
         "riscv64" => ("riscv64-linux-gnu", "", "qemu-riscv64", &["riscv"]),
+        "ppc" => ("powerpc-linux-gnu", "", "qemu-ppc", &["ppc32"]),
+        "mips" => ("mips-linux-gnu", "", "qemu-mips", &["mips32"]),
+        "mips64" => ("mips64-linux-gnuabi64", "", "qemu-mips64", &["mips"]),
+        "loongarch64" => ("loongarch64-linux-gnu", "", "qemu-loongarch64", &["loong64", "loongarch"]),
+        "sparc64" => ("sparc64-linux-gnu", "", "qemu-sparc64", &["sparc"]),
         _ => return None,
     };
     Some(BuiltIn { triple, cflags, qemu, ports })
@@ -74,6 +104,23 @@ impl Target {
     /// A built-in target with no overrides.
     pub fn built_in(name: &str) -> Option<Self> {
         built_in(name).map(|_| TargetConfig::default().resolve(name, |_| false))
+    }
+
+    /// Whether a tried patch may run on it. A board has no sandbox, so it must say so.
+    pub fn takes_tries(&self) -> bool {
+        self.remote.as_ref().is_none_or(|remote| remote.tries)
+    }
+
+    /// `$CROSS`: what comes before `gcc` or `ar` in the names of its tools, such as `s390x-linux-gnu-`.
+    pub fn cross(&self) -> String {
+        static GCC: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?:^|\s)(?:(\S*-[^\s/]+-)|\S*[/-])?g?cc(?:-[0-9.]+)?(?:\s|$)").expect("it is valid")
+        });
+        match GCC.captures(self.env.get("CC").unwrap_or(&self.cc)) {
+            Some(found) => found.get(1).map_or("", |prefix| prefix.as_str()).to_owned(),
+            // Another compiler, such as clang, goes with the built-in target's binutils.
+            None => built_in(&self.arch).map(|base| format!("{}-", base.triple)).unwrap_or_default(),
+        }
     }
 }
 
@@ -88,8 +135,8 @@ impl TargetConfig {
         let emulator = match (&self.emulator, &base) {
             (Some(own), _) if own.trim().eq_ignore_ascii_case("none") => String::new(),
             (Some(own), _) => own.trim().to_owned(),
-            (None, Some(base)) => format!("{} -L /usr/{}", base.qemu, base.triple),
-            (None, None) => String::new(),
+            (None, Some(base)) if self.remote.is_none() => format!("{} -L /usr/{}", base.qemu, base.triple),
+            (None, _) => String::new(),
         };
         let likely_ports = [name, &arch].into_iter().chain(base.iter().flat_map(|base| base.ports.iter().copied()));
         Target {
@@ -100,6 +147,11 @@ impl TargetConfig {
             cflags: self.cflags.clone().or(base.map(|base| base.cflags.to_owned())).unwrap_or_default(),
             emulator,
             check: self.check.clone(),
+            remote: self.remote.as_ref().map(|url| Remote {
+                url: url.trim().to_owned(),
+                tries: self.remote_tries,
+                exclude: self.remote_exclude.clone(),
+            }),
             timeout_scale: self.timeout_scale.unwrap_or(1.0),
             env: self.env.clone(),
             conditions: self.conditions.clone(),

@@ -157,3 +157,39 @@ fn shards_need_a_way_to_split_the_suite_and_leave_a_plan_without_them_as_it_was(
     assert_eq!(plan("shards = 3\nrun = 'check $SHARD $SHARDS'").shards(), 3);
     assert!(!serde_json::to_string(&plan("shards = 1\nrun = 'check'")).unwrap().contains("shards"));
 }
+
+#[test]
+fn cross_is_the_prefix_of_the_targets_own_compiler() {
+    for (table, cross) in [
+        ("base = 'mips64'", "mips64-linux-gnuabi64-"),
+        ("cc = 'ccache /opt/x-y/bin/sh4-linux-gcc-12 -m4'", "/opt/x-y/bin/sh4-linux-"),
+        ("base = 'ia32'\ncc = '/opt/x-y/gcc -m32'", ""),
+        ("cc = 'musl-gcc'", ""),
+        ("emulator = 'none'", ""),
+        ("base = 'ppc'\ncc = 'clang --target=powerpc-linux-gnu'", "powerpc-linux-gnu-"),
+    ] {
+        assert_eq!(parse(&format!("[targets.t]\n{table}")).unwrap().target("t").unwrap().cross(), cross, "{table}");
+    }
+}
+
+#[test]
+fn a_board_is_named_by_a_url_and_needs_no_emulator() {
+    let parts = |url| Address::parse(url).map(|it| (it.user, it.host, it.port, it.folder)).unwrap();
+    assert_eq!(parts("ssh://Board"), (None, "Board".into(), None, ".".into()));
+    assert_eq!(parts("ssh://ci@[::1]:22/srv/a%20b"), (Some("ci".into()), "::1".into(), Some(22), "/srv/a b".into()));
+    assert_eq!(parts("SSH://board/~/ci").3, "./ci");
+
+    let target = parse("[targets.ppc]\nremote = 'ssh://board'").unwrap().target("ppc").unwrap();
+    assert!(target.emulator.is_empty() && !target.takes_tries());
+    assert!(!serde_json::to_string(&Target::built_in("ppc")).unwrap().contains("remote"), "digests stay as they were");
+    for (key, words) in [
+        ("remote = 'board'", "not an ssh:// URL"),
+        ("remote = 'ssh://board:tests'", "not an ssh:// URL"),
+        ("remote = 'ssh://ci:secret@board'", "password"),
+        ("remote = 'ssh://-v'", "plain name"),
+        ("remote = 'ssh://a%20b@board'", "plain name"),
+        ("remote_tries = true", "has no `remote`"),
+    ] {
+        assert_refused(&format!("[targets.ppc]\n{key}"), 5, words);
+    }
+}

@@ -6,8 +6,9 @@ use super::branches::{MAX_BRANCH_NAME_BYTES, MAX_BRANCHES};
 use super::ports::{HistoryConfig, MAX_PORTS, MESSAGE_FIELDS};
 use super::problem::ConfigProblem;
 use super::project::Config;
+use super::remote::Address;
 use super::steps::{ReportFormat, SuiteConfig};
-use super::targets::BUILT_IN_TARGETS;
+use super::targets::{BUILT_IN_TARGETS, TargetConfig};
 use crate::text::suggest;
 
 /// Names are restricted because they are used in folders, refs and URLs.
@@ -118,12 +119,26 @@ fn check_targets(config: &Config) -> Result<(), ConfigProblem> {
             }
             _ => {}
         }
+        check_remote(name, target)?;
         if target.timeout_scale.is_some_and(|scale| !(0.01..=1000.0).contains(&scale)) {
             let key = ["targets", name, "timeout_scale"];
             return Err(ConfigProblem::new(key, "`timeout_scale` is out of range", "give a factor from 0.01 to 1000"));
         }
     }
     Ok(())
+}
+
+fn check_remote(name: &str, target: &TargetConfig) -> Result<(), ConfigProblem> {
+    let refuse = |field, problem: &str| {
+        let hint = "give `remote` as in \"ssh://board\" or \"ssh://ci@board:2222/srv/tests\"";
+        ConfigProblem::new(["targets", name, field], problem, hint)
+    };
+    match &target.remote {
+        Some(url) => Address::parse(url).map(drop).map_err(|problem| refuse("remote", problem)),
+        None if target.remote_tries => Err(refuse("remote_tries", "the target has no `remote`")),
+        None if !target.remote_exclude.is_empty() => Err(refuse("remote_exclude", "the target has no `remote`")),
+        None => Ok(()),
+    }
 }
 
 fn check_branches(config: &Config) -> Result<(), ConfigProblem> {

@@ -6,6 +6,7 @@ mod user;
 
 mod accuracy;
 mod backup;
+mod boards;
 mod branches;
 mod browser;
 mod demo;

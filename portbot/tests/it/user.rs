@@ -175,6 +175,10 @@ impl Running {
         server
     }
 
+    pub fn id(&self) -> i32 {
+        self.child.id() as i32
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

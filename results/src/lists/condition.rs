@@ -106,7 +106,7 @@ impl Condition {
             report(format!("unknown {kind} `{word}`{}", hint.unwrap_or_default()));
         };
         let known = match &*term.text {
-            "arch" => Platform::arches().filter(|arch| !matches!(*arch, "ppc64le" | "aarch64")).collect(),
+            "arch" => Platform::v8_arches().collect(),
             "system" => SYSTEMS.to_vec(),
             "mode" => vec!["release", "debug"],
             "byteorder" => vec!["big", "little"],

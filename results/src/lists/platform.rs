@@ -11,13 +11,10 @@ use super::build_flags::BuildFlags;
 const OTHER_V8_ARCHES: &[&str] = &[
     "arm64",
     "a64",
-    "ppc",
     "s390",
     "riscv32",
     "loong64",
-    "mips",
     "mipsel",
-    "mips64",
     "mips64el",
     "x32",
     "nacl_ia32",
@@ -67,6 +64,11 @@ impl Platform {
         BUILT_IN_TARGETS.iter().chain(OTHER_V8_ARCHES).copied()
     }
 
+    /// Those that V8 itself has a name for.
+    pub(super) fn v8_arches() -> impl Iterator<Item = &'static str> {
+        Self::arches().filter(|arch| !matches!(*arch, "ppc64le" | "aarch64" | "loongarch64" | "sparc64"))
+    }
+
     fn defaults(variant: &str) -> Self {
         let variant = if variant.is_empty() { "default" } else { variant };
         Self { values: BTreeMap::new(), build: None, options: Vec::new() }.with("variant", variant)
@@ -97,10 +99,12 @@ impl Platform {
             "x64" => (arch, "amd64"),
             "aarch64" | "arm64" => ("arm64", "aarch64"),
             "ppc64le" => ("ppc64", arch),
-            "loong64" => (arch, "loongarch64"),
+            "loongarch64" | "loong64" => ("loong64", "loongarch64"),
+            "sparc64" => (arch, "sparcv9"),
             _ => (arch, arch),
         };
-        let is_big = matches!(arch, "ppc" | "ppc64" | "s390" | "s390x" | "mips" | "mips64" | "sparc" | "sparcv9");
+        let is_big =
+            matches!(arch, "ppc" | "ppc64" | "s390" | "s390x" | "mips" | "mips64") || arch.starts_with("sparc");
         self.clone().with("arch", v8).with("os.arch", java).with("byteorder", if is_big { "big" } else { "little" })
     }
 

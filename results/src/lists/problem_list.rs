@@ -22,7 +22,8 @@ const ARCHES: &[&str] =
     &["x64", "i586", "aarch64", "arm", "ppc", "ppc64", "ppc64le", "s390x", "riscv64", "loongarch64", "sparcv9"];
 const OTHER_SYSTEMS: &[&str] = &["generic", "bsd", "freebsd", "openbsd", "netbsd", "sunos", "mac", "z/os"];
 const OTHER_ARCHES: &[&str] = &[
-    "all", "amd64", "x86_64", "x86", "i386", "i686", "arm64", "s390", "sparc", "riscv32", "mips64", "mips64el", "ia64",
+    "all", "amd64", "x86_64", "x86", "i386", "i686", "arm64", "s390", "sparc", "riscv32", "mips", "mips64", "mips64el",
+    "ia64",
 ];
 /// What OpenJDK writes where there is no bug.
 const NO_BUG: &str = "0000000";
@@ -58,7 +59,7 @@ impl Machine {
     pub fn new(platform: &Platform) -> Self {
         let arch = platform.text("os.arch").to_lowercase();
         let simple_arch = match &*arch {
-            "ia64" | "ppc64" | "ppc64le" | "loongarch64" | "riscv64" | "aarch64" => &arch,
+            "ia64" | "ppc64" | "ppc64le" | "loongarch64" | "riscv64" | "aarch64" | "mips64" => &arch,
             "powerpc" => "ppc",
             "zarch_64" => "s390x",
             _ if arch.contains("64") => "x64",

@@ -23,7 +23,7 @@ fn has_two_byte_orders(platform: &Platform) -> bool {
 fn arch_condition(platform: &Platform, holds: bool) -> String {
     let (arch, order) = (platform.text("arch"), platform.text("byteorder"));
     // V8's runner knows only its own architectures as bare words.
-    let is_bare = Platform::arches().any(|known| known == arch);
+    let is_bare = Platform::v8_arches().any(|known| known == arch);
     let arch = if is_bare { arch.to_owned() } else { format!("\"{arch}\"") };
     match (holds, has_two_byte_orders(platform)) {
         (true, false) => format!("arch == {arch}"),

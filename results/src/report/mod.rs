@@ -2,10 +2,13 @@
 
 mod builder;
 mod dejagnu;
+mod gtest;
 mod jtreg;
 mod junit;
 mod junit_counts;
+mod libtest;
 mod limits;
+mod lit;
 mod output;
 mod parser;
 mod patterns;

@@ -8,7 +8,7 @@ use super::patterns::PatternError;
 use super::reader::Reader;
 use super::stream::{Decoder, Line, LineJoiner};
 use super::unsupported::UnsupportedRunner;
-use super::{dejagnu, jtreg, junit, patterns, tap, v8_json, v8_verbose};
+use super::{dejagnu, gtest, jtreg, junit, libtest, lit, patterns, tap, v8_json, v8_verbose};
 
 /// A push parser for one report.
 pub struct Parser {
@@ -30,6 +30,9 @@ impl Parser {
             Box::new(v8_verbose::V8Verbose::new()),
             Box::new(jtreg::JtregSummary::new()),
             Box::new(dejagnu::DejaGnu::new()),
+            Box::new(libtest::Libtest::new()),
+            Box::new(lit::Lit::new()),
+            Box::new(gtest::Gtest::new()),
         ];
         readers.retain(|reader| format == ReportFormat::Auto || reader.builder().format() == format);
         if format == ReportFormat::Lines {
@@ -92,8 +95,9 @@ impl Parser {
     /// Whether the input is a readable report even if it also contains an unsupported runner's output.
     fn is_supported_report(&self) -> bool {
         let has_signature = |builder: &ReportBuilder| {
-            let may_be_quoted = self.format == ReportFormat::Auto && builder.format() == ReportFormat::Tap;
-            builder.signature().is_some_and(|offset| !(may_be_quoted && self.unsupported.may_quote(offset)))
+            let format = builder.format();
+            let is_quoted = |offset| self.format == ReportFormat::Auto && self.unsupported.may_quote(format, offset);
+            builder.signature().is_some_and(|offset| !is_quoted(offset))
         };
         matches!(self.format, ReportFormat::Lines | ReportFormat::Exit)
             || self.best_reader().is_some_and(|index| has_signature(self.readers[index].builder()))

@@ -1,7 +1,8 @@
-//! Recognises output that Portbot does not read, so that it is refused and not taken for another format.
+//! Recognises output that Portbot does not read, or not in the suite's format, so that it is refused and not misread.
 
 use std::sync::LazyLock;
 
+use portbot_model::config::ReportFormat;
 use regex::RegexSet;
 
 use super::stream::Line;
@@ -10,76 +11,82 @@ struct Runner {
     name: &'static str,
     /// Matches a line that only this runner prints.
     mark: &'static str,
-    hint: &'static str,
+    cure: Cure,
     /// Whether it quotes the output of the programs that it runs. Quoted output is not a report of the whole run.
     quotes: bool,
+}
+
+enum Cure {
+    /// It has a reader, which was not asked for or found too little.
+    Format(ReportFormat),
+    Hint(&'static str),
 }
 
 const RUNNERS: &[Runner] = &[
     Runner {
         name: "lit's output",
         mark: r"^-- Testing: [0-9]+ .*--$|^[A-Z]+: .* :: .* \([0-9]+ of [0-9]+\)$|^Total Discovered Tests: [0-9]",
-        hint: "write JUnit XML with `--xunit-xml-output FILE`",
+        cure: Cure::Format(ReportFormat::Lit),
         quotes: true,
     },
     Runner {
         name: "Automake's output",
         mark: r"^# TOTAL: +[0-9]+$|^Testsuite summary for ",
-        hint: "give the suite `patterns`, or a `list` of its tests",
+        cure: Cure::Hint("give the suite `patterns`, or a `list` of its tests"),
         quotes: true,
     },
     Runner {
         name: "CTest's output",
         mark: r"^ *Start +[0-9]+: [^ ]+$|^ *[0-9]+/[0-9]+ +Test +#[0-9]+: |^[0-9]+% tests passed, [0-9]+ tests failed",
-        hint: "write JUnit XML with `--output-junit FILE`",
+        cure: Cure::Hint("write JUnit XML with `--output-junit FILE`"),
         quotes: true,
     },
     Runner {
         name: "Meson's output",
         mark: r"^ *[0-9]+/[0-9]+ .* (?:OK|FAIL|SKIP|TIMEOUT) +[0-9.]+s(?: |$)",
-        hint: "read `meson-logs/testlog.junit.xml`",
+        cure: Cure::Hint("read `meson-logs/testlog.junit.xml`"),
         quotes: true,
     },
     Runner {
         name: "prove's summary",
         mark: r"^Files=[0-9]+, Tests=[0-9]+, ",
-        hint: "run the tests themselves, which print TAP",
+        cure: Cure::Hint("run the tests themselves, which print TAP"),
         quotes: false,
     },
     Runner {
         name: "the output of `go test`",
         mark: r#"^=== RUN +[^ ]|^--- (?:PASS|FAIL|SKIP): [^ ]+ \(|^(?:ok|FAIL) *\t[^ ]+\t|^\{"Time":.*"Action":"#,
-        hint: "write JUnit XML with gotestsum or go-junit-report",
+        cure: Cure::Hint("write JUnit XML with gotestsum or go-junit-report"),
         quotes: false,
     },
     Runner {
         name: "the output of `cargo test`",
         mark: r"^test [^ ].* \.\.\. (?:ok|FAILED|ignored)|^test result: (?:ok|FAILED)\. ",
-        hint: "write JUnit XML with cargo-nextest, or give the suite `patterns`",
+        cure: Cure::Format(ReportFormat::Libtest),
         quotes: false,
     },
     Runner {
         name: "pytest's output",
         mark: r"^=+ (?:test session starts|short test summary info) =+$",
-        hint: "write JUnit XML with `--junitxml FILE`",
+        cure: Cure::Hint("write JUnit XML with `--junitxml FILE`"),
         quotes: true,
     },
     Runner {
         name: "GoogleTest's output",
         mark: r"^\[==========\] |^\[ RUN      \] ",
-        hint: "write JUnit XML with `--gtest_output=xml:FILE`",
+        cure: Cure::Format(ReportFormat::Gtest),
         quotes: false,
     },
     Runner {
         name: "jtreg's console output",
         mark: r"^Test results: (?:passed|failed|error): ",
-        hint: "read `JTreport/text/summary.txt`",
+        cure: Cure::Hint("read `JTreport/text/summary.txt`"),
         quotes: false,
     },
     Runner {
         name: "XML of another kind than JUnit's",
         mark: r"^(?:<\?xml[^>]*>)? *<(?:test-run|test-results|testng-results|TestRun|TestLog|assemblies|Site|Catch2TestRun)[ >]",
-        hint: "have the runner write JUnit XML",
+        cure: Cure::Hint("have the runner write JUnit XML"),
         quotes: false,
     },
 ];
@@ -99,11 +106,15 @@ impl UnsupportedRunner {
     }
 
     /// Whether a report at this offset may only be one test's output, quoted by the runner.
-    pub fn may_quote(&self, offset: u64) -> bool {
-        self.0.is_some_and(|(runner, mark)| runner.quotes && mark < offset)
+    pub fn may_quote(&self, format: ReportFormat, offset: u64) -> bool {
+        let is_printed_by_tests = matches!(format, ReportFormat::Tap | ReportFormat::Libtest | ReportFormat::Gtest);
+        is_printed_by_tests && self.0.is_some_and(|(runner, mark)| runner.quotes && mark < offset)
     }
 
     pub fn refusal(&self) -> Option<String> {
-        self.0.map(|(Runner { name, hint, .. }, _)| format!("this is {name}, which Portbot does not read; {hint}"))
+        self.0.map(|(Runner { name, cure, .. }, _)| match cure {
+            Cure::Format(format) => format!("this is {name}; read the whole of it with the format `{format}`"),
+            Cure::Hint(hint) => format!("this is {name}, which Portbot does not read; {hint}"),
+        })
     }
 }

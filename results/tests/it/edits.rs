@@ -125,7 +125,8 @@ proptest! {
         let edited = edited.unwrap();
         prop_assert_eq!(&edited[..header], &bytes[..header]);
         prop_assert!(way != 1 || !String::from_utf8_lossy(&edited).replace("\r\n", "").contains(['\r', '\n']));
-        for other in BUILT_IN_TARGETS {
+        // OpenJDK has no port to MIPS, so `generic-all` is spelt out without it.
+        for other in BUILT_IN_TARGETS.iter().filter(|it| format != ListFormat::ProblemList || !it.starts_with("mips")) {
             let is_target = *other == target || (format == ListFormat::ProblemList && (target, *other) == ("x87", "ia32"));
             prop_assert_eq!(expect(&edited, test, other), if is_target { wanted } else { expect(&bytes, test, other) });
         }

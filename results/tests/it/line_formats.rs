@@ -90,14 +90,12 @@ fn v8_verbose_blocks_without_a_variant_come_in_the_order_of_the_results() {
 #[test]
 fn another_runners_output_is_refused_with_its_cure() {
     for (text, cure) in [
-        ("PASS: Jit :: a.ll (1 of 2)\n", "--xunit-xml-output"),
         ("PASS: a\nERROR: b\n# TOTAL: 2\n", "Automake"),
         ("    Start 1: a\n1/2 Test #1: a ....***Failed 0.1 sec\n1..1\nok 1 quoted\n", "--output-junit"),
         ("1/1 jit:unit OK 0.01s\n", "testlog.junit.xml"),
         ("ok  \texample.org/jit\t0.01s\n", "gotestsum"),
-        ("running 1 test\ntest add ... ok\n", "cargo-nextest"),
         ("==== test session starts ====\n", "--junitxml"),
-        ("[ RUN      ] Jit.Add\nPASS: inner\n", "--gtest_output"),
+        ("    Start 1: a\n[==========] Running 1 test from 1 test suite.\n", "--output-junit"),
         ("Test results: passed: 3\n", "summary.txt"),
         ("<?xml version='1.0'?>\n<test-run id='2'>\n", "JUnit"),
     ] {
@@ -113,7 +111,7 @@ fn another_runners_output_is_refused_with_its_cure() {
 fn a_report_is_still_read_beside_another_runners_output() {
     for text in [
         "    Start 1: a\n<testsuite><testcase name='a'/></testsuite>\n",
-        "[ RUN      ] Jit.Add\n1..1\nok 1 a\n",
+        "=== RUN   TestAdd\n1..1\nok 1 a\n",
         "1..1\n# TOTAL: 1\nok 1 a\n",
     ] {
         let report = detect(text);

@@ -1,5 +1,6 @@
 //! The results crate, tested through its public interface.
 
+mod consoles;
 mod documents;
 mod edits;
 mod line_formats;

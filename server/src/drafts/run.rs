@@ -139,6 +139,7 @@ impl DraftLoop {
         let is_wanted =
             age <= TRIED_LANDINGS || task.state() == TaskState::Claimed || !snapshot.breaks(task).is_empty();
         let on_port = project.targets.iter().filter(|(_, it)| it.plan.target.port.as_ref() == Some(&task.key.scope));
+        let on_port = on_port.filter(|(_, it)| it.plan.target.takes_tries());
         on_port.filter(|_| is_wanted && project.config.has_steps()).map(|(name, _)| name.clone()).collect()
     }
 

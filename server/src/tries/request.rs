@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use portbot_ledger::Commit;
 use portbot_model::api::{JobState, MAX_PATCH_BYTES, NewTry, Role};
+use portbot_model::config::no_tries_on;
 use portbot_model::text::{one_line, truncate};
 use portbot_model::{Purpose, Status};
 use portbot_store::{JobOptions, JobRow, JobSelection, NewJob, Priority, Reader, Transaction, TryRow};
@@ -69,6 +70,13 @@ impl Tries {
             let fits = |fork: Option<&str>| has_base(fork) && !history.is_merged_from_upstream(fork, base.sha);
             let fitting = self.project.targets.iter().filter(|(_, target)| fits(target.fork.as_deref()));
             targets = fitting.map(|(name, _)| name.clone()).collect();
+        }
+        let takes_tries = |name: &String| self.project.targets[name].plan.target.takes_tries();
+        if request.targets.is_empty() && targets.iter().any(takes_tries) {
+            targets.retain(takes_tries);
+        }
+        if let Some(name) = targets.iter().find(|name| !takes_tries(name)) {
+            return Err(Error::invalid(no_tries_on(name)));
         }
         if targets.is_empty() {
             let base = history.label(&to_info(base));

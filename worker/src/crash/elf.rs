@@ -6,8 +6,12 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
+use rustix::process::Signal;
+
 const ET_CORE: u64 = 4;
 const EM_386: u64 = 3;
+const EM_MIPS: u64 = 8;
+const EM_LOONGARCH: u64 = 258;
 const PT_LOAD: u64 = 1;
 const PT_NOTE: u64 = 4;
 const NT_PRSTATUS: u64 = 1;
@@ -19,6 +23,18 @@ const AT_SYSINFO: u64 = 32;
 const SIGNAL_AT: usize = 12;
 const EIP_AT: usize = 120;
 const ESP_AT: usize = 132;
+/// The signals that MIPS gives other numbers.
+const MIPS_SIGNALS: [(u64, Signal); 7] = [
+    (10, Signal::BUS),
+    (12, Signal::SYS),
+    (16, Signal::USR1),
+    (17, Signal::USR2),
+    (29, Signal::PROF),
+    (30, Signal::XCPU),
+    (31, Signal::XFSZ),
+];
+/// The size of a LoongArch thread's status up to the end of its registers.
+const LOONGARCH_STATUS_BYTES: usize = 472;
 const COMMAND_BYTES: usize = 80;
 const MAX_NOTE_BYTES: u64 = 8 << 20;
 /// How much of the top of the stack is searched for arguments and variables.
@@ -111,9 +127,12 @@ impl CoreFile {
         self.file.metadata().map_or(0, |file| file.len())
     }
 
+    /// By this machine's number for it.
     pub fn signal(&self) -> i32 {
-        self.notes_of(NT_PRSTATUS).filter_map(|thread| self.number(&thread.bytes, SIGNAL_AT, 2)).max().unwrap_or(0)
-            as i32
+        let signals = self.notes_of(NT_PRSTATUS).filter_map(|thread| self.number(&thread.bytes, SIGNAL_AT, 2));
+        let number = signals.max().unwrap_or(0);
+        let own = MIPS_SIGNALS.iter().find(|(known, _)| self.machine == EM_MIPS && *known == number);
+        own.map_or(number as i32, |(_, signal)| signal.as_raw())
     }
 
     /// The start of the command line.
@@ -149,7 +168,23 @@ impl CoreFile {
                 copy.write_all_at(&(esp as u32).wrapping_add(4).to_le_bytes(), thread.offset + ESP_AT as u64)?;
             }
         }
-        Ok(())
+        if self.machine == EM_LOONGARCH { self.add_short_statuses(copy) } else { Ok(()) }
+    }
+
+    /// gdb 16 takes a LoongArch thread's status only if it ends with the registers, and crashes on a core with none
+    /// such. A status of another size is ignored, so move the notes to the end, with each thread's in both.
+    fn add_short_statuses(&self, copy: &File) -> io::Result<()> {
+        let Some(segment) = self.segments.iter().find(|segment| segment.kind == PT_NOTE) else { return Ok(()) };
+        let mut notes = read_at(&self.file, segment.offset, segment.size.min(MAX_NOTE_BYTES)).unwrap_or_default();
+        for thread in self.notes_of(NT_PRSTATUS).filter(|thread| thread.bytes.len() > LOONGARCH_STATUS_BYTES) {
+            notes.extend([5, LOONGARCH_STATUS_BYTES as u32, NT_PRSTATUS as u32].into_iter().flat_map(u32::to_le_bytes));
+            notes.extend(b"CORE\0\0\0\0");
+            notes.extend(&thread.bytes[..LOONGARCH_STATUS_BYTES]);
+        }
+        let end = self.size().next_multiple_of(8);
+        copy.write_all_at(&notes, end)?;
+        copy.write_all_at(&end.to_le_bytes(), segment.header_at + 8)?;
+        copy.write_all_at(&(notes.len() as u64).to_le_bytes(), segment.header_at + 32)
     }
 }
 
@@ -161,4 +196,42 @@ fn read_at(file: &File, offset: u64, count: u64) -> Option<Vec<u8>> {
 /// Up to the first NUL.
 fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.split(|byte| *byte == 0).next().unwrap_or_default()).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    /// A 64-bit core of one thread, which died of `signal`.
+    fn core(machine: u64, signal: u8) -> CoreFile {
+        let mut bytes = vec![0; 140 + 480];
+        bytes[..6].copy_from_slice(b"\x7fELF\x02\x01");
+        let header = [(16, ET_CORE), (18, machine), (32, 64), (56, 1)];
+        let note = [(64, PT_NOTE), (72, 120), (96, 500), (120, 5), (124, 480), (128, NT_PRSTATUS)];
+        for (at, value) in header.into_iter().chain(note) {
+            bytes[at..at + 2].copy_from_slice(&(value as u16).to_le_bytes());
+        }
+        bytes[140 + SIGNAL_AT] = signal;
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(&bytes).unwrap();
+        CoreFile::read(file).unwrap()
+    }
+
+    #[test]
+    fn a_signal_of_mips_gets_this_machines_number() {
+        assert_eq!(core(EM_MIPS, 10).signal(), Signal::BUS.as_raw());
+        assert_eq!(core(EM_LOONGARCH, 10).signal(), 10);
+    }
+
+    #[test]
+    fn gdb_gets_a_loongarch_status_in_both_sizes() {
+        let (core, copy) = (core(EM_LOONGARCH, 11), tempfile::tempfile().unwrap());
+        io::Seek::rewind(&mut &core.file).unwrap();
+        core.copy_for_gdb(&copy).unwrap();
+        let copy = CoreFile::read(copy).unwrap();
+        let statuses = copy.notes_of(NT_PRSTATUS).map(|note| (note.bytes.len(), note.bytes[SIGNAL_AT]));
+        assert_eq!(Vec::from_iter(statuses), [(480, 11), (472, 11)]);
+    }
 }

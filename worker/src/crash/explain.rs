@@ -108,7 +108,8 @@ impl<'a> Crashes<'a> {
             && !matches!(ending, Ending::Bound(_))
             && let Some(number) = self.next_number()
         {
-            let notes = vec![problem_with_cores().unwrap_or_else(no_core)];
+            let of_emulator = self.shell.children(step, variables).and_then(|qemu| qemu.problem_with_cores());
+            let notes = vec![of_emulator.or_else(problem_with_cores).unwrap_or_else(no_core)];
             self.add(
                 number,
                 Crash { notes, ..Crash::new(test.id(), test.variant.clone(), test.outcome, test.detail.clone()) },

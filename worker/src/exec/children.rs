@@ -14,7 +14,7 @@ use std::sync::LazyLock;
 use portbot_model::config::Target;
 
 use crate::process::{CAN_INTERCEPT, intercept_execs, start};
-use crate::programs::{find_program, program_of, script_text};
+use crate::programs::{find_program, program_of, quoted, script_text};
 
 /// The path, inside the sandbox, of the script that runs the emulator.
 pub const INTERPRETER: &str = "/.emulator";
@@ -100,7 +100,8 @@ impl Machine {
 /// A target's `$EMULATOR` on this machine. A built-in target of its own architecture asks for no particular CPU, and
 /// so needs none.
 pub fn emulator_of(target: &Target) -> &str {
-    let is_usual = Target::built_in(&target.arch).is_some_and(|usual| usual.emulator == target.emulator)
+    let is_usual = target.remote.is_none()
+        && Target::built_in(&target.arch).is_some_and(|usual| usual.emulator == target.emulator)
         && !target.env.contains_key("QEMU_CPU");
     if is_usual && Machine::named_in(&target.emulator).is_some_and(Machine::is_own) { "" } else { &target.emulator }
 }
@@ -144,6 +145,14 @@ impl ChildPolicy {
 
     pub fn is_i386(&self) -> bool {
         matches!(self.machine, Machine(1, 1, 3))
+    }
+
+    /// Why a crash under this emulator has no backtrace, if QEMU has no format of core for its machine.
+    pub fn problem_with_cores(&self) -> Option<String> {
+        matches!(self.machine, Machine(_, _, 2 | 43)).then(|| {
+            "crashes have no backtrace, since QEMU writes no core for SPARC; `portbot repro --gdb` stops at one"
+                .to_owned()
+        })
     }
 
     /// Why this machine cannot keep children from running natively, if it cannot.
@@ -195,11 +204,10 @@ impl ChildPolicy {
     }
 
     fn interpreter(&self) -> String {
-        let quoted: Vec<String> =
-            self.emulator.iter().map(|word| format!("'{}'", word.replace('\'', r"'\''"))).collect();
+        let words = Vec::from_iter(self.emulator.iter().map(|word| quoted(word)));
         let program = Path::new(&self.emulator[0]);
         let name = if is_qemu(program) && script_text(program).is_none() { r#"-0 "$portbot_name""# } else { "" };
         let arguments = "portbot_program=$1 portbot_name=$2; shift 2";
-        format!("#!/bin/sh\n{arguments}\nexec {} {name} \"$portbot_program\" \"$@\"\n", quoted.join(" "))
+        format!("#!/bin/sh\n{arguments}\nexec {} {name} \"$portbot_program\" \"$@\"\n", words.join(" "))
     }
 }

@@ -12,6 +12,7 @@ const OWN: &[&str] = &[
     "CC",
     "CXX",
     "CFLAGS",
+    "CROSS",
     "EMULATOR",
     "TARGET",
     "COMMIT",

@@ -9,6 +9,7 @@ use portbot_model::config::Step;
 
 use super::children::{ChildPolicy, emulator_of};
 use super::sandbox::{Launch, Sandbox};
+use crate::board::Board;
 use crate::process::{self, Bounds, Disk, Limits, MonitoredCommand};
 use crate::programs::{find_program, program_of, worker_path};
 use crate::workdir::Tree;
@@ -17,9 +18,13 @@ use crate::workdir::Tree;
 const PROXY_VARIABLES: &[&str] =
     &["http_proxy", "https_proxy", "all_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
 
+/// sshd allows ten sessions on a connection.
+const MAX_TESTS_ON_A_BOARD: usize = 8;
+
 pub type Variables = BTreeMap<String, String>;
 
 /// The environment that all of one job's commands share.
+#[derive(Clone)]
 pub struct Shell {
     folder: PathBuf,
     tmp: PathBuf,
@@ -34,6 +39,10 @@ pub struct Shell {
     /// If set, the target's programs cannot run natively. It is unset for a build, which may run its tools in any way.
     pub runs_tests: bool,
     pub disk: Option<Arc<Disk>>,
+    /// If set, commands run there.
+    pub board: Option<Arc<Board>>,
+    /// How many tests of a list run at once.
+    pub jobs: usize,
     bounds: Bounds,
 }
 
@@ -55,6 +64,8 @@ impl Shell {
             offline: false,
             runs_tests: false,
             disk: None,
+            board: None,
+            jobs,
             bounds: Bounds::new(*bounds, jobs),
         };
         shell.set("PATH", worker_path());
@@ -67,11 +78,27 @@ impl Shell {
         shell.set("CC", &target.cc);
         shell.set("CXX", &target.cxx);
         shell.set("CFLAGS", &target.cflags);
+        shell.set("CROSS", target.cross());
         shell.set("EMULATOR", emulator_of(target));
         shell.set("TARGET", &target.name);
         shell.set("JOBS", jobs);
         shell.variables.extend(target.env.clone());
         shell
+    }
+
+    /// The same for commands on a board, without what only this machine has.
+    pub fn on_board(&self, board: Arc<Board>) -> Self {
+        let mut shell = self.clone();
+        shell.variables.retain(|name, _| !matches!(&**name, "PATH" | "DOWNLOADS") && !name.starts_with("CCACHE_"));
+        for (name, value) in
+            [("HOME", board.path("home")), ("TMPDIR", board.path("tmp")), ("JOBS", board.cores.to_string())]
+        {
+            if !self.configured.contains(name) || !self.variables.contains_key(name) {
+                shell.set(name, value);
+            }
+        }
+        let jobs = shell.variables["JOBS"].parse().unwrap_or(board.cores).clamp(1, MAX_TESTS_ON_A_BOARD);
+        Self { board: Some(board), jobs, ..shell }
     }
 
     pub fn set(&mut self, name: &str, value: impl ToString) {
@@ -95,11 +122,16 @@ impl Shell {
     /// What happens to a program for the target that this command starts without `$EMULATOR`.
     pub fn children(&self, step: &Step, extra: &Variables) -> Option<ChildPolicy> {
         let value = |name| self.value(name, step, extra).unwrap_or_default();
-        self.runs_tests.then(|| ChildPolicy::of(value("EMULATOR"), value("PATH"), self.is_sandboxed(step)))?
+        (self.runs_tests && self.board.is_none())
+            .then(|| ChildPolicy::of(value("EMULATOR"), value("PATH"), self.is_sandboxed(step)))?
     }
 
     /// `script` under the settings of `step`. The variables of `extra` win over all others.
     pub fn command(&self, step: &Step, script: &str, extra: &Variables) -> MonitoredCommand {
+        if let Some(board) = &self.board {
+            return board
+                .command(script, [&self.variables, &step.env, extra].into_iter().flat_map(Clone::clone).collect());
+        }
         let mut command = process::supervised();
         command.env_clear();
         let interpreter = self.children(step, extra).and_then(|children| children.confine(&mut command));
@@ -126,6 +158,7 @@ impl Shell {
             bounds: self.is_sandboxed(step).then_some(self.bounds),
             disk: self.disk.clone(),
             cores: None,
+            relay: None,
         }
     }
 }

@@ -89,11 +89,11 @@ impl Runner {
             missed_cxx: false,
             errors: Vec::new(),
         };
-        let result = match (job.repro, shard) {
+        let result = work.expect_board().and_then(|()| match (job.repro, shard) {
             (Some(repro), _) => work.reproduce(repro),
             (None, Some((sharding, shard))) => work.test_shard(sharding, shard),
             (None, None) => work.build_and_test(),
-        };
+        });
         let report = work.conclude(result);
         if is_throwaway {
             work.tree.discard();
@@ -116,7 +116,7 @@ pub struct Execution<'a> {
     pub clean: bool,
     pub steps: Vec<StepResult>,
     pub results: Results,
-    artifacts: &'a Artifacts<'a>,
+    pub artifacts: &'a Artifacts<'a>,
     pub crashes: Vec<Crash>,
     /// A shard's [`Shard::digest`].
     pub split: Option<String>,
@@ -140,7 +140,9 @@ impl Execution<'_> {
         let Job { lease, log, abort, repro, .. } = *self.job;
         let lists = &read_lists(&self.tree, lease, log)?;
         let fault = self.runner.health(&self.wanted, abort).and_then(|health| health.emulator_fault);
-        let jobs = self.runner.jobs;
+        let on_board = self.move_to_board(shell)?;
+        let shell = on_board.as_ref().map_or(shell, |it| &it.shell);
+        let jobs = shell.jobs;
         let crashes = Crashes::new(&self.tree, shell, self.artifacts, abort, fault, jobs).after(self.crashes.len());
         let run = SuiteRun { lease, shard, lists, tree: &self.tree, shell, crashes: &crashes, log, abort, jobs };
         let chosen = repro.and_then(|repro| repro.variant.as_ref());
@@ -168,6 +170,7 @@ impl Execution<'_> {
                 .incomplete
                 .get_or_insert_with(|| "none of the requested tests exists at this commit".to_owned());
         }
+        self.keep_artifacts_of_board(shell);
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! Runs one job, from its lease to its report. Nothing here talks to the server.
 
 mod archive;
+mod board;
 mod build;
 mod copy;
 mod execution;

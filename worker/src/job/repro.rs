@@ -12,6 +12,7 @@ use crate::crash::{GDB, problem_with_gdb, sysroot};
 use crate::error::{JobError, OrInfra, Result};
 use crate::exec::{Shell, Variables};
 use crate::process::{self, Limits, Output, RawInput};
+use crate::programs::quoted;
 use crate::shard::Shard;
 use crate::suite::{tell_runner, variables_of, wanted};
 
@@ -21,6 +22,9 @@ const WRAPPER: &str = "portbot-gdb";
 
 impl Execution<'_> {
     pub(super) fn reproduce(&mut self, repro: &Repro) -> Result<()> {
+        if repro.mode == ReproMode::Gdb && self.wanted.target.remote.is_some() {
+            return Err(JobError::Infra("--gdb does not reach a board; use --shell, and the board's gdb".to_owned()));
+        }
         self.fingerprint = self.require_healthy()?;
         let shell = match self.build() {
             Err(JobError::Build(why)) if repro.mode == ReproMode::Shell && !self.is_try => {
@@ -29,7 +33,11 @@ impl Execution<'_> {
             }
             built => built?,
         };
-        if repro.mode == ReproMode::Test { self.test(&shell, &Shard::whole()) } else { self.interact(repro, shell) }
+        if repro.mode == ReproMode::Test {
+            return self.test(&shell, &Shard::whole());
+        }
+        let on_board = if shell.runs_tests { self.move_to_board(&shell)? } else { None };
+        self.interact(repro, on_board.as_ref().map_or(shell, |it| it.shell.clone()))
     }
 
     fn interact(&self, repro: &Repro, mut shell: Shell) -> Result<()> {
@@ -45,7 +53,8 @@ impl Execution<'_> {
         };
         shell.set("TERM", std::env::var("TERM").as_deref().unwrap_or("dumb"));
         variables.insert("PORTBOT_SCRIPT".to_owned(), script);
-        let command = shell.command(step, r#"setsid --wait --ctty /bin/sh -c "$PORTBOT_SCRIPT" <&1"#, &variables);
+        let with_terminal = r#"setsid --wait --ctty /bin/sh -c "$PORTBOT_SCRIPT" <&1"#;
+        let command = shell.command(step, if shell.board.is_some() { SHELL } else { with_terminal }, &variables);
         let mut out = std::io::stdout();
         let mut show = |bytes: &[u8]| _ = out.write_all(bytes).and_then(|()| out.flush());
         let _raw = RawInput::begin();
@@ -91,7 +100,6 @@ impl Execution<'_> {
         if !step.run.contains("EMULATOR") {
             self.job.log.note("gdb starts only with a program that is run by $EMULATOR; if none is, use --shell");
         }
-        let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
         let state = format!("/tmp/{WRAPPER}-{:x}", getrandom::u64().unwrap_or_default());
         let values = [
             ("emulator", emulator),

@@ -32,6 +32,11 @@ impl SpaceErrors {
         self.no_quota |= NO_QUOTA.is_match(&self.last);
         self.last.drain(..self.last.len().saturating_sub(OVERLAP));
     }
+
+    /// Whether a failure is put down to a disk that has only been seen afterwards, with this many bytes free.
+    pub fn show_a_full_disk(&self, free: u64) -> bool {
+        free < if self.no_space { MAX_BYTES_BETWEEN_SAMPLES } else { 1 << 20 }
+    }
 }
 
 /// The disk of one job's tree.

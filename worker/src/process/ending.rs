@@ -79,6 +79,16 @@ impl Ending {
         }
     }
 
+    /// The same for another machine, whose `kill -l` says `signal` of the status. Its two streams come in any order, so
+    /// each of `tails` is searched.
+    pub fn of_relayed(code: i32, signal: &str, tails: [&str; 2]) -> Self {
+        let found = SIGNALS.iter().find(|(_, name, notice)| {
+            name.strip_prefix("SIG") == Some(signal)
+                && tails.into_iter().flat_map(last_lines).any(|it| it.contains(notice))
+        });
+        found.map_or(Self::Exit(code), |&(_, name, _)| Self::Crash(name))
+    }
+
     pub fn outcome(self) -> Outcome {
         match self {
             Self::Exit(0) => Outcome::Pass,

@@ -15,6 +15,8 @@ mod interactive;
 mod intercept;
 mod monitor;
 mod nice;
+mod output;
+mod relay;
 pub mod start;
 
 use std::collections::VecDeque;
@@ -42,6 +44,8 @@ pub use interactive::RawInput;
 pub use intercept::{CAN_INTERCEPT, intercept_execs};
 pub use monitor::{ANNOUNCE_START, MonitoredCommand};
 use monitor::{Monitor, why_no_sandbox};
+pub use output::{Burst, Output};
+pub use relay::Relay;
 pub use start::supervised;
 
 use crate::error::{JobError, OrInfra, Result, no_sandbox};
@@ -68,31 +72,6 @@ impl Limits {
     }
 }
 
-/// Where a command's output goes on its way to the sink.
-pub enum Output<'a> {
-    Pipe,
-    /// A pipe, for a command whose files are kept. If it is stopped, this gets those that it had open for writing. An
-    /// abort too gives it time to clean up, as make does.
-    Build(&'a mut Option<OpenFiles>),
-    /// Programs flush each line to a terminal, so a crash loses nothing that was printed.
-    Terminal,
-    /// A terminal that also gets this process's standard input, for a person to work in.
-    Interactive,
-    /// Standard output is collected here. Only standard error reaches the sink.
-    Capture(&'a mut Vec<u8>),
-    /// Standard output is a test report, on its own terminal. Both streams reach the sink, and this callback gets them
-    /// separately.
-    Report(&'a mut dyn FnMut(&Burst)),
-}
-
-/// The output that was ready to read at one time. The order of its two streams is unknown.
-#[derive(Default)]
-pub struct Burst {
-    pub stdout: Vec<u8>,
-    /// Includes standard output, unless that has its own stream.
-    pub stderr: Vec<u8>,
-}
-
 /// Runs a [`supervised`] command to its end, passing its output to `sink` as it comes.
 pub fn run(
     command: impl Into<MonitoredCommand>,
@@ -104,8 +83,12 @@ pub fn run(
     if abort.is_cancelled() {
         return Err(JobError::Aborted);
     }
+    let mut command = command.into();
+    let mut relay = command.relay.take();
+    relay.iter_mut().try_for_each(|relay| relay.prepare(&mut command.command, &output, limits.total))?;
+    let mut error_tail = VecDeque::new();
     let started = Instant::now();
-    let (mut monitor, command) = Monitor::set_up(command.into()).or_infra("set up a command")?;
+    let (mut monitor, command) = Monitor::set_up(command).or_infra("set up a command")?;
     let mut running = Running::spawn(command, &output).or_infra("start a command")?;
     let supervisor = Pid::from_child(&running.supervisor);
     let has_started = monitor.await_start(supervisor, abort);
@@ -135,7 +118,10 @@ pub fn run(
             output_tail.extend(bytes);
             space_errors.read(bytes);
         }
-        output_tail.drain(..output_tail.len().saturating_sub(OUTPUT_TAIL_BYTES));
+        error_tail.extend(&burst.stderr);
+        for tail in [&mut output_tail, &mut error_tail] {
+            tail.drain(..tail.len().saturating_sub(OUTPUT_TAIL_BYTES));
+        }
     };
     while !running.streams.is_empty() {
         if running.read(&mut receive).or_infra("read a command's output")? {
@@ -189,6 +175,9 @@ pub fn run(
     }
     let hit = monitor.conclude(&space_errors, !finished.ok()).map(Ending::Bound);
     finished.ending = stopped.map(|(ending, _)| ending).or(hit).unwrap_or(finished.ending);
+    if let Some(relay) = relay {
+        relay.conclude(&mut finished, &String::from_utf8_lossy(error_tail.make_contiguous()))?;
+    }
     Ok(finished)
 }
 

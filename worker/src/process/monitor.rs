@@ -15,6 +15,7 @@ use super::bounds::{Bound, Bounds, BoundsMeter};
 use super::cores::{CoreLimits, forbid_cores};
 use super::disk::{Disk, MAX_BYTES_BETWEEN_SAMPLES, SpaceErrors};
 use super::nice::Niceness;
+use super::relay::Relay;
 use super::{Finished, start};
 
 /// A sandbox runs this first. It tells the worker that it has started, and waits for the worker to close the socket.
@@ -30,11 +31,13 @@ pub struct MonitoredCommand {
     pub disk: Option<Arc<Disk>>,
     /// If set, a crash leaves a core, and so does an emulator that times out.
     pub cores: Option<CoreLimits>,
+    /// For a command that runs on another machine.
+    pub relay: Option<Box<dyn Relay>>,
 }
 
 impl From<Command> for MonitoredCommand {
     fn from(command: Command) -> Self {
-        Self { command, bounds: None, disk: None, cores: None }
+        Self { command, bounds: None, disk: None, cores: None, relay: None }
     }
 }
 
@@ -48,7 +51,7 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn set_up(
-        MonitoredCommand { mut command, bounds, disk, cores }: MonitoredCommand,
+        MonitoredCommand { mut command, bounds, disk, cores, .. }: MonitoredCommand,
     ) -> io::Result<(Self, Command)> {
         let mut sandbox = None;
         if let Some(bounds) = bounds {

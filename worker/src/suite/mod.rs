@@ -82,6 +82,7 @@ impl SuiteRun<'_> {
     }
 
     fn remove_old_reports(&self, suite: &Suite) -> Result<()> {
+        self.shell.board.iter().try_for_each(|board| board.remove_reports(&suite.reports))?;
         self.tree.find(&suite.reports)?.iter().try_for_each(|stale| {
             let removed = std::fs::remove_file(self.tree.source().join(stale));
             removed.or_infra(format_args!("remove the old report {}", stale.display()))
@@ -184,6 +185,7 @@ impl SuiteRun<'_> {
     }
 
     fn report_files(&self, suite: &Suite, scope: Scope, disabled: &Disabled) -> Result<Results> {
+        self.shell.board.iter().try_for_each(|board| board.fetch_reports(&suite.reports, self.tree))?;
         let files = self.tree.find(&suite.reports)?;
         let mut results = Results::default();
         if files.is_empty() {

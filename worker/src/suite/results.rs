@@ -102,7 +102,10 @@ impl Scope<'_> {
                 let (name, log) = running.unwrap_or(("", log));
                 // An assertion from before the running test began is another test's.
                 let own_bytes = running.map_or(usize::MAX, |_| log.end.saturating_sub(log.start) as usize);
-                results.tests.push(self.result(name, ending.outcome(), &finished.detail(ending, own_bytes), log));
+                let result = self.result(name, ending.outcome(), &finished.detail(ending, own_bytes), log);
+                // A report calls an unfinished test a crash, without knowing how it ended.
+                results.tests.retain(|test| test.name != result.name || test.outcome != Outcome::Crash);
+                results.tests.push(result);
                 results.incomplete = Some(format!("the command ended early: {ending}"));
             }
         }

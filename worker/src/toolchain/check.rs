@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use portbot_model::api::WantedTarget;
-use portbot_model::config::{Interval, Step};
+use portbot_model::config::{Interval, Remote, Step};
 use portbot_model::text::{one_line, truncate};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
@@ -13,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::emulator_faults::{FOUND, GS_FAULT, GS_PROBE};
 use super::packages::{libc_package, package};
 use super::tools::{self, Tools};
+use crate::board::Board;
 use crate::crash::{problem_with_cores, problem_with_gdb};
 use crate::error::{JobError, OrInfra, Result, no_sandbox};
 use crate::exec::{ChildPolicy, Shell, Variables};
@@ -98,7 +100,8 @@ impl Check<'_> {
         let needs_cxx = self.missed_cxx || target.check.is_none() && tools::calls_cxx(self.wanted);
         let mut needed = Vec::from_iter(needs_cxx.then_some((&build, "CXX")));
         if target.check.is_none() {
-            needed.splice(..0, [(&build, "CC")].into_iter().chain(tests.iter().map(|step| (step, "EMULATOR"))));
+            let emulators = tests.iter().filter(|_| target.remote.is_none()).map(|step| (step, "EMULATOR"));
+            needed.splice(..0, [(&build, "CC")].into_iter().chain(emulators));
         }
         require(&shell, &needed)?;
         if needs_cxx {
@@ -110,10 +113,32 @@ impl Check<'_> {
             let source = (&*tree.source().join("check.c"), C_PROGRAM);
             self.compile(&shell, &build, "CC", source, "$CC $CFLAGS -o check check.c")?;
         }
+        if let Some(remote) = &target.remote {
+            return self.check_board(&shell, tests, remote, (&tree, scratch), health);
+        }
         // The target's own `check` may build something too, and a build may run its tools natively.
         shell.runs_tests = target.check.is_none();
         tests.iter().try_for_each(|step| self.run_program(&shell, step))?;
         self.check_emulator(&shell, (&build, &tests[0]), &tree, health)
+    }
+
+    /// Runs the program on the board, and adds the board to the fingerprint.
+    fn check_board(
+        &self,
+        shell: &Shell,
+        tests: Vec<Step>,
+        remote: &Remote,
+        (tree, scratch): (&Tree, &Path),
+        health: &mut Health,
+    ) -> Result<()> {
+        let board = Board::open(remote, tree, scratch, self.abort)?;
+        health.fingerprint += &format!("; {}", board.identity);
+        board.send(tree, &[])?;
+        let shell = shell.on_board(Arc::new(board));
+        tests.into_iter().try_for_each(|mut step| {
+            step.env.remove("PATH");
+            self.run_program(&shell, &step)
+        })
     }
 
     /// Looks for what would leave a crash under QEMU unexplained, or cause one.
@@ -126,7 +151,7 @@ impl Check<'_> {
     ) -> Result<()> {
         let Some(qemu) = ChildPolicy::of(&test.env["EMULATOR"], &test.env["PATH"], test.sandbox) else { return Ok(()) };
         let no_gdb = problem_with_gdb(shell, test).map(|problem| format!("crashes have no backtrace, since {problem}"));
-        health.backtrace_problem = no_gdb.or_else(problem_with_cores);
+        health.backtrace_problem = qemu.problem_with_cores().or(no_gdb).or_else(problem_with_cores);
         if qemu.is_i386() {
             fs::write(tree.source().join("probe.c"), GS_PROBE).or_infra("write a program")?;
             let has_fault = self.execute(shell, build, "$CC $CFLAGS -pthread -o probe probe.c")?.ok()
@@ -202,7 +227,9 @@ impl Check<'_> {
     }
 
     fn run_program(&self, shell: &Shell, step: &Step) -> Result<()> {
-        let children = ChildPolicy::of(&step.env["EMULATOR"], &step.env["PATH"], step.sandbox);
+        let is_here = shell.board.is_none();
+        let children =
+            is_here.then(|| ChildPolicy::of(&step.env["EMULATOR"], &step.env["PATH"], step.sandbox)).flatten();
         if let Some(problem) = children.and_then(|children| children.problem()) {
             return Err(JobError::Infra(problem.to_owned()));
         }
@@ -210,12 +237,14 @@ impl Check<'_> {
             return self.succeed(shell, step, check, |why| format!("the target's `check` command failed: {why}"));
         }
         let emulator = &step.env["EMULATOR"];
-        let runner = if emulator.is_empty() { "this machine" } else { &format!("`{emulator}`") };
+        let (runner, hint) = match (emulator.is_empty(), is_here) {
+            (true, true) => ("this machine", "check the target's `emulator`"),
+            (true, false) => ("the board", "it needs the target's CPU, and a C library as new as the compiler's"),
+            (false, _) => (&*format!("`{emulator}`"), "check the target's `emulator`"),
+        };
         let script =
             r#"said=$($EMULATOR ./check) || exit; case $said in *42*) ;; *) echo "wrong output"; exit 1; esac"#;
-        self.succeed(shell, step, script, |why| {
-            format!("{runner} cannot run a tiny program: {why}; check the target's `emulator`")
-        })
+        self.succeed(shell, step, script, |why| format!("{runner} cannot run a tiny program: {why}; {hint}"))
     }
 
     fn succeed(&self, shell: &Shell, step: &Step, script: &str, problem: impl FnOnce(String) -> String) -> Result<()> {

@@ -7,10 +7,15 @@ const DEBIAN_ARCHITECTURES: &[(&str, &str)] = &[
     ("aarch64-linux-gnu", "arm64"),
     ("arm-linux-gnueabihf", "armhf"),
     ("i686-linux-gnu", "i386"),
+    ("loongarch64-linux-gnu", "loong64"),
+    ("mips-linux-gnu", "mips"),
+    ("mips64-linux-gnuabi64", "mips64"),
+    ("powerpc-linux-gnu", "powerpc"),
     ("powerpc64-linux-gnu", "ppc64"),
     ("powerpc64le-linux-gnu", "ppc64el"),
     ("riscv64-linux-gnu", "riscv64"),
     ("s390x-linux-gnu", "s390x"),
+    ("sparc64-linux-gnu", "sparc64"),
     ("x86_64-linux-gnu", "amd64"),
 ];
 

@@ -243,3 +243,15 @@ fn a_recorded_expectation_excuses_only_what_it_names_and_not_in_a_job_that_asks_
     lease.only = vec!["unit/wrong".to_owned(), "unit/off".to_owned()];
     assert_eq!(rig.run(&lease).outcomes(), "unit/wrong fail, unit/off fail");
 }
+
+#[test]
+fn a_console_test_that_never_ends_gets_the_commands_own_ending() {
+    let rig = Rig::new(&[("begin", "[==========] Running 1 test from 1 test suite.\n[ RUN      ] Asm.Add\n")]);
+    for (then, timeout, outcome, detail) in
+        [("kill -ILL $$", "1h", "crash", "SIGILL"), ("sleep 900", "3s", "timeout", "timed out after 3s")]
+    {
+        let ran = rig.host(&format!("[[tests]]\nname = 'unit'\nrun = 'cat begin; {then}'\ntimeout = '{timeout}'"));
+        assert_eq!(ran.outcomes(), format!("unit/Asm.Add {outcome}"));
+        assert_eq!(ran.test("unit/Asm.Add").detail, detail);
+    }
+}

@@ -81,3 +81,10 @@ fn the_check_has_the_network_only_where_the_suite_does() {
         assert_eq!(health(&rig, &lease).problem.is_none(), network);
     }
 }
+
+#[test]
+fn cross_names_the_targets_other_tools() {
+    let rig = Rig::new(&[("a.c", "int a;\n")]);
+    let lease = rig.lease("ppc64", "[build]\nrun = '${CROSS}gcc -c a.c && ${CROSS}objdump -f a.o | grep powerpc'");
+    assert_eq!(rig.run(&lease).report.status, Status::Pass);
+}

@@ -55,12 +55,15 @@ fn describe(server: &str, Lease { project, plan, patch, .. }: &Lease) -> String 
     text.extend(plan.prepare.iter().map(|prepare| step("prepare", prepare)));
     text.extend(plan.build.iter().map(|build| step("build", build)));
     for suite in &plan.suites {
-        text += &step(&suite.name, &suite.step);
+        text +=
+            &step(&suite.name, &Step { sandbox: suite.step.sandbox && target.remote.is_none(), ..suite.step.clone() });
         text.extend(suite.list.as_deref().map(command));
         for variant in suite.variants.iter().filter(|variant| !variant.name.is_empty()) {
             text += &format!("    {}: FLAGS={}\n{}", variant.name, one_line(&variant.flags), variables(&variant.env));
         }
     }
+    let on_board = |url| format!("  The check and the suites run WITHOUT A SANDBOX on {url}, by your own ssh.\n");
+    text.extend(target.remote.iter().map(|remote| on_board(one_line(&remote.url))));
     text.extend(plan.readable.iter().map(|folder| format!("  The sandbox can read {folder}.\n")));
     text.extend(patch.as_ref().map(|_| "  They run a tried patch, which upstream has not accepted.\n"));
     text

@@ -27,7 +27,7 @@ use crate::cli::output::{self, Format};
 pub struct Args {
     /// The report, or - for standard input
     file: PathBuf,
-    /// Read it as tap, junit, v8-json, v8-verbose, jtreg-summary or dejagnu
+    /// Read it as tap, junit, v8-json, v8-verbose, jtreg-summary, dejagnu, libtest, lit or gtest
     #[arg(long = "format", value_name = "FORMAT", default_value = "auto", conflicts_with = "suite")]
     report_format: ReportFormat,
     /// Read it with the format and the patterns of this suite of the configuration

@@ -39,7 +39,7 @@ pub struct Args {
     /// The variant that they ran under, where a report does not say
     #[arg(long)]
     variant: Option<String>,
-    /// Read them as tap, junit, v8-json, v8-verbose, jtreg-summary or dejagnu [default: detected]
+    /// Read them as tap, junit, v8-json, v8-verbose, jtreg-summary, dejagnu, libtest, lit or gtest [default: detected]
     #[arg(long = "format", value_name = "FORMAT")]
     report_format: Option<ReportFormat>,
     /// This is upload K of N; the run is incomplete until all have arrived
