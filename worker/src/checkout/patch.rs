@@ -69,6 +69,16 @@ impl Checkout<'_> {
         })
     }
 
+    /// In a tree that is prepared already, make would not read the files that the patch changes unless they are new.
+    pub fn touch(&self, patch: &Patch) -> Result<()> {
+        for file in patch.files.iter().filter_map(|path| self.tree.open(path).ok()) {
+            file.set_modified(SystemTime::now()).or_infra("date a patched file")?;
+        }
+        let project = self.project();
+        project.git(&["update-index", "-q", "--refresh"], self.abort)?;
+        self.copy_index(&project).or_infra("copy git's index")
+    }
+
     /// Keeps git, in a step, from opening files that have not changed. It rereads any that is as new as its index, to
     /// the second. An index dated ahead would hide a step's edits, so this waits for the next second.
     pub fn postdate_index(&self) -> Result<()> {

@@ -85,6 +85,10 @@ impl Execution<'_> {
             Err(JobError::Build(why)) => why,
             Err(error) => return Err(error),
         };
+        // The next clean build may time out before it gets this far.
+        if let Some(stamp) = self.stamp.as_mut().filter(|_| self.clean) {
+            stamp.errors.extend(self.errors.iter().map(|error| unplaced(error)));
+        }
         // A person's build error is most likely in their last edit.
         if self.job.repro.is_some() { Err(JobError::Build(why)) } else { self.build_again_clean(&why) }
     }
@@ -132,6 +136,8 @@ impl Execution<'_> {
         let aside = self.set_aside();
         let shell = match self.check_out_and_prepare() {
             Err(error) if !matches!(error, JobError::Build(_)) => {
+                // A download that broke off may look whole to the next `[prepare]`.
+                self.stamp = None;
                 self.put_back(aside);
                 return Err(error);
             }

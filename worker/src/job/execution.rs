@@ -1,7 +1,7 @@
 //! The stages of a job: check out, prepare, build, test, and report.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use portbot_model::api::{Crash, Lease, LogSpan, MAX_DETAIL_CHARS, RunReport, StepResult, WantedTarget};
 use portbot_model::config::Step;
@@ -133,7 +133,12 @@ impl Execution<'_> {
         let target = &lease.plan.target.name;
         log.note(&format!("{} {commit} on {target}: {}", lease.project, self.fingerprint));
         let shell = self.build()?;
-        self.test_all(&shell)
+        let began = SystemTime::now();
+        let tested = self.test_all(&shell);
+        if matches!(tested, Err(JobError::Aborted)) {
+            self.undo_aborted_suites(began);
+        }
+        tested
     }
 
     pub fn test(&mut self, shell: &Shell, shard: &Shard) -> Result<()> {

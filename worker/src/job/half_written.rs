@@ -17,6 +17,17 @@ fn file_of(entry: DirEntry) -> Option<(DirEntry, fs::Metadata)> {
 }
 
 impl Execution<'_> {
+    /// Suites are killed at once, and may have been compiling, as `make check` does.
+    pub(super) fn undo_aborted_suites(&self, began: SystemTime) {
+        if self.job.lease.plan.build.is_none() {
+            self.tree.take_stamp();
+            return;
+        }
+        let written =
+            self.tree.entries().filter_map(file_of).filter(|(_, it)| it.modified().is_ok_and(|at| at > began));
+        written.for_each(|(entry, _)| _ = fs::remove_file(entry.path()));
+    }
+
     /// `open` holds the files that the step had open for writing when it was stopped.
     pub(super) fn remove_half_written(&self, open: &OpenFiles, began: SystemTime) {
         let was_open = |file: &fs::Metadata| open.contains(&(file.dev(), file.ino()));

@@ -20,6 +20,9 @@ impl Execution<'_> {
             self.checkout(&store).apply(&patch)?;
             return self.prepare_patched(shell);
         };
+        if !self.clean {
+            self.checkout(&store).touch(&patch)?;
+        }
         self.checkout(&store).postdate_index()?;
         let reads = ReadWatcher::watch(&self.tree.source(), &patch.files, &patch.added_or_removed);
         let reads = reads.or_infra("watch the patched files")?;

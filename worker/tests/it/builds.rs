@@ -92,6 +92,28 @@ fn an_outage_keeps_the_build_even_in_a_job_that_must_be_clean() {
 }
 
 #[test]
+fn a_first_prepare_that_broke_off_is_not_gone_on_with() {
+    let rig = Rig::new(&[("build.sh", "[ -e deps/whole ]")]);
+    let outage = rig.path("outage");
+    let fetch = format!("[ -d deps ] || {{ mkdir deps; [ ! -e {} ] && touch deps/whole; }}", outage.display());
+    let steps = format!("[prepare]\nsandbox = false\nrun = '{fetch}'\n{}", build());
+    fs::write(&outage, "").unwrap();
+    assert_eq!(rig.host(&steps).report.status, Status::Infra);
+    fs::remove_file(outage).unwrap();
+    let ran = rig.host(&steps);
+    assert_eq!((ran.report.status, clean_builds(&ran)), (Status::Pass, 1));
+}
+
+#[test]
+fn an_error_that_lies_further_into_a_build_than_its_timeout_is_reported() {
+    let rig =
+        Rig::new(&[("build.sh", "[ -e slow ] || { touch slow; sleep 86400; }; echo 'a.c:1: error: late'; exit 1")]);
+    let steps = build() + "silence = '1s'";
+    let statuses = [(); 3].map(|()| rig.host(&steps).report.status);
+    assert_eq!(statuses, [Status::Infra, Status::Infra, Status::BuildError]);
+}
+
+#[test]
 fn a_prepare_that_only_works_in_an_empty_tree_gets_one() {
     let rig = Rig::new(&[("build.sh", "")]);
     for _ in 0..2 {

@@ -52,6 +52,26 @@ fn an_abort_kills_the_step_and_the_next_job_goes_on_with_its_build() {
 }
 
 #[test]
+fn an_aborted_suite_leaves_nothing_half_written() {
+    for build in ["", "[build]\nrun = 'true'\n"] {
+        let sleep = sleeper(9);
+        let mut rig = Rig::new(&[("test.sh", &format!("echo begun >half; {sleep}"))]);
+        let steps = format!("{build}[[tests]]\nname = 't'\nformat = 'exit'\nrun = 'sh test.sh'");
+        std::thread::scope(|scope| {
+            let job = scope.spawn(|| rig.attempt(&rig.lease("host", &steps)).is_none());
+            let abort = rig.abort.drop_guard_ref();
+            eventually_blocking("the suite runs", || (count_running(&sleep) > 0).then_some(()));
+            drop(abort);
+            assert!(job.join().unwrap());
+        });
+        rig.abort = Default::default();
+        rig.upstream.commit("Change", &[("test.sh", "[ ! -e half ]")]);
+        let report = rig.host(&steps).report;
+        assert_eq!((report.status, report.clean), (Status::Pass, build.is_empty()));
+    }
+}
+
+#[test]
 fn tests_that_ignore_sigterm_are_ended_and_the_next_one_runs() {
     let script = "trap '' TERM; echo began $TEST
         case $TEST in silent) sleep 86400 ;; chatty) while :; do echo more; sleep 0.1; done ;; esac";

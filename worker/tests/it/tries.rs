@@ -177,6 +177,16 @@ fn a_try_builds_only_what_it_changes_in_a_copy_that_lies_where_its_original_does
 }
 
 #[test]
+fn a_try_in_a_copy_prepares_again_for_a_file_that_make_only_dates() {
+    let rig = Rig::new(&[("Makefile", "fetched: DEPS\n\tcp DEPS fetched\n"), ("DEPS", "old\n")]);
+    let steps = "[prepare]\nrun = 'make'\n[build]\nrun = 'true'
+        [[tests]]\nname = 't'\nformat = 'exit'\nrun = 'cat fetched'";
+    rig.host(steps);
+    let ran = try_file(&rig, steps, false, "DEPS", "new\n");
+    assert_eq!((&*ran.output("t"), ran.report.clean), ("new\n", false));
+}
+
+#[test]
 fn a_try_gets_no_copy_of_a_tree_that_a_step_outside_the_sandbox_has_used() {
     let rig = Rig::new(&[("word", "old\n")]);
     let steps = |test: &str| format!("[build]\nrun = 'true'\n[[tests]]\nname = 't'\nformat = 'exit'\n{test}");
