@@ -27,10 +27,10 @@ impl Reader {
         self.one(sql!("SELECT * FROM tries WHERE project = $1 AND key = $2", project, key)).await
     }
 
-    /// The try that queued a job.
-    pub async fn try_of_job(&mut self, job: i64) -> Result<Option<TryRow>> {
-        let text = "SELECT * FROM tries WHERE id = (SELECT MIN(try) FROM try_jobs WHERE job = $1 OR base_job = $1)";
-        self.optional(sql!(text, job)).await
+    /// Several tries can share the job of their base.
+    pub async fn tries_of_job(&mut self, job: i64) -> Result<Vec<TryRow>> {
+        let text = "SELECT * FROM tries WHERE id IN (SELECT try FROM try_jobs WHERE job = $1 OR base_job = $1)";
+        self.all(sql!(text, job)).await
     }
 
     /// Newest first.

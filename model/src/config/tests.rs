@@ -152,7 +152,9 @@ fn a_mistake_in_a_branch_is_pointed_at() {
 fn shards_need_a_way_to_split_the_suite_and_leave_a_plan_without_them_as_it_was() {
     let suite = |more: &str| format!("[[tests]]\nname = 'a'\n{more}\n[targets.x87]\n");
     let plan = |more: &str| parse(&suite(more)).unwrap().plan("x87").unwrap();
-    assert_refused(&suite("shards = 2\nrun = 'check'"), 6, "pass $SHARD");
+    for run in ["check", "check $SHARD 2", "check $SHARDS"] {
+        assert_refused(&suite(&format!("shards = 2\nrun = '{run}'")), 6, "pass $SHARD");
+    }
     assert_refused(&suite("shards = 0\nrun = 'check'\nlist = 'ls'"), 6, "from 1 to 100");
     assert_eq!(plan("shards = 3\nrun = 'check $SHARD $SHARDS'").shards(), 3);
     assert!(!serde_json::to_string(&plan("shards = 1\nrun = 'check'")).unwrap().contains("shards"));

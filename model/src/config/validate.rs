@@ -198,9 +198,10 @@ fn check_suite(config: &Config, index: usize, suite: &SuiteConfig) -> Result<(),
     if suite.shards.is_some_and(|shards| !(1..=100).contains(&shards)) {
         return Err(ConfigProblem::new(key("shards"), "this is out of range", "give a number from 1 to 100"));
     }
-    if suite.shards > Some(1) && suite.list.is_none() && !suite.run.contains("SHARD") {
+    let names = |variable| suite.run.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == variable);
+    if suite.shards > Some(1) && suite.list.is_none() && !(names("SHARD") && names("SHARDS")) {
         let hint = "add a `list`, or have `run` pass $SHARD, which counts from 1, and $SHARDS to the runner";
-        return Err(ConfigProblem::new(key("shards"), "every shard would run the whole suite", hint));
+        return Err(ConfigProblem::new(key("shards"), "the runner is not told which part to run", hint));
     }
     if suite.list.is_some()
         && (suite.format.is_some_and(|format| format != ReportFormat::Exit)

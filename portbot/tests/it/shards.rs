@@ -28,11 +28,15 @@ fn configure(user: &User, suite: &str) {
 
 /// A server with two workers, on a suite whose tests each wait for a file of their name. `a` is the first shard's.
 fn start(user: &User, list: &str) -> (Running, [Running; 2]) {
+    start_with(user, list, "")
+}
+
+fn start_with(user: &User, list: &str, tables: &str) -> (Running, [Running; 2]) {
     let gates = user.path("gates");
     std::fs::create_dir(&gates).unwrap();
     let gates = gates.display();
     let run = format!("until test -e {gates}/$TEST; do sleep 0.05; done; sh link && test $TEST = a");
-    configure(user, &format!("list = '{list}'\nrun = '{run}'\n[sandbox]\nread = ['{gates}']\n"));
+    configure(user, &format!("list = '{list}'\nrun = '{run}'\n[sandbox]\nread = ['{gates}']\n{tables}"));
     let server = user.serve(&["serve", "--listen", "127.0.0.1:0"]);
     let workers = [("first", 1), ("second", 2)].map(|(name, job)| {
         let worker = user.start(&["worker", "--name", name, "--folder", name]);
@@ -66,6 +70,17 @@ fn two_workers_give_one_run_from_one_build() {
     assert_eq!(outcomes, ["b fail", "a pass"]);
     assert!(log.contains("shard 2, as second ran it in job 2") && log.matches("--- build: ").count() == 1, "{log}");
     assert_eq!(user.run(&["job", "log", "1", "--test", "unit/b"]).trim(), "output of b");
+}
+
+#[test]
+fn a_failure_on_a_worker_without_the_downloads_is_not_believed() {
+    let user = User::new();
+    let _running = start_with(&user, "echo a; echo b", "[prepare]\nrun = 'touch $DOWNLOADS/data'");
+    user.write("gates/b", "");
+    await_state(&user, 2, "done");
+    let (outcomes, log) = finish(&user);
+    assert_eq!(outcomes, ["b fail", "a pass"]);
+    assert!(log.contains("for want of $DOWNLOADS") && !log.contains("as second ran it"), "{log}");
 }
 
 #[test]

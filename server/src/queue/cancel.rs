@@ -33,15 +33,15 @@ impl Queue {
         if let Some(shard) = &job.options.shard {
             return Err(Error::conflict(format!("job {} is a shard; name its parent, job {}", job.id, shard.job)));
         }
-        let tried = match job.purpose {
-            Purpose::Try => self.store.read().await?.try_of_job(job.id).await?,
-            _ => None,
+        let mut tries = match job.purpose {
+            Purpose::Try => self.store.read().await?.tries_of_job(job.id).await?,
+            _ => Vec::new(),
         };
-        let is_draft = |key: &str, actor: &str| key.starts_with(DRAFT_TRY_PREFIX) && actor == "portbot";
-        caller.require(match tried.filter(|tried| !is_draft(&tried.key, &tried.actor)) {
-            Some(tried) if tried.actor == caller.name => Role::Try,
-            Some(_) => Role::Admin,
-            None => Role::Triage,
+        tries.retain(|tried| !(tried.key.starts_with(DRAFT_TRY_PREFIX) && tried.actor == "portbot"));
+        caller.require(match &tries[..] {
+            [] => Role::Triage,
+            tries if tries.iter().all(|tried| tried.actor == caller.name) => Role::Try,
+            _ => Role::Admin,
         })
     }
 

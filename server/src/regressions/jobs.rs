@@ -144,6 +144,8 @@ async fn queue(
     wanted.retain(|job| !taken.iter().any(|other| other.sha == job.sha));
     for queued in own {
         match wanted.iter().position(|job| job.key == queued.key).map(|place| wanted.remove(place)) {
+            // A person has retried it.
+            Some(_) if queued.priority == Priority::Requested as i64 => {}
             Some(job) if job.priority as i64 != queued.priority => db.set_priority(queued.id, job.priority).await?,
             Some(_) => {}
             None => db.withdraw_job(queued.id).await?,

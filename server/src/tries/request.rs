@@ -130,7 +130,7 @@ impl Tries {
         let mut pairs = Vec::new();
         for target in order.targets {
             let job = self.queue_job(db, &order, target, format!("try {id}"), Some(order.patch)).await?;
-            let base_job = match self.usable_base(db, base, target).await? {
+            let base_job = match self.usable_base(db, base, target, order.priority).await? {
                 Some(job) => job,
                 None => self.queue_job(db, &order, target, format!("try {id} base"), None).await?,
             };
@@ -172,7 +172,13 @@ impl Tries {
     }
 
     /// A job of the unpatched base that has run under the current configuration, or soon will.
-    async fn usable_base(&self, db: &mut Reader, base: &Commit, target: &str) -> Result<Option<i64>> {
+    async fn usable_base(
+        &self,
+        db: &mut Reader,
+        base: &Commit,
+        target: &str,
+        priority: Priority,
+    ) -> Result<Option<i64>> {
         let landings = Some(base.landing..=base.landing);
         let plan = self.project.target(target)?;
         let selection = JobSelection { target: Some(target), landings, sha: Some(base.sha), ..JobSelection::default() };
@@ -180,8 +186,8 @@ impl Tries {
             let is_plain = job.options.patch.is_none() && (job.whole || job.purpose == Purpose::Try);
             let is_alike = job.options.seed == seed(base);
             let will_tell = match job.state {
-                // A queued history job will not do, since it can be deferred or cancelled.
-                JobState::Queued => job.purpose == Purpose::Try,
+                // A queued history job will not do, since it can be deferred or cancelled. A draft's may wait long.
+                JobState::Queued => job.purpose == Purpose::Try && job.priority >= priority,
                 JobState::Running | JobState::Done => job.plan.as_ref() == Some(&plan.digest),
                 JobState::Cancelled => false,
             };

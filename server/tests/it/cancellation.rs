@@ -91,6 +91,17 @@ async fn a_persons_try_is_theirs_to_cancel() {
 }
 
 #[tokio::test]
+async fn a_base_that_two_peoples_tries_share_is_neithers_to_cancel() {
+    let harness = Harness::start(TARGETS).await;
+    let patch = BASE64_STANDARD.encode("diff --git a/a b/a\n");
+    let request = NewTry { patch, base: None, targets: vec!["x87".into()], title: "Fix".into(), allow_network: false };
+    let guest = harness.client_with("guest", &[Role::Try]).await;
+    let base = guest.create_try(PROJECT, &request).await.unwrap().targets[0].base_job;
+    assert_eq!(harness.client.create_try(PROJECT, &request).await.unwrap().targets[0].base_job, base);
+    assert_eq!(refusal(guest.cancel_job(base).await).0, 403);
+}
+
+#[tokio::test]
 async fn a_draft_whose_try_was_cancelled_is_untested_until_that_is_retried() {
     let setup = Setup::new(Engine::Sqlite).await;
     setup.upstream.append("Mark frames", CODEGEN, "int marker = 1;");

@@ -119,6 +119,10 @@ impl Execution<'_> {
             log.note(&format!("{worker} did not run the tests of shard {number} in job {job}, so this worker does"));
             return false;
         }
+        if status != Status::Pass && self.downloads().read_dir().is_ok_and(|mut files| files.next().is_some()) {
+            log.note(&format!("shard {number} may have failed on {worker} for want of $DOWNLOADS, so it is run here"));
+            return false;
+        }
         let start = log.block(&format!("shard {number}, as {worker} ran it in job {job}"), &[]).start;
         let mut read = 0;
         while let Some(bytes) = server.log(number, read).ok().filter(|bytes| !bytes.is_empty()) {
