@@ -17,6 +17,12 @@ pub struct ExpectationRow {
     pub withdrawn: Option<(String, Millis)>,
 }
 
+impl ExpectationRow {
+    pub fn is_in_force_at(&self, time: Millis) -> bool {
+        self.expectation.at <= time && self.withdrawn.as_ref().is_none_or(|(_, at)| time < *at)
+    }
+}
+
 #[derive(sqlx::FromRow)]
 struct Columns {
     id: i64,

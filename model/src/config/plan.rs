@@ -96,7 +96,7 @@ impl Plan {
     pub fn build_digest(&self) -> String {
         let mut plan = Self { suites: Vec::new(), lists: Vec::new(), bounds: Bounds::default(), ..self.clone() };
         let target = &mut plan.target;
-        (target.port, target.check, target.timeout_scale, target.conditions) = Default::default();
+        (target.port, target.check, target.timeout_scale, target.conditions, target.remote) = Default::default();
         for step in plan.prepare.iter_mut().chain(&mut plan.build) {
             (step.timeout, step.silence) = (BUILD_TIMEOUT, SILENCE);
         }

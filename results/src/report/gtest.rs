@@ -203,7 +203,9 @@ impl Reader for Gtest {
             self.builder.set_running(&case.name, case.span.start);
         }
         self.leave_current(end);
-        if self.has_failed_outside && self.builder.failed_groups() == 0 {
+        // With `--gtest_brief`, no summary tells of such a failure.
+        let has_failed_outside = self.has_failed_outside || self.failures_only && !self.stray_failure.is_empty();
+        if has_failed_outside && self.builder.failed_groups() == 0 {
             self.fail_group("", "the program failed outside its tests");
         }
         let (counted, ended) = (self.counted, self.ended);

@@ -78,11 +78,25 @@ impl Parser {
                 ..Report::empty(self.format)
             },
         };
-        Report {
-            blank,
-            incomplete: if blank { Some("the report is empty".to_owned()) } else { report.incomplete },
-            ..report
+        let incomplete = match blank {
+            true => Some("the report is empty".to_owned()),
+            false => report.incomplete.clone().or_else(|| self.other_report(&report)),
+        };
+        Report { blank, incomplete, ..report }
+    }
+
+    /// `make check` may run a unit test program before the main suite, whose failures must not go unread.
+    fn other_report(self, report: &Report) -> Option<String> {
+        let has_failure = |report: &Report| report.results().any(|case| case.outcome.is_failure());
+        let is_of_one_program = matches!(report.format, ReportFormat::Libtest | ReportFormat::Gtest);
+        if self.format != ReportFormat::Auto || !is_of_one_program || has_failure(report) {
+            return None;
         }
+        let signed = self.readers.into_iter().filter(|reader| reader.builder().signature().is_some());
+        let failing = signed.map(|reader| reader.finish(self.decoder.offset())).find(has_failure);
+        let failing = failing.map(|other| format!("a failure in the format `{}`", other.format));
+        let other = failing.or(self.unsupported.without_reader.map(str::to_owned))?;
+        Some(format!("besides a `{}` report, there is {other}; make them two suites, or set `format`", report.format))
     }
 
     fn read(&mut self, bytes: &[u8], last: bool) {

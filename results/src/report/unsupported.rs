@@ -91,28 +91,36 @@ const RUNNERS: &[Runner] = &[
     },
 ];
 
-/// The first runner whose mark was seen, and the mark's offset.
 #[derive(Default)]
-pub(super) struct UnsupportedRunner(Option<(&'static Runner, u64)>);
+pub(super) struct UnsupportedRunner {
+    /// The first runner whose mark was seen, and the mark's offset.
+    first: Option<(&'static Runner, u64)>,
+    /// The name of the first one that has no reader.
+    pub without_reader: Option<&'static str>,
+}
 
 impl UnsupportedRunner {
     pub fn line(&mut self, line: &Line) {
         static MARKS: LazyLock<RegexSet> =
             LazyLock::new(|| RegexSet::new(RUNNERS.iter().map(|runner| runner.mark)).expect("valid patterns"));
 
-        if self.0.is_none() && MARKS.is_match(line.text) {
-            self.0 = MARKS.matches(line.text).iter().next().map(|index| (&RUNNERS[index], line.span.start));
+        if self.without_reader.is_none()
+            && MARKS.is_match(line.text)
+            && let Some(runner) = MARKS.matches(line.text).iter().next().map(|index| &RUNNERS[index])
+        {
+            self.first.get_or_insert((runner, line.span.start));
+            self.without_reader = matches!(runner.cure, Cure::Hint(_)).then_some(runner.name);
         }
     }
 
     /// Whether a report at this offset may only be one test's output, quoted by the runner.
     pub fn may_quote(&self, format: ReportFormat, offset: u64) -> bool {
         let is_printed_by_tests = matches!(format, ReportFormat::Tap | ReportFormat::Libtest | ReportFormat::Gtest);
-        is_printed_by_tests && self.0.is_some_and(|(runner, mark)| runner.quotes && mark < offset)
+        is_printed_by_tests && self.first.is_some_and(|(runner, mark)| runner.quotes && mark < offset)
     }
 
     pub fn refusal(&self) -> Option<String> {
-        self.0.map(|(Runner { name, cure, .. }, _)| match cure {
+        self.first.map(|(Runner { name, cure, .. }, _)| match cure {
             Cure::Format(format) => format!("this is {name}; read the whole of it with the format `{format}`"),
             Cure::Hint(hint) => format!("this is {name}, which Portbot does not read; {hint}"),
         })

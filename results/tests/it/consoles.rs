@@ -201,3 +201,17 @@ fn terse_output_names_failures_and_counts_passes() {
     assert_incomplete(&detect(format!("{lit}  Skipped: 2\n")), "had 3 tests");
     assert_incomplete(&detect(format!("running 0 tests\n{}", libtest_summary(0, 0))), "no tests");
 }
+
+#[test]
+fn a_passing_program_hides_no_failure_of_what_runs_after_it() {
+    let brief = "[==========] 1 test ran.\n[  PASSED  ] 1 test.\n";
+    let gtest = format!("[==========] Running 1 test\n[ RUN      ] A.a\n[       OK ] A.a\n{brief}");
+    let libtest = format!("running 1 test\ntest a ... ok\n{}", libtest_summary(1, 0));
+    for passing in [gtest, libtest] {
+        assert_eq!(detect(format!("{passing}1..1\nok 1\n")).incomplete, None);
+        assert_incomplete(&detect(format!("{passing}1..1\nnot ok 1\n")), "a failure in the format `tap`");
+        assert_incomplete(&detect(format!("{passing}--- FAIL: TestSum (0.00s)\n")), "`go test`");
+    }
+    let failure = detect(format!("a.cc:1: Failure\nno board\n{brief}")).results().last().unwrap();
+    assert_eq!((&*failure.name, failure.outcome), ("", Outcome::Fail));
+}

@@ -26,7 +26,9 @@ fn name_in_parent(name: &str, number: u32) -> String {
 impl Leases {
     /// A job that is limited to some tests is not split.
     pub(super) async fn sharding(&self, lease: &Lease) -> Result<Option<Sharding>> {
-        if lease.plan.shards() == 1 && lease.sharding.is_none() || !lease.only.is_empty() {
+        // Shards would only wait for each other at a board.
+        let runs_in_one = !lease.only.is_empty() || lease.plan.target.remote.is_some();
+        if lease.plan.shards() == 1 && lease.sharding.is_none() || runs_in_one {
             return Ok(None);
         }
         let mut db = self.store.read().await?;

@@ -7,7 +7,7 @@ use portbot_model::api::REUSED_BUILD;
 use portbot_model::config::Plan;
 use portbot_model::{Outcome, Purpose, Status};
 use portbot_results::regress::{Absence, Cause, Check, Failure, Failures, Run, Test, TestSet, headline};
-use portbot_store::{self as store, JobRow, Received, RunRow, TestKey, TestNames, UnexpectedResult};
+use portbot_store::{self as store, ExpectationRow, JobRow, Received, RunRow, TestKey, TestNames, UnexpectedResult};
 
 /// One target's tests. A group is a suite under one variant.
 #[derive(Default)]
@@ -118,7 +118,13 @@ impl Catalog {
     }
 
     /// The run's manifest must have been added, and the names of its unexpected results.
-    pub fn run(&mut self, plan: &Plan, job: &JobRow, row: &RunRow, unexpected: Vec<UnexpectedResult>) -> Run {
+    pub fn run(
+        &mut self,
+        plan: &Plan,
+        (job, row): (&JobRow, &RunRow),
+        unexpected: Vec<UnexpectedResult>,
+        recorded: &[ExpectationRow],
+    ) -> Run {
         let summary = &row.summary;
         let names = self.names.clone();
         let mut run = Run {
@@ -132,7 +138,7 @@ impl Catalog {
             uploaded: job.is_upload(),
             uploads: BTreeMap::new(),
             is_confirm_or_bisect: job.purpose != Purpose::History,
-            environment: self.environment(job, row),
+            environment: self.environment(job, row, recorded),
             only: self.only(job),
             test_set: self.manifests[&row.manifest].0.clone(),
             groups: self.groups_run(plan, job, row),
@@ -185,9 +191,13 @@ impl Catalog {
         by_group
     }
 
-    fn environment(&mut self, job: &JobRow, row: &RunRow) -> Arc<str> {
+    /// Recorded skips count, since leaving out one test can change what the rest of its suite does.
+    fn environment(&mut self, job: &JobRow, row: &RunRow, recorded: &[ExpectationRow]) -> Arc<str> {
+        let in_force = recorded.iter().filter(|it| row.started_at.is_some_and(|time| it.is_in_force_at(time)));
+        let skips = in_force.map(|it| &it.expectation).filter(|it| it.is_skip());
+        let skips = String::from_iter(BTreeSet::from_iter(skips.map(|it| format!(" (skipping {})", it.test))));
         let plan = job.plan.as_ref().map(|digest| format!(" (configuration {digest})")).unwrap_or_default();
-        let environment: Arc<str> = format!("{}{plan}", row.summary.fingerprint).trim().into();
+        let environment: Arc<str> = format!("{}{plan}{skips}", row.summary.fingerprint).trim().into();
         self.environments.insert(environment.clone());
         self.environments.get(&environment).cloned().unwrap_or(environment)
     }

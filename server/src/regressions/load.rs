@@ -112,7 +112,8 @@ impl TargetRuns {
                 let names = owner.store.runs().names_in(owner.project.name(), &[row.manifest]).await?;
                 self.catalog.add_manifest(row.manifest, &*owner.store.runs().manifest(row.manifest).await?, &names);
             }
-            let mut run = self.catalog.run(&target.plan, job, row, unexpected.remove(&job.id).unwrap_or_default());
+            let unexpected = unexpected.remove(&job.id).unwrap_or_default();
+            let mut run = self.catalog.run(&target.plan, (job, row), unexpected, &recorded);
             run.excused = self.excuses.of(owner, &recorded, (job, row)).await?;
             if job.plan.as_ref() == Some(&target.digest) {
                 self.learn_whether_limits_work(job, row);

@@ -6,7 +6,7 @@ use portbot_model::api::{JobState, MAX_PATCH_BYTES, NewTry, Role};
 use portbot_model::config::no_tries_on;
 use portbot_model::text::{one_line, truncate};
 use portbot_model::{Purpose, Status};
-use portbot_store::{JobOptions, JobRow, JobSelection, NewJob, Priority, Reader, Transaction, TryRow};
+use portbot_store::{ExpectationRow, JobOptions, JobRow, JobSelection, NewJob, Priority, Reader, Transaction, TryRow};
 
 use super::{Tries, find_try};
 use crate::auth::Caller;
@@ -171,7 +171,7 @@ impl Tries {
             .id)
     }
 
-    /// A job of the unpatched base that has run under the current configuration, or soon will.
+    /// A job of the unpatched base that has run under the current configuration and expectations, or soon will.
     async fn usable_base(
         &self,
         db: &mut Reader,
@@ -182,13 +182,18 @@ impl Tries {
         let landings = Some(base.landing..=base.landing);
         let plan = self.project.target(target)?;
         let selection = JobSelection { target: Some(target), landings, sha: Some(base.sha), ..JobSelection::default() };
+        let recorded = db.expectations((self.project.name(), target)).await?;
+        let is_current = |job: &JobRow| {
+            let is_unchanged = |row: &ExpectationRow| row.is_in_force_at(job.created_at) == row.withdrawn.is_none();
+            job.plan.as_ref() == Some(&plan.digest) && recorded.iter().all(is_unchanged)
+        };
         let is_usable = |job: &JobRow| {
             let is_plain = job.options.patch.is_none() && (job.whole || job.purpose == Purpose::Try);
             let is_alike = job.options.seed == seed(base);
             let will_tell = match job.state {
                 // A queued history job will not do, since it can be deferred or cancelled. A draft's may wait long.
                 JobState::Queued => job.purpose == Purpose::Try && job.priority >= priority,
-                JobState::Running | JobState::Done => job.plan.as_ref() == Some(&plan.digest),
+                JobState::Running | JobState::Done => is_current(job),
                 JobState::Cancelled => false,
             };
             is_plain && is_alike && will_tell && job.run.as_ref().is_none_or(|run| run.summary.status != Status::Infra)

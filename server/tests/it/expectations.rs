@@ -195,3 +195,36 @@ async fn a_waived_regression_marks_its_target_until_something_else_fails() {
     give(Action::Reopen).await;
     assert!(harness.regressions().await.iter().all(|it| it.state == RegressionState::Broken && it.waiver.is_none()));
 }
+
+#[tokio::test]
+async fn a_crash_of_a_test_that_is_expected_to_fail_ends_when_it_only_fails_again() {
+    let harness = Harness::start(RUNNER).await;
+    let truth = |landing| if (4..7).contains(&landing) { Crash } else { Fail };
+    expect(&harness, "unit/sum", &[Fail]).await;
+    for _ in 0..7 {
+        push(&harness, 1).await;
+        work(&harness, truth).await;
+    }
+    assert_eq!(regression(&harness).await, (RegressionState::Fixed, Some(4), Some(7)));
+}
+
+#[tokio::test]
+async fn no_commit_gets_the_credit_when_a_skip_lets_the_rest_of_the_suite_pass() {
+    let harness = Harness::start(RUNNER).await;
+    let work_on = async |commits| {
+        push(&harness, commits).await;
+        harness.advance(SECOND).await;
+        while let Some(lease) = harness.try_lease(&["x87"]).await {
+            let landing = harness.client.job(lease.job).await.unwrap().job.commit.landing;
+            let is_spoilt = landing >= 3 && lease.expectations.is_empty();
+            let tests = vec![result("unit/other", if is_spoilt { Crash } else { Pass })];
+            harness.client.finish(lease.id, &RunReport { clean: lease.clean, ..report(tests) }).await.unwrap();
+            harness.advance(SECOND).await;
+        }
+    };
+    work_on(3).await;
+    assert_eq!(regression(&harness).await, (RegressionState::Broken, Some(3), None));
+    expect(&harness, "unit/sum", &[Skip]).await;
+    work_on(1).await;
+    assert_eq!(regression(&harness).await, (RegressionState::Fixed, Some(3), None));
+}

@@ -63,9 +63,9 @@ impl BoardCommand {
         board.connection.ask("write to", &format!("{upload}mkfifo {}", path("pipe"))).map(drop)
     }
 
-    /// Waits until nothing of the command is left. Returns the board's free KiB, and the line that `run.sh` wrote.
+    /// Waits until nothing of the command is left. Returns the line that `run.sh` wrote.
     fn await_status(&self) -> Result<String> {
-        let (prefix, folder) = (quoted(&self.prefix), quoted(&self.board.folder));
+        let prefix = quoted(&self.prefix);
         // Dropbear does not hang up on a command whose session has closed, so stop it from here too.
         let script = format!(
             r#"{SIGNAL_SH}
@@ -75,10 +75,20 @@ impl BoardCommand {
                 signal KILL {prefix}timer
                 sleep 1
             done
-            df -Pk {folder} | {{ read -r _; read -r _ size _ free _; [ "$size" = 0 ] && echo unknown || echo "$free"; }}
             cat {prefix}status && rm -f {prefix}*"#
         );
         Ok(String::from_utf8_lossy(&self.board.connection.ask("go on with", &script)?).into_owned())
+    }
+
+    fn require_space(&self, space_errors: &SpaceErrors) -> Result<()> {
+        let (connection, folder) = (&self.board.connection, quoted(&self.board.folder));
+        let script =
+            format!(r#"df -Pk {folder} | {{ read -r _; read -r _ size _ free _; [ "$size" = 0 ] || echo "$free"; }}"#);
+        let free_kib = String::from_utf8_lossy(&connection.ask("go on with", &script)?).trim().parse::<u64>();
+        if free_kib.is_ok_and(|free| space_errors.show_a_full_disk(free.saturating_mul(1024))) {
+            return Err(JobError::Infra(format!("the disk of the board {} is full", connection.url)));
+        }
+        Ok(())
     }
 }
 
@@ -117,20 +127,23 @@ impl Relay for BoardCommand {
     fn conclude(&self, finished: &mut Finished, errors: &str) -> Result<()> {
         let connection = &self.board.connection;
         let has_timed_out = finished.ending.outcome() == Outcome::Timeout;
-        if finished.ok() || self.is_interactive {
+        let mut space_errors = SpaceErrors::default();
+        space_errors.read(finished.output_tail.as_bytes());
+        if self.is_interactive || finished.ok() && !space_errors.no_space {
             return Ok(());
+        }
+        if finished.ok() {
+            // A runner can report what a full disk did, and exit with 0. It may also have passed, so the disk must
+            // still be full.
+            return self.require_space(&SpaceErrors::default());
         }
         if !has_timed_out && finished.ending != Ending::Exit(FAILED) {
             return Err(connection.lost("a command's session ended before the command"));
         }
         let answer = self.await_status()?;
         let mut words = answer.split_whitespace();
-        let [free, ending, code, signal] = std::array::from_fn(|_| words.next().unwrap_or_default());
-        let mut space_errors = SpaceErrors::default();
-        space_errors.read(finished.output_tail.as_bytes());
-        if free.parse().is_ok_and(|free: u64| space_errors.show_a_full_disk(free.saturating_mul(1024))) {
-            return Err(JobError::Infra(format!("the disk of the board {} is full", connection.url)));
-        }
+        let [ending, code, signal] = std::array::from_fn(|_| words.next().unwrap_or_default());
+        self.require_space(&space_errors)?;
         match (has_timed_out, ending, code.parse()) {
             (true, _, Ok(_)) => {}
             (false, "ended", Ok(code)) => {

@@ -42,7 +42,10 @@ impl Execution<'_> {
         }
         let has_passed = result.is_ok() && self.results.status() == Status::Pass;
         let checked = self.check_machine(has_passed);
-        if matches!(checked, Err(JobError::Infra(_))) && self.stamp.is_some() {
+        // A board that goes away does no harm to the build here.
+        let is_built_for_board = self.wanted.target.remote.is_some() && !matches!(result, Err(JobError::Build(_)));
+        let may_be_damaged = !is_built_for_board || self.has_run_out_of_space();
+        if matches!(checked, Err(JobError::Infra(_))) && self.stamp.is_some() && may_be_damaged {
             // What was built meanwhile may be damaged.
             self.tree.take_stamp();
         }

@@ -30,7 +30,7 @@ use crate::crash::{Cores, Crashes};
 use crate::error::{JobError, OrInfra, Result};
 use crate::exec::{Shell, Variables};
 use crate::log::{Clip, Log, OutputLimit};
-use crate::process::{self, Burst, Finished, Output};
+use crate::process::{self, Burst, Ending, Finished, Output};
 use crate::shard::Shard;
 use crate::workdir::Tree;
 
@@ -108,6 +108,9 @@ impl SuiteRun<'_> {
         // A runner may refuse a name that this commit lacks, and that is no failure of the suite.
         let has_refused = results.status() != Status::Pass
             && results.tests.iter().all(|test| test.name.is_empty() && test.outcome == Outcome::Fail);
+        // Or it may match no name, run nothing and pass.
+        let has_run_nothing = results.tests.is_empty() && results.tests_counted.unwrap_or(0) == 0;
+        let has_refused = has_refused || has_run_nothing;
         if wanted.is_empty() || !has_refused || suite.is_one_test() || self.lease.purpose == Purpose::Probe {
             return Ok(results);
         }
@@ -121,7 +124,10 @@ impl SuiteRun<'_> {
         let cores = executed.cores.take();
         // Read the build's flags only now, since the command itself may have built it.
         let disabled = &Disabled::new(self.tree, self.lease, self.lists, suite, self.log)?;
-        disabled.reveal_crash(scope, &mut executed.finished);
+        // In a runner's output, QEMU's notice may be of any test, and the report says which.
+        if suite.is_one_test() || matches!(executed.finished.ending, Ending::Exit(129..)) {
+            disabled.reveal_crash(scope, &mut executed.finished);
+        }
         let results = if suite.reports.is_empty() {
             results_of_command(scope, executed, disabled)
         } else {

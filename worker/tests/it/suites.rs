@@ -255,3 +255,21 @@ fn a_console_test_that_never_ends_gets_the_commands_own_ending() {
         assert_eq!(ran.test("unit/Asm.Add").detail, detail);
     }
 }
+
+#[test]
+fn a_runner_that_matches_no_wanted_name_runs_everything() {
+    let runner = r#"if [ -n "$ONLY_TESTS" ]; then echo 1..0; else echo 1..1; echo not ok - a; fi"#;
+    let rig = Rig::new(&[("run.sh", runner)]);
+    let mut lease = rig.lease("host", "[[tests]]\nname = 'unit'\nformat = 'tap'\nrun = 'sh run.sh'");
+    lease.only = vec!["unit/a".into()];
+    assert_eq!(rig.run(&lease).outcomes(), "unit/a fail");
+}
+
+#[test]
+fn a_crash_that_the_runner_reported_is_not_also_the_suites() {
+    let runner = "echo 1..1; echo not ok - a; echo 'qemu: uncaught target signal 11 (Segmentation fault)' >&2; echo done >&2; exit 1";
+    let rig = Rig::new(&[("run.sh", runner)]);
+    let mut lease = rig.lease("host", "[[tests]]\nname = 'unit'\nformat = 'tap'\nrun = 'sh run.sh'");
+    lease.expectations = vec![expectation("unit/a", &[Outcome::Fail, Outcome::Crash])];
+    assert_eq!(rig.run(&lease).outcomes(), "unit/a xfail");
+}
