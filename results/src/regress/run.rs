@@ -77,11 +77,11 @@ pub enum Absence {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Excuse {
     /// Its failure.
-    Failure { expectation: i64 },
+    Failure,
     /// Its failure, or why it is missing.
     Skip,
     /// Even a pass says nothing.
-    Flaky { expectation: i64 },
+    Flaky,
     /// Of a suite: its exit status, which an excused failure spoils.
     ExitStatus,
 }
@@ -176,21 +176,19 @@ impl Run {
         }
     }
 
-    /// Whether the test does here what an expectation says, and failed in `earlier` in a way that it does not cover.
-    pub(super) fn is_as_expected_again(&self, check: Check, earlier: &Run) -> bool {
-        let excuse = |run: &Run| run.excused.get(&check.test()?.number).copied();
-        matches!(excuse(self), Some(Excuse::Failure { .. } | Excuse::Flaky { .. }))
-            && excuse(self) == excuse(earlier)
-            && earlier.failures.contains_key(&check)
+    /// Whether a test that a person expects to fail has run, and has not failed in any other way.
+    pub fn is_as_expected(&self, check: Check) -> bool {
+        let excuse = check.test().and_then(|test| self.excused.get(&test.number));
+        matches!(excuse, Some(Excuse::Failure | Excuse::Flaky))
             && self.has_test(check)
             && !self.failures.contains_key(&check)
     }
 
     fn is_excused(&self, test: Test) -> bool {
         self.excused.get(&test.number).is_some_and(|excuse| match excuse {
-            Excuse::Failure { .. } => self.test_set.is_skipped(test.number) == Some(true),
+            Excuse::Failure => self.test_set.is_skipped(test.number) == Some(true),
             Excuse::Skip => self.test_set.is_skipped(test.number) != Some(false),
-            Excuse::Flaky { .. } => true,
+            Excuse::Flaky => true,
             Excuse::ExitStatus => test.is_exit_status,
         })
     }

@@ -114,16 +114,9 @@ impl<'a> Series<'a> {
 
     pub fn seen(&self, run: &Run) -> Option<Seen> {
         let has_come = |check: &&Check| !self.timeline.awaits(run, **check, &self.landings);
-        let seen = self.checks.iter().filter(has_come).filter_map(|check| self.seen_as(run, *check));
+        let seen = self.checks.iter().filter(has_come).filter_map(|check| run.seen(*check));
         // Prefer a failure: another of the check's names may now belong to a passing test, as when tests are numbered.
         seen.min_by_key(|seen| (!matches!(seen, Seen::Failed(_)), *seen))
-    }
-
-    /// A test that is expected to fail can begin to crash. That has ended when it only fails again.
-    fn seen_as(&self, run: &Run, check: Check) -> Option<Seen> {
-        let failed = self.landings.range(..run.landing).next_back().map_or(&[][..], |it| self.timeline.at(*it));
-        let has_recovered = failed.iter().any(|earlier| run.is_as_expected_again(check, earlier));
-        if has_recovered { Some(Seen::Passed) } else { run.seen(check) }
     }
 
     pub fn failure(&self, run: &'a Run) -> Option<(Check, &'a Failure)> {

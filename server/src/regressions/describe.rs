@@ -43,8 +43,11 @@ impl Analysis<'_> {
     fn expectation(&self) -> Option<&Expectation> {
         let excusing = |episode: &Episode| {
             let key = self.track.catalog.names.key(episode.check.test()?.number)?;
-            let mut recorded = self.track.recorded.iter();
-            recorded.find(|it| it.excuses(episode.failure.outcome) && it.covers(&key.id(), key.variant))
+            // A test that is expected to fail may crash for a while, and then only fail again.
+            let is_as_expected_again =
+                || self.track.timeline.runs(episode.last_bad + 1..).any(|run| run.is_as_expected(episode.check));
+            let mut covering = self.track.recorded.iter().filter(|it| it.covers(&key.id(), key.variant));
+            covering.find(|it| it.excuses(episode.failure.outcome) || is_as_expected_again())
         };
         let all: Vec<&Expectation> = self.group.still_failing().map(excusing).collect::<Option<_>>()?;
         all.into_iter().max_by_key(|it| it.at).filter(|_| self.group.end().is_none())

@@ -55,16 +55,15 @@ impl Regressions {
         let mut failing_suites = HashSet::new();
         let visit = |number, key: TestKey<'_>| {
             let id = key.id();
-            let covering = applied.iter().map(|row| (row.id, &row.expectation));
-            let covering = covering.filter(|(_, it)| it.covers(&id, key.variant));
-            let Some((expectation, strongest)) = covering.max_by_key(|(_, it)| (it.is_flaky(), it.is_skip())) else {
+            let covering = applied.iter().map(|row| &row.expectation).filter(|it| it.covers(&id, key.variant));
+            let Some(strongest) = covering.max_by_key(|it| (it.is_flaky(), it.is_skip())) else {
                 suites.extend(key.name.is_empty().then_some((id, number)));
                 return;
             };
             let excuse = match (strongest.is_flaky(), strongest.is_skip()) {
-                (true, _) => Excuse::Flaky { expectation },
+                (true, _) => Excuse::Flaky,
                 (false, true) => Excuse::Skip,
-                (false, false) => Excuse::Failure { expectation },
+                (false, false) => Excuse::Failure,
             };
             excused.insert(number, excuse);
             if manifest.outcome(number) == Some(Outcome::XFail) {

@@ -125,7 +125,7 @@ async fn a_draft_whose_try_was_cancelled_is_untested_until_that_is_retried() {
 #[tokio::test]
 async fn a_cancelled_probe_is_followed_by_no_other_until_its_turn() {
     let setup = Setup::new(Engine::Sqlite).await;
-    setup.upstream.commit("Skip", &[("test/unit/unit.status", "[[ALWAYS, {'hangs': [SKIP]}]]")]);
+    setup.upstream.commit("Skip", &[("test/unit/unit.status", "[['arch == x87', {'hangs': [SKIP]}]]")]);
     let lists = "[[lists]]\nfiles = [\"test/*/*.status\"]\nformat = \"v8-status\"\n";
     let harness = setup.start(&format!("{}{SUITE}{lists}", TARGETS.replace("r1", "r2"))).await;
     let skipped = TestResult { listed: true, ..result("unit/hangs", Outcome::Skip) };

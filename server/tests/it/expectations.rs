@@ -197,15 +197,18 @@ async fn a_waived_regression_marks_its_target_until_something_else_fails() {
 }
 
 #[tokio::test]
-async fn a_crash_of_a_test_that_is_expected_to_fail_ends_when_it_only_fails_again() {
+async fn a_crash_of_a_test_that_is_expected_to_fail_is_open_until_it_only_fails_again() {
     let harness = Harness::start(RUNNER).await;
     let truth = |landing| if (4..7).contains(&landing) { Crash } else { Fail };
     expect(&harness, "unit/sum", &[Fail]).await;
-    for _ in 0..7 {
+    for tip in 2..=8 {
         push(&harness, 1).await;
         work(&harness, truth).await;
+        let open = harness.regressions().await.into_iter().filter(|it| it.state.is_open());
+        let open = Vec::from_iter(open.map(|it| (it.causes[0].outcome, it.first_bad.landing)));
+        assert_eq!(open, Vec::from_iter((truth(tip) == Crash).then_some((Crash, 4))), "r{tip}");
     }
-    assert_eq!(regression(&harness).await, (RegressionState::Fixed, Some(4), Some(7)));
+    assert!(harness.regressions().await.iter().all(|it| it.state == RegressionState::Skipped));
 }
 
 #[tokio::test]

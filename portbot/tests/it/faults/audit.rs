@@ -136,7 +136,9 @@ async fn check_jobs(fleet: &Fleet, upstream: &Upstream<'_>, jobs: &[Job]) -> BTr
         let log = String::from_utf8_lossy(&log);
         let is_there_once = |words: &str| log.lines().filter(|line| line.trim_end() == words).count() == 1;
         let last_test = if expected_status == Status::Pass { "ok 2 fold" } else { "not ok 2 fold" };
-        assert!(is_there_once(&format!("built r{}.", cell.0)) && is_there_once(last_test), "job {id} logged:\n{log}");
+        let is_reused = run.steps.iter().any(|step| step.name == REUSED_BUILD);
+        let is_built = is_there_once(&format!("built r{}.", cell.0));
+        assert!(is_built != is_reused && is_there_once(last_test), "job {id} logged:\n{log}");
         built.insert(cell);
     }
     assert_eq!(built.len(), upstream.landed() as usize * TARGETS.len(), "a commit has no run on a target");

@@ -11,7 +11,8 @@ use crate::harness::*;
 /// Read from the clock, and not from the database.
 const CLOCK_FIELDS: [&str; 3] = ["synced_at", "lag_ms", "age_ms"];
 /// The stream never ends, and [`events`] pages through the list. A reproduction has the repository's path.
-const SKIPPED_ROUTES: [&str; 3] = ["/events/stream", "/events", "/jobs/{job}/reproduction"];
+/// A build is served only while its shards run.
+const SKIPPED_ROUTES: [&str; 4] = ["/events/stream", "/events", "/jobs/{job}/reproduction", "/leases/{lease}/build"];
 
 /// By path.
 #[derive(PartialEq)]
