@@ -11,8 +11,8 @@ use crate::harness::*;
 /// Read from the clock, and not from the database.
 const CLOCK_FIELDS: [&str; 3] = ["synced_at", "lag_ms", "age_ms"];
 /// The stream never ends, and [`events`] pages through the list. A reproduction has the repository's path.
-/// A build is served only while its shards run.
-const SKIPPED_ROUTES: [&str; 4] = ["/events/stream", "/events", "/jobs/{job}/reproduction", "/leases/{lease}/build"];
+/// A lease's routes answer only while it runs. Each is a prefix.
+const SKIPPED_ROUTES: [&str; 3] = ["/events", "/jobs/{job}/reproduction", "/leases/"];
 
 /// By path.
 #[derive(PartialEq)]
@@ -88,7 +88,8 @@ pub async fn answers(harness: &Harness) -> Answers {
     harness.step().await;
     let document = ask(harness, "/openapi.json").await;
     let readable = document["paths"].as_object().unwrap().iter().filter(|(_, methods)| methods.get("get").is_some());
-    let readable = readable.map(|(route, _)| route).filter(|route| !SKIPPED_ROUTES.contains(&route.as_str()));
+    let is_skipped = |route: &str| SKIPPED_ROUTES.iter().any(|skipped| route.starts_with(skipped));
+    let readable = readable.map(|(route, _)| route).filter(|route| !is_skipped(route));
     let mut paths: Vec<String> = readable.map(|route| format!("{route}{}", query_of(route))).collect();
     for (name, values) in names(harness).await {
         paths = paths.iter().flat_map(|path| values.iter().map(|value| path.replace(name, value))).collect();
