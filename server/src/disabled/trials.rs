@@ -91,7 +91,10 @@ impl<'a> ReportBuilder<'a> {
     }
 
     fn of_list(&self, TipRule { dated, .. }: &TipRule) -> RuleRuns<'a> {
-        RuleRuns::untried(dated.rule.expect, self.landing_of(dated.since), 0, dated.rule.specific)
+        // With no port and no other target, even a rule for every architecture concerns this target alone.
+        let is_only_architecture = self.project.config.ports.is_empty() && self.project.targets.len() == 1;
+        let is_specific = dated.rule.specific || is_only_architecture;
+        RuleRuns::untried(dated.rule.expect, self.landing_of(dated.since), 0, is_specific)
     }
 
     fn of_recorded(&self, row: &ExpectationRow) -> RuleRuns<'a> {

@@ -195,10 +195,18 @@ async fn rules_are_those_of_a_stock_build_and_of_each_results_own_variant() {
 }
 
 #[tokio::test]
+async fn every_rule_is_probed_in_a_project_of_one_target_and_no_ports() {
+    let config = PROBED.replace("[targets.ia32]", "");
+    let harness = start(Engine::Sqlite, &config, "[[ALWAYS, {'everywhere': [SKIP]}]]").await;
+    skip(&harness, "x87", &["jit/everywhere"]).await;
+    probe(&harness, "x87", &[("jit/everywhere", Outcome::Fail)]).await;
+}
+
+#[tokio::test]
 async fn a_probe_asks_a_runner_for_what_it_skips_on_this_target_alone() {
     let list = "[[ALWAYS, {'everywhere': [SKIP]}], ['arch == x87', {'here': [SKIP]}]]";
     let runner = "[targets.x87]\n[[tests]]\nname = \"all\"\nrun = \"./run-tests\"\n[probes]\nevery = \"1ms\"\n";
-    let harness = start(Engine::Sqlite, runner, list).await;
+    let harness = start(Engine::Sqlite, &format!("{PORTS}{runner}"), list).await;
     let lease = harness.lease(&["x87"]).await;
     harness.client.finish(lease.id, &report([result("all/jit/add", Outcome::Pass)])).await.unwrap();
     for _ in 0..3 {
