@@ -13,7 +13,7 @@ from bench.api import PREFIX, Api, RefusedError
 from bench.fleet.runs import Runs
 from bench.report import Json
 
-PROTOCOL = 2
+PROTOCOL = 3
 MAX_LOG_CHUNK_BYTES = 4 << 20
 
 
