@@ -105,13 +105,12 @@ impl SuiteRun<'_> {
         };
         let wanted = wanted(self.lease, suite);
         let results = run(&wanted)?;
-        // A runner may refuse a name that this commit lacks, and that is no failure of the suite.
+        // Given a name that this commit lacks, a runner may refuse, or run nothing and pass. Neither is a result.
         let has_refused = results.status() != Status::Pass
             && results.tests.iter().all(|test| test.name.is_empty() && test.outcome == Outcome::Fail);
-        // Or it may match no name, run nothing and pass.
         let has_run_nothing = results.tests.is_empty() && results.tests_counted.unwrap_or(0) == 0;
-        let has_refused = has_refused || has_run_nothing;
-        if wanted.is_empty() || !has_refused || suite.is_one_test() || self.lease.purpose == Purpose::Probe {
+        let has_run_tests = !has_refused && !has_run_nothing;
+        if wanted.is_empty() || has_run_tests || suite.is_one_test() || self.lease.purpose == Purpose::Probe {
             return Ok(results);
         }
         self.log.note("the runner reported none of the tests that were asked for, so the whole suite is run");
