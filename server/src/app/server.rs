@@ -38,12 +38,13 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn start(settings: Settings, configs: Vec<Config>) -> Result<Self> {
+    pub async fn start(mut settings: Settings, configs: Vec<Config>) -> Result<Self> {
         let folder = DataFolder::open(&settings.data)?;
         let listener = TcpListener::bind(settings.listen)
             .await
             .with_context(|| format!("cannot listen on {}; choose another address with --listen", settings.listen))?;
-        let mut address = listener.local_addr()?;
+        settings.listen = listener.local_addr()?;
+        let mut address = settings.listen;
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }

@@ -9,11 +9,11 @@ use axum_extra::extract::CookieJar;
 use portbot_model::api::Role;
 use portbot_model::text::{one_line, truncate};
 
-use super::locality::is_proxied;
+use super::locality::{is_opened_by_user, is_proxied};
 use super::policy::{Access, TrustedProxy};
 use super::services::Services;
 use crate::auth::Caller;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, in_background};
 
 /// Holds the token of a browser that has signed in.
 pub const COOKIE: &str = "portbot_token";
@@ -41,7 +41,19 @@ fn named_by_proxy(parts: &Parts, proxy: &TrustedProxy) -> Option<Caller> {
     is_trusted.then(|| Caller { name: one_line(&truncate(name.trim(), 100)), roles: proxy.roles.clone(), token: None })
 }
 
-async fn identify(parts: &Parts, services: &Services) -> Result<Caller> {
+async fn may_read_without_token(parts: &Parts, services: &Services) -> Result<bool> {
+    let (access, server) = (&services.access, services.listen);
+    let is_plain_loopback = access.lets_anyone_read(server) && !is_proxied(parts);
+    match parts.extensions.get() {
+        _ if access.public => Ok(true),
+        Some(&ConnectInfo(client)) if is_plain_loopback => {
+            in_background(move || is_opened_by_user(client, server)).await
+        }
+        _ => Ok(false),
+    }
+}
+
+async fn identify(parts: &Parts, services: &Services, needed: Option<Role>) -> Result<Caller> {
     let access = &services.access;
     let cookies = CookieJar::from_headers(&parts.headers);
     let known = match (bearer(&parts.headers), cookies.get(COOKIE)) {
@@ -55,8 +67,8 @@ async fn identify(parts: &Parts, services: &Services) -> Result<Caller> {
         (None, None) => None,
     };
     let mut caller = known.or_else(|| named_by_proxy(parts, access.proxy.as_ref()?)).unwrap_or_default();
-    let is_open = access.lets_anyone_read(services.listen) && (access.public || !is_proxied(parts));
-    if is_open && !caller.may(Role::Read) {
+    // Workers' own calls are many, and read nothing.
+    if needed != Some(Role::Worker) && !caller.may(Role::Read) && may_read_without_token(parts, services).await? {
         caller.roles.push(Role::Read);
     }
     Ok(caller)
@@ -64,7 +76,7 @@ async fn identify(parts: &Parts, services: &Services) -> Result<Caller> {
 
 /// Counts the request against the caller's rate, unless it is a worker's: a whole fleet may share one token.
 async fn admit(parts: &Parts, services: &Services, needed: Option<Role>) -> Result<Caller> {
-    let caller = identify(parts, services).await;
+    let caller = identify(parts, services, needed).await;
     let known = caller.as_ref().ok().filter(|caller| caller.is_known());
     if needed != Some(Role::Worker) || !known.is_some_and(|caller| caller.may(Role::Worker)) {
         services.rate_limit.count(known.map(|caller| caller.name.as_str()), client_address(parts, &services.access))?;
